@@ -1,0 +1,83 @@
+//! A bot's handle on the engine, for the length of one call.
+
+use std::time::Duration;
+
+use lagswarm_shared::measure::{Recorder, ShotSample};
+
+use super::{Message, Time};
+
+/// What the engine does on a bot's behalf.
+pub(crate) trait Host {
+    fn recorder(&mut self) -> &mut Recorder;
+    fn send(&mut self, message: Message<'_>, is_input: bool);
+    fn wake_at(&mut self, time: Time);
+    fn joined(&mut self);
+    fn close(&mut self);
+    fn fail(&mut self, reason: &str, detail: &str);
+    fn sample_shot(&mut self, sample: ShotSample);
+}
+
+/// The time, and everything that a bot can do.
+pub struct Context<'a> {
+    pub(crate) now: Time,
+    pub(crate) due: Time,
+    pub(crate) host: &'a mut dyn Host,
+}
+
+impl Context<'_> {
+    /// The time now, counted from the start of the run.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// When this call should have come. Count latency from here, and plan the next wake from
+    /// here, so that a late swarm neither hides a delay nor slows its schedule.
+    pub fn due(&self) -> Time {
+        self.due
+    }
+
+    /// Sends a message.
+    pub fn send(&mut self, message: Message<'_>) {
+        self.host.send(message, false);
+    }
+
+    /// Sends a message that counts in `inputs_scheduled`, and in `inputs_sent` once written.
+    pub fn send_input(&mut self, message: Message<'_>) {
+        self.host.send(message, true);
+    }
+
+    /// Asks for one [`Bot::on_wake`](super::Bot::on_wake), in place of any asked for before. A
+    /// time in the past is still the one that [`due`](Self::due) gives.
+    pub fn wake_at(&mut self, time: Time) {
+        self.host.wake_at(time);
+    }
+
+    /// Says that the server has let this bot in. A bot that never says so fails the run.
+    pub fn joined(&mut self) {
+        self.host.joined();
+    }
+
+    /// Adds a sample to a metric.
+    pub fn record(&mut self, metric: &str, value: Duration) {
+        self.host.recorder().record(metric, value);
+    }
+
+    /// Adds to a counter.
+    pub fn count(&mut self, counter: &str, gain: u64) {
+        self.host.recorder().count(counter, gain);
+    }
+
+    /// Leaves in good order, after what has been sent.
+    pub fn close(&mut self) {
+        self.host.close();
+    }
+
+    /// Gives the connection up. It counts as `disconnects.REASON`; `detail` tells the user why.
+    pub fn fail(&mut self, reason: &str, detail: &str) {
+        self.host.fail(reason, detail);
+    }
+
+    pub(crate) fn sample_shot(&mut self, sample: ShotSample) {
+        self.host.sample_shot(sample);
+    }
+}

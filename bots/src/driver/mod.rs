@@ -1,0 +1,88 @@
+//! What the engine asks of a game's client: a [`Driver`] that makes [`Bot`]s.
+//!
+//! A bot does no I/O and reads no clock. The engine calls it, and it answers through a
+//! [`Context`]. Everything that it sends or receives crosses its own emulated network.
+
+mod context;
+
+use std::time::SystemTime;
+
+pub use context::Context;
+pub(crate) use context::Host;
+pub use lagswarm_shared::time::Time;
+
+/// Makes the bots of one game. One value serves every worker thread.
+pub trait Driver: Send + Sync + 'static {
+    /// One player's client.
+    type Bot: Bot;
+
+    /// Makes the client for one connection. A bot that reconnects is made anew.
+    fn bot(&self, info: &BotInfo) -> Self::Bot;
+
+    /// The metrics that its bots record, so that thresholds can name them.
+    fn metrics(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The counters that its bots add to. They are reported even at 0.
+    fn counters(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// One client, from its connection's opening to its end.
+pub trait Bot: 'static {
+    /// The connection is open.
+    fn on_open(&mut self, cx: &mut Context<'_>);
+
+    /// A message has come out of the emulated network.
+    fn on_message(&mut self, message: Message<'_>, cx: &mut Context<'_>);
+
+    /// The time asked for with [`Context::wake_at`] has come.
+    fn on_wake(&mut self, _cx: &mut Context<'_>) {}
+
+    /// The bot's time is up. It should start nothing new, and call [`Context::close`] once its
+    /// last answers are in; the engine closes it after a grace period otherwise.
+    fn on_stop(&mut self, cx: &mut Context<'_>) {
+        cx.close();
+    }
+
+    /// The last call, for a bot that was opened: the time to account for what is unanswered.
+    fn on_close(&mut self, _ending: Ending, _cx: &mut Context<'_>) {}
+}
+
+/// Who a bot is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BotInfo {
+    /// From 0, and unique across all shards. It stays the same when the bot reconnects.
+    pub id: u32,
+    /// How many times this bot has connected before.
+    pub session: u32,
+    /// For all of the bot's randomness. It follows from the run's seed, `id` and `session`.
+    pub seed: u64,
+    /// The name of its network profile.
+    pub profile: String,
+    /// The time of day at [`Time::ZERO`]. In a virtual run it is a constant.
+    pub epoch: SystemTime,
+}
+
+/// One WebSocket message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Message<'a> {
+    /// A text message.
+    Text(&'a str),
+    /// A binary message.
+    Binary(&'a [u8]),
+}
+
+/// How a connection ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// The bot left, or its time and its grace period were up.
+    Finished,
+    /// The connection broke, the server closed it, or the bot gave it up with [`Context::fail`].
+    Lost,
+}

@@ -1,0 +1,6 @@
+//! lagswarm's swarm: emulated links, the engine and its drivers.
+//!
+//! This crate is internal: its items may change in any release, except [`driver`], which
+//! `lagswarm` exports again.
+
+pub mod driver;

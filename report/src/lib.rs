@@ -1,0 +1,1 @@
+//! A lagswarm run's files: write, read, merge, judge and render.

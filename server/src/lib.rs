@@ -1,0 +1,1 @@
+//! Server-side rewind for shooters, and lagswarm's reference game server.

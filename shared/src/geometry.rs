@@ -1,0 +1,164 @@
+//! Rays and swept spheres against boxes, one at a time, and the flight of a projectile.
+
+use glam::{Quat, Vec3};
+
+/// Where one hitbox is.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Transform {
+    /// The centre of the box, in metres.
+    pub position: Vec3,
+    /// From the box's axes to the world's.
+    pub rotation: Quat,
+}
+
+impl Transform {
+    /// A box centred on `position`.
+    #[inline]
+    pub const fn new(position: Vec3, rotation: Quat) -> Self {
+        Self { position, rotation }
+    }
+
+    /// Linear in position; a normalised lerp along the shorter arc in rotation.
+    #[inline]
+    pub fn blend(self, newer: Self, fraction: f32) -> Self {
+        Self {
+            position: self.position + (newer.position - self.position) * fraction,
+            rotation: self.rotation.lerp(newer.rotation, fraction),
+        }
+    }
+}
+
+/// An axis-aligned box that stops shots.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Wall {
+    /// Its centre, in metres.
+    pub center: Vec3,
+    /// Half its size.
+    pub half: Vec3,
+}
+
+impl Wall {
+    /// A wall that reaches `half` to each side of `center`.
+    pub const fn new(center: Vec3, half: Vec3) -> Self {
+        Self { center, half }
+    }
+}
+
+/// The straight path of a point, or of a sphere's centre.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sweep {
+    /// Where it starts.
+    pub origin: Vec3,
+    /// Of unit length.
+    pub direction: Vec3,
+    /// How far it goes.
+    pub length: f32,
+    /// The sphere's radius; 0 for a ray.
+    pub radius: f32,
+}
+
+/// A sphere this close to a box touches it.
+const CONTACT_M: f32 = 1e-5;
+const MAX_APPROACH_STEPS: usize = 24;
+
+impl Sweep {
+    /// The point `distance` along the path.
+    #[inline]
+    pub fn at(&self, distance: f32) -> Vec3 {
+        self.origin + self.direction * distance
+    }
+
+    /// How far along it first touches `wall`; 0 if it starts there.
+    #[inline]
+    pub fn against_wall(&self, wall: &Wall) -> Option<f32> {
+        self.against_centred(self.origin - wall.center, self.direction, wall.half)
+    }
+
+    /// How far along it first touches an oriented box; 0 if it starts there.
+    #[inline]
+    pub fn against_box(&self, place: Transform, half: Vec3) -> Option<f32> {
+        // Starting beside the box keeps rounding in the rotation from growing with the range.
+        let offset = self.origin - place.position;
+        let skipped = (-offset.dot(self.direction) - half.element_sum() - self.radius).max(0.0);
+        let rest = Self {
+            length: self.length - skipped,
+            ..*self
+        };
+        let to_local = place.rotation.conjugate();
+        let origin = to_local * (offset + self.direction * skipped);
+        Some(skipped + rest.against_centred(origin, to_local * self.direction, half)?)
+    }
+
+    fn against_centred(&self, origin: Vec3, direction: Vec3, half: Vec3) -> Option<f32> {
+        let entry = slab_entry(origin, direction, half + self.radius, self.length)?;
+        if self.radius == 0.0 {
+            return Some(entry);
+        }
+        // The grown box has sharp corners where the true shape is round. Distance to a box is
+        // convex along a line, so Newton's steps from outside never pass the first contact.
+        let mut distance = entry;
+        for _ in 0..MAX_APPROACH_STEPS {
+            let point = origin + direction * distance;
+            let outward = point - point.clamp(-half, half);
+            let gap = outward.length();
+            if gap - self.radius <= CONTACT_M {
+                return Some(distance);
+            }
+            let closing = -outward.dot(direction) / gap;
+            distance += (gap - self.radius) / closing;
+            if closing <= 0.0 || distance > self.length {
+                return None;
+            }
+        }
+        None
+    }
+}
+
+fn slab_entry(origin: Vec3, direction: Vec3, half: Vec3, length: f32) -> Option<f32> {
+    let (mut entry, mut exit) = (0.0_f32, length);
+    for axis in 0..3 {
+        if direction[axis] == 0.0 {
+            if origin[axis].abs() > half[axis] {
+                return None;
+            }
+        } else {
+            let toward = half[axis].copysign(direction[axis]);
+            entry = entry.max((-toward - origin[axis]) / direction[axis]);
+            exit = exit.min((toward - origin[axis]) / direction[axis]);
+        }
+    }
+    (entry <= exit).then_some(entry)
+}
+
+/// A projectile in the air. Client and server both step it, so that they trace one path.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Flight {
+    /// Where it is.
+    pub position: Vec3,
+    /// In metres a second.
+    pub velocity: Vec3,
+    /// Downward, in metres a second squared.
+    pub gravity: f32,
+    /// In metres.
+    pub radius: f32,
+}
+
+impl Flight {
+    /// Moves on by `seconds` (semi-implicit Euler) and gives the path covered.
+    #[inline]
+    pub fn step(&mut self, seconds: f32) -> Sweep {
+        self.velocity.y -= self.gravity * seconds;
+        let travel = self.velocity * seconds;
+        let (direction, length) = travel.normalize_and_length();
+        let sweep = Sweep {
+            origin: self.position,
+            direction,
+            length,
+            radius: self.radius,
+        };
+        self.position += travel;
+        sweep
+    }
+}

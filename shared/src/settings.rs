@@ -1,0 +1,133 @@
+//! How a server judges shots, on top of the game's rules.
+
+use serde::{Deserialize, Serialize};
+
+use crate::named_enum;
+use crate::rules::{OutOfRange, Rules, within};
+
+named_enum! {
+    /// Which moment a shot is judged at.
+    #[derive(Serialize, Deserialize)]
+    pub enum When {
+        /// The two snapshots and the fraction that were on the shooter's screen.
+        View = "view",
+        /// The shooter's synced server time, less half the round trip.
+        HalfRtt = "half-rtt",
+        /// The present.
+        Off = "off",
+    }
+}
+
+named_enum! {
+    /// Which players a shot is tested against.
+    #[derive(Serialize, Deserialize)]
+    pub enum Whom {
+        /// Everyone.
+        All = "all",
+        /// Only the victims that the client names.
+        Claimed = "claimed",
+    }
+}
+
+named_enum! {
+    /// Which box of the player hit counts.
+    #[derive(Serialize, Deserialize)]
+    pub enum WhichBox {
+        /// The first on the ray.
+        Nearest = "nearest",
+        /// The head, if it is anywhere on the ray.
+        HeadFirst = "head-first",
+    }
+}
+
+named_enum! {
+    /// What becomes of a shot that reaches back too far.
+    #[derive(Serialize, Deserialize)]
+    pub enum TooOld {
+        /// It is refused.
+        Reject = "reject",
+        /// It is judged at the limit, and counted.
+        Clamp = "clamp",
+    }
+}
+
+/// Everything that shapes the reference server's matches.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// The game's numbers.
+    pub rules: Rules,
+    /// Which moment a shot is judged at.
+    pub rewind: When,
+    /// Which players a shot is tested against.
+    pub whom: Whom,
+    /// Which box counts.
+    pub which_box: WhichBox,
+    /// What becomes of a shot that reaches back too far.
+    pub too_old: TooOld,
+    /// How long frames are kept.
+    pub history_ms: u32,
+    /// How far back a shot may reach.
+    pub max_rewind_ms: u32,
+    /// Above this round trip, a connection's shots are judged in the present.
+    pub high_ping_ms: u32,
+    /// The time between two checks of the round trip.
+    pub ping_check_ms: u32,
+    /// How much older a shot's view may be than its connection's round trip explains.
+    pub slack_ms: u32,
+    /// Whether each match has a player who lives inside the server.
+    pub host_player: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            rules: Rules::default(),
+            rewind: When::View,
+            whom: Whom::All,
+            which_box: WhichBox::Nearest,
+            too_old: TooOld::Reject,
+            history_ms: 4000,
+            max_rewind_ms: 500,
+            high_ping_ms: 300,
+            ping_check_ms: 5000,
+            slack_ms: 200,
+            host_player: false,
+        }
+    }
+}
+
+impl Settings {
+    /// The common Unreal Engine recipe.
+    pub fn classic() -> Self {
+        Self {
+            rules: Rules {
+                warmup_ms: 10_000,
+                ..Rules::default()
+            },
+            rewind: When::HalfRtt,
+            whom: Whom::Claimed,
+            which_box: WhichBox::HeadFirst,
+            max_rewind_ms: 4000,
+            high_ping_ms: 50,
+            ..Self::default()
+        }
+    }
+
+    /// How many connections fill a match.
+    pub fn clients_per_match(&self) -> u32 {
+        self.rules.match_size - u32::from(self.host_player)
+    }
+
+    /// Checks every number.
+    ///
+    /// # Errors
+    /// Names the first that is out of range.
+    pub fn validate(&self) -> Result<(), OutOfRange> {
+        self.rules.validate()?;
+        within("history_ms", self.history_ms, 250..=10_000)?;
+        within("max_rewind_ms", self.max_rewind_ms, 0..=self.history_ms)?;
+        within("high_ping_ms", self.high_ping_ms, 1..=60_000)?;
+        within("ping_check_ms", self.ping_check_ms, 100..=600_000)?;
+        within("slack_ms", self.slack_ms, 0..=10_000)
+    }
+}

@@ -1,0 +1,1 @@
+//! The WebSocket edge of lagswarm's bots and server.

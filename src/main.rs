@@ -1,0 +1,3 @@
+//! The `lagswarm` command.
+
+fn main() {}
