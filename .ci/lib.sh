@@ -1,0 +1,19 @@
+# shellcheck shell=bash
+# Installers shared by the checks. Source it from the repository's root.
+
+# need_apt COMMAND PACKAGE...: installs the packages unless COMMAND is already there.
+need_apt() {
+    command -v "$1" >/dev/null && return
+    shift
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+}
+
+# venv PACKAGE...: installs Python packages under target/ and puts them on the PATH.
+venv() {
+    [ -x target/venv/bin/pip ] || python3 -m venv target/venv
+    target/venv/bin/pip install --quiet --disable-pip-version-check "$@"
+    PATH="$PWD/target/venv/bin:$PATH"
+}
