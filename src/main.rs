@@ -1,3 +1,5 @@
 //! The `lagswarm` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    lagswarm::main()
+}
