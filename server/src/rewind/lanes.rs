@@ -1,0 +1,134 @@
+//! Eight-lane arithmetic, and the choice of instructions for it.
+//!
+//! The kernel is written once, over [`Simd`]. It uses only operations that IEEE 754 defines
+//! exactly (no fused multiply-add, no estimates), so every path rounds alike. Whatever takes an
+//! `S` is `#[inline(always)]`: only code inlined into [`on_path!`] is compiled with AVX2.
+
+use fearless_simd::{Simd, f32x8, prelude::*};
+use glam::Vec3A;
+
+use super::CodePath;
+
+pub(super) const LANES: usize = 8;
+
+/// Proof of which instructions may run.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Path {
+    #[cfg(target_arch = "x86_64")]
+    Avx2(fearless_simd::Avx2),
+    Portable,
+}
+
+impl Path {
+    pub(super) fn choose(wanted: CodePath) -> Self {
+        match wanted {
+            #[cfg(target_arch = "x86_64")]
+            CodePath::Fastest => {
+                (fearless_simd::Level::new().as_avx2()).map_or(Self::Portable, Self::Avx2)
+            }
+            _ => Self::Portable,
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            Self::Portable => "portable",
+        }
+    }
+}
+
+/// Compiles `$body` once for each [`Path`], with `$simd` bound to its token, and runs one.
+macro_rules! on_path {
+    ($path:expr, $simd:ident => $body:expr) => {
+        match $path {
+            #[cfg(target_arch = "x86_64")]
+            $crate::rewind::lanes::Path::Avx2($simd) => fearless_simd::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            $crate::rewind::lanes::Path::Portable => {
+                let $simd = fearless_simd::Fallback::new();
+                $crate::rewind::lanes::out_of_line(|| $body)
+            }
+        }
+    };
+}
+pub(super) use on_path;
+
+/// Keeps the portable path's large stack frame out of callers that take another.
+#[inline(never)]
+pub(super) fn out_of_line<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+/// Eight points or directions.
+#[derive(Clone, Copy)]
+pub(super) struct Vec3x8<S: Simd>(pub(super) [f32x8<S>; 3]);
+
+impl<S: Simd> Vec3x8<S> {
+    #[inline(always)]
+    pub(super) fn splat(simd: S, v: Vec3A) -> Self {
+        Self([
+            f32x8::splat(simd, v.x),
+            f32x8::splat(simd, v.y),
+            f32x8::splat(simd, v.z),
+        ])
+    }
+
+    #[inline(always)]
+    pub(super) fn load(simd: S, rows: &[[f32; LANES]; 3]) -> Self {
+        Self([
+            f32x8::load_array_ref(simd, &rows[0]),
+            f32x8::load_array_ref(simd, &rows[1]),
+            f32x8::load_array_ref(simd, &rows[2]),
+        ])
+    }
+
+    #[inline(always)]
+    pub(super) fn plus(self, Self([x, y, z]): Self) -> Self {
+        Self([self.0[0] + x, self.0[1] + y, self.0[2] + z])
+    }
+
+    #[inline(always)]
+    pub(super) fn minus(self, Self([x, y, z]): Self) -> Self {
+        Self([self.0[0] - x, self.0[1] - y, self.0[2] - z])
+    }
+
+    #[inline(always)]
+    pub(super) fn times(self, factor: f32x8<S>) -> Self {
+        Self([self.0[0] * factor, self.0[1] * factor, self.0[2] * factor])
+    }
+
+    #[inline(always)]
+    pub(super) fn dot(self, Self([x, y, z]): Self) -> f32x8<S> {
+        self.0[0] * x + self.0[1] * y + self.0[2] * z
+    }
+}
+
+/// The indices of a mask's set bits, lowest first.
+#[derive(Clone, Copy)]
+pub(super) struct Bits(pub(super) u64);
+
+impl Iterator for Bits {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        if self.0 == 0 {
+            return None;
+        }
+        let index = self.0.trailing_zeros() as usize;
+        self.0 &= self.0 - 1;
+        Some(index)
+    }
+}
+
+/// The reciprocal of a direction, kept finite so that a slab test never meets a NaN.
+#[inline(always)]
+pub(super) fn finite_reciprocal(direction: Vec3A) -> Vec3A {
+    const LARGE: Vec3A = Vec3A::splat(1e20);
+    direction.recip().clamp(-LARGE, LARGE)
+}

@@ -1,0 +1,265 @@
+//! The ring of frames, and which two of them a view means.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use glam::Vec3Swizzles;
+use lagswarm_shared::time::{Time, micros};
+
+use super::body::{Blend, Header};
+use super::frame::Frame;
+use super::{Config, Rejection};
+
+/// A first box that moves further than this between two frames has teleported.
+const TELEPORT_M: f32 = 3.0;
+/// Frames up to this many apart get their bound on movement from the odometer.
+const ODOMETER_SPAN: usize = 16;
+
+/// The moment that a shooter saw.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum View {
+    /// The newest frame.
+    Present,
+    /// A time, blended from the frames on each side of it.
+    At(Time),
+    /// A blend of two frames that need not be neighbours, as a client shows two snapshots. If
+    /// either is not the time of a kept frame, this is the time that it stands for.
+    Between {
+        /// The time of the older frame.
+        older: Time,
+        /// The time of the newer frame.
+        newer: Time,
+        /// From 0 at the older frame to 1 at the newer.
+        fraction: f32,
+    },
+}
+
+/// A view, resolved.
+#[derive(Clone, Copy)]
+pub(super) struct Moment<'a> {
+    pub(super) older: &'a Frame,
+    newer: &'a Frame,
+    fraction: f32,
+    /// How far from their anchor in the older frame a player's boxes may be, on the ground plan.
+    pub(super) reach: f32,
+}
+
+impl<'a> Moment<'a> {
+    /// The player who has this header in the older frame.
+    #[inline(always)]
+    pub(super) fn blend(&self, header: &'a Header) -> Blend<'a> {
+        let older = self.older.body(header);
+        match self.newer.find(header.id) {
+            Some(next)
+                if next.life == header.life
+                    && next.anchor.distance_squared(header.anchor) <= TELEPORT_M * TELEPORT_M =>
+            {
+                Blend {
+                    older,
+                    newer: self.newer.body(next),
+                    fraction: self.fraction,
+                }
+            }
+            _ => Blend {
+                older,
+                newer: older,
+                fraction: 0.0,
+            },
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Timeline {
+    /// Oldest first.
+    frames: VecDeque<Frame>,
+    tick_us: u64,
+    history_us: u64,
+    max_rewind_us: u64,
+    /// The mean rate of the kept frames, for guessing where a time falls.
+    frames_per_us: f32,
+    oldest: Time,
+    newest: Time,
+}
+
+impl Timeline {
+    pub(super) fn new(config: &Config) -> Self {
+        Self {
+            frames: VecDeque::with_capacity(config.frames()),
+            tick_us: micros(config.tick),
+            history_us: micros(config.history),
+            max_rewind_us: micros(config.max_rewind.min(config.history)),
+            frames_per_us: 0.0,
+            oldest: Time::ZERO,
+            newest: Time::ZERO,
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.frames.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn present(&self) -> Option<&Frame> {
+        self.frames.back()
+    }
+
+    pub(super) fn push(&mut self, frame: Frame) {
+        self.newest = frame.time;
+        self.frames.push_back(frame);
+        self.oldest = self.frames[0].time;
+        let span_us = self.newest.as_micros() - self.oldest.as_micros();
+        self.frames_per_us = (self.frames.len() - 1) as f32 / span_us.max(1) as f32;
+    }
+
+    /// Takes the oldest frame if the window that ends at `now` can do without it.
+    pub(super) fn pop_expired(&mut self, now: Time) -> Option<Frame> {
+        let next = self.frames.get(1)?.time;
+        if micros(now - next) < self.history_us {
+            return None;
+        }
+        self.oldest = next;
+        self.frames.pop_front()
+    }
+
+    /// How far this player has moved on the ground plan since last recorded in the same life,
+    /// up to the most that blends.
+    #[inline(always)]
+    pub(super) fn moved(&self, header: &Header) -> f32 {
+        for frame in self.frames.iter().rev().take(ODOMETER_SPAN) {
+            if let Some(last) = frame
+                .find(header.id)
+                .filter(|last| last.life == header.life)
+            {
+                return (header.anchor - last.anchor).xz().length().min(TELEPORT_M);
+            }
+        }
+        0.0
+    }
+
+    /// The time that a view stands for.
+    #[inline(always)]
+    pub(super) fn time_of(&self, view: View) -> Result<Time, Rejection> {
+        match view {
+            View::Present => Ok(self.newest),
+            View::At(time) => Ok(time),
+            View::Between {
+                older,
+                newer,
+                fraction,
+            } => {
+                if older > newer || !(0.0..=1.0).contains(&fraction) {
+                    return Err(Rejection::Invalid);
+                }
+                let span_us = newer.as_micros() - older.as_micros();
+                let part_us = (span_us as f64 * f64::from(fraction) + 0.5) as u64;
+                Ok(Time::from_micros(older.as_micros() + part_us.min(span_us)))
+            }
+        }
+    }
+
+    /// How far `time` is behind the newest frame.
+    #[inline(always)]
+    pub(super) fn depth_of(&self, time: Time) -> Duration {
+        self.newest - time
+    }
+
+    /// The oldest time that a shot may reach.
+    #[inline(always)]
+    pub(super) fn reach_limit(&self) -> Time {
+        self.back_by(self.max_rewind_us)
+    }
+
+    /// The oldest time that history covers.
+    #[inline(always)]
+    pub(super) fn history_limit(&self) -> Time {
+        self.back_by(self.history_us)
+    }
+
+    #[inline(always)]
+    fn back_by(&self, span_us: u64) -> Time {
+        Time::from_micros(self.newest.as_micros().saturating_sub(span_us)).max(self.oldest)
+    }
+
+    /// The frames of a view that stands for `time`, which the caller has found to be within a limit.
+    #[inline(always)]
+    pub(super) fn resolve(&self, view: View, time: Time) -> Result<Moment<'_>, Rejection> {
+        if self.frames.is_empty() {
+            return Err(Rejection::TooOld);
+        }
+        if time.as_micros() > self.newest.as_micros().saturating_add(self.tick_us) {
+            return Err(Rejection::Future);
+        }
+        if let View::Between {
+            older,
+            newer,
+            fraction,
+        } = view
+            && older >= self.oldest
+        {
+            let (from, to) = (self.index_at(older), self.index_at(newer));
+            if self.frames[from].time == older && self.frames[to].time == newer {
+                let from = if fraction == 1.0 { to } else { from };
+                return Ok(self.moment(from, to, fraction));
+            }
+        }
+        let index = self.index_at(time);
+        let since = self.frames[index].time.as_micros();
+        Ok(match self.frames.get(index + 1) {
+            Some(next) => {
+                let fraction = ratio(time.as_micros() - since, next.time.as_micros() - since);
+                self.moment(index, index + 1, fraction)
+            }
+            None => self.moment(index, index, 0.0),
+        })
+    }
+
+    #[inline(always)]
+    fn moment(&self, from: usize, to: usize, fraction: f32) -> Moment<'_> {
+        let (older, newer) = (&self.frames[from], &self.frames[to]);
+        let odometer = (newer.odometer - older.odometer) as f32;
+        let known = to - from <= ODOMETER_SPAN && odometer < TELEPORT_M;
+        let moved = if known { odometer } else { TELEPORT_M };
+        let reach = if newer.reach > older.reach {
+            newer.reach
+        } else {
+            older.reach
+        };
+        Moment {
+            older,
+            newer,
+            fraction,
+            reach: reach + moved * fraction,
+        }
+    }
+
+    /// The last frame at or before `time`, which is not before the oldest.
+    #[inline(always)]
+    fn index_at(&self, time: Time) -> usize {
+        let age_us = self.newest.as_micros().saturating_sub(time.as_micros());
+        // The bias makes the guess right for a time that is exactly on a frame.
+        let back = (age_us as i64 as f32 * self.frames_per_us + 0.999) as i32 as usize;
+        let guess = (self.frames.len() - 1).saturating_sub(back);
+        let ends_later = self
+            .frames
+            .get(guess + 1)
+            .is_none_or(|next| next.time > time);
+        if self.frames[guess].time <= time && ends_later {
+            return guess;
+        }
+        self.search(time)
+    }
+
+    #[inline(never)]
+    fn search(&self, time: Time) -> usize {
+        (self.frames.partition_point(|frame| frame.time <= time)).saturating_sub(1)
+    }
+}
+
+#[inline(always)]
+fn ratio(part: u64, whole: u64) -> f32 {
+    // Signed numbers convert in one instruction; halving makes any span fit.
+    let shift = whole >> 63;
+    (part >> shift) as i64 as f32 / (whole >> shift) as i64 as f32
+}
