@@ -36,7 +36,9 @@ impl Samples {
 
     /// How many samples there are.
     pub fn count(&self) -> u64 {
-        self.0.iter().fold(0, |sum, pair| sum.saturating_add(pair.1))
+        self.0
+            .iter()
+            .fold(0, |sum, pair| sum.saturating_add(pair.1))
     }
 
     /// The least value, in nanoseconds, that `quantile` of the samples do not exceed.

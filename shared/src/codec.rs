@@ -1,0 +1,138 @@
+//! Messages to bytes and back. The only module that knows bincode.
+
+use bincode::config::{Config, standard};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::endpoint::DisconnectReason;
+use crate::figure::Figure;
+use crate::protocol::{
+    ActionKind, ClientMessage, MAX_CLIENT_MESSAGE_BYTES, ServerMessage, VERSION, World,
+};
+
+/// Without a limit, a length that claims terabytes aborts the process. bincode counts what
+/// integers take in memory, so this is well above any real message.
+const DECODE_LIMIT_BYTES: usize = 1 << 22;
+
+fn config() -> impl Config {
+    standard().with_limit::<DECODE_LIMIT_BYTES>()
+}
+
+/// Why bytes are not a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    /// They end early, go on too long or hold an unknown variant.
+    #[error("the message does not follow the protocol")]
+    Malformed,
+    /// There are too many of them.
+    #[error("the message is over {MAX_CLIENT_MESSAGE_BYTES} bytes")]
+    Oversized,
+    /// A number in them is NaN or infinite.
+    #[error("the message holds a number that is not finite")]
+    NonFinite,
+    /// They open a conversation in this other version.
+    #[error("the other end speaks version {0} of the protocol, and this one version {VERSION}")]
+    WrongVersion(u16),
+}
+
+impl From<DecodeError> for DisconnectReason {
+    fn from(error: DecodeError) -> Self {
+        match error {
+            DecodeError::Malformed => Self::Malformed,
+            DecodeError::Oversized => Self::Oversized,
+            DecodeError::NonFinite => Self::NonFinite,
+            DecodeError::WrongVersion(_) => Self::WrongVersion,
+        }
+    }
+}
+
+/// A message from the server, with what follows a snapshot's own part.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FromServer<'a> {
+    /// The message.
+    pub message: ServerMessage<'static>,
+    /// For a snapshot: the match's part, and the figures in rising order of id.
+    pub world: Option<(World<'static>, &'a [[u8; Figure::BYTES]])>,
+}
+
+/// Replaces the contents of `buffer` with the bytes of a message or of a [`World`].
+pub fn encode<'a>(value: &impl Serialize, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+    buffer.clear();
+    bincode::serde::encode_into_std_write(value, buffer, config())
+        .expect("every message has a known length, and a Vec takes any write");
+    buffer
+}
+
+/// Reads what a client sent.
+///
+/// # Errors
+/// Says what is wrong with the bytes.
+pub fn decode_client(bytes: &[u8]) -> Result<ClientMessage, DecodeError> {
+    if bytes.len() > MAX_CLIENT_MESSAGE_BYTES {
+        return Err(DecodeError::Oversized);
+    }
+    check_version(bytes)?;
+    let (message, []) = take(bytes)? else {
+        return Err(DecodeError::Malformed);
+    };
+    if let ClientMessage::Input(input) = &message {
+        for action in &input.actions {
+            if let ActionKind::Fire(shot) = &action.kind {
+                check_finite(&shot.origin)?;
+            }
+        }
+    }
+    Ok(message)
+}
+
+/// Reads what a server sent.
+///
+/// # Errors
+/// Says what is wrong with the bytes.
+pub fn decode_server(bytes: &[u8]) -> Result<FromServer<'_>, DecodeError> {
+    check_version(bytes)?;
+    let (message, mut rest) = take(bytes)?;
+    let mut world = None;
+    match &message {
+        ServerMessage::Snapshot(_) => {
+            let (shared, tail) = take(rest)?;
+            let (figures, left_over) = tail.as_chunks();
+            (world, rest) = (Some((shared, figures)), left_over);
+        }
+        ServerMessage::Welcome(welcome) => {
+            if welcome.rules.validate().is_err() || !welcome.arena.is_valid() {
+                return Err(DecodeError::Malformed);
+            }
+        }
+        ServerMessage::Inspection(inspection) => {
+            check_finite(inspection.rewound.as_flattened())?;
+            check_finite(inspection.present.as_flattened())?;
+        }
+        ServerMessage::Pong { .. } => {}
+    }
+    rest.is_empty()
+        .then_some(FromServer { message, world })
+        .ok_or(DecodeError::Malformed)
+}
+
+fn take<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8]), DecodeError> {
+    let decoded = bincode::serde::decode_from_slice(bytes, config());
+    let (value, used) = decoded.map_err(|_| DecodeError::Malformed)?;
+    Ok((value, &bytes[used..]))
+}
+
+/// A join and a welcome are variant 0 and begin with the version, whatever may follow it.
+fn check_version(bytes: &[u8]) -> Result<(), DecodeError> {
+    let [0, rest @ ..] = bytes else {
+        return Ok(());
+    };
+    match take(rest)?.0 {
+        VERSION => Ok(()),
+        other => Err(DecodeError::WrongVersion(other)),
+    }
+}
+
+fn check_finite(numbers: &[f32]) -> Result<(), DecodeError> {
+    let finite = numbers.iter().all(|number| number.is_finite());
+    finite.then_some(()).ok_or(DecodeError::NonFinite)
+}

@@ -1,0 +1,203 @@
+//! The 18 hitboxes, and how they move.
+
+use glam::{Quat, Vec3, Vec3A, Vec4};
+
+use crate::angle;
+use crate::figure::Figure;
+use crate::geometry::Transform;
+
+/// Boxes in a player.
+pub const BOXES: usize = 18;
+/// The index of the head.
+pub const HEAD: usize = 0;
+/// The index of the upper chest.
+pub const CHEST: usize = 3;
+/// This box and all after it are arms and legs.
+pub const FIRST_LIMB: usize = 6;
+const FIRST_LEG: usize = 12;
+/// Every box of every pose lies within this distance of the point one metre above the feet.
+pub const BOUNDING_RADIUS: f32 = 1.35;
+
+/// Where every box of one player is.
+pub type Pose = [Transform; BOXES];
+
+/// Each box's name and half size.
+pub const RIG: [(&str, Vec3); BOXES] = [
+    ("head", Vec3::new(0.1, 0.12, 0.11)),
+    ("pelvis", Vec3::new(0.18, 0.11, 0.12)),
+    ("spine_02", Vec3::new(0.16, 0.11, 0.11)),
+    ("spine_03", Vec3::new(0.19, 0.13, 0.125)),
+    ("backpack", Vec3::new(0.15, 0.19, 0.09)),
+    ("blanket", Vec3::new(0.21, 0.06, 0.06)),
+    ("upperarm_l", Vec3::new(0.055, 0.15, 0.055)),
+    ("upperarm_r", Vec3::new(0.055, 0.15, 0.055)),
+    ("lowerarm_l", Vec3::new(0.045, 0.14, 0.045)),
+    ("lowerarm_r", Vec3::new(0.045, 0.14, 0.045)),
+    ("hand_l", Vec3::new(0.04, 0.05, 0.06)),
+    ("hand_r", Vec3::new(0.04, 0.05, 0.06)),
+    ("thigh_l", Vec3::new(0.085, 0.22, 0.09)),
+    ("thigh_r", Vec3::new(0.085, 0.22, 0.09)),
+    ("calf_l", Vec3::new(0.06, 0.22, 0.065)),
+    ("calf_r", Vec3::new(0.06, 0.22, 0.065)),
+    ("foot_l", Vec3::new(0.05, 0.04, 0.13)),
+    ("foot_r", Vec3::new(0.05, 0.04, 0.13)),
+];
+
+/// The arms hold the weapon, so they are rigid in the frame of the aim, about the shoulders.
+const ARMS: [([f32; 3], [f32; 4]); 6] = [
+    ([0.19, -0.085, 0.12], [-0.45591, 0.0, -0.07599, 0.88678]),
+    ([-0.23, -0.125, 0.05], [-0.18755, 0.0, -0.07502, 0.97939]),
+    ([0.06, -0.135, 0.345], [-0.54023, 0.0, -0.56595, 0.62278]),
+    ([-0.15, -0.175, 0.185], [-0.56016, 0.0, 0.65901, 0.50192]),
+    ([-0.05, -0.1, 0.45], [0.0, 0.0, 0.0, 1.0]),
+    ([-0.05, -0.1, 0.27], [0.0, 0.0, 0.0, 1.0]),
+];
+/// The length of a thigh, and of a calf.
+const BONE: f32 = 0.43;
+
+/// The pose of a figure, on grids that the rewind's history stores without loss.
+#[inline]
+pub fn pose(figure: &Figure) -> Pose {
+    let mut boxes = [Transform::default(); BOXES];
+    let (sin_half, cos_half) = angle::sin_cos(figure.yaw() / 2);
+    let facing = Quat::from_xyzw(0.0, sin_half, 0.0, cos_half);
+    let squat = i32::from(figure.crouch()) * 46;
+    let hip = Vec3A::from(figure.feet()) + Vec3A::Y * (0.08 + 2.0 * BONE * angle::sin_cos(squat).1);
+
+    let trunk = facing * tilt(squat * 3 / 8 - figure.pitch() / 4);
+    let (up, ahead) = (trunk * Vec3A::Y, trunk * Vec3A::Z);
+    let gaze = facing * tilt(-figure.pitch() / 2);
+    boxes[HEAD] = snapped(hip + up * 0.58 + gaze * Vec3A::new(0.0, 0.13, 0.0), gaze);
+    boxes[1] = snapped(hip + Vec3A::Y * 0.04, facing);
+    boxes[2] = snapped(hip + up * 0.24, trunk);
+    boxes[CHEST] = snapped(hip + up * 0.45, trunk);
+    boxes[4] = snapped(hip + up * 0.34 - ahead * 0.2, trunk);
+    boxes[5] = snapped(hip + up * 0.58 - ahead * 0.2, trunk);
+
+    let (shoulders, aim) = (hip + up * 0.5, facing * tilt(-figure.pitch()));
+    for (arm, (offset, turn)) in boxes[FIRST_LIMB..].iter_mut().zip(ARMS) {
+        let place = shoulders + aim * Vec3A::from_array(offset);
+        *arm = snapped(place, aim * Quat::from_array(turn));
+    }
+    place_legs(&mut boxes, figure, hip, facing, squat);
+    boxes
+}
+
+#[inline]
+fn place_legs(boxes: &mut Pose, figure: &Figure, hip: Vec3A, facing: Quat, squat: i32) {
+    let (sin_yaw, cos_yaw) = angle::sin_cos(figure.yaw());
+    let (left, ahead) = (
+        Vec3A::new(cos_yaw, 0.0, -sin_yaw),
+        Vec3A::new(sin_yaw, 0.0, cos_yaw),
+    );
+    let velocity = Vec3A::from(figure.velocity());
+    let stride = |axis: Vec3A| velocity.dot(axis).clamp(-7.0, 7.0);
+    let (forward, sideways) = (stride(ahead), stride(left));
+    let (swing, lift) = angle::sin_cos(figure.gait());
+    let bend = squat + (figure.feet().y.min(0.5) * 8000.0) as i32;
+    for (leg, side) in [1.0_f32, -1.0].into_iter().enumerate() {
+        let (sin_half, cos_half) = angle::sin_cos((side * swing * sideways * 250.0) as i32);
+        let spread = facing * Quat::from_xyzw(0.0, 0.0, sin_half, cos_half);
+        let reach = (side * swing * forward * 1000.0) as i32;
+        let kick = ((side * lift).max(0.0) * (forward.abs() + sideways.abs()) * 1000.0) as i32;
+        let (thigh, calf) = (
+            spread * tilt(-bend - reach),
+            spread * tilt(bend - reach + kick),
+        );
+        let half_bone = Vec3A::new(0.0, -BONE / 2.0, 0.0);
+        let (to_thigh, to_calf) = (thigh * half_bone, calf * half_bone);
+        let joint = hip + left * (0.1 * side);
+        let knee = joint + to_thigh * 2.0;
+        let foot = knee + to_calf * 2.0 + ahead * 0.06 - Vec3A::Y * 0.04;
+        boxes[FIRST_LEG + leg] = snapped(joint + to_thigh, thigh);
+        boxes[FIRST_LEG + 2 + leg] = snapped(knee + to_calf, calf);
+        boxes[FIRST_LEG + 4 + leg] = snapped(foot, facing);
+    }
+}
+
+/// A turn about X: a positive one leans the top forward.
+#[inline]
+fn tilt(angle: i32) -> Quat {
+    let (sin_half, cos_half) = angle::sin_cos(angle / 2);
+    Quat::from_xyzw(sin_half, 0.0, 0.0, cos_half)
+}
+
+/// Rounds the position to 2^-12 and the rotation to 2^-14. Adding these constants moves a float
+/// to where those are its last bits, which is far cheaper than `round` without SSE4.
+#[inline]
+fn snapped(position: Vec3A, rotation: Quat) -> Transform {
+    Transform::new(
+        (position + 3072.0 - 3072.0).into(),
+        Quat::from_vec4(Vec4::from(rotation) + 768.0 - 768.0),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arms::Arms;
+    use crate::movement::{Body, Physics};
+    use crate::rules::{Rules, Weapon};
+    use crate::seed;
+
+    fn posed(body: Body) -> Pose {
+        let rules = Rules::default();
+        let arms = Arms::new(Weapon::Rifle, &rules);
+        pose(&Figure::new(1, 1, &body, &arms, &Physics::new(&rules)))
+    }
+
+    #[test]
+    fn any_figure_is_bounded_and_on_the_grids() {
+        for case in 0..20_000 {
+            let mut bytes: [u8; 18] = std::array::from_fn(|at| seed::derive(case, at as u64) as u8);
+            bytes[7] &= 1;
+            let figure = Figure(bytes);
+            for (place, (name, half)) in pose(&figure).iter().zip(RIG) {
+                let reach = place.position.distance(figure.feet() + Vec3::Y) + half.length();
+                assert!(reach < BOUNDING_RADIUS, "{name} {reach} {figure:?}");
+                assert_eq!((place.position * 4096.0).fract(), Vec3::ZERO);
+                assert_eq!((Vec4::from(place.rotation) * 16_384.0).fract(), Vec4::ZERO);
+                assert!((place.rotation.length() - 1.0).abs() < 4e-4);
+            }
+        }
+    }
+
+    #[test]
+    fn both_hands_lie_along_the_aim() {
+        for (yaw, pitch) in [(0, 0), (20_000, 6400), (50_000, -9600)] {
+            let boxes = posed(Body {
+                yaw,
+                pitch,
+                ..Body::default()
+            });
+            let barrel = (boxes[10].position - boxes[11].position).normalize();
+            assert!(barrel.distance(angle::direction(yaw, pitch)) < 0.005);
+        }
+    }
+
+    #[test]
+    fn the_head_follows_the_eye_down_and_the_feet_stay_on_the_floor() {
+        for crouch in [0, 255] {
+            let body = Body {
+                crouch,
+                ..Body::default()
+            };
+            let boxes = posed(body);
+            assert!((boxes[HEAD].position.y - body.eye().y).abs() < 0.03);
+            assert!((boxes[16].position.y - 0.04).abs() < 0.001);
+        }
+    }
+
+    #[test]
+    fn the_legs_swap_with_the_gait() {
+        let left_lead = |gait| {
+            let boxes = posed(Body {
+                gait,
+                velocity: [0, 0, 4369],
+                ..Body::default()
+            });
+            boxes[16].position.z - boxes[17].position.z
+        };
+        assert!(left_lead(16_384) > 0.5 && left_lead(49_152) < -0.5);
+    }
+}

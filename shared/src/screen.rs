@@ -1,0 +1,137 @@
+//! The moment on a client's screen, in terms that the server can reproduce exactly.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::{Cadence, Time};
+
+/// A point on a match's timeline, in 65,536ths of a tick.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(u64);
+
+const STEPS: u64 = 65_536;
+
+impl Moment {
+    /// The moment of a tick.
+    #[inline]
+    pub fn of_tick(tick: u64) -> Self {
+        Self(tick.saturating_mul(STEPS))
+    }
+
+    /// The moment at a time on the server's clock.
+    #[inline]
+    pub fn at(time: Time, ticks: Cadence) -> Self {
+        let tick = ticks.beat_at(time);
+        let (start, end) = (ticks.time_of(tick), ticks.time_of(tick + 1));
+        let into = time.as_micros().saturating_sub(start.as_micros());
+        let length = end.as_micros().saturating_sub(start.as_micros()).max(1);
+        Self(
+            Self::of_tick(tick)
+                .0
+                .saturating_add(into.min(length) * STEPS / length),
+        )
+    }
+
+    /// Its time on the server's clock.
+    #[inline]
+    pub fn time(self, ticks: Cadence) -> Time {
+        let start = ticks.time_of(self.0 / STEPS);
+        let length = ticks.time_of(self.0 / STEPS + 1).as_micros() - start.as_micros();
+        Time::from_micros(
+            start
+                .as_micros()
+                .saturating_add(length * (self.0 % STEPS) / STEPS),
+        )
+    }
+
+    /// The moment a whole number of ticks later.
+    #[inline]
+    pub fn after_ticks(self, ticks: u32) -> Self {
+        Self(self.0.saturating_add(u64::from(ticks) * STEPS))
+    }
+}
+
+/// Two snapshots that follow each other, or one twice, and how far between them the picture is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Screen {
+    /// The tick of the older snapshot.
+    pub older: u64,
+    /// The tick of the newer snapshot.
+    pub newer: u64,
+    /// In 65,536ths.
+    pub fraction: u16,
+}
+
+impl Screen {
+    /// Finds `moment` among snapshots in order of tick, and gives the older one's index too.
+    /// `None` when it is before the first or after the last.
+    pub fn locate<T>(
+        moment: Moment,
+        snapshots: &VecDeque<T>,
+        tick_of: impl Fn(&T) -> u64,
+    ) -> Option<(Self, usize)> {
+        let after = snapshots.partition_point(|held| Moment::of_tick(tick_of(held)) <= moment);
+        let index = after.checked_sub(1)?;
+        let older = tick_of(&snapshots[index]);
+        let past = moment.0 - Moment::of_tick(older).0;
+        let newer = if past == 0 {
+            older
+        } else {
+            tick_of(snapshots.get(after)?)
+        };
+        let fraction = (past / (newer - older).max(1)) as u16;
+        Some((
+            Self {
+                older,
+                newer,
+                fraction,
+            },
+            index,
+        ))
+    }
+
+    /// The moment that it shows.
+    pub fn moment(self) -> Moment {
+        let past = self
+            .newer
+            .saturating_sub(self.older)
+            .saturating_mul(self.fraction.into());
+        Moment(Moment::of_tick(self.older).0.saturating_add(past))
+    }
+
+    /// The weight of the newer snapshot.
+    #[inline]
+    pub fn weight(self) -> f32 {
+        f32::from(self.fraction) / STEPS as f32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_moment_falls_between_uneven_snapshots() {
+        let sent = VecDeque::from([3, 6, 14]);
+        let locate = |moment| Screen::locate(moment, &sent, |&tick| tick);
+        let screen = |older, newer, fraction| Screen {
+            older,
+            newer,
+            fraction,
+        };
+        assert_eq!(locate(Moment::of_tick(8)), Some((screen(6, 14, 16_384), 1)));
+        assert_eq!(locate(Moment::of_tick(14)), Some((screen(14, 14, 0), 2)));
+        assert_eq!(locate(Moment::of_tick(2)), None);
+        assert_eq!(locate(Moment::of_tick(15)), None);
+        assert_eq!(screen(6, 14, 16_384).moment(), Moment::of_tick(8));
+    }
+
+    #[test]
+    fn times_survive_the_trip_after_a_month() {
+        let ticks = Cadence::new(Time::from_micros(5), 60);
+        let time = Time::from_micros(30 * 86_400 * 1_000_000 + 12_345);
+        let back = Moment::at(time, ticks).time(ticks);
+        assert!(time.as_micros() - back.as_micros() <= 1);
+    }
+}
