@@ -4,3 +4,5 @@
 //! `lagswarm` exports again.
 
 pub mod driver;
+#[doc(hidden)]
+pub mod shooter;

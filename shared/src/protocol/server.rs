@@ -251,8 +251,8 @@ impl MatchState {
 pub struct Inspection {
     /// From the request.
     pub shot: u32,
-    /// How far behind the server's present the shooter's screen was.
-    pub depth_us: u64,
+    /// How far behind the present the screen was; `None` if the shot is not remembered.
+    pub depth_us: Option<u64>,
     /// At the moment that the server traced the shot against.
     pub rewound: Vec<[f32; 7]>,
     /// At the tick in which it did so.

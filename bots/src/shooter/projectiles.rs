@@ -1,0 +1,125 @@
+//! The bot's projectiles, flown a tick at a time against what its screen shows.
+
+use arrayvec::ArrayVec;
+use lagswarm_shared::arms::Volley;
+use lagswarm_shared::geometry::Flight;
+use lagswarm_shared::protocol::{Claim, Impact, MAX_PROJECTILES, PlayerId};
+use lagswarm_shared::rules::{MAX_PELLETS, Weapon};
+use lagswarm_shared::screen::Moment;
+
+use super::picture::{Landing, Sighting, Snapshots};
+use super::prediction::Level;
+
+/// How long a claim waits for more pellets after the first hit. The reach limit applies to each
+/// impact, so waiting for those that missed would make the hits too old.
+const GATHER_MS: u32 = 50;
+
+/// The projectiles of one shot.
+#[derive(Debug)]
+pub(super) struct Salvo {
+    pub(super) weapon: Weapon,
+    pub(super) claim: Claim,
+    pub(super) seen: Vec<Sighting>,
+    launched: Moment,
+    steps: u32,
+    last_step: u32,
+    flying: Vec<(u8, Flight)>,
+}
+
+/// Every salvo in the air.
+#[derive(Debug, Default)]
+pub(super) struct Projectiles(Vec<Salvo>);
+
+impl Projectiles {
+    pub(super) fn has_room(&self) -> bool {
+        self.0.len() < MAX_PROJECTILES
+    }
+
+    pub(super) fn weapons(&self) -> impl Iterator<Item = Weapon> {
+        self.0.iter().map(|salvo| salvo.weapon)
+    }
+
+    pub(super) fn launch(
+        &mut self,
+        shot: u32,
+        weapon: Weapon,
+        volley: &Volley,
+        launched: Moment,
+        level: &Level,
+    ) {
+        let rules = level.rules.weapon(weapon);
+        let flights = volley
+            .directions(rules)
+            .map(|direction| volley.launch(direction, rules, &level.rules));
+        self.0.push(Salvo {
+            weapon,
+            claim: Claim {
+                shot,
+                impacts: ArrayVec::new(),
+            },
+            seen: Vec::new(),
+            launched,
+            steps: 0,
+            last_step: level.rules.ticks(rules.flight_ms),
+            flying: (0..).zip(flights).collect(),
+        });
+    }
+
+    /// Flies everything up to the moment on the screen, and gives the salvos that have ended.
+    pub(super) fn fly<'a>(
+        &'a mut self,
+        shown: Moment,
+        snapshots: &'a Snapshots,
+        viewer: PlayerId,
+        level: &'a Level,
+    ) -> impl Iterator<Item = Salvo> {
+        self.0.extract_if(.., move |salvo| {
+            while !salvo.flying.is_empty() && salvo.launched.after_ticks(salvo.steps + 1) <= shown {
+                salvo.step(snapshots, viewer, level);
+            }
+            salvo.flying.is_empty()
+        })
+    }
+}
+
+impl Salvo {
+    fn step(&mut self, snapshots: &Snapshots, viewer: PlayerId, level: &Level) {
+        self.steps += 1;
+        let Some(picture) = snapshots.picture(self.launched.after_ticks(self.steps), viewer) else {
+            // A burst after a long stall pushed that moment's snapshots out.
+            return self.flying.clear();
+        };
+        let seconds = 1.0 / level.rules.tick_rate as f32;
+        let sweeps = self
+            .flying
+            .iter_mut()
+            .map(|(pellet, flight)| (*pellet, flight.step(seconds)));
+        let sweeps: ArrayVec<_, MAX_PELLETS> = sweeps.collect();
+        let landings = picture.trace(&sweeps, &level.arena);
+        for landing in &landings {
+            if let Landing::Body(seen) = *landing {
+                let (pellet, victim) = (seen.pellet, seen.victim.older.id());
+                let place = self
+                    .claim
+                    .impacts
+                    .partition_point(|impact| impact.pellet < pellet);
+                self.claim.impacts.insert(
+                    place,
+                    Impact {
+                        pellet,
+                        step: self.steps as u16,
+                        victim,
+                    },
+                );
+                self.seen.push(seen);
+                self.last_step = self
+                    .last_step
+                    .min(self.steps + level.rules.ticks(GATHER_MS));
+            }
+        }
+        let mut landings = landings.iter();
+        let goes_on = self.steps < self.last_step;
+        self.flying
+            .retain(|_| matches!(landings.next(), Some(Landing::Air)) && goes_on);
+    }
+}

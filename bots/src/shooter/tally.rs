@@ -1,0 +1,122 @@
+//! The shooters' counters. Those of the hit audit are kept in all, and again by weapon.
+
+use std::sync::LazyLock;
+
+use lagswarm_shared::protocol::Refusal;
+use lagswarm_shared::rules::Weapon;
+
+use crate::driver::Context;
+
+/// Why a shot that was seen to hit did no harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Denial {
+    Mismatch,
+    HighPing,
+    Stale,
+    Refused(Refusal),
+}
+
+impl Denial {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Mismatch => "mismatch",
+            Self::HighPing => "high_ping",
+            Self::Stale => "stale",
+            Self::Refused(refusal) => refusal.name(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tally {
+    Fired,
+    Answered,
+    SeenHit,
+    Confirmed,
+    NoClaim,
+    Lost,
+    InFlight,
+    UnseenHit,
+    BehindCover,
+    Denied(Denial),
+}
+
+struct Names {
+    tally: Tally,
+    overall: String,
+    by_weapon: Vec<String>,
+}
+
+static NAMES: LazyLock<Vec<Names>> = LazyLock::new(|| {
+    let plain = [
+        (Tally::Fired, "shots_fired"),
+        (Tally::Answered, "shots_answered"),
+        (Tally::SeenHit, "shots_seen_hit"),
+        (Tally::Confirmed, "shots_confirmed"),
+        (Tally::NoClaim, "shots_no_claim"),
+        (Tally::Lost, "shots_lost"),
+        (Tally::InFlight, "shots_in_flight"),
+        (Tally::UnseenHit, "shots_unseen_hit"),
+        (Tally::BehindCover, "hits_behind_cover"),
+    ];
+    let refused = Refusal::ALL.iter().copied().map(Denial::Refused);
+    let denied = [Denial::Mismatch, Denial::HighPing, Denial::Stale]
+        .into_iter()
+        .chain(refused);
+    let denied = denied.map(|denial| {
+        (
+            Tally::Denied(denial),
+            format!("shots_denied.{}", denial.name()),
+        )
+    });
+    let names = |(tally, overall): (Tally, String)| {
+        let for_weapon = |weapon: &Weapon| format!("weapon.{}.{overall}", weapon.name());
+        let by_weapon = Weapon::ALL.iter().map(for_weapon).collect();
+        Names {
+            tally,
+            overall,
+            by_weapon,
+        }
+    };
+    plain
+        .map(|(tally, name)| (tally, name.into()))
+        .into_iter()
+        .chain(denied)
+        .map(names)
+        .collect()
+});
+
+impl Tally {
+    pub(super) fn count(self, weapon: Weapon, cx: &mut Context<'_>) {
+        let names = NAMES.iter().find(|names| names.tally == self);
+        let names = names.expect("every tally is in the table");
+        cx.count(&names.overall, 1);
+        cx.count(&names.by_weapon[weapon as usize], 1);
+    }
+}
+
+pub(super) fn refused_rule_break(refusal: Refusal) -> String {
+    format!("rule_breaks_refused.{}", refusal.name())
+}
+
+/// Every counter that a shooter adds to.
+pub(super) fn counters() -> Vec<String> {
+    let audit = NAMES
+        .iter()
+        .flat_map(|names| names.by_weapon.iter().chain([&names.overall]));
+    let others = [
+        "inputs_unanswered",
+        "corrections",
+        "correction_mm",
+        "ammo_corrections",
+        "honest_refused",
+        "rule_breaks_sent",
+        "rule_breaks_accepted",
+    ];
+    let refusals = Refusal::ALL.iter().copied().map(refused_rule_break);
+    audit
+        .cloned()
+        .chain(others.map(String::from))
+        .chain(refusals)
+        .collect()
+}
