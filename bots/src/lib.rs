@@ -6,3 +6,6 @@
 pub mod driver;
 #[doc(hidden)]
 pub mod shooter;
+pub mod engine;
+#[doc(hidden)]
+pub mod link;

@@ -19,3 +19,4 @@ pub mod screen;
 pub mod seed;
 pub mod settings;
 pub mod time;
+pub mod units;

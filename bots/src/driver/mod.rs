@@ -3,10 +3,12 @@
 //! A bot does no I/O and reads no clock. The engine calls it, and it answers through a
 //! [`Context`]. Everything that it sends or receives crosses its own emulated network.
 
+mod connect;
 mod context;
 
 use std::time::SystemTime;
 
+pub use connect::{Handshake, HttpRequest, HttpResponse};
 pub use context::Context;
 pub(crate) use context::Host;
 pub use lagswarm_shared::time::Time;
@@ -30,8 +32,25 @@ pub trait Driver: Send + Sync + 'static {
     }
 }
 
-/// One client, from its connection's opening to its end.
+/// One client, from before its connection opens to its end.
 pub trait Bot: 'static {
+    /// The HTTP request to make before connecting to `target`, if any: a login, or matchmaking.
+    fn login(&mut self, _target: &str) -> Option<HttpRequest> {
+        None
+    }
+
+    /// The answer to [`login`](Self::login) has come. Keep what the URL and the messages need.
+    ///
+    /// # Errors
+    /// Says why the answer is of no use; it counts as `connect_failures.login_answer`. The text
+    /// is stored with the run, so it should quote no secret.
+    fn on_login(&mut self, _response: &HttpResponse) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// The bot is about to connect, and may change the run's URL, headers and subprotocols.
+    fn on_connect(&mut self, _handshake: &mut Handshake) {}
+
     /// The connection is open.
     fn on_open(&mut self, cx: &mut Context<'_>);
 

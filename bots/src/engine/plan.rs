@@ -1,0 +1,291 @@
+//! What a swarm is asked to do.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use lagswarm_shared::units::MAX_DURATION;
+
+use super::Error;
+use crate::link::{self, Profile};
+
+/// The most bots in a run, over all its shards.
+pub const MAX_BOTS: u32 = 1_000_000;
+/// The most stages, and the most storms, in a run.
+pub const MAX_STAGES: usize = 1000;
+/// The most worker threads.
+pub const MAX_WORKERS: usize = 256;
+
+/// A run. Every count of bots is the total of all shards.
+#[derive(Clone)]
+pub struct Plan {
+    /// The bots that join during the ramp.
+    pub bots: u32,
+    /// The time over which they join, evenly. It is not measured.
+    pub ramp: Duration,
+    /// The measured time, in order. A plain run has one [`Stage::hold`].
+    pub stages: Vec<Stage>,
+    /// Bots that leave and come back all through the measured time.
+    pub churn: Option<Churn>,
+    /// Moments at which many connections break at once.
+    pub storms: Vec<Storm>,
+    /// About how long a bot waits to try again after a failure; `None` to stay away.
+    pub reconnect: Option<Duration>,
+    /// The networks, as [`link::mix`] gives them.
+    pub profiles: Vec<Profile>,
+    /// All randomness follows from it.
+    pub seed: u64,
+    /// This process's part of the run.
+    pub shard: Shard,
+    /// When a live run begins; `None` for at once.
+    pub start_at: Option<SystemTime>,
+    /// Threads; 0 to choose by the cores and the bots.
+    pub workers: usize,
+    /// How long bots wait for the server.
+    pub timeouts: Timeouts,
+    /// The server's time for one tick, where no telemetry says it, as in a virtual run.
+    pub tick_budget: Option<Duration>,
+    /// How a live run reaches its servers.
+    pub network: Network,
+    /// Texts that are blotted out of every explanation that the run keeps.
+    pub secrets: Vec<String>,
+}
+
+/// How a live run reaches its servers.
+#[derive(Clone, Default)]
+pub struct Network {
+    /// WebSocket URLs. Each gets an even share of every profile's bots.
+    pub targets: Vec<String>,
+    /// Sent in every bot's handshake.
+    pub headers: Vec<(String, String)>,
+    /// Offered in every bot's handshake.
+    pub subprotocols: Vec<String>,
+    /// A PEM file of the authorities to trust, in place of the system's.
+    pub ca_file: Option<PathBuf>,
+    /// Local addresses to connect from, in turn; empty to let the system choose.
+    pub source_addresses: Vec<IpAddr>,
+    /// The WebSocket URLs of the servers' telemetry. What they report is added up.
+    pub telemetry: Vec<String>,
+    /// Sent to them as a bearer token.
+    pub telemetry_token: Option<String>,
+}
+
+/// A stretch of the measured time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stage {
+    /// How long it lasts, its ramp included.
+    pub duration: Duration,
+    /// How many bots it brings the swarm to, up or down. The last to join are the first to leave.
+    pub bots: u32,
+    /// How long that takes: all of `duration` for a steady ramp, little or nothing for a spike.
+    pub ramp: Duration,
+}
+
+impl Stage {
+    /// A stage that has `bots` from start to end.
+    pub fn hold(bots: u32, duration: Duration) -> Self {
+        let ramp = Duration::ZERO;
+        Self {
+            duration,
+            bots,
+            ramp,
+        }
+    }
+}
+
+/// Bots leave in good order at random times, and come back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Churn {
+    /// The mean time that a bot stays. The times are spread exponentially.
+    pub session: Duration,
+    /// How long it stays away.
+    pub pause: Duration,
+}
+
+/// Connections break without a Close frame, and their bots all come back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Storm {
+    /// When, counted from the end of the ramp.
+    pub at: Duration,
+    /// The fraction of the bots that it hits.
+    pub share: f64,
+    /// The time over which they come back; zero for all at once.
+    pub over: Duration,
+}
+
+/// One of several processes that share a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// From 0.
+    pub index: u32,
+    /// How many there are.
+    pub count: u32,
+}
+
+impl Shard {
+    /// The only one.
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+
+    /// How many of `bots` fall to this shard.
+    pub fn share(self, bots: u32) -> u32 {
+        bots.saturating_sub(self.index).div_ceil(self.count.max(1))
+    }
+}
+
+/// How long bots wait. `join` and `drain` grow by what a bot's own network may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timeouts {
+    /// For a login's answer, and again for a connection to open.
+    pub connect: Duration,
+    /// For the server to let a connected bot in.
+    pub join: Duration,
+    /// For any message after one was sent; `None` for a server that owes none.
+    pub silence: Option<Duration>,
+    /// For a leaving bot's last answers.
+    pub drain: Duration,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self {
+            connect: Duration::from_secs(5),
+            join: Duration::from_secs(10),
+            silence: Some(Duration::from_secs(5)),
+            drain: Duration::from_secs(2),
+        }
+    }
+}
+
+impl Plan {
+    /// So many bots on the default mix of networks, joining over `ramp` and held for `duration`.
+    pub fn new(bots: u32, ramp: Duration, duration: Duration) -> Self {
+        Self {
+            bots,
+            ramp,
+            stages: vec![Stage::hold(bots, duration)],
+            churn: None,
+            storms: Vec::new(),
+            reconnect: Some(Duration::from_secs(1)),
+            profiles: link::default_mix(),
+            seed: 0,
+            shard: Shard::WHOLE,
+            start_at: None,
+            workers: 0,
+            timeouts: Timeouts::default(),
+            tick_budget: None,
+            network: Network::default(),
+            secrets: Vec::new(),
+        }
+    }
+
+    /// The most bots at any time, over all shards.
+    pub fn peak_bots(&self) -> u32 {
+        self.stages
+            .iter()
+            .map(|stage| stage.bots)
+            .fold(self.bots, u32::max)
+    }
+
+    /// The bots that this shard starts. `bots_joined` reaches it in a run that goes well.
+    pub fn shard_bots(&self) -> u32 {
+        self.shard.share(self.peak_bots())
+    }
+
+    /// The measured time.
+    pub fn duration(&self) -> Duration {
+        let durations = self.stages.iter().map(|stage| stage.duration);
+        durations.fold(Duration::ZERO, Duration::saturating_add)
+    }
+
+    /// Checks all that can be checked without a server. Each run does so first.
+    ///
+    /// # Errors
+    /// [`Error::Plan`], for the first thing that is impossible.
+    pub fn validate(&self) -> Result<(), Error> {
+        let (peak, Shard { index, count }) = (self.peak_bots(), self.shard);
+        require(
+            (1..=MAX_BOTS).contains(&peak),
+            format!("a run takes 1 to {MAX_BOTS} bots, not {peak}"),
+        )?;
+        require(
+            index < count,
+            format!("there is no shard {index}/{count}: I counts from 0 to N-1"),
+        )?;
+        require(
+            count <= peak,
+            format!("{count} shards are too many for {peak} bots"),
+        )?;
+        require(
+            self.workers <= MAX_WORKERS,
+            format!("a run takes at most {MAX_WORKERS} workers"),
+        )?;
+        let mixed = link::mix(self.profiles.clone()).map_err(|error| Error::Plan(error.message))?;
+        require(
+            mixed == self.profiles,
+            "each profile needs its own name and a weight above 0",
+        )?;
+        self.validate_stages()?;
+        self.validate_waits()
+    }
+
+    fn validate_stages(&self) -> Result<(), Error> {
+        require(
+            (1..=MAX_STAGES).contains(&self.stages.len()) && self.storms.len() <= MAX_STAGES,
+            format!("a run takes 1 to {MAX_STAGES} stages, and at most as many storms"),
+        )?;
+        require(
+            self.duration().saturating_add(self.ramp) <= MAX_DURATION,
+            "a run lasts at most 100 days",
+        )?;
+        for (stage, number) in self.stages.iter().zip(1..) {
+            require(
+                stage.duration >= Duration::from_millis(1),
+                format!("the duration of stage {number} must be at least 1ms"),
+            )?;
+            require(
+                stage.ramp <= stage.duration,
+                format!("the ramp of stage {number} is longer than its duration"),
+            )?;
+        }
+        for storm in &self.storms {
+            require(
+                storm.at < self.duration(),
+                "a storm must come before the run ends",
+            )?;
+            require(
+                (0.0..=1.0).contains(&storm.share),
+                "a storm hits 0% to 100% of the bots",
+            )?;
+        }
+        Ok(())
+    }
+
+    fn validate_waits(&self) -> Result<(), Error> {
+        let waits = [
+            ("the connect time-out", Some(self.timeouts.connect)),
+            ("the join time-out", Some(self.timeouts.join)),
+            ("the silence time-out", self.timeouts.silence),
+            ("the drain time", Some(self.timeouts.drain)),
+            ("the wait before reconnecting", self.reconnect),
+            (
+                "the mean session under churn",
+                self.churn.map(|churn| churn.session),
+            ),
+        ];
+        let allowed = Duration::from_millis(10)..=MAX_DURATION;
+        waits.into_iter().try_for_each(|(name, wait)| {
+            require(
+                wait.is_none_or(|wait| allowed.contains(&wait)),
+                format!("{name} must be from 10ms to 100 days"),
+            )
+        })
+    }
+}
+
+fn require(holds: bool, otherwise: impl Into<String>) -> Result<(), Error> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Error::Plan(otherwise.into()))
+    }
+}

@@ -1,0 +1,20 @@
+//! The emulated network between one bot and the server.
+//!
+//! A [`Profile`] describes a kind of network. Each bot gets a link of its own from it: two seeded
+//! lanes, one a direction, that say when each message arrives. WebSocket runs on TCP, so a lane
+//! never drops or reorders; what the network loses comes late, and holds up all behind it.
+
+mod capacity;
+mod lane;
+mod mahimahi;
+mod presets;
+mod profile;
+mod spec;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use lane::Lane;
+pub use mahimahi::{MAX_TRACE_BYTES, Trace, read_trace_file};
+pub use presets::{Preset, default_mix, preset, presets};
+pub use profile::{Bandwidth, Direction, MAX_PROFILES, Period, Profile, ProfileError, mix};
+pub use spec::{KEYS, ReadTrace};
