@@ -27,6 +27,8 @@ pub(crate) struct Lane {
     rng: Rng,
     delay: u64,
     jitter: f32,
+    /// The jitter of the last message.
+    deviation: i64,
     round_trip: u64,
     losses: Losses,
     bottleneck: Bottleneck,
@@ -71,6 +73,7 @@ impl Lane {
             rng: Rng::with_seed(derive(seed, stream)),
             delay: micros(direction.delay),
             jitter: direction.jitter.as_secs_f32() * 1e6,
+            deviation: 0,
             round_trip: micros(round_trip),
             losses: Losses::new(direction.loss, direction.burst),
             bottleneck: Bottleneck::new(&direction.bandwidth, phases.f64()),
@@ -91,6 +94,10 @@ impl Lane {
         let gap = (sent - self.last_sent).min(MIN_TIMEOUT_US);
         self.send_interval = (3 * self.send_interval + gap) / 4;
         self.last_sent = sent;
+        // Messages of one moment travel together.
+        if gap > 0 {
+            self.deviation = (self.jitter * bell(self.rng.u64(..))) as i64;
+        }
 
         let packets = (bytes as u64).div_ceil(SEGMENT_BYTES).max(1);
         let on_air = sent + self.outages.remaining(sent);
@@ -112,14 +119,13 @@ impl Lane {
         std::mem::take(&mut self.retransmissions)
     }
 
-    fn flight(&mut self, at: u64) -> u64 {
+    fn flight(&self, at: u64) -> u64 {
         let spike = if self.spikes.remaining(at) > 0 {
             self.spike
         } else {
             0
         };
-        let jitter = (self.jitter * bell(self.rng.u64(..))) as i64;
-        self.delay.saturating_add_signed(jitter) + spike
+        self.delay.saturating_add_signed(self.deviation) + spike
     }
 
     /// How much later a lost packet arrives than it would have.

@@ -1,0 +1,103 @@
+//! One call into a bot, and what it asks for meanwhile.
+
+use lagswarm_shared::measure::{Recorder, ShotSample};
+use lagswarm_shared::time::Time;
+
+use super::agenda::NEVER;
+use super::pipe::Pipe;
+use super::roster::Seat;
+use super::tally::Tally;
+use super::wire::{Failure, FailureKind};
+use crate::driver::{Context, Host, Message};
+
+const MAX_REASON_CHARS: usize = 64;
+
+/// What a bot has asked of the engine.
+pub(super) struct Requests {
+    /// What it has sent.
+    pub(super) up: Pipe,
+    /// The time that it asked to be woken at.
+    pub(super) wake_due: Time,
+    /// The same, but not before it asked: the swarm is not late for a wake in the past.
+    pub(super) wake_at: Time,
+    pub(super) joined: bool,
+    pub(super) close: bool,
+    pub(super) failure: Option<Failure>,
+}
+
+impl Requests {
+    pub(super) fn new(up: Pipe) -> Self {
+        Self {
+            up,
+            wake_due: NEVER,
+            wake_at: NEVER,
+            joined: false,
+            close: false,
+            failure: None,
+        }
+    }
+}
+
+pub(super) struct Call<'a, 'plan> {
+    pub(super) seat: &'a Seat,
+    pub(super) requests: &'a mut Requests,
+    pub(super) tally: &'a mut Tally<'plan>,
+    /// When a punctual swarm would have made the call. Link delays run from here, so that the
+    /// lateness of one timer is not added to that of the next.
+    pub(super) at: Time,
+}
+
+impl Call<'_, '_> {
+    #[inline]
+    pub(super) fn context(&mut self, now: Time, due: Time) -> Context<'_> {
+        Context {
+            now,
+            due,
+            host: self,
+        }
+    }
+}
+
+impl Host for Call<'_, '_> {
+    fn recorder(&mut self) -> &mut Recorder {
+        &mut self.tally.sheets[self.seat.profile].recorder
+    }
+
+    fn send(&mut self, message: Message<'_>, is_input: bool) {
+        self.tally.sheets[self.seat.profile]
+            .traffic
+            .inputs_scheduled += u64::from(is_input);
+        if self.requests.up.push(self.at, message, is_input).is_err() {
+            self.recorder().count("inputs_lost", is_input.into());
+            let detail = "a bot sends more than its emulated uplink carries";
+            let overflow = || FailureKind::Local.because("link_overflow", detail);
+            self.requests.failure.get_or_insert_with(overflow);
+        }
+    }
+
+    fn wake_at(&mut self, time: Time) {
+        self.requests.wake_due = time;
+        self.requests.wake_at = time.max(self.at);
+    }
+
+    fn joined(&mut self) {
+        self.requests.joined = true;
+    }
+
+    fn close(&mut self) {
+        self.requests.close = true;
+    }
+
+    fn fail(&mut self, reason: &str, detail: &str) {
+        // It becomes part of a counter's name, which thresholds must be able to spell.
+        let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+        let reason: String = reason.chars().take(MAX_REASON_CHARS).map(plain).collect();
+        let failure = || FailureKind::Disconnect.because(reason, detail);
+        self.requests.failure.get_or_insert_with(failure);
+    }
+
+    fn sample_shot(&mut self, sample: ShotSample) {
+        self.tally
+            .sample_shot(self.seat.profile, (self.at, self.seat.id), sample);
+    }
+}

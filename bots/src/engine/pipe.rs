@@ -1,0 +1,113 @@
+//! The messages that are crossing one direction of a bot's link.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use lagswarm_shared::time::Time;
+
+use super::agenda::NEVER;
+use crate::driver::Message;
+use crate::link::Lane;
+
+/// A link that holds this many bytes in one direction takes no further message.
+const MAX_IN_FLIGHT_BYTES: usize = 1 << 20;
+/// Nor does one that holds this many messages.
+const MAX_IN_FLIGHT_MESSAGES: usize = 8192;
+/// What a burst made the buffer grow beyond this is given back.
+const KEPT_CAPACITY: usize = 16 << 10;
+
+pub(super) struct Pipe {
+    lane: Lane,
+    parcels: VecDeque<Parcel>,
+    /// The parcels' bytes, end to end from `head` on.
+    bytes: Vec<u8>,
+    head: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Parcel {
+    arrival: Time,
+    /// Its time in the link.
+    pub(super) delay: Duration,
+    pub(super) len: usize,
+    is_text: bool,
+    pub(super) is_input: bool,
+}
+
+/// The link cannot hold another message.
+pub(super) struct Overflow;
+
+impl Pipe {
+    pub(super) fn new(lane: Lane) -> Self {
+        Self {
+            lane,
+            parcels: VecDeque::new(),
+            bytes: Vec::new(),
+            head: 0,
+        }
+    }
+
+    /// When the first message comes out; [`NEVER`] if there is none.
+    #[inline]
+    pub(super) fn next_arrival(&self) -> Time {
+        self.parcels.front().map_or(NEVER, |parcel| parcel.arrival)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.parcels.is_empty()
+    }
+
+    pub(super) fn push(
+        &mut self,
+        sent: Time,
+        message: Message<'_>,
+        is_input: bool,
+    ) -> Result<(), Overflow> {
+        let held = self.bytes.len() - self.head;
+        if held >= MAX_IN_FLIGHT_BYTES || self.parcels.len() >= MAX_IN_FLIGHT_MESSAGES {
+            return Err(Overflow);
+        }
+        let bytes = message.as_bytes();
+        // Moving no more than was taken out keeps the cost per byte constant.
+        if self.head >= held {
+            self.bytes.drain(..self.head);
+            self.head = 0;
+            self.bytes
+                .shrink_to(KEPT_CAPACITY.max(4 * (held + bytes.len())));
+        }
+        self.bytes.extend_from_slice(bytes);
+        let arrival = self.lane.arrival(sent, bytes.len());
+        self.parcels.push_back(Parcel {
+            arrival,
+            delay: arrival - sent,
+            len: bytes.len(),
+            is_text: matches!(message, Message::Text(_)),
+            is_input,
+        });
+        Ok(())
+    }
+
+    pub(super) fn pop(&mut self) -> Option<(Parcel, Message<'_>)> {
+        let parcel = self.parcels.pop_front()?;
+        let bytes = &self.bytes[self.head..][..parcel.len];
+        self.head += parcel.len;
+        let message = match parcel.is_text {
+            true => Message::Text(str::from_utf8(bytes).expect("it went in as text")),
+            false => Message::Binary(bytes),
+        };
+        Some((parcel, message))
+    }
+
+    /// Throws everything away, and says how many inputs were among it.
+    pub(super) fn clear(&mut self) -> u64 {
+        self.head = self.bytes.len();
+        self.parcels
+            .drain(..)
+            .filter(|parcel| parcel.is_input)
+            .count() as u64
+    }
+
+    pub(super) fn take_retransmissions(&mut self) -> u64 {
+        self.lane.take_retransmissions()
+    }
+}

@@ -1,0 +1,435 @@
+//! One bot on one open connection: its link, its timers, and how the connection ends.
+
+use std::time::Duration;
+
+use lagswarm_shared::time::Time;
+use lagswarm_shared::units::format_duration;
+
+use super::agenda::NEVER;
+use super::call::{Call, Requests};
+use super::pipe::Pipe;
+use super::roster::Seat;
+use super::tally::Tally;
+use super::wire::{CLOSED, Failure, FailureKind, Wire};
+use crate::driver::{Bot, Context, Ending, Message};
+use crate::link::Lane;
+
+/// A swarm this late may not have read the server's answer yet, so it waits as long again before
+/// it calls the server silent.
+const OWN_STALL: Duration = Duration::from_millis(250);
+/// After a stop, how long a bot waits for its last answers, and again for its link to empty.
+pub(super) const STOP_GRACE: Duration = Duration::from_millis(500);
+/// A bot that is woken this often with no time passing is stuck.
+const MAX_WAKES_AT_ONCE: u32 = 100_000;
+/// A server may send one connection 5,000 messages a second, or 32 MB, and run a second ahead.
+const FLOOD_US_PER_MESSAGE: u64 = 200;
+const FLOOD_BYTES_PER_US: u64 = 32;
+const FLOOD_BURST: Duration = Duration::from_secs(1);
+
+/// The times that the plan sets for a session.
+pub(super) struct Terms {
+    pub(super) join_by: Time,
+    pub(super) leave_at: Time,
+    /// When a storm breaks the connection.
+    pub(super) cut_at: Time,
+    pub(super) grace: Duration,
+    pub(super) silence: Option<Duration>,
+    /// Whether no earlier session of this bot was let in.
+    pub(super) is_first: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Joining,
+    Playing,
+    /// The bot waits for its last answers.
+    Stopping,
+    /// The bot is done; what it sent is still crossing the link.
+    Closing,
+}
+
+/// How a session ended.
+pub(super) enum Exit {
+    Left,
+    /// By a storm.
+    Cut,
+    /// The server did not let the bot in.
+    Unanswered,
+    Failed(Failure),
+}
+
+pub(super) struct Session<B> {
+    bot: B,
+    seat: Seat,
+    terms: Terms,
+    requests: Requests,
+    down: Pipe,
+    step: Step,
+    /// When the step is over at the latest.
+    deadline: Time,
+    opened: Time,
+    /// The time of the last event, and how many wakes have come at it.
+    clock: (Time, u32),
+    last_up_delay: Option<Duration>,
+    /// When the first message went out that nothing has followed from the server.
+    unanswered_since: Time,
+    /// When that becomes a silence.
+    silent_at: Time,
+    last_heard: Option<Time>,
+    flood_level: Time,
+    /// Whether it counts in `bots_ignored` already, or the run was stopped.
+    excused: bool,
+    /// The connection has gone. The bot learns of it after what is still in the downlink.
+    loss: Option<(Time, Failure)>,
+}
+
+impl<B: Bot> Session<B> {
+    pub(super) fn open(
+        bot: B,
+        seat: Seat,
+        terms: Terms,
+        (up, down): (Lane, Lane),
+        now: Time,
+        tally: &mut Tally<'_>,
+    ) -> Self {
+        let mut session = Self {
+            bot,
+            seat,
+            requests: Requests::new(Pipe::new(up)),
+            down: Pipe::new(down),
+            step: Step::Joining,
+            deadline: terms.join_by,
+            terms,
+            opened: now,
+            clock: (now, 0),
+            last_up_delay: None,
+            unanswered_since: NEVER,
+            silent_at: NEVER,
+            last_heard: None,
+            flood_level: Time::ZERO,
+            excused: false,
+            loss: None,
+        };
+        session.call(now, now, tally, B::on_open);
+        session
+    }
+
+    pub(super) fn has_joined(&self) -> bool {
+        self.requests.joined
+    }
+
+    /// When [`step`](Self::step) has something to do.
+    #[inline]
+    pub(super) fn next_due(&self) -> Time {
+        let Requests { up, wake_at, .. } = &self.requests;
+        let traffic = up
+            .next_arrival()
+            .min(self.down.next_arrival())
+            .min(*wake_at);
+        let limit = self.deadline.min(self.silent_at).min(self.terms.cut_at);
+        traffic.min(limit).min(self.ends_at())
+    }
+
+    /// When a session that has nothing left to wait for is over.
+    #[inline]
+    fn ends_at(&self) -> Time {
+        let sent_all = self.step == Step::Closing && self.requests.up.is_empty();
+        match &self.loss {
+            _ if sent_all || self.requests.failure.is_some() => self.clock.0,
+            Some((time, _)) if self.down.is_empty() => self.clock.0.max(*time),
+            _ => NEVER,
+        }
+    }
+
+    /// Does the one thing that is due at `due`.
+    pub(super) fn step(
+        &mut self,
+        (due, now): (Time, Time),
+        slot: usize,
+        wire: &mut impl Wire,
+        tally: &mut Tally<'_>,
+    ) -> Option<Exit> {
+        if due >= self.ends_at() {
+            return Some(self.exit());
+        }
+        if due != self.clock.0 {
+            self.clock = (due, 0);
+        }
+        tally.sheets[self.seat.profile].record_lag(due, now);
+        if due == self.terms.cut_at {
+            return Some(Exit::Cut);
+        } else if due == self.requests.up.next_arrival() {
+            self.transmit(now, slot, wire, tally);
+        } else if due == self.down.next_arrival() {
+            self.deliver(now, tally);
+        } else if due == self.deadline {
+            return self.expire(now, tally);
+        } else if due == self.silent_at {
+            self.notice_silence(now, tally);
+        } else {
+            self.wake(now, tally);
+        }
+        None
+    }
+
+    fn exit(&mut self) -> Exit {
+        let loss = self.loss.take().map(|(_, failure)| failure);
+        let expected = |loss: &Failure| match self.step {
+            Step::Closing => self.requests.joined,
+            Step::Stopping => loss.cause == CLOSED,
+            Step::Joining | Step::Playing => false,
+        };
+        let loss = loss.filter(|loss| !expected(loss));
+        match self.requests.failure.take().or(loss) {
+            Some(failure) => Exit::Failed(failure),
+            None => Exit::Left,
+        }
+    }
+
+    fn transmit(&mut self, now: Time, slot: usize, wire: &mut impl Wire, tally: &mut Tally<'_>) {
+        let sheet = &mut tally.sheets[self.seat.profile];
+        sheet.traffic.link_retransmissions += self.requests.up.take_retransmissions();
+        let Some((parcel, message)) = self.requests.up.pop() else {
+            return;
+        };
+        if self.loss.is_some() {
+            return sheet.recorder.count("inputs_lost", parcel.is_input.into());
+        }
+        wire.send(slot, message);
+        sheet.traffic.messages_sent += 1;
+        sheet.traffic.bytes_sent += parcel.len as u64;
+        sheet.traffic.inputs_sent += u64::from(parcel.is_input);
+        self.last_up_delay = Some(parcel.delay);
+        if self.unanswered_since == NEVER {
+            self.unanswered_since = now;
+            self.silent_at = self.terms.silence.map_or(NEVER, |silence| now + silence);
+        }
+    }
+
+    /// Takes a message from the server into the downlink.
+    pub(super) fn receive(&mut self, now: Time, message: Message<'_>, tally: &mut Tally<'_>) {
+        let bytes = message.as_bytes().len() as u64;
+        let traffic = &mut tally.sheets[self.seat.profile].traffic;
+        traffic.messages_received += 1;
+        traffic.bytes_received += bytes;
+        (self.unanswered_since, self.silent_at) = (NEVER, NEVER);
+        self.last_heard = Some(now);
+        let cost = Duration::from_micros(FLOOD_US_PER_MESSAGE.max(bytes / FLOOD_BYTES_PER_US));
+        self.flood_level = self.flood_level.max(now) + cost;
+
+        let (cause, detail) = if self.step == Step::Closing || self.requests.failure.is_some() {
+            return;
+        } else if self.flood_level > now + FLOOD_BURST {
+            (
+                "flood",
+                "the server sent one bot over 5,000 messages or 32 MB a second",
+            )
+        } else if self.down.push(now, message, false).is_err() {
+            (
+                "link_overflow",
+                "the server sends more than a bot's emulated downlink carries",
+            )
+        } else {
+            return traffic.link_retransmissions += self.down.take_retransmissions();
+        };
+        self.requests.failure = Some(FailureKind::Disconnect.because(cause, detail));
+    }
+
+    pub(super) fn lose(&mut self, now: Time, failure: Failure) {
+        self.loss.get_or_insert((now, failure));
+        (self.unanswered_since, self.silent_at) = (NEVER, NEVER);
+    }
+
+    fn deliver(&mut self, now: Time, tally: &mut Tally<'_>) {
+        let Some((parcel, message)) = self.down.pop() else {
+            return;
+        };
+        if let Some(up_delay) = self.last_up_delay {
+            tally.record(self.seat.profile, "link_delay", up_delay + parcel.delay);
+        }
+        let (seat, requests, at) = (&self.seat, &mut self.requests, self.clock.0);
+        let mut call = Call {
+            seat,
+            requests,
+            tally,
+            at,
+        };
+        self.bot.on_message(message, &mut call.context(now, at));
+        self.follow_requests(now, tally);
+    }
+
+    fn wake(&mut self, now: Time, tally: &mut Tally<'_>) {
+        self.requests.wake_at = NEVER;
+        self.clock.1 += 1;
+        if self.clock.1 > MAX_WAKES_AT_ONCE {
+            let detail = "a bot keeps asking to be woken at a time that has come already";
+            self.requests.failure = Some(FailureKind::Local.because("driver_stuck", detail));
+        } else {
+            self.call(now, self.requests.wake_due, tally, B::on_wake);
+        }
+    }
+
+    fn call(
+        &mut self,
+        now: Time,
+        due: Time,
+        tally: &mut Tally<'_>,
+        method: impl FnOnce(&mut B, &mut Context<'_>),
+    ) {
+        let (seat, requests, at) = (&self.seat, &mut self.requests, self.clock.0);
+        let mut call = Call {
+            seat,
+            requests,
+            tally,
+            at,
+        };
+        method(&mut self.bot, &mut call.context(now, due));
+        self.follow_requests(now, tally);
+    }
+
+    #[inline]
+    fn follow_requests(&mut self, now: Time, tally: &mut Tally<'_>) {
+        if self.step == Step::Joining && self.requests.joined {
+            self.step = Step::Playing;
+            self.deadline = self.terms.leave_at.max(self.clock.0);
+            let counter = if self.terms.is_first {
+                "bots_joined"
+            } else {
+                "rejoins"
+            };
+            tally.count(self.seat.profile, counter);
+            tally.record(self.seat.profile, "join_time", now - self.opened);
+        }
+        if self.requests.close && self.step != Step::Closing {
+            self.begin_closing();
+        }
+    }
+
+    fn begin_closing(&mut self) {
+        self.step = Step::Closing;
+        self.deadline = self.clock.0 + self.terms.grace;
+        self.requests.wake_at = NEVER;
+        self.down.clear();
+    }
+
+    fn expire(&mut self, now: Time, tally: &mut Tally<'_>) -> Option<Exit> {
+        let due = self.deadline;
+        match self.step {
+            Step::Joining | Step::Stopping if now - due > OWN_STALL && !self.excused => {
+                self.deadline = now + OWN_STALL;
+            }
+            Step::Joining | Step::Closing if self.loss.is_some() => return Some(self.exit()),
+            Step::Joining => return Some(Exit::Unanswered),
+            Step::Playing => {
+                self.step = Step::Stopping;
+                self.deadline = due + self.terms.grace;
+                self.call(now, due, tally, B::on_stop);
+            }
+            Step::Stopping if self.loss.is_some() => return Some(self.exit()),
+            Step::Stopping => {
+                // It waited out its grace, and for most of that the server said nothing at all.
+                if due - self.unanswered_since >= self.terms.grace / 2 {
+                    self.count_silence(now, tally);
+                }
+                self.begin_closing();
+            }
+            Step::Closing => return Some(Exit::Left),
+        }
+        None
+    }
+
+    fn notice_silence(&mut self, now: Time, tally: &mut Tally<'_>) {
+        if now - self.silent_at > OWN_STALL {
+            self.silent_at = now + OWN_STALL;
+        } else {
+            // The connection stays, so that a server that wakes up shows its stall in the latencies.
+            self.silent_at = NEVER;
+            self.count_silence(now, tally);
+        }
+    }
+
+    fn count_silence(&mut self, now: Time, tally: &mut Tally<'_>) {
+        // One that is not in yet is judged by its time to join.
+        if self.terms.silence.is_some() && self.requests.joined {
+            let wait = rounded(now - self.unanswered_since);
+            self.count_ignored(
+                now,
+                tally,
+                &format!("the server sent nothing for {wait} after a bot's message"),
+            );
+        }
+    }
+
+    fn count_ignored(&mut self, now: Time, tally: &mut Tally<'_>, why: &str) {
+        if !std::mem::replace(&mut self.excused, true) {
+            tally.explain(self.seat.profile, "bots_ignored", (now, self.seat.id), why);
+        }
+    }
+
+    /// The run is being cut short: the bot leaves soon, and nothing more is held against the server.
+    pub(super) fn hurry(&mut self, now: Time) {
+        self.excused = true;
+        self.terms.grace = self.terms.grace.min(STOP_GRACE);
+        self.terms.leave_at = self.terms.leave_at.min(now);
+        self.deadline = self.deadline.min(match self.step {
+            Step::Joining | Step::Playing => now,
+            Step::Stopping | Step::Closing => now + STOP_GRACE,
+        });
+    }
+
+    /// Makes the bot's last call and counts what became of it.
+    pub(super) fn finish(mut self, exit: &Exit, now: Time, stopped: bool, tally: &mut Tally<'_>) {
+        let (joined, profile, stamp) = (self.has_joined(), self.seat.profile, (now, self.seat.id));
+        match exit {
+            _ if stopped => {}
+            Exit::Cut => tally.count(profile, "storm_cuts"),
+            Exit::Unanswered => {
+                let wait = rounded(now - self.opened);
+                self.count_ignored(
+                    now,
+                    tally,
+                    &format!("the server had not let a bot in {wait} after it connected"),
+                );
+            }
+            Exit::Left if !joined => {
+                self.count_ignored(now, tally, "a bot left before the server let it in")
+            }
+            Exit::Left => {
+                if self.last_heard.is_none() && now - self.unanswered_since >= self.terms.grace / 2
+                {
+                    self.count_silence(now, tally);
+                }
+            }
+            Exit::Failed(failure) => {
+                tally.fail(profile, stamp, failure);
+                match failure.kind {
+                    FailureKind::Local => {}
+                    _ if joined => tally.explain(profile, "bots_dropped", stamp, &failure.detail),
+                    _ => self.count_ignored(now, tally, &failure.detail),
+                }
+            }
+        }
+        let ending = if matches!(exit, Exit::Left) {
+            Ending::Finished
+        } else {
+            Ending::Lost
+        };
+        let (seat, requests) = (&self.seat, &mut self.requests);
+        let mut call = Call {
+            seat,
+            requests,
+            tally,
+            at: now,
+        };
+        self.bot.on_close(ending, &mut call.context(now, now));
+        tally.sheets[profile]
+            .recorder
+            .count("inputs_lost", self.requests.up.clear());
+    }
+}
+
+fn rounded(span: Duration) -> String {
+    format_duration(Duration::from_millis(
+        (span.as_millis() as u64 + 50) / 100 * 100,
+    ))
+}

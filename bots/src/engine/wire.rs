@@ -1,0 +1,59 @@
+//! The seam between the swarm's logic and what carries its messages: sockets or a virtual server.
+
+use std::borrow::Cow;
+
+use lagswarm_shared::time::Time;
+
+use crate::driver::{Handshake, HttpRequest, Message};
+
+/// What a [`Swarm`](super::swarm::Swarm) asks of the world. Answers come through its `handle_*`.
+pub(super) trait Wire {
+    /// Must be answered by `handle_login` or `handle_refusal`, by about `deadline`.
+    fn login(&mut self, slot: usize, request: HttpRequest, deadline: Time);
+
+    /// Must be answered by `handle_open` or `handle_refusal`, by about `deadline`.
+    fn connect(&mut self, slot: usize, handshake: Handshake, deadline: Time);
+
+    /// Never waits. A connection that cannot take the message ends through `handle_loss`.
+    fn send(&mut self, slot: usize, message: Message<'_>);
+
+    /// Ends the slot's connection, if it has one, in good order. No more is heard of it.
+    fn close(&mut self, slot: usize);
+
+    /// Ends the slot's connection or attempt, if it has one, at once. No more is heard of it.
+    fn abort(&mut self, slot: usize);
+}
+
+/// Something that is counted as `KIND.CAUSE`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Failure {
+    pub(super) kind: FailureKind,
+    pub(super) cause: Cow<'static, str>,
+    pub(super) detail: String,
+}
+
+lagswarm_shared::named_enum! {
+    pub(super) enum FailureKind {
+        Connect = "connect_failures",
+        Disconnect = "disconnects",
+        /// Ours, and never held against the server.
+        Local = "local_failures",
+    }
+}
+
+impl FailureKind {
+    pub(super) fn because(
+        self,
+        cause: impl Into<Cow<'static, str>>,
+        detail: impl Into<String>,
+    ) -> Failure {
+        Failure {
+            kind: self,
+            cause: cause.into(),
+            detail: detail.into(),
+        }
+    }
+}
+
+/// The cause of a connection that the server closed with no complaint.
+pub(super) const CLOSED: &str = "closed";
