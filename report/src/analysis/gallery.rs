@@ -1,0 +1,68 @@
+//! The few shots that the inspector draws.
+
+use lagswarm_shared::measure::{DrawnBox, ShotSample};
+
+const MAX_KEPT: usize = 64;
+/// Of one weapon with one outcome.
+const MAX_ALIKE: usize = 2;
+const MAX_BOXES: usize = 32;
+const MAX_DENIED_SHOWN: usize = 6;
+const MAX_SHOWN: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Gallery(Vec<ShotSample>);
+
+impl Gallery {
+    /// Says whether it kept the shot.
+    pub(super) fn offer(&mut self, shot: &ShotSample) -> bool {
+        let is_alike =
+            |kept: &&ShotSample| kept.denied == shot.denied && kept.weapon == shot.weapon;
+        let has_room =
+            self.0.len() < MAX_KEPT && self.0.iter().filter(is_alike).count() < MAX_ALIKE;
+        let is_kept = has_room && can_be_drawn(shot);
+        if is_kept {
+            self.0.push(shot.clone());
+        }
+        is_kept
+    }
+
+    /// Denied shots first: each cause in turn, beginning with mismatches.
+    pub(crate) fn selection(&self) -> Vec<&ShotSample> {
+        let earlier = |index: usize, alike: &dyn Fn(&ShotSample) -> bool| {
+            self.0[..index].iter().filter(|other| alike(other)).count()
+        };
+        let mut ranked: Vec<_> = self.0.iter().enumerate().collect();
+        ranked.sort_by_key(|&(index, shot)| {
+            let repeats = earlier(index, &|o| {
+                o.denied == shot.denied && o.weapon == shot.weapon
+            });
+            let turn = earlier(index, &|other| other.denied == shot.denied);
+            (repeats, turn, shot.denied.as_deref() != Some("mismatch"))
+        });
+        let shots = || ranked.iter().map(|ranked| ranked.1);
+        let denied = shots()
+            .filter(|shot| shot.denied.is_some())
+            .take(MAX_DENIED_SHOWN);
+        let confirmed = shots().filter(|shot| shot.denied.is_none());
+        denied.chain(confirmed).take(MAX_SHOWN).collect()
+    }
+}
+
+fn can_be_drawn(shot: &ShotSample) -> bool {
+    let poses = [&shot.seen, &shot.rewound, &shot.present];
+    let numbers = |drawn: &DrawnBox| {
+        drawn
+            .center
+            .into_iter()
+            .chain(drawn.rotation)
+            .chain(drawn.half)
+    };
+    let of_boxes = poses.into_iter().flatten().flat_map(numbers);
+    !shot.seen.is_empty()
+        && poses.iter().all(|pose| pose.len() <= MAX_BOXES)
+        && shot.depth_ms.is_finite()
+        && of_boxes
+            .chain(shot.origin)
+            .chain(shot.impact)
+            .all(f32::is_finite)
+}

@@ -1,0 +1,72 @@
+//! Why a run's folder could not be made, read or merged.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::folder::FORMAT;
+use crate::info::Shard;
+use crate::threshold::ThresholdError;
+
+/// A failure to write, read or merge results.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A threshold is malformed, or names something unknown.
+    #[error(transparent)]
+    Threshold(#[from] ThresholdError),
+    /// The folder holds a file that a run would write.
+    #[error("{0} already exists, and results are never overwritten: choose another --out")]
+    Occupied(PathBuf),
+    /// A file or folder could not be written.
+    #[error("cannot write {0}: {1}")]
+    Write(PathBuf, io::Error),
+    /// A file could not be read.
+    #[error("cannot read {0}: {1}")]
+    Read(PathBuf, io::Error),
+    /// The folder is not a run's.
+    #[error("{0} is not a run's folder: {1}")]
+    NotARun(PathBuf, String),
+    /// The folder comes from a later release.
+    #[error("{0} has format {1}, and this release reads up to {FORMAT}: upgrade lagswarm")]
+    Newer(PathBuf, u64),
+    /// Some of a run's shards were not given.
+    #[error("{0} missing: give every shard's folder, or --partial to see what is there")]
+    MissingShards(String),
+    /// One shard was given twice.
+    #[error("{shard} is repeated: in {first} and in {second}")]
+    RepeatedShard {
+        /// Which shard.
+        shard: Shard,
+        /// The first folder that holds it.
+        first: PathBuf,
+        /// The second.
+        second: PathBuf,
+    },
+    /// A folder belongs to another run than the rest.
+    #[error("{foreign} is not a shard of the same run as {reference}: {difference}")]
+    ForeignShard {
+        /// The odd one out.
+        foreign: PathBuf,
+        /// One of the rest.
+        reference: PathBuf,
+        /// What gives it away.
+        difference: String,
+    },
+}
+
+impl Error {
+    /// 3 when results are unwritable or a shard is missing; 2, bad input, otherwise.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Write(..) | Self::MissingShards(_) => 3,
+            _ => 2,
+        }
+    }
+
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Write(path.into(), cause)
+    }
+
+    pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Read(path.into(), cause)
+    }
+}

@@ -1,0 +1,101 @@
+//! What is known of a run before it starts.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::threshold::{Threshold, ThresholdError};
+
+/// A run's description, which is stored with its results.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunInfo {
+    /// The scenario's name.
+    pub name: String,
+    /// The seed of all its randomness.
+    pub seed: u64,
+    /// Whether it ran on a virtual clock.
+    pub is_virtual: bool,
+    /// Which part of a larger run this is.
+    pub shard: Option<Shard>,
+    /// The time of day at which it began.
+    pub started_unix_ms: u64,
+    /// Whether that time was agreed beforehand, and so is the same in every shard.
+    pub has_start_at: bool,
+    /// The most bots that this process was asked for at any time.
+    pub bots: u32,
+    /// The ramp and the measured time together.
+    pub planned: Duration,
+    /// The server's address, without secrets; `None` when this process had a server to itself.
+    pub target: Option<String>,
+    /// The network profiles, in the order that reports show them.
+    pub profiles: Vec<ProfileInfo>,
+    /// The stages' names, by index.
+    pub stages: Vec<String>,
+    /// The metrics that bots record.
+    pub metrics: Vec<String>,
+    /// The counters that bots add to.
+    pub counters: Vec<String>,
+    /// The metrics that telemetry may bring.
+    pub server_metrics: Vec<String>,
+    /// The counters that telemetry may bring.
+    pub server_counters: Vec<String>,
+    /// The thresholds, as the user wrote them.
+    pub thresholds: Vec<String>,
+    /// The scenario as resolved, in TOML and without secrets.
+    pub scenario: String,
+    /// How late the swarm may be.
+    pub lag_limits: LagLimits,
+}
+
+impl RunInfo {
+    /// Checks a threshold's form, and its names against this run's.
+    ///
+    /// # Errors
+    /// Says in one line what is wrong, and what may have been meant.
+    pub fn check_threshold(&self, text: &str) -> Result<(), ThresholdError> {
+        Threshold::parse(text, self).map(drop)
+    }
+}
+
+/// One process of several that share a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 0.
+    pub index: u32,
+    /// How many there are.
+    pub count: u32,
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "shard {}/{}", self.index, self.count)
+    }
+}
+
+/// A network profile, as reports name it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProfileInfo {
+    /// The name under which its bots' measurements come.
+    pub name: String,
+    /// Its settings, in one line.
+    pub description: String,
+}
+
+/// Limits on the 99th percentile of `generator_lag`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LagLimits {
+    /// Over this, the report warns.
+    pub warn: Duration,
+    /// Over this, the run is invalid.
+    pub invalid: Duration,
+}
+
+impl Default for LagLimits {
+    fn default() -> Self {
+        Self {
+            warn: Duration::from_millis(5),
+            invalid: Duration::from_millis(25),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Numbers and names as people read them.
+
+use std::time::{Duration, SystemTime};
+
+use crate::threshold::Span;
+
+/// Stands for a figure that does not exist.
+pub const NONE: &str = "–";
+
+/// Three digits, and all of a larger whole number.
+pub fn number(value: f64) -> String {
+    let decimals = match value.abs() {
+        0.0 => 0,
+        999.5.. => {
+            return format!(
+                "{}{}",
+                if value < 0.0 { "-" } else { "" },
+                count(value.abs().round() as u64)
+            );
+        }
+        99.95.. => 0,
+        9.995.. => 1,
+        0.9995.. => 2,
+        small => (2.0 - small.log10().floor()).min(9.0) as usize,
+    };
+    format!("{value:.decimals$}")
+}
+
+/// Like [`number`], without trailing zeros: for limits and axes, which are exact.
+pub(crate) fn round_number(value: f64) -> String {
+    let text = number(value);
+    if text.contains('.') {
+        text.trim_end_matches('0').trim_end_matches('.').into()
+    } else {
+        text
+    }
+}
+
+/// `12,345`.
+pub fn count(value: u64) -> String {
+    let digits = value.to_string();
+    let groups: Vec<_> = digits
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect();
+    groups.join(",")
+}
+
+/// `1 bot`, `2 bots`.
+pub(crate) fn counted(value: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        count(value),
+        if value == 1 { "" } else { "s" }
+    )
+}
+
+/// `850 µs`, `12.3 ms`.
+pub fn time(nanos: f64) -> String {
+    scaled_time(nanos, number)
+}
+
+pub(crate) fn round_time(nanos: f64) -> String {
+    scaled_time(nanos, round_number)
+}
+
+fn scaled_time(nanos: f64, digits: fn(f64) -> String) -> String {
+    let (scale, unit) = match nanos.abs() {
+        0.0 => return "0".into(),
+        ..999.5 => return format!("{nanos:.0} ns"),
+        ..999_500.0 => (1e3, "µs"),
+        ..999_500_000.0 => (1e6, "ms"),
+        _ => (1e9, "s"),
+    };
+    format!("{} {unit}", digits(nanos / scale))
+}
+
+/// A fraction of 1. Only none is `0%`, and only all is `100%`.
+pub fn percent(fraction: f64) -> String {
+    let percent = fraction * 100.0;
+    if percent > 99.0 && percent < 100.0 {
+        let decimals = (1.0 - (100.0 - percent).log10().floor()).min(9.0) as usize;
+        return format!("{percent:.decimals$}%");
+    }
+    format!("{}%", number(percent))
+}
+
+/// `45 s`, `2m 05s`, `3h 20m 00s`.
+pub fn seconds(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    match whole {
+        ..120 => format!("{} s", round_number((seconds * 10.0).round() / 10.0)),
+        120..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
+        _ => format!(
+            "{}h {:02}m {:02}s",
+            whole / 3600,
+            whole / 60 % 60,
+            whole % 60
+        ),
+    }
+}
+
+/// `12–17 s`.
+pub(crate) fn span(span: Span) -> String {
+    let [from, to] = [span.from_s, span.to_s].map(|seconds| (seconds * 10.0).round() / 10.0);
+    format!("{from}–{to} s")
+}
+
+/// `1.25 MB`, in powers of 1,000.
+pub fn bytes(bytes: f64) -> String {
+    scaled_bytes(bytes, number)
+}
+
+pub(crate) fn round_bytes(bytes: f64) -> String {
+    scaled_bytes(bytes, round_number)
+}
+
+fn scaled_bytes(bytes: f64, digits: fn(f64) -> String) -> String {
+    let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    let (scale, unit) = units
+        .into_iter()
+        .find(|unit| bytes >= unit.0 * 0.9995)
+        .unwrap_or((1.0, "B"));
+    format!("{} {unit}", digits(bytes / scale))
+}
+
+/// `2026-01-31 09:45:00 UTC`.
+pub(crate) fn date(unix_ms: u64) -> String {
+    const LAST_SECOND_OF_9999: u64 = 253_402_300_799;
+    let time =
+        SystemTime::UNIX_EPOCH + Duration::from_secs((unix_ms / 1000).min(LAST_SECOND_OF_9999));
+    humantime::format_rfc3339_seconds(time)
+        .to_string()
+        .replace('T', " ")
+        .replace('Z', " UTC")
+}
+
+/// A figure in some form, or [`NONE`].
+pub fn or_none(value: Option<f64>, show: impl Fn(f64) -> String) -> String {
+    value.map_or_else(|| NONE.into(), show)
+}
+
+/// Text from a scenario or a server, with nothing left that could steer a terminal, reorder a
+/// line or make XML ill-formed.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.chars()
+        .map(|c| {
+            if steers(c) {
+                char::REPLACEMENT_CHARACTER
+            } else {
+                c
+            }
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounds_to_three_digits_without_hiding_a_shortfall() {
+        for (shown, expected) in [
+            (time(999.0), "999 ns"),
+            (time(999_600.0), "1.00 ms"),
+            (time(16_666_667.0), "16.7 ms"),
+            (time(-2_500_000.0), "-2.50 ms"),
+            (round_time(25e6), "25 ms"),
+            (percent(1.0), "100%"),
+            (percent(0.999_996), "99.99960%"),
+            (percent(0.000_001_23), "0.000123%"),
+            (percent(0.0), "0%"),
+            (count(1_234_567), "1,234,567"),
+            (number(-1234.6), "-1,235"),
+            (bytes(1_250_000.0), "1.25 MB"),
+            (seconds(15.0), "15 s"),
+            (seconds(12_005.0), "3h 20m 05s"),
+            (date(1_769_852_700_000), "2026-01-31 09:45:00 UTC"),
+            (printable("a\x1b[2Jb\n"), "a\u{fffd}[2Jb\u{fffd}"),
+        ] {
+            assert_eq!(shown, expected);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! `junit.xml`: a test case for each threshold, and three that every run has.
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::format::printable;
+use crate::report::Report;
+use crate::verdict::{Blame, Verdict};
+
+const STANDING_CHECKS: [(&str, &[Blame]); 3] = [
+    ("the run was completed", &[Blame::Setup, Blame::Signal]),
+    ("the swarm kept up", &[Blame::Swarm]),
+    ("the server kept every bot", &[Blame::Server]),
+];
+
+pub(crate) fn xml(report: &Report) -> String {
+    let mut suite = TestSuite::new(printable(&report.info.name));
+    suite.set_time(Duration::from_micros(report.totals.elapsed_us));
+    suite.add_property(("verdict", report.verdict().name()));
+    for (name, blames) in STANDING_CHECKS {
+        suite.add_test_case(standing_check(report, name, blames));
+    }
+    for judged in &report.thresholds {
+        let failure = (!judged.passed).then(|| (NonSuccessKind::Failure, judged.finding.clone()));
+        let mut case = case(report, &judged.text, failure);
+        case.set_system_out(printable(&judged.finding));
+        suite.add_test_case(case);
+    }
+    // A threshold that ended the run can have recovered in the drain.
+    if report.verdict() != Verdict::Passed && suite.failures + suite.errors == 0 {
+        suite.add_test_case(standing_check(
+            report,
+            "no threshold stopped the run",
+            &[Blame::Threshold],
+        ));
+    }
+    let mut junit = quick_junit::Report::new("lagswarm");
+    junit.add_test_suite(suite);
+    junit.to_string().expect("writing to memory cannot fail")
+}
+
+fn standing_check(report: &Report, name: &str, blames: &[Blame]) -> TestCase {
+    let reasons = report
+        .reasons()
+        .iter()
+        .filter(|reason| blames.contains(&reason.blame));
+    let reasons: Vec<_> = reasons.map(|reason| reason.text.as_str()).collect();
+    let kind = match blames[0].verdict() {
+        Verdict::Failed => NonSuccessKind::Failure,
+        _ => NonSuccessKind::Error,
+    };
+    case(
+        report,
+        name,
+        (!reasons.is_empty()).then(|| (kind, reasons.join("; "))),
+    )
+}
+
+fn case(report: &Report, name: &str, failure: Option<(NonSuccessKind, String)>) -> TestCase {
+    let status = failure.map_or_else(TestCaseStatus::success, |(kind, message)| {
+        let mut status = TestCaseStatus::non_success(kind);
+        status.set_message(printable(&message));
+        status
+    });
+    let mut case = TestCase::new(printable(name), status);
+    case.set_classname(format!("lagswarm.{}", printable(&report.info.name)));
+    case
+}
