@@ -5,7 +5,20 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::slice::plain_name;
 use crate::threshold::{Threshold, ThresholdError};
+
+/// Metrics of the swarm and its links, as opposed to what a player feels.
+pub(crate) const NOT_LATENCIES: [&str; 6] = [
+    "generator_lag",
+    "link_delay",
+    "clock_error", "login_time",
+    "connect_time",
+    "join_time",
+];
+/// These come first, in this order; a driver's own follow.
+const FIRST_LATENCIES: [&str; 3] = ["rtt", "input_latency", "shot_latency"];
+
 
 /// A run's description, which is stored with its results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +68,21 @@ impl RunInfo {
     /// Says in one line what is wrong, and what may have been meant.
     pub fn check_threshold(&self, text: &str) -> Result<(), ThresholdError> {
         Threshold::parse(text, self).map(drop)
+    }
+
+    /// The declared metrics that tell what a player feels, the most telling first.
+    pub fn latencies(&self) -> Vec<&str> {
+        self.rank_latencies(self.metrics.iter().map(String::as_str))
+    }
+
+    pub(crate) fn rank_latencies<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+        let mut names: Vec<_> = names.filter(|name| !NOT_LATENCIES.contains(name)).collect();
+        names.sort_by_key(|&name| {
+            let first = FIRST_LATENCIES.iter().position(|first| *first == name);
+            let declared = self.metrics.iter().position(|known| plain_name(known) == plain_name(name));
+            (name == "snapshot_gap", first.unwrap_or(usize::MAX), declared.unwrap_or(usize::MAX))
+        });
+        names
     }
 }
 

@@ -3,23 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::analysis::{Analysis, Gallery, Timeline, Totals};
-use crate::info::RunInfo;
+use crate::info::{NOT_LATENCIES, RunInfo};
 use crate::render;
-use crate::slice::plain_name;
 use crate::tally::Tally;
 use crate::threshold::{Judged, Selector, Watch};
 use crate::verdict::{Ending, Judgement, Reason, Verdict};
 
-/// Metrics of the swarm and its links, as opposed to what a player feels.
-const NOT_LATENCIES: [&str; 5] = [
-    "generator_lag",
-    "link_delay",
-    "clock_error",
-    "connect_time",
-    "join_time",
-];
-/// These come first, in this order; a driver's own follow.
-const FIRST_LATENCIES: [&str; 3] = ["rtt", "input_latency", "shot_latency"];
 
 /// Everything that is known of one run.
 #[derive(Clone, Debug)]
@@ -136,21 +125,7 @@ impl Report {
             .keys()
             .map(String::as_str)
             .filter(measured);
-        let mut names: Vec<_> = names.filter(|name| !NOT_LATENCIES.contains(name)).collect();
-        names.sort_by_key(|&name| {
-            let first = FIRST_LATENCIES.iter().position(|first| *first == name);
-            let declared = self
-                .info
-                .metrics
-                .iter()
-                .position(|known| plain_name(known) == name);
-            (
-                name == "snapshot_gap",
-                first.unwrap_or(usize::MAX),
-                declared.unwrap_or(usize::MAX),
-            )
-        });
-        names
+        self.info.rank_latencies(names)
     }
 
     /// Those of [`NOT_LATENCIES`] that have samples.

@@ -14,7 +14,7 @@ const MAX_UNDECLARED_NAMES: usize = 512;
 const MAX_NAME_CHARS: usize = 128;
 const MAX_CAUSE_CHARS: usize = 300;
 /// The metrics of joining, which is what the ramp is for.
-const RAMP_METRICS: [&str; 2] = ["connect_time", "join_time"];
+const RAMP_METRICS: [&str; 3] = ["login_time", "connect_time", "join_time"];
 
 /// About a second of a run. Times count from its start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -99,6 +99,13 @@ impl Intake {
                 .insert(profile.clone(), self.tally(measured, false));
         }
         tallies.server = interval.server.as_ref().map(|told| self.tally(told, true));
+        // A server that counts its ticks against a budget has said, by silence, that none overran.
+        if let Some(told) = &mut tallies.server
+            && told.counter("ticks") > 0
+            && interval.tick_budget_ns.is_some()
+        {
+            told.count("tick_overruns", 0);
+        }
         let causes = interval.causes.iter().filter_map(|(counter, cause)| {
             let cause = cause.chars().take(MAX_CAUSE_CHARS).collect();
             Some((self.admit(plain_name(counter))?, cause))

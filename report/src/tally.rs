@@ -86,12 +86,11 @@ impl Tallies {
     }
 
     /// Whether the server's counter is known, so that its absence means 0. A server that reports
-    /// no ticks has not said that none overran.
+    /// no ticks, or no budget, has not said that none overran.
     pub(crate) fn tells(&self, counter: &str) -> bool {
-        let is_of_ticks = matches!(counter, "ticks" | "tick_overruns" | "ticks_skipped");
-        self.server.as_ref().is_some_and(|told| {
-            !is_of_ticks || told.counter("ticks") > 0 || told.counters.contains_key(counter)
-        })
+        let must_be_told = matches!(counter, "ticks" | "tick_overruns");
+        let told = self.server.as_ref();
+        told.is_some_and(|told| !must_be_told || told.counters.contains_key(counter))
     }
 
     /// All of them in one.

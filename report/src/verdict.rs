@@ -9,7 +9,7 @@ use crate::render::format::{self, count, counted, percent, time};
 use crate::threshold::Judged;
 
 /// Causes of a failed connection in which a server was there and said no.
-const TURNED_AWAY: [&str; 4] = ["rejected", "login_refused", "reset", "handshake_timeout"];
+const TURNED_AWAY: [&str; 3] = ["rejected", "reset", "login"];
 const MAX_CAUSES_NAMED: usize = 4;
 /// Servers may report once a second, so a shorter silence means nothing.
 const TELEMETRY_SILENCE_US: u64 = 3_000_000;
@@ -97,12 +97,14 @@ pub enum Ending {
     Aborted(String),
     /// Without a word: it was killed, lost its disk, or is still going.
     Unclosed,
+    /// With something to tell the user that does not change the verdict.
+    Warning(String),
 }
 
 impl Ending {
     fn reason(&self, elapsed: &str) -> Option<Reason> {
         let (blame, text) = match self {
-            Self::Completed => return None,
+            Self::Completed | Self::Warning(_) => return None,
             Self::Interrupted { signal } => {
                 let name = if *signal == SIGTERM {
                     "SIGTERM"
@@ -150,8 +152,10 @@ impl Judgement {
             if let Some(Reason { blame, text }) = ending.reason(&elapsed) {
                 judgement.blame(blame, text);
             }
-            if let Ending::Interrupted { signal } = ending {
-                judgement.signal = Some(*signal);
+            match ending {
+                Ending::Interrupted { signal } => judgement.signal = Some(*signal),
+                Ending::Warning(text) if !judgement.warnings.contains(text) => judgement.warnings.push(text.clone()),
+                _ => {}
             }
         }
         let ran_its_course = judgement.reasons.is_empty();
@@ -213,17 +217,19 @@ impl Judgement {
             self.blame(Blame::Server, text + &causes(totals, "disconnects"));
         }
         if ignored > 0 {
+            let why = totals.causes.get("bots_ignored");
+            let why = why.map_or("it never let them in, or fell silent", String::as_str);
             let text = format!("the server ignored {}", counted(ignored, "bot"));
             self.blame(
                 Blame::Server,
-                text + ": it never let them in, or fell silent on them",
+                format!("{text}: {why}"),
             );
         }
         if refused > 0 {
             let failures = totals.overall.family("connect_failures");
             let said_no = failures
                 .iter()
-                .any(|(cause, _)| TURNED_AWAY.contains(cause));
+                .any(|(cause, _)| TURNED_AWAY.iter().any(|no| cause.contains(no)));
             let (blame, what) = if said_no || sum([joined, dropped, ignored]) > 0 {
                 (
                     Blame::Server,
@@ -279,7 +285,7 @@ impl Judgement {
 
     fn warn(&mut self, totals: &Totals, ran_its_course: bool) {
         let mut warn = |text: String| self.warnings.push(text);
-        let overruns = totals.share("tick_overruns", "ticks");
+        let overruns = totals.overrun_rate();
         if let Some(rate) = overruns.filter(|&rate| rate >= NOTABLE_OVERRUN_RATE) {
             warn(format!("{} of ticks overran", percent(rate)));
         }

@@ -162,6 +162,11 @@ impl Totals {
         self.overall.counter(name)
     }
 
+    /// `None` when the server did not tell of its ticks or their budget.
+    pub(crate) fn overrun_rate(&self) -> Option<f64> {
+        self.share("tick_overruns", "ticks").filter(|_| self.tallies.tells("tick_overruns"))
+    }
+
     /// `None` when `whole` is 0.
     pub(crate) fn share(&self, part: &str, whole: &str) -> Option<f64> {
         let whole = self.counter(whole);

@@ -44,6 +44,7 @@ pub struct Recording {
     pub(super) journal: LineFile,
     hlog: Hlog,
     aborted: Option<String>,
+ warnings: Vec<Ending>,
     write_error: Option<Error>,
 }
 
@@ -86,7 +87,7 @@ impl Recording {
             intake: Intake::new(&analysis.info),
             analysis,
             journal,
-            aborted: None,
+            aborted: None, warnings: Vec::new(),
             write_error: None,
         })
     }
@@ -131,11 +132,17 @@ impl Recording {
         }
     }
 
+    /// Keeps a warning with the run's results.
+    pub fn warn(&mut self, text: impl Into<String>) {
+        self.warnings.push(Ending::Warning(text.into()));
+    }
+
     /// Judges the run and writes the rest of its files. If they cannot be written, the report
     /// still has every figure, and is invalid.
     pub fn finish(mut self, ending: Ending) -> Report {
         let aborted = self.aborted.take().map(Ending::Aborted);
-        self.close([ending].into_iter().chain(aborted).collect())
+        let warnings = std::mem::take(&mut self.warnings);
+self.close([ending].into_iter().chain(aborted).chain(warnings).collect())
     }
 
     pub(super) fn close(mut self, mut endings: Vec<Ending>) -> Report {

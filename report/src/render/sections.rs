@@ -167,7 +167,7 @@ pub(crate) fn tick_sentence(report: &Report) -> String {
     if let Some(budget) = totals.tick_budget_ns.map(|budget| budget as f64) {
         text += &format!(", {} of its {} budget", percent(p99 / budget), time(budget));
     }
-    if let Some(rate) = totals.share("tick_overruns", "ticks") {
+    if let Some(rate) = totals.overrun_rate() {
         let [overruns, ticks] = ["tick_overruns", "ticks"].map(|name| count(totals.counter(name)));
         text += &format!("; {overruns} of {ticks} ticks overran ({})", percent(rate));
     }

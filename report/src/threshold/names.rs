@@ -7,6 +7,8 @@ use crate::tally::member_of;
 
 /// How alike a known name must be, from 0 to 1, to be suggested.
 const LEAST_LIKENESS: f64 = 0.5;
+/// Every run has these, though a driver may add members that it does not declare.
+const OPEN_FAMILIES: [&str; 3] = ["connect_failures", "local_failures", "disconnects"];
 const STATISTICS: &str = "min, mean, max, count or a percentile such as p99 or p99.9";
 
 pub(super) fn quantity(text: &str, info: &RunInfo) -> Result<Quantity, String> {
@@ -96,10 +98,13 @@ fn counters(info: &RunInfo) -> impl Iterator<Item = Source> + '_ {
 fn counter(name: &str, info: &RunInfo) -> Option<Source> {
     let is_member = |known: &Source| member_of(name, &known.name).is_some_and(|m| !m.contains('.'));
     let exact = counters(info).find(|known| known.name == name);
-    let known = exact.or_else(|| counters(info).find(is_member))?;
+    let on_server = match exact.or_else(|| counters(info).find(is_member)) {
+        Some(known) => known.on_server,
+        None if OPEN_FAMILIES.contains(&name) => false,
+        None => return None,
+    };
     Some(Source {
-        name: name.into(),
-        ..known
+        name: name.into(), on_server
     })
 }
 

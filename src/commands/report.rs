@@ -1,0 +1,30 @@
+//! `lagswarm report`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use lagswarm_report::StoredRun;
+
+use crate::exit::{Exit, Failure, print};
+use crate::live;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A run's folder, or the folder of each of its shards
+    #[arg(value_name = "RUN_DIR", required = true)]
+    runs: Vec<PathBuf>,
+    /// Where to write [default: the run's own folder; for shards, a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Show what is there though shards are missing; the verdict is then invalid
+    #[arg(long)]
+    partial: bool,
+}
+
+pub(super) fn run(args: Args) -> Result<Exit, Failure> {
+    let stored = StoredRun::open(&args.runs, args.partial).map_err(Failure::of_results)?;
+    let report = stored.render(args.out.as_deref(), Path::new("runs"));
+    let report = report.map_err(Failure::of_results)?;
+    print(&report.terminal(live::colour(&io::stdout())))?;
+    Ok(Exit::from_code(report.exit_code()))
+}
