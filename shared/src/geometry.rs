@@ -19,6 +19,12 @@ impl Transform {
         Self { position, rotation }
     }
 
+    /// The position's x, y and z, then the rotation's x, y, z and w.
+    pub fn to_array(&self) -> [f32; 7] {
+        let ([x, y, z], [i, j, k, w]) = (self.position.to_array(), self.rotation.to_array());
+        [x, y, z, i, j, k, w]
+    }
+
     /// Linear in position; a normalised lerp along the shorter arc in rotation.
     #[inline]
     pub fn blend(self, newer: Self, fraction: f32) -> Self {

@@ -131,10 +131,7 @@ impl Audit {
             RIG.get(usize::from(hitbox))
                 .map(|(name, _)| name.to_string())
         };
-        let boxes = seen.victim.boxes().map(|place| {
-            let ([x, y, z], [i, j, k, w]) = (place.position.to_array(), place.rotation.to_array());
-            [x, y, z, i, j, k, w]
-        });
+        let boxes = seen.victim.boxes().map(|place| place.to_array());
         let sample = ShotSample {
             profile: self.profile.clone(),
             weapon: shot.weapon.name().into(),

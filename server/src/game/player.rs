@@ -1,0 +1,208 @@
+//! A place in a match, and the connection that holds it.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use fastrand::Rng;
+use glam::Vec3;
+use lagswarm_shared::arena::Arena;
+use lagswarm_shared::arms::Arms;
+use lagswarm_shared::endpoint::{ConnectionId, DisconnectReason};
+use lagswarm_shared::movement::Body;
+use lagswarm_shared::protocol::{
+    Event, Input, Join, MAX_INTERPOLATION_MS, MAX_PROJECTILES, Notice, PlayerId,
+};
+use lagswarm_shared::rules::{Rules, Weapon};
+use lagswarm_shared::time::{Cadence, Time, micros};
+
+use super::checks::Fired;
+use super::combat::Precedent;
+use super::round_trip::RoundTrip;
+use super::snapshot::SentSnapshot;
+
+/// The most inputs of one client that wait for a tick: over two minutes' worth.
+const MAX_QUEUED_INPUTS: u32 = 4096;
+const MAX_ACTIONS_PER_INPUT: usize = 8;
+/// A client's commands may run this far ahead of the server's clock, plus 2% for drift.
+const COMMAND_LEAD: Duration = Duration::from_millis(250);
+/// Judged shots that each client can still ask about.
+pub(super) const PRECEDENTS: usize = 16;
+/// How many times a connection is told the boxes of a shot.
+const INSPECTIONS: u8 = 8;
+
+pub(super) struct Player {
+    pub(super) id: PlayerId,
+    pub(super) seated: bool,
+    pub(super) life: u16,
+    pub(super) health: u32,
+    pub(super) body: Body,
+    pub(super) arms: Arms,
+    pub(super) respawn_tick: u64,
+    /// The last tick in which a hit moved the player, which it could not predict.
+    pub(super) pushed_tick: Option<u64>,
+    pub(super) kills: u32,
+    pub(super) deaths: u32,
+    loadout: Weapon,
+    /// `None` for the host.
+    pub(super) client: Option<Client>,
+}
+
+impl Player {
+    pub(super) fn new(
+        id: PlayerId,
+        life: u16,
+        loadout: Weapon,
+        client: Option<Client>,
+        rules: &Rules,
+    ) -> Self {
+        Self {
+            id,
+            seated: true,
+            life,
+            health: 0,
+            body: Body::default(),
+            arms: Arms::new(loadout, rules),
+            respawn_tick: 0,
+            pushed_tick: None,
+            kills: 0,
+            deaths: 0,
+            loadout,
+            client,
+        }
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        self.health > 0
+    }
+
+    pub(super) fn is_living(&self, life: u16) -> bool {
+        self.is_alive() && self.life == life
+    }
+
+    pub(super) fn respawn(&mut self, arena: &Arena, rules: &Rules, rng: &mut Rng) {
+        let scatter = Vec3::new(rng.f32() - 0.5, 0.0, rng.f32() - 0.5) * 2.5;
+        // Life 0 is what a client sends before its first snapshot.
+        self.life = self.life.checked_add(1).unwrap_or(1);
+        self.health = rules.health;
+        self.body = Body::standing_at(arena.corner(rng.u32(..)) + scatter);
+        self.arms = Arms::new(self.loadout, rules);
+        self.pushed_tick = None;
+    }
+
+    pub(super) fn vacate(&mut self) {
+        (self.seated, self.client) = (false, None);
+        (self.health, self.kills, self.deaths) = (0, 0, 0);
+    }
+
+    pub(super) fn score(&self) -> Event {
+        Event::Score {
+            player: self.id,
+            kills: self.kills,
+            deaths: self.deaths,
+        }
+    }
+
+    pub(super) fn notify(&mut self, notice: Notice) {
+        if let Some(client) = &mut self.client {
+            client.notices.push(notice);
+        }
+    }
+}
+
+pub(super) struct Client {
+    pub(super) connection: ConnectionId,
+    pub(super) seed: u64,
+    pub(super) interpolation: Duration,
+    pub(super) joined: Time,
+    received: u32,
+    commands: u64,
+    /// The newest snapshot named by any input received, and by any that has run.
+    snapshot_received: Option<u64>,
+    pub(super) snapshot_run: Option<u64>,
+    pub(super) input_run: u32,
+    pub(super) action_run: u32,
+    pub(super) round_trip: RoundTrip,
+    pub(super) notices: Vec<Notice>,
+    /// A fixed pool of shots in the air. A new one takes the oldest's place when it is full.
+    pub(super) projectiles: VecDeque<Fired>,
+    /// The number of the last shot that lost its place so.
+    pub(super) evicted: u32,
+    pub(super) precedents: VecDeque<Precedent>,
+    pub(super) inspections_left: u8,
+}
+
+impl Client {
+    pub(super) fn new(now: Time, connection: ConnectionId, join: &Join, seed: u64) -> Self {
+        Self {
+            connection,
+            seed,
+            interpolation: Duration::from_millis(
+                join.interpolation_ms.min(MAX_INTERPOLATION_MS).into(),
+            ),
+            joined: now,
+            received: 0,
+            commands: 0,
+            snapshot_received: None,
+            snapshot_run: None,
+            input_run: 0,
+            action_run: 0,
+            round_trip: RoundTrip::default(),
+            notices: Vec::with_capacity(4),
+            projectiles: VecDeque::with_capacity(MAX_PROJECTILES),
+            evicted: 0,
+            precedents: VecDeque::with_capacity(PRECEDENTS),
+            inspections_left: INSPECTIONS,
+        }
+    }
+
+    /// Checks an input's place in the stream, and times the snapshot that it acknowledges.
+    pub(super) fn admit(
+        &mut self,
+        now: Time,
+        input: &Input,
+        sent: &VecDeque<SentSnapshot>,
+        ticks: Cadence,
+        rules: &Rules,
+    ) -> Result<(), DisconnectReason> {
+        let in_order = self.received.checked_add(1) == Some(input.sequence)
+            && input.snapshot >= self.snapshot_received
+            && input.snapshot <= sent.back().map(|newest| newest.tick);
+        if !in_order
+            || input.actions.len() > MAX_ACTIONS_PER_INPUT
+            || input.claims.len() > MAX_PROJECTILES
+        {
+            return Err(DisconnectReason::Malformed);
+        }
+        self.received = input.sequence;
+
+        // Counted from the join, so that the burst after a stall of any length is within it.
+        self.commands += input.commands.len().max(1) as u64;
+        let elapsed_us = micros(now - self.joined + COMMAND_LEAD);
+        let allowed = (elapsed_us + elapsed_us / 50) * u64::from(rules.tick_rate) / 1_000_000;
+        if self.commands > allowed || self.received - self.input_run > MAX_QUEUED_INPUTS {
+            return Err(DisconnectReason::Flood);
+        }
+
+        if let Some(tick) = input
+            .snapshot
+            .filter(|_| input.snapshot > self.snapshot_received)
+        {
+            let found = sent.iter().rev().find(|snapshot| snapshot.tick <= tick);
+            let sent_at = found.map_or(ticks.time_of(tick), |snapshot| snapshot.at);
+            let held_us = input.held_us.min(1_000_000 / rules.snapshot_rate);
+            self.round_trip
+                .sample(now - Duration::from_micros(held_us.into()) - sent_at);
+            self.snapshot_received = input.snapshot;
+        }
+        Ok(())
+    }
+
+    pub(super) fn launch(&mut self, fired: Fired) {
+        if self.projectiles.len() == MAX_PROJECTILES
+            && let Some(oldest) = self.projectiles.pop_front()
+        {
+            self.evicted = oldest.number;
+        }
+        self.projectiles.push_back(fired);
+    }
+}

@@ -1,0 +1,219 @@
+//! The first phase of a tick: the match's clock, respawns, and what the players sent.
+
+use std::time::Duration;
+
+use lagswarm_shared::arms::Volley;
+use lagswarm_shared::protocol::{
+    ActionKind, Claim, Event, Input, MatchState, Notice, PICKUP_REACH, Period, PlayerId, Refusal,
+    Shot,
+};
+use lagswarm_shared::time::Time;
+
+use super::Match;
+use super::checks::{Case, Evidence, Fired, Horizon};
+
+const PICKUP_RETURN_MS: u32 = 5000;
+
+impl Match {
+    /// Begins the latest tick that is due, and gives how many before it were skipped.
+    pub(crate) fn simulate(&mut self, now: Time) -> u64 {
+        self.tick = self.ticks.beat_at(now).max(self.next_tick);
+        let skipped = self.tick - self.next_tick;
+        self.next_tick = self.tick + 1;
+        self.advance_state();
+        for player in self.players.iter_mut().filter(|player| player.seated) {
+            if !player.is_alive() && self.tick >= player.respawn_tick {
+                player.respawn(&self.arena, &self.settings.rules, &mut self.rng);
+            }
+            let client = player.client.as_mut();
+            if let Some(on) = client.and_then(|client| client.round_trip.check(now, &self.settings))
+            {
+                player.notify(Notice::Rewind(on));
+            }
+        }
+        let mut inputs = std::mem::take(&mut self.inputs);
+        for (id, input) in &inputs {
+            self.run_input(*id, input);
+        }
+        inputs.clear();
+        self.inputs = inputs;
+        if self.settings.host_player {
+            self.play_host();
+        }
+        skipped
+    }
+
+    fn advance_state(&mut self) {
+        let since = self.state.end(&self.settings.rules);
+        if self.ticks.time_of(self.tick) < since {
+            return;
+        }
+        let period = match self.state.period {
+            Period::Waiting => Period::InProgress,
+            Period::InProgress => Period::PostMatch,
+            Period::PostMatch => Period::Waiting,
+        };
+        self.state = MatchState { period, since };
+        self.events.push(Event::State(self.state));
+        if period == Period::Waiting {
+            for player in &mut self.players {
+                (player.health, player.respawn_tick) = (0, 0);
+                (player.kills, player.deaths) = (0, 0);
+            }
+        }
+    }
+
+    fn run_input(&mut self, id: PlayerId, input: &Input) {
+        let player = &mut self.players[usize::from(id)];
+        if player.is_living(input.life) {
+            for &command in &input.commands {
+                player.body.step(command, &self.physics, &self.arena);
+                player.arms.step(&self.settings.rules);
+            }
+        }
+        let Some(client) = &mut player.client else {
+            return;
+        };
+        client.input_run = input.sequence;
+        // The input before, because a client may have acted just before this one's snapshot came.
+        let known = std::mem::replace(&mut client.snapshot_run, input.snapshot);
+        if input.actions.is_empty() && input.claims.is_empty() {
+            return;
+        }
+        let known_time = known.map_or(client.joined, |tick| self.ticks.time_of(tick));
+        let slack = Duration::from_millis(self.settings.slack_ms.into());
+        let horizon = Horizon {
+            earliest_trigger: known_time - slack,
+            earliest_screen: known_time - slack - client.interpolation,
+            newest_snapshot: input.snapshot,
+            unaware_of_push: player.pushed_tick > known,
+        };
+        for action in &input.actions {
+            self.run_action(id, input.life, action.number, &action.kind, horizon);
+        }
+        for claim in &input.claims {
+            self.take_claim(id, claim, horizon);
+        }
+    }
+
+    fn run_action(
+        &mut self,
+        id: PlayerId,
+        life: u16,
+        number: u32,
+        kind: &ActionKind,
+        horizon: Horizon,
+    ) {
+        let player = &mut self.players[usize::from(id)];
+        let living = player.is_living(life);
+        let Some(client) = &mut player.client else {
+            return;
+        };
+        let fresh = number > client.action_run;
+        client.action_run = client.action_run.max(number);
+        let done = match kind {
+            ActionKind::Fire(shot) if fresh => return self.fire(id, life, number, shot, horizon),
+            ActionKind::Fire(_) => {
+                return self
+                    .cases
+                    .push_back(Case::refused(id, number, Refusal::Repeated));
+            }
+            ActionKind::Reload => fresh && living && player.arms.reload(&self.settings.rules),
+            ActionKind::PickUp(index) => fresh && living && self.pick_up(id, *index),
+        };
+        if !done {
+            self.players[usize::from(id)].notify(Notice::Declined(number));
+        }
+    }
+
+    /// A shot that the weapon allows spends its round whatever becomes of it, as the client
+    /// predicted; so the two never disagree on ammo.
+    fn fire(&mut self, id: PlayerId, life: u16, number: u32, shot: &Shot, horizon: Horizon) {
+        let (player, rules) = (&mut self.players[usize::from(id)], &self.settings.rules);
+        let round = if !player.is_living(life) {
+            Err(Refusal::ShooterDead)
+        } else if shot.weapon != player.arms.weapon {
+            Err(Refusal::WrongWeapon)
+        } else {
+            player.arms.fire(rules)
+        };
+        let Some(client) = &mut player.client else {
+            return;
+        };
+        let in_progress = self.state.period == Period::InProgress;
+        let fired = Fired {
+            number,
+            life,
+            weapon: shot.weapon,
+            volley: Volley {
+                origin: shot.origin.into(),
+                yaw: player.body.yaw,
+                pitch: player.body.pitch,
+                seed: Volley::seed(client.seed, life, round.unwrap_or(0)),
+            },
+            eye: player.body.eye(),
+            screen: shot.screen,
+            fired_at: shot.fired_at,
+            horizon,
+            refusal: round
+                .err()
+                .or((!in_progress).then_some(Refusal::NotInProgress)),
+        };
+        if rules.weapon(shot.weapon).is_projectile() {
+            client.launch(fired);
+        } else {
+            self.cases.push_back(Case::new(
+                id,
+                fired,
+                Evidence::Victims(shot.victims.clone()),
+            ));
+        }
+    }
+
+    fn take_claim(&mut self, id: PlayerId, claim: &Claim, horizon: Horizon) {
+        let player = &mut self.players[usize::from(id)];
+        let Some(client) = &mut player.client else {
+            return;
+        };
+        let index = client
+            .projectiles
+            .iter()
+            .position(|fired| fired.number == claim.shot);
+        let Some(mut fired) = index.and_then(|index| client.projectiles.remove(index)) else {
+            let refusal = match claim.shot {
+                shot if shot > client.action_run => Refusal::Impossible,
+                shot if shot <= client.evicted => Refusal::TooOld,
+                _ => Refusal::Repeated,
+            };
+            return self.cases.push_back(Case::refused(id, claim.shot, refusal));
+        };
+        if !player.is_living(fired.life) {
+            fired.refusal.get_or_insert(Refusal::ShooterDead);
+        } else if self.state.period != Period::InProgress {
+            fired.refusal.get_or_insert(Refusal::NotInProgress);
+        }
+        self.cases.push_back(Case::new(
+            id,
+            fired,
+            Evidence::Impacts(claim.impacts.clone(), horizon),
+        ));
+    }
+
+    fn pick_up(&mut self, id: PlayerId, pickup: u16) -> bool {
+        let (player, rules) = (&mut self.players[usize::from(id)], &self.settings.rules);
+        let Some((place, weapon)) = self.arena.pickup(pickup) else {
+            return false;
+        };
+        let until = &mut self.pickups[usize::from(pickup)];
+        let granted = *until <= self.tick && place.distance(player.body.feet()) <= PICKUP_REACH;
+        if granted {
+            *until = self.tick + u64::from(rules.ticks(PICKUP_RETURN_MS));
+            player.arms.swap(weapon, rules);
+            self.events.push(Event::Taken {
+                pickup,
+                until: *until,
+            });
+        }
+        granted
+    }
+}
