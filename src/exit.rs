@@ -18,6 +18,17 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
+    /// The reverse of [`code`](Self::code).
+    pub(crate) fn from_code(code: u8) -> Self {
+        match code {
+            0 => Self::Passed,
+            1 => Self::Failed,
+            2 => Self::Usage,
+            129.. => Self::Interrupted(i32::from(code) - 128),
+            _ => Self::Invalid,
+        }
+    }
+
     pub(crate) fn code(self) -> u8 {
         match self {
             Self::Passed => 0,
@@ -43,6 +54,14 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
+    /// A failure to write, read or merge a run's folder.
+    pub(crate) fn of_results(error: lagswarm_report::Error) -> Self {
+        Self {
+            exit: Exit::from_code(error.exit_code()),
+            error: error.into(),
+        }
+    }
+
     /// A failure after which nothing can be concluded.
     pub(crate) fn invalid(error: impl Into<anyhow::Error>) -> Self {
         Self {

@@ -67,7 +67,10 @@ impl View {
             Output::Panel(_) => PANEL_PAUSE,
         };
         self.pulse.update(interval);
-        if self.shown_at.is_some_and(|shown_at| shown_at.elapsed() < pause) {
+        if self
+            .shown_at
+            .is_some_and(|shown_at| shown_at.elapsed() < pause)
+        {
             return;
         }
         self.shown_at = Some(Instant::now());

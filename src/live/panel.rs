@@ -7,7 +7,9 @@ use ratatui::layout::{Layout, Position, Rect, Size};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::symbols;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, LineGauge, Padding, RenderDirection, Row, Sparkline, Table, Widget};
+use ratatui::widgets::{
+    Block, BorderType, LineGauge, Padding, RenderDirection, Row, Sparkline, Table, Widget,
+};
 
 use super::pulse::{Load, ProfilePulse, Pulse, Trend};
 
@@ -21,19 +23,50 @@ const AGREEMENT_WIDTH: u16 = 10;
 
 pub(super) fn draw(pulse: &Pulse, room: Size) -> Buffer {
     let all = (pulse.profiles.len() > 1).then_some(&pulse.all);
-    let profiles: Vec<_> = all.into_iter().chain(&pulse.profiles).take(MAX_PROFILE_ROWS).collect();
+    let profiles: Vec<_> = all
+        .into_iter()
+        .chain(&pulse.profiles)
+        .take(MAX_PROFILE_ROWS)
+        .collect();
     let height = (FIXED_ROWS + profiles.len() as u16).min(room.height);
-    let mut buffer = Buffer::empty((Position::ORIGIN, Size::new(room.width.min(MAX_WIDTH), height)).into());
+    let mut buffer = Buffer::empty(
+        (
+            Position::ORIGIN,
+            Size::new(room.width.min(MAX_WIDTH), height),
+        )
+            .into(),
+    );
     let frame = Block::bordered()
         .border_type(BorderType::Rounded)
         .border_style(Color::DarkGray)
         .padding(Padding::horizontal(1))
-        .title(format!(" lagswarm: {} ", printable(&pulse.info.name)).bold().fg(Color::Reset));
-    let rows = [Length(1), Length(1), Length(1), Length(1), Length(1), Length(1), Fill(1)];
-    let [progress, bots, rates, tick, health, _, table] = Layout::vertical(rows).areas(frame.inner(buffer.area));
+        .title(
+            format!(" lagswarm: {} ", printable(&pulse.info.name))
+                .bold()
+                .fg(Color::Reset),
+        );
+    let rows = [
+        Length(1),
+        Length(1),
+        Length(1),
+        Length(1),
+        Length(1),
+        Length(1),
+        Fill(1),
+    ];
+    let [progress, bots, rates, tick, health, _, table] =
+        Layout::vertical(rows).areas(frame.inner(buffer.area));
     frame.render(buffer.area, &mut buffer);
     let done = pulse.elapsed_s / pulse.info.planned.as_secs_f64();
-    gauge(labelled("run", [format!("{}, {}", pulse.clock(), pulse.activity()).into()]), done, Color::Cyan).render(progress, &mut buffer);
+    gauge(
+        labelled(
+            "run",
+            [format!("{}, {}", pulse.clock(), pulse.activity()).into()],
+        ),
+        done,
+        Color::Cyan,
+    )
+    .render(progress, &mut buffer);
     bots_line(pulse).render(bots, &mut buffer);
     rates_line(pulse).render(rates, &mut buffer);
     draw_tick(pulse, tick, &mut buffer);
@@ -43,7 +76,9 @@ pub(super) fn draw(pulse: &Pulse, room: Size) -> Buffer {
 }
 
 fn labelled(label: &str, rest: impl IntoIterator<Item = Span<'static>>) -> Line<'static> {
-    std::iter::once(format!("{label:<7}").bold()).chain(rest).collect()
+    std::iter::once(format!("{label:<7}").bold())
+        .chain(rest)
+        .collect()
 }
 
 /// Thick for what is used and thin for the rest, so that it reads without colour.
@@ -52,7 +87,11 @@ fn gauge(label: Line<'static>, share: f64, colour: Color) -> LineGauge<'static> 
     let padding = " ".repeat(LABEL_WIDTH.saturating_sub(label.width()));
     LineGauge::default()
         .label(label + Span::raw(padding))
-        .ratio(if share.is_nan() { 0.0 } else { share.clamp(0.0, 1.0) })
+        .ratio(if share.is_nan() {
+            0.0
+        } else {
+            share.clamp(0.0, 1.0)
+        })
         .filled_symbol(symbols::line::THICK_HORIZONTAL)
         .filled_style(colour)
         .unfilled_style(Color::DarkGray)
@@ -64,14 +103,37 @@ fn fault(times: u64, what: &str) -> Span<'static> {
 }
 
 fn bots_line(pulse: &Pulse) -> Line<'static> {
-    let playing = format!("{} of {} playing, ", count(pulse.bots.into()), count(pulse.info.bots.into()));
-    labelled("bots", [playing.into(), fault(pulse.bots_lost, "dropped or turned away")])
+    let playing = format!(
+        "{} of {} playing, ",
+        count(pulse.bots.into()),
+        count(pulse.info.bots.into())
+    );
+    labelled(
+        "bots",
+        [
+            playing.into(),
+            fault(pulse.bots_lost, "dropped or turned away"),
+        ],
+    )
 }
 
 fn rates_line(pulse: &Pulse) -> Line<'static> {
     let [inputs, shots, up, down] = pulse.per_second;
-    let shots = if shots > 0.0 { format!("{} shots/s, ", number(shots)) } else { String::new() };
-    labelled("rates", [format!("{} inputs/s, {shots}{}/s up, {}/s down", number(inputs), bytes(up), bytes(down)).into()])
+    let shots = if shots > 0.0 {
+        format!("{} shots/s, ", number(shots))
+    } else {
+        String::new()
+    };
+    labelled(
+        "rates",
+        [format!(
+            "{} inputs/s, {shots}{}/s up, {}/s down",
+            number(inputs),
+            bytes(up),
+            bytes(down)
+        )
+        .into()],
+    )
 }
 
 fn draw_tick(pulse: &Pulse, area: Rect, buffer: &mut Buffer) {
@@ -79,11 +141,16 @@ fn draw_tick(pulse: &Pulse, area: Rect, buffer: &mut Buffer) {
     match (pulse.tick_p99_ns.latest(), pulse.tick_budget_ns) {
         (Some(p99), Some(budget)) => {
             let figures = format!("p99 {} of {}, ", time(p99), time(budget));
-            let label = labelled("tick", [figures.into(), fault(pulse.tick_overruns, "overruns")]);
+            let label = labelled(
+                "tick",
+                [figures.into(), fault(pulse.tick_overruns, "overruns")],
+            );
             gauge(label, p99 / budget, alarm(p99, budget / 2.0, budget)).render(area, buffer);
         }
         (Some(p99), None) => text(format!("p99 {}", time(p99))).render(area, buffer),
-        (None, _) if pulse.has_telemetry => text("none reported in the last second".into()).render(area, buffer),
+        (None, _) if pulse.has_telemetry => {
+            text("none reported in the last second".into()).render(area, buffer)
+        }
         (None, _) => text("unavailable: no telemetry so far".into()).render(area, buffer),
     }
 }
@@ -102,7 +169,11 @@ fn health_line(pulse: &Pulse) -> Line<'static> {
         _ if pulse.info.is_virtual => "on a virtual clock".into(),
         None => "idle".into(),
         Some(lag) => {
-            let colour = alarm(lag, limits.warn.as_nanos() as f64, limits.invalid.as_nanos() as f64);
+            let colour = alarm(
+                lag,
+                limits.warn.as_nanos() as f64,
+                limits.invalid.as_nanos() as f64,
+            );
             let state = match colour {
                 Color::Green => "keeping up",
                 Color::Yellow => "running late",
@@ -112,32 +183,65 @@ fn health_line(pulse: &Pulse) -> Line<'static> {
         }
     };
     let load = |lead: &str, load: &Load| {
-        let (cpu, usage) = load.cpu.zip(load.usage).filter(|_| !pulse.info.is_virtual)?;
-        Some(format!("{lead}CPU {:.0}%, {}", cpu * 100.0, bytes(usage.rss_bytes as f64)).into())
+        let (cpu, usage) = load
+            .cpu
+            .zip(load.usage)
+            .filter(|_| !pulse.info.is_virtual)?;
+        Some(
+            format!(
+                "{lead}CPU {:.0}%, {}",
+                cpu * 100.0,
+                bytes(usage.rss_bytes as f64)
+            )
+            .into(),
+        )
     };
-    labelled("swarm", [Some(lag), load(", ", &pulse.swarm), load("; server ", &pulse.server)].into_iter().flatten())
+    labelled(
+        "swarm",
+        [
+            Some(lag),
+            load(", ", &pulse.swarm),
+            load("; server ", &pulse.server),
+        ]
+        .into_iter()
+        .flatten(),
+    )
 }
 
 fn draw_profiles(pulse: &Pulse, profiles: &[&ProfilePulse], area: Rect, buffer: &mut Buffer) {
     let has_hits = pulse.all.agreement().is_some();
     let mut header = vec![Line::from("p50 / p99")];
     let mut widths = vec![NAME_WIDTH];
-    header.extend(pulse.latencies.iter().map(|name| Line::from(printable(name)).right_aligned()));
+    header.extend(
+        pulse
+            .latencies
+            .iter()
+            .map(|name| Line::from(printable(name)).right_aligned()),
+    );
     widths.extend(pulse.latencies.iter().map(|_| FIGURES_WIDTH));
     if has_hits {
         header.push(Line::from("agreement").right_aligned());
         widths.push(AGREEMENT_WIDTH);
     }
     let rows = profiles.iter().map(|profile| {
-        let pairs = profile.latencies_ns.iter().map(|pair| pair.map(|value| or_none(value, time)));
+        let pairs = profile
+            .latencies_ns
+            .iter()
+            .map(|pair| pair.map(|value| or_none(value, time)));
         let figures = pairs.map(|[p50, p99]| format!("{p50} / {p99:>7}"));
         let figures = figures.chain(has_hits.then(|| or_none(profile.agreement(), percent)));
         let figures = figures.map(|figure| Line::from(figure).right_aligned());
-        std::iter::once(Line::from(printable(&profile.name))).chain(figures).collect::<Row<'_>>()
+        std::iter::once(Line::from(printable(&profile.name)))
+            .chain(figures)
+            .collect::<Row<'_>>()
     });
     let table_width = widths.iter().map(|width| width + 1).sum();
-    let [table, trends] = Layout::horizontal([Length(table_width), Fill(1)]).spacing(1).areas(area);
-    Table::new(rows, widths).header(Row::new(header).style(Style::new().bold())).render(table, buffer);
+    let [table, trends] = Layout::horizontal([Length(table_width), Fill(1)])
+        .spacing(1)
+        .areas(area);
+    Table::new(rows, widths)
+        .header(Row::new(header).style(Style::new().bold()))
+        .render(table, buffer);
     for (profile, row) in profiles.iter().zip(trends.rows().skip(1)) {
         sparkline(&profile.trend).render(row, buffer);
     }
@@ -145,6 +249,13 @@ fn draw_profiles(pulse: &Pulse, profiles: &[&ProfilePulse], area: Rect, buffer: 
 
 /// The newest value stands on the right.
 fn sparkline(trend: &Trend) -> Sparkline<'static> {
-    let values = trend.0.iter().rev().map(|value| value.map(|value| value as u64));
-    Sparkline::default().data(values.collect::<Vec<_>>()).direction(RenderDirection::RightToLeft).style(Color::Cyan)
+    let values = trend
+        .0
+        .iter()
+        .rev()
+        .map(|value| value.map(|value| value as u64));
+    Sparkline::default()
+        .data(values.collect::<Vec<_>>())
+        .direction(RenderDirection::RightToLeft)
+        .style(Color::Cyan)
 }

@@ -58,10 +58,22 @@ pub(super) struct Load {
 
 impl Pulse {
     pub(super) fn new(info: &RunInfo) -> Self {
-        let named = |name: &str| ProfilePulse { name: name.into(), ..ProfilePulse::default() };
+        let named = |name: &str| ProfilePulse {
+            name: name.into(),
+            ..ProfilePulse::default()
+        };
         Self {
-            latencies: info.latencies().into_iter().take(MAX_LATENCIES).map(String::from).collect(),
-            profiles: info.profiles.iter().map(|profile| named(&profile.name)).collect(),
+            latencies: info
+                .latencies()
+                .into_iter()
+                .take(MAX_LATENCIES)
+                .map(String::from)
+                .collect(),
+            profiles: info
+                .profiles
+                .iter()
+                .map(|profile| named(&profile.name))
+                .collect(),
             all: named("all"),
             info: info.clone(),
             elapsed_s: 0.0,
@@ -94,8 +106,13 @@ impl Pulse {
             profile.update(own.as_slice(), &self.latencies);
         }
         let counters = everyone.iter().flat_map(|measured| &measured.counters);
-        let is_loss = |name: &str| matches!(name, "bots_dropped" | "bots_ignored") || name.starts_with("connect_failures.");
-        self.bots_lost += counters.filter(|counter| is_loss(counter.0)).map(|counter| counter.1).sum::<u64>();
+        let is_loss = |name: &str| {
+            matches!(name, "bots_dropped" | "bots_ignored") || name.starts_with("connect_failures.")
+        };
+        self.bots_lost += counters
+            .filter(|counter| is_loss(counter.0))
+            .map(|counter| counter.1)
+            .sum::<u64>();
         let seconds = (interval.end - interval.start).as_secs_f64().max(1e-6);
         let rates = ["inputs_sent", "shots_fired", "bytes_sent", "bytes_received"];
         self.per_second = rates.map(|name| counter(&everyone, name) as f64 / seconds);
@@ -107,15 +124,25 @@ impl Pulse {
     fn update_server(&mut self, interval: &Interval) {
         let told = interval.server.as_ref();
         self.has_telemetry |= told.is_some();
-        self.tick_p99_ns.push(percentiles(told.as_slice(), "tick")[1]);
-        self.tick_budget_ns = interval.tick_budget_ns.map(|budget| budget as f64).or(self.tick_budget_ns);
-        self.tick_overruns = self.tick_overruns.saturating_add(counter(told.as_slice(), "tick_overruns"));
+        self.tick_p99_ns
+            .push(percentiles(told.as_slice(), "tick")[1]);
+        self.tick_budget_ns = interval
+            .tick_budget_ns
+            .map(|budget| budget as f64)
+            .or(self.tick_budget_ns);
+        self.tick_overruns = self
+            .tick_overruns
+            .saturating_add(counter(told.as_slice(), "tick_overruns"));
         self.server.update(interval.server_process, self.elapsed_s);
     }
 
     /// What the run is doing.
     pub(super) fn activity(&self) -> String {
-        let stage = self.info.stages.get(self.stage).filter(|_| self.info.stages.len() > 1);
+        let stage = self
+            .info
+            .stages
+            .get(self.stage)
+            .filter(|_| self.info.stages.len() > 1);
         match (self.phase, stage) {
             (None, _) => "starting".into(),
             (Some(Phase::Ramp), _) => "ramp".into(),
@@ -127,8 +154,16 @@ impl Pulse {
 
     pub(super) fn clock(&self) -> String {
         let planned_s = self.info.planned.as_secs_f64();
-        let kind = if self.info.is_virtual { ", virtual" } else { "" };
-        format!("{} of {}{kind}", format::seconds(self.elapsed_s.min(planned_s)), format::seconds(planned_s))
+        let kind = if self.info.is_virtual {
+            ", virtual"
+        } else {
+            ""
+        };
+        format!(
+            "{} of {}{kind}",
+            format::seconds(self.elapsed_s.min(planned_s)),
+            format::seconds(planned_s)
+        )
     }
 
     /// Everything in one line, for a log.
@@ -138,23 +173,50 @@ impl Pulse {
             parts.push(format!("{} lost", format::count(self.bots_lost)));
         }
         parts.push(format!("{} inputs/s", format::number(self.per_second[0])));
-        if let Some((name, &[p50, p99])) = self.latencies.first().zip(self.all.latencies_ns.first()) {
-            parts.push(format!("{} p50 {} p99 {}", printable(name), or_none(p50, time), or_none(p99, time)));
+        if let Some((name, &[p50, p99])) = self.latencies.first().zip(self.all.latencies_ns.first())
+        {
+            parts.push(format!(
+                "{} p50 {} p99 {}",
+                printable(name),
+                or_none(p50, time),
+                or_none(p99, time)
+            ));
         }
-        parts.extend(self.tick_p99_ns.latest().map(|p99| format!("tick p99 {}", time(p99))));
-        parts.extend(self.all.agreement().map(|share| format!("hit agreement {}", percent(share))));
+        parts.extend(
+            self.tick_p99_ns
+                .latest()
+                .map(|p99| format!("tick p99 {}", time(p99))),
+        );
+        parts.extend(
+            self.all
+                .agreement()
+                .map(|share| format!("hit agreement {}", percent(share))),
+        );
         let lag = self.lag_p99_ns.filter(|_| !self.info.is_virtual);
         parts.extend(lag.map(|p99| format!("swarm lag p99 {}", time(p99))));
-        format!("[{}] {}: {}", self.clock(), self.activity(), parts.join(", "))
+        format!(
+            "[{}] {}: {}",
+            self.clock(),
+            self.activity(),
+            parts.join(", ")
+        )
     }
 }
 
 impl ProfilePulse {
     fn update(&mut self, measured: &[&Measurements], latencies: &[String]) {
-        self.latencies_ns = latencies.iter().map(|name| percentiles(measured, name)).collect();
-        self.trend.push(self.latencies_ns.first().and_then(|first| first[1]));
-        self.seen_hit = self.seen_hit.saturating_add(counter(measured, "shots_seen_hit"));
-        self.confirmed = self.confirmed.saturating_add(counter(measured, "shots_confirmed"));
+        self.latencies_ns = latencies
+            .iter()
+            .map(|name| percentiles(measured, name))
+            .collect();
+        self.trend
+            .push(self.latencies_ns.first().and_then(|first| first[1]));
+        self.seen_hit = self
+            .seen_hit
+            .saturating_add(counter(measured, "shots_seen_hit"));
+        self.confirmed = self
+            .confirmed
+            .saturating_add(counter(measured, "shots_confirmed"));
     }
 
     /// Over the run so far: one second has too few hits.
@@ -178,7 +240,9 @@ impl Trend {
 
 impl Load {
     fn update(&mut self, usage: Option<ProcessUsage>, now_s: f64) {
-        let Some(usage) = usage.filter(|_| now_s > self.read_at_s) else { return };
+        let Some(usage) = usage.filter(|_| now_s > self.read_at_s) else {
+            return;
+        };
         let before_s = self.usage.map_or(0.0, |before| before.cpu_s);
         self.cpu = Some((usage.cpu_s - before_s).max(0.0) / (now_s - self.read_at_s));
         (self.usage, self.read_at_s) = (Some(usage), now_s);
@@ -186,7 +250,9 @@ impl Load {
 }
 
 fn counter(measured: &[&Measurements], name: &str) -> u64 {
-    measured.iter().fold(0, |sum, one| sum.saturating_add(one.counter(name)))
+    measured
+        .iter()
+        .fold(0, |sum, one| sum.saturating_add(one.counter(name)))
 }
 
 /// The median and p99 of a metric, in nanoseconds.

@@ -18,7 +18,10 @@ const FALLBACK_SIZE: Size = Size::new(80, 24);
 /// The most that a panel may take. The last column would wrap, and the last row holds the cursor.
 pub(super) fn room() -> Size {
     let size = terminal::window_size().map(|size| Size::new(size.columns, size.rows));
-    let size = size.ok().filter(|size| size.width > 0 && size.height > 0).unwrap_or(FALLBACK_SIZE);
+    let size = size
+        .ok()
+        .filter(|size| size.width > 0 && size.height > 0)
+        .unwrap_or(FALLBACK_SIZE);
     Size::new(size.width - 1, size.height - 1)
 }
 
@@ -30,7 +33,10 @@ pub(super) struct Screen {
 
 impl Screen {
     pub(super) fn new(colour: bool) -> Self {
-        Self { colour, shown: Vec::new() }
+        Self {
+            colour,
+            shown: Vec::new(),
+        }
     }
 
     pub(super) fn show(&mut self, panel: &Buffer) {
@@ -49,8 +55,16 @@ impl Screen {
     fn replace(&self, text: &str) {
         // A terminal that has been narrowed wraps the rows that it shows.
         let columns = usize::from(room().width) + 1;
-        let rows: usize = self.shown.iter().map(|width| width.div_ceil(columns).max(1)).sum();
-        let erase = if rows > 0 { format!("\r\x1b[{rows}A\x1b[J") } else { String::new() };
+        let rows: usize = self
+            .shown
+            .iter()
+            .map(|width| width.div_ceil(columns).max(1))
+            .sum();
+        let erase = if rows > 0 {
+            format!("\r\x1b[{rows}A\x1b[J")
+        } else {
+            String::new()
+        };
         let _ = io::stderr().write_all((erase + text).as_bytes());
     }
 }
@@ -63,7 +77,10 @@ impl Drop for Screen {
 
 /// A row with its line break, and its width.
 pub(super) fn row_text(cells: &[Cell], colour: bool) -> (String, usize) {
-    let width = cells.iter().rposition(|cell| cell.symbol() != " ").map_or(0, |last| last + 1);
+    let width = cells
+        .iter()
+        .rposition(|cell| cell.symbol() != " ")
+        .map_or(0, |last| last + 1);
     let mut text = String::new();
     let mut covered = 0;
     for run in cells[..width].chunk_by(|a, b| a.style() == b.style()) {

@@ -14,7 +14,10 @@ fn pulse(with_telemetry: bool) -> Pulse {
     let mut pulse = Pulse::new(&RunInfo {
         bots: 10,
         planned: Duration::from_secs(4),
-        profiles: vec![ProfileInfo { name: PROFILE.into(), description: String::new() }],
+        profiles: vec![ProfileInfo {
+            name: PROFILE.into(),
+            description: String::new(),
+        }],
         metrics: vec!["generator_lag".into(), "rtt".into()],
         ..RunInfo::default()
     });
@@ -46,7 +49,16 @@ fn panel_text(pulse: &Pulse, room: Size, colour: bool) -> String {
 #[test]
 fn the_panel_shows_each_figure_and_no_escape_without_colour() {
     let text = panel_text(&pulse(true), Size::new(99, 30), false);
-    for expected in ["0.5 s of 4 s", "9 of 10", "300 inputs/s", "p99 4.00 ms of 16.7 ms", "OVERLOADED", "遠い", "120 ms", "75.0%"] {
+    for expected in [
+        "0.5 s of 4 s",
+        "9 of 10",
+        "300 inputs/s",
+        "p99 4.00 ms of 16.7 ms",
+        "OVERLOADED",
+        "遠い",
+        "120 ms",
+        "75.0%",
+    ] {
         assert!(text.contains(expected), "no {expected} in\n{text}");
     }
     assert!(!text.contains('\x1b'));
@@ -63,7 +75,10 @@ fn the_panel_keeps_within_any_terminal() {
     for (width, height) in [(0, 0), (1, 1), (5, 40), (30, 4), (500, 200)] {
         let text = panel_text(&pulse(true), Size::new(width, height), false);
         assert!(text.lines().count() <= height.into());
-        assert!(text.lines().all(|line| line.chars().count() <= width.into()));
+        assert!(
+            text.lines()
+                .all(|line| line.chars().count() <= width.into())
+        );
     }
 }
 

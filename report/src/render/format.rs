@@ -49,7 +49,7 @@ pub fn count(value: u64) -> String {
 }
 
 /// `1 bot`, `2 bots`.
-pub(crate) fn counted(value: u64, noun: &str) -> String {
+pub fn counted(value: u64, noun: &str) -> String {
     format!(
         "{} {noun}{}",
         count(value),

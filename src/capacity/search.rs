@@ -1,0 +1,148 @@
+//! Which number of bots to try next: double until something gives, then bisect.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+/// Enough to double from 1 to the most bots, bisect, and recover from a few false failures.
+const MAX_STEPS: usize = 64;
+
+/// What came of one step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Finding {
+    Passed,
+    /// The server broke a threshold or let bots down.
+    Server,
+    /// The swarm could not keep up, so the step says nothing about the server.
+    Swarm,
+    /// The machine could not hold the step, or swarm and server together used all its cores.
+    Machine,
+}
+
+pub(crate) struct Search {
+    first: u32,
+    most: u32,
+    /// The search ends when its bounds are within this share of the lower.
+    precision: f64,
+    passed: u32,
+    /// Steps that did not pass, and whether each has failed twice.
+    failed: BTreeMap<u32, (Finding, bool)>,
+    steps: usize,
+}
+
+impl Search {
+    pub(crate) fn new(first: u32, most: u32, precision: f64) -> Self {
+        Self {
+            first: first.min(most),
+            most,
+            precision,
+            passed: 0,
+            failed: BTreeMap::new(),
+            steps: 0,
+        }
+    }
+
+    /// The bots of the next step; `None` when the search is over.
+    pub(crate) fn next_bots(&self) -> Option<u32> {
+        if self.steps >= MAX_STEPS {
+            return None;
+        }
+        let Some((&upper, &(_, is_confirmed))) = self.failed.first_key_value() else {
+            let bots = match self.passed {
+                0 => self.first,
+                passed => passed.saturating_mul(2).min(self.most),
+            };
+            return (bots > self.passed).then_some(bots);
+        };
+        let gap = upper - self.passed;
+        if gap > 1 && f64::from(gap) > f64::from(self.passed) * self.precision {
+            return Some(self.passed + gap / 2);
+        }
+        // One hiccup of the machine would otherwise pass for the limit.
+        (!is_confirmed).then_some(upper)
+    }
+
+    pub(crate) fn record(&mut self, bots: u32, finding: Finding) {
+        self.steps += 1;
+        let is_repeat = self.failed.remove(&bots).is_some();
+        match finding {
+            Finding::Passed => self.passed = bots,
+            _ => drop(self.failed.insert(bots, (finding, is_repeat))),
+        }
+    }
+
+    /// The most bots that passed; 0 if none did.
+    pub(crate) fn passed(&self) -> u32 {
+        self.passed
+    }
+
+    /// The fewest bots that did not pass, and why.
+    pub(crate) fn limit(&self) -> Option<(u32, Finding)> {
+        let (&bots, &(finding, _)) = self.failed.first_key_value()?;
+        Some((bots, finding))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn search(most: u32, precision: f64, mut judge: impl FnMut(u32) -> Finding) -> Search {
+        let mut search = Search::new(100, most, precision);
+        while let Some(bots) = search.next_bots() {
+            search.record(bots, judge(bots));
+        }
+        search
+    }
+
+    fn holds(capacity: u32, otherwise: Finding) -> impl Fn(u32) -> Finding {
+        move |bots| {
+            if bots <= capacity {
+                Finding::Passed
+            } else {
+                otherwise
+            }
+        }
+    }
+
+    #[test]
+    fn finds_any_capacity_exactly() {
+        for capacity in [0, 1, 37, 99, 100, 101, 1234, 999_999] {
+            let found = search(1_000_000, 0.0, holds(capacity, Finding::Server));
+            assert_eq!(found.passed(), capacity);
+            assert_eq!(found.limit(), Some((capacity + 1, Finding::Server)));
+        }
+    }
+
+    #[test]
+    fn stops_at_the_precision_and_at_the_most() {
+        let found = search(100_000, 0.05, holds(1234, Finding::Swarm));
+        assert_eq!(
+            (found.passed(), found.limit()),
+            (1200, Some((1250, Finding::Swarm)))
+        );
+        let found = search(300, 0.05, holds(1234, Finding::Server));
+        assert_eq!((found.passed(), found.limit()), (300, None));
+    }
+
+    #[test]
+    fn one_false_failure_does_not_decide() {
+        let mut hiccup = Some(Finding::Server);
+        let found = search(100_000, 0.0, |bots| {
+            let truth = holds(1234, Finding::Server)(bots);
+            hiccup.take_if(|_| bots == 200).unwrap_or(truth)
+        });
+        assert_eq!(found.passed(), 1234);
+    }
+
+    #[test]
+    fn finds_the_server_s_limit_below_the_swarm_s() {
+        let found = search(100_000, 0.0, |bots| match bots {
+            ..=900 => Finding::Passed,
+            ..=1000 => Finding::Server,
+            _ => Finding::Swarm,
+        });
+        assert_eq!(found.limit(), Some((901, Finding::Server)));
+    }
+}

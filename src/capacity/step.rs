@@ -1,0 +1,175 @@
+//! One step of the search, and what it says about the server.
+
+use lagswarm_report::format::{count, percent, time};
+use lagswarm_report::{Report, Verdict};
+use lagswarm_shared::measure::{Interval, Phase};
+use serde::Serialize;
+
+use super::Finding;
+
+pub(crate) const HEADING: &str =
+    "    bots  result    tick p99   overruns    latency  swarm lag  server CPU";
+/// With more of the machine's cores busy than this, the swarm takes time from the server.
+const SATURATED: f64 = 0.9;
+
+/// The cores that swarm and server kept busy in the measured time.
+#[derive(Default)]
+pub(crate) struct CpuMeter {
+    swarm: Usage,
+    server: Usage,
+}
+
+/// The first and the last reading, each a time and the CPU seconds up to it.
+#[derive(Default)]
+struct Usage(Option<[(f64, f64); 2]>);
+
+impl Usage {
+    fn cores(&self) -> Option<f64> {
+        let [first, last] = self.0.filter(|[first, last]| last.0 > first.0)?;
+        Some((last.1 - first.1) / (last.0 - first.0))
+    }
+}
+
+impl CpuMeter {
+    pub(crate) fn observe(&mut self, interval: &Interval) {
+        let readings = [
+            (&mut self.swarm, interval.swarm_process),
+            (&mut self.server, interval.server_process),
+        ];
+        for (usage, process) in readings {
+            if let Some(process) = process.filter(|_| interval.phase == Phase::Measured) {
+                let reading = (interval.end.as_micros() as f64 / 1e6, process.cpu_s);
+                usage.0.get_or_insert([reading; 2])[1] = reading;
+            }
+        }
+    }
+
+    fn saturates(&self, cores: u32) -> bool {
+        let both = self.swarm.cores().zip(self.server.cores());
+        both.is_some_and(|(swarm, server)| swarm + server > f64::from(cores) * SATURATED)
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct Step {
+    pub(crate) bots: u32,
+    #[serde(rename = "result")]
+    pub(crate) finding: Finding,
+    pub(crate) reasons: Vec<String>,
+    folder: Option<String>,
+    tick_p99_ms: Option<f64>,
+    tick_overrun_rate: Option<f64>,
+    /// Of the first of the driver's metrics that a player feels.
+    pub(super) latency_p99_ms: Option<f64>,
+    generator_lag_p99_ms: Option<f64>,
+    server_cores: Option<f64>,
+    #[serde(skip)]
+    pub(crate) report: Option<Report>,
+}
+
+impl Step {
+    /// A step that this machine could not even start.
+    pub(crate) fn refused(bots: u32, reason: String) -> Self {
+        Self {
+            bots,
+            finding: Finding::Machine,
+            reasons: vec![reason],
+            folder: None,
+            tick_p99_ms: None,
+            tick_overrun_rate: None,
+            latency_p99_ms: None,
+            generator_lag_p99_ms: None,
+            server_cores: None,
+            report: None,
+        }
+    }
+
+    /// `shared_cores` is this machine's number of cores, if the server runs on them too.
+    pub(crate) fn judge(
+        bots: u32,
+        report: Report,
+        latency: &str,
+        cpu: &CpuMeter,
+        shared_cores: Option<u32>,
+    ) -> Self {
+        let mut reasons: Vec<_> = report.reasons().iter().map(|r| r.text.clone()).collect();
+        let finding = match (report.verdict(), shared_cores) {
+            (Verdict::Passed, _) => Finding::Passed,
+            (Verdict::Failed, Some(cores)) if cpu.saturates(cores) => {
+                reasons.insert(0, format!("swarm and server kept all {cores} cores busy"));
+                Finding::Machine
+            }
+            (Verdict::Failed, _) => Finding::Server,
+            (Verdict::Invalid | Verdict::Interrupted, _) => Finding::Swarm,
+        };
+        let folder = report.dir().file_name();
+        Self {
+            bots,
+            finding,
+            reasons,
+            folder: folder.map(|name| name.to_string_lossy().into()),
+            tick_p99_ms: report.value("tick.p99"),
+            tick_overrun_rate: report.value("tick_overrun_rate"),
+            latency_p99_ms: report.value(&format!("{latency}.p99")),
+            generator_lag_p99_ms: report.value("generator_lag.p99"),
+            server_cores: cpu.server.cores(),
+            report: Some(report),
+        }
+    }
+
+    /// Its figures, under [`HEADING`].
+    pub(crate) fn row(&self) -> String {
+        let millis = |value: Option<f64>| value.map_or("-".into(), |ms| time(ms * 1e6));
+        let result = match self.finding {
+            Finding::Passed => "passed",
+            Finding::Server => "failed",
+            Finding::Swarm | Finding::Machine => "invalid",
+        };
+        format!(
+            "{:>8}  {result:<7} {:>10} {:>10} {:>10} {:>10} {:>11}",
+            count(self.bots.into()),
+            millis(self.tick_p99_ms),
+            self.tick_overrun_rate.map_or("-".into(), percent),
+            millis(self.latency_p99_ms),
+            millis(self.generator_lag_p99_ms),
+            self.server_cores
+                .map_or("-".into(), |cores| format!("{cores:.2} cores")),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lagswarm_shared::measure::ProcessUsage;
+    use lagswarm_shared::time::Time;
+
+    use super::*;
+
+    #[test]
+    fn the_machine_is_full_only_when_both_ends_fill_it_while_measured() {
+        let mut meter = CpuMeter::default();
+        let usage = |cpu_s| {
+            Some(ProcessUsage {
+                cpu_s,
+                ..ProcessUsage::default()
+            })
+        };
+        for (second, phase, swarm, server) in [
+            (1, Phase::Ramp, 0.0, 0.0),
+            (10, Phase::Measured, 1.0, 1.0),
+            (12, Phase::Measured, 2.8, 3.0),
+            (20, Phase::Drain, 2.8, 3.0),
+        ] {
+            meter.observe(&Interval {
+                end: Time::from_micros(second * 1_000_000),
+                phase,
+                swarm_process: usage(swarm),
+                server_process: usage(server),
+                ..Interval::default()
+            });
+        }
+        assert_eq!(meter.server.cores(), Some(1.0));
+        assert!(meter.saturates(2));
+        assert!(!meter.saturates(3));
+    }
+}

@@ -1,0 +1,110 @@
+//! The reference server as a child process that cannot outlive its run.
+//!
+//! The parent writes one line of [`Setup`] to the child's standard input and holds the pipe open.
+//! The child answers with its URL, and exits when the pipe closes, however the parent ended.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{self, Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, thread};
+
+use anyhow::{Context, Result};
+use lagswarm_server::hall::Hall;
+use lagswarm_shared::settings::Settings;
+use serde::{Deserialize, Serialize};
+
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+/// Read by `serve` in place of `--token`.
+pub(crate) const TOKEN_VARIABLE: &str = "LAGSWARM_TOKEN";
+
+/// What a reference server is made from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub(crate) settings: Settings,
+    pub(crate) seed: u64,
+    pub(crate) workers: u32,
+    pub(crate) max_connections: Option<u32>,
+}
+
+impl Setup {
+    pub(crate) fn tick_budget(&self) -> Duration {
+        Duration::from_secs(1) / self.settings.rules.tick_rate
+    }
+
+    /// The matches of one worker.
+    pub(crate) fn hall(&self, worker: u32) -> Hall {
+        Hall::new(self.settings.clone(), self.seed, worker)
+    }
+}
+
+/// A running server, which ends when this is dropped.
+pub(crate) struct ChildServer {
+    process: Child,
+    pub(crate) url: String,
+}
+
+impl ChildServer {
+    pub(crate) fn start(setup: &Setup) -> Result<Self> {
+        let mut command = Command::new(env::current_exe()?);
+        command
+            .args(["serve", "--listen", "127.0.0.1:0", "--child"])
+            .env_remove(TOKEN_VARIABLE)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        // Ctrl-C goes to a whole group, and the server must live on to give its last figures.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let mut server = Self {
+            process: command.spawn()?,
+            url: String::new(),
+        };
+        let stdin = server.process.stdin.as_mut().expect("it was piped");
+        writeln!(stdin, "{}", serde_json::to_string(setup)?)?;
+        server.url = server.read_url()?;
+        Ok(server)
+    }
+
+    fn read_url(&mut self) -> Result<String> {
+        let stdout = self.process.stdout.take().expect("it was piped");
+        let (sender, receiver) = mpsc::sync_channel(1);
+        // A user's binary may print lines of its own, before the URL and after it.
+        thread::Builder::new().spawn(move || {
+            let lines = BufReader::new(stdout).lines().map_while(Result::ok);
+            for url in lines.filter(|line| line.starts_with("ws://")) {
+                let _ = sender.try_send(url);
+            }
+        })?;
+        let url = receiver.recv_timeout(START_TIMEOUT).ok();
+        url.context("it did not begin to listen")
+    }
+
+    /// How the server ended, if it has.
+    pub(crate) fn exit_status(&mut self) -> Option<process::ExitStatus> {
+        self.process.try_wait().ok().flatten()
+    }
+}
+
+impl Drop for ChildServer {
+    fn drop(&mut self) {
+        // It stores nothing, and a frozen server would not heed a gentler signal.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// The child's side: reads its setup, and arranges to exit with the parent.
+pub(crate) fn attach_to_parent() -> Result<Setup> {
+    // This also ends a child that is stopped, and so cannot see its pipe close.
+    #[cfg(target_os = "linux")]
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    let mut line = String::new();
+    if io::stdin().read_line(&mut line)? == 0 {
+        process::exit(0);
+    }
+    thread::Builder::new().spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        process::exit(0);
+    })?;
+    Ok(serde_json::from_str(&line)?)
+}

@@ -1,0 +1,232 @@
+//! `lagswarm capacity`.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+use std::{fs, io};
+
+use anyhow::{Context, anyhow, ensure};
+use lagswarm_bots::engine::MAX_BOTS;
+use lagswarm_report::{Blame, Report, replace_file};
+
+use super::Own;
+use crate::capacity::{Capacity, CpuMeter, Finding, HEADING, Search, Step};
+use crate::exit::{Exit, Failure, note, print};
+use crate::scenario::{Draft, Flags, Resolved, Share, cores};
+use crate::session::{self, Options, RUNS_FOLDER};
+use crate::signals::Signals;
+
+const FIRST_BOTS: u32 = 100;
+const NO_DROPS: &str = "bots_dropped == 0";
+const FEW_OVERRUNS: &str = "tick_overrun_rate < 1%";
+
+#[derive(clap::Args)]
+#[command(mut_arg("bots", |arg| arg.help("The bots of the first step [default: 100]")))]
+pub(super) struct Args {
+    /// A TOML file or a built-in scenario, which each step runs with its own number of bots
+    scenario: Option<PathBuf>,
+    /// The most bots to try
+    #[arg(long, value_name = "N", default_value_t = MAX_BOTS,
+          value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_BOTS)))]
+    max: u32,
+    /// Stop when the answer is known this closely
+    #[arg(long, value_name = "PERCENT", default_value = "5%")]
+    precision: Share,
+    /// A new or empty folder for the steps and the curve [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Show no progress
+    #[arg(long, short)]
+    quiet: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// What all steps share.
+struct Bench<'a> {
+    draft: Draft,
+    own: Own<'a>,
+    dir: PathBuf,
+    quiet: bool,
+    signals: Signals,
+}
+
+pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
+    let signals = Signals::watch()?;
+    let search = Search::new(
+        args.flags.bots.unwrap_or(FIRST_BOTS),
+        args.max,
+        args.precision.0,
+    );
+    let draft = with_thresholds(
+        Draft::open(args.scenario.as_deref())?.with(args.flags)?,
+        own,
+    )?;
+    let info = draft.resolve(own)?.info;
+    draft.warn_of_unused_flags();
+    let bench = Bench {
+        draft,
+        own,
+        dir: create_folder(args.out)?,
+        quiet: args.quiet,
+        signals,
+    };
+    let thresholds = info.thresholds.join(", ");
+    print(&format!("The most bots with {thresholds}\n\n{HEADING}\n"))?;
+    let mut capacity = Capacity {
+        search,
+        steps: Vec::new(),
+        is_interrupted: false,
+    };
+    let searched = bench.search(&mut capacity);
+    capacity.is_interrupted = searched.is_err() || bench.signals.received().is_some();
+    let (curve, conclusion) = (capacity.curve_text(), capacity.conclusion());
+    let saved = save(&capacity, &info.name, &bench.dir);
+    print(&format!(
+        "\n{curve}\n{conclusion}\nResults: {}\n",
+        bench.dir.display()
+    ))?;
+    searched.and(saved)?;
+    Ok(
+        match (
+            bench.signals.received(),
+            capacity.search.passed(),
+            capacity.search.limit(),
+        ) {
+            (Some(signal), ..) => Exit::Interrupted(signal),
+            (None, 0, Some((_, Finding::Server))) => Exit::Failed,
+            (None, 0, _) => Exit::Invalid,
+            _ => Exit::Passed,
+        },
+    )
+}
+
+/// Gives the default thresholds to a scenario that has none.
+fn with_thresholds(mut draft: Draft, own: Own<'_>) -> anyhow::Result<Draft> {
+    let run = draft.resolve(own)?;
+    if !run.info.thresholds.is_empty() {
+        return Ok(draft);
+    }
+    ensure!(
+        !run.info.is_virtual,
+        "a virtual clock waits for the server, so the default thresholds would say nothing; \
+         give a --threshold, or leave --virtual out"
+    );
+    if run.server.is_some() || !run.plan.network.telemetry.is_empty() {
+        draft.scenario.set_thresholds(&[FEW_OVERRUNS, NO_DROPS]);
+    } else {
+        note("warning: without --telemetry only drops are judged; add a --threshold on latency");
+        draft.scenario.set_thresholds(&[NO_DROPS]);
+    }
+    Ok(draft)
+}
+
+fn create_folder(out: Option<PathBuf>) -> Result<PathBuf, Failure> {
+    let dir = out.unwrap_or_else(|| {
+        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let stamp = now.replace([':', '-', 'Z'], "").replace('T', "-");
+        Path::new(RUNS_FOLDER).join(format!("{stamp}-capacity-{}", std::process::id()))
+    });
+    let entries = fs::create_dir_all(&dir).and_then(|()| fs::read_dir(&dir));
+    let entries: io::Result<_> = entries.map(Iterator::count);
+    let unwritable = || format!("cannot write {}", dir.display());
+    match entries.with_context(unwritable).map_err(Failure::invalid)? {
+        0 => Ok(dir),
+        _ => Err(anyhow!("{} is not empty; choose another --out", dir.display()).into()),
+    }
+}
+
+impl Bench<'_> {
+    fn search(&self, capacity: &mut Capacity) -> Result<(), Failure> {
+        while let Some(bots) = capacity.search.next_bots() {
+            // The step before may have stopped itself early.
+            self.signals.stop.store(false, Ordering::SeqCst);
+            if self.signals.received().is_some() {
+                break;
+            }
+            let step = self.step(bots, capacity.steps.len() + 1)?;
+            if self.signals.received().is_some() {
+                break;
+            }
+            if let Some(report) = &step.report {
+                check_conclusive(report, capacity.search.passed())?;
+            }
+            let reason = step.reasons.first().map_or("", String::as_str);
+            print(&(format!("{}  {reason}", step.row()).trim_end().to_owned() + "\n"))?;
+            capacity.search.record(bots, step.finding);
+            capacity.steps.push(step);
+        }
+        Ok(())
+    }
+
+    fn step(&self, bots: u32, number: usize) -> Result<Step, Failure> {
+        let mut draft = self.draft.clone();
+        draft.scenario.scale_bots(bots);
+        let run = draft.resolve(self.own)?;
+        if let Err(refusal) = session::check_machine(&run) {
+            return Ok(Step::refused(bots, format!("{refusal:#}")));
+        }
+        let options = Options {
+            out: Some(self.dir.join(format!("step-{number:02}-{bots}-bots"))),
+            // The rows are the progress, unless a live view can come and go between them.
+            quiet: self.quiet || !io::IsTerminal::is_terminal(&io::stderr()),
+            ..Options::default()
+        };
+        let (latency, shared_cores) = (latency_metric(&run), shares_machine(&run).then(cores));
+        let mut cpu = CpuMeter::default();
+        let report = session::run(run, &options, &self.signals, &mut |interval| {
+            cpu.observe(interval)
+        })?;
+        Ok(Step::judge(bots, report, &latency, &cpu, shared_cores))
+    }
+}
+
+fn latency_metric(run: &Resolved) -> String {
+    let metrics = run.swarm.metrics();
+    let input_latency = metrics.iter().find(|name| *name == "input_latency");
+    input_latency
+        .or(metrics.first())
+        .cloned()
+        .unwrap_or_default()
+}
+
+fn shares_machine(run: &Resolved) -> bool {
+    let is_local = |url: &String| {
+        ["://127.", "://localhost", "://[::1]"]
+            .iter()
+            .any(|host| url.contains(host))
+    };
+    !run.info.is_virtual && run.plan.network.targets.iter().all(is_local)
+}
+
+/// Ends the search on a step that fewer bots would not mend.
+fn check_conclusive(report: &Report, passed: u32) -> Result<(), Failure> {
+    let reasons = report.reasons();
+    if let Some(reason) = reasons.iter().find(|reason| reason.blame == Blame::Setup) {
+        return Err(Failure::invalid(anyhow!("{}", reason.text)));
+    }
+    let only_thresholds = reasons
+        .iter()
+        .all(|reason| reason.blame == Blame::Threshold);
+    let mut thresholds = report.thresholds().iter();
+    match thresholds.find(|judged| judged.value.is_none()) {
+        Some(judged) if only_thresholds && passed == 0 && judged.text.starts_with("tick") => {
+            Err(Failure::invalid(anyhow!(
+                "`{}` has no data; the server must report telemetry, or give another --threshold",
+                judged.text
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn save(capacity: &Capacity, name: &str, dir: &Path) -> Result<(), Failure> {
+    let steps = capacity.curve().into_iter();
+    let reports: Vec<_> = steps
+        .filter_map(|step| Some((step.bots, step.report.as_ref()?)))
+        .collect();
+    let page = format!("{name}: {} steps", reports.len());
+    replace_file(&dir.join("capacity.json"), &capacity.json())
+        .and_then(|()| replace_file(&dir.join("capacity.html"), &page))
+        .map_err(Failure::invalid)
+}

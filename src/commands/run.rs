@@ -1,0 +1,95 @@
+//! `lagswarm run`.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
+use lagswarm_bots::engine::Shard;
+use lagswarm_shared::units::format_duration;
+
+use super::Own;
+use crate::exit::{Exit, Failure, note, print};
+use crate::scenario::{Draft, Flags, Resolved};
+use crate::session::{self, Options};
+use crate::signals::Signals;
+use crate::{live, parcel, start_time};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A TOML file, or smoke, mixed-networks, worst-case-rewind, huge-match, spike, soak or classic
+    scenario: Option<PathBuf>,
+    /// The run's folder, which must be new or empty [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Show no progress
+    #[arg(long, short)]
+    quiet: bool,
+    /// Print summary.json in place of the summary for people
+    #[arg(long, conflicts_with = "dry_run")]
+    json: bool,
+    /// Run one bot for a few seconds, and print each message both ways
+    #[arg(long, conflicts_with_all = ["shard", "is_virtual", "bots"])]
+    dry_run: bool,
+    /// Run only part I of N, counted from 0; `lagswarm report` merges the parts
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    shard: Option<Shard>,
+    /// When to begin, as Unix seconds or as 2030-01-31T12:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = start_time::parse)]
+    start_at: Option<SystemTime>,
+    /// Also print the run's folder, for `lagswarm collect` to read from a log
+    #[arg(long, conflicts_with = "json")]
+    print_folder: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+fn parse_shard(text: &str) -> Result<Shard, String> {
+    let number = |part: &str| part.trim().parse().ok();
+    let parts = text.split_once('/');
+    match parts.and_then(|(index, count)| number(index).zip(number(count))) {
+        Some((index, count)) if index < count => Ok(Shard { index, count }),
+        _ => Err("write I/N with I from 0 to N-1, as in 0/4".into()),
+    }
+}
+
+pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
+    let signals = Signals::watch()?;
+    let run = prepare(&args, own)?;
+    let folder = format!("shard-{}", run.plan.shard.index);
+    let options = Options {
+        out: args.out,
+        quiet: args.quiet,
+        is_dry: args.dry_run,
+    };
+    let report = session::run(run, &options, &signals, &mut |_| {})?;
+    print(&match args.json {
+        true => report.summary_json(),
+        false => report.terminal(live::colour(&io::stdout())),
+    })?;
+    if args.print_folder {
+        let lines = parcel::pack(report.dir(), &folder).context("cannot read the run's folder");
+        print(&lines.map_err(Failure::invalid)?)?;
+    }
+    Ok(Exit::from_code(report.exit_code()))
+}
+
+fn prepare(args: &Args, own: Own<'_>) -> anyhow::Result<Resolved> {
+    let mut draft = Draft::open(args.scenario.as_deref())?.with(args.flags.clone())?;
+    if args.dry_run {
+        draft.make_dry();
+    }
+    let mut run = draft.resolve(own)?;
+    draft.warn_of_unused_flags();
+    run.plan.shard = args.shard.unwrap_or(Shard::WHOLE);
+    run.plan.start_at = args.start_at;
+    run.plan.validate()?;
+    session::check_machine(&run)?;
+    if let Some(start) = args.start_at.filter(|_| !run.info.is_virtual) {
+        let wait = Duration::from_secs(start_time::wait_until(start)?.as_secs());
+        if !args.quiet && !wait.is_zero() {
+            note(format_args!("Starting in {}", format_duration(wait)));
+        }
+    }
+    Ok(run)
+}

@@ -1,0 +1,3 @@
+spec:
+  selector: {{lagswarm-server: {name}}}
+  ports: [{{name: game, port: {port}}}]

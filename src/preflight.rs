@@ -1,0 +1,164 @@
+//! Refuses a run that this machine cannot hold, before it can be mistaken for a failing server.
+
+use std::fs;
+use std::net::{IpAddr, TcpListener};
+
+use anyhow::{Context, Result, bail};
+use lagswarm_shared::settings::Settings;
+
+/// Descriptors for all but the bots: results, telemetry, timers and pollers.
+const SPARE_FILES: u64 = 64;
+/// Ports left for telemetry and for other programs.
+const SPARE_PORTS: u64 = 16;
+/// Memory is estimated from below, so that no run is refused that would have fitted.
+const SWARM_BYTES_PER_BOT: u64 = 16 << 10;
+const HISTORY_BYTES_PER_PLAYER_FRAME: u64 = 256;
+const MIB: u64 = 1 << 20;
+
+/// What a run asks of this machine.
+pub(crate) struct Needs<'a> {
+    /// The most bots at once in this process.
+    pub(crate) bots: u32,
+    /// Pairs of a source address and a target; 0 in a virtual run.
+    pub(crate) routes: u64,
+    /// The local addresses to connect from.
+    pub(crate) sources: &'a [IpAddr],
+    /// The reference server's settings, if it runs here.
+    pub(crate) server: Option<&'a Settings>,
+}
+
+/// What this machine offers; `None` where it does not say.
+#[derive(Default)]
+struct Limits {
+    files: Option<u64>,
+    ports: Option<u64>,
+    memory_bytes: Option<u64>,
+}
+
+/// Raises the soft limit on open files as far as it goes, and returns it.
+pub(crate) fn raise_file_limit() -> Option<u64> {
+    rlimit::increase_nofile_limit(u64::MAX).ok()
+}
+
+pub(crate) fn check(needs: &Needs<'_>) -> Result<()> {
+    for &source in needs.sources.iter().filter(|_| needs.routes > 0) {
+        TcpListener::bind((source, 0)).with_context(|| {
+            format!("cannot connect from {source}; use an address of this machine")
+        })?;
+    }
+    let limits = Limits {
+        files: raise_file_limit(),
+        ports: local_ports(),
+        memory_bytes: available_memory(),
+    };
+    compare(needs, &limits)
+}
+
+fn compare(needs: &Needs<'_>, limits: &Limits) -> Result<()> {
+    let bots = u64::from(needs.bots);
+    let is_live = needs.routes > 0;
+    let files = bots + SPARE_FILES;
+    if let Some(limit) = limits.files.filter(|&limit| is_live && limit < files) {
+        bail!(
+            "{bots} bots need {files} open files, but the hard limit is {limit}; raise it with \
+             `ulimit -n {files}` as root (LimitNOFILE in systemd, --ulimit nofile in Docker), or \
+             split the run with --shard"
+        );
+    }
+    let ports = bots.div_ceil(needs.routes.max(1)) + SPARE_PORTS;
+    if let Some(limit) = limits.ports.filter(|&limit| is_live && limit < ports) {
+        bail!(
+            "{bots} bots need {ports} local ports on each source address, but the range has \
+             {limit}; widen net.ipv4.ip_local_port_range, add addresses with --source, or split \
+             the run with --shard"
+        );
+    }
+    let bytes = bots * (SWARM_BYTES_PER_BOT + needs.server.map_or(0, history_bytes));
+    if let Some(limit) = limits.memory_bytes.filter(|&limit| limit < bytes) {
+        bail!(
+            "{bots} bots need at least {} MiB of memory, but {} MiB is available; use fewer bots, \
+             or split the run over machines with --shard",
+            bytes / MIB,
+            limit / MIB
+        );
+    }
+    Ok(())
+}
+
+fn history_bytes(settings: &Settings) -> u64 {
+    u64::from(settings.rules.ticks(settings.history_ms)) * HISTORY_BYTES_PER_PLAYER_FRAME
+}
+
+fn numbers_in(path: &str) -> Vec<u64> {
+    let text = fs::read_to_string(path).unwrap_or_default();
+    let words = text.split_whitespace();
+    words.filter_map(|word| word.parse().ok()).collect()
+}
+
+fn local_ports() -> Option<u64> {
+    match numbers_in("/proc/sys/net/ipv4/ip_local_port_range")[..] {
+        [first, last] => Some(last.checked_sub(first)? + 1),
+        _ => None,
+    }
+}
+
+/// The least of the machine's free memory and a container's limit.
+fn available_memory() -> Option<u64> {
+    let meminfo = fs::read_to_string("/proc/meminfo").ok()?;
+    let (_, rest) = meminfo.split_once("MemAvailable:")?;
+    let free_kib: u64 = rest.split_whitespace().next()?.parse().ok()?;
+    let container_limits = [
+        "/sys/fs/cgroup/memory.max",
+        "/sys/fs/cgroup/memory/memory.limit_in_bytes",
+    ];
+    let limits = container_limits.into_iter().flat_map(numbers_in);
+    limits.chain([free_kib << 10]).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(bots: u32, routes: u64, limits: &Limits) -> String {
+        let settings = Settings::default();
+        let needs = Needs {
+            bots,
+            routes,
+            sources: &[],
+            server: Some(&settings),
+        };
+        let error = compare(&needs, limits).err();
+        error.map(|error| error.to_string()).unwrap_or_default()
+    }
+
+    #[test]
+    fn open_files_bind_only_a_live_run() {
+        let limits = Limits {
+            files: Some(1024),
+            ..Limits::default()
+        };
+        assert_eq!(refusal(960, 1, &limits), "");
+        assert!(refusal(961, 1, &limits).contains("1025 open files, but the hard limit is 1024"));
+        assert_eq!(refusal(961, 0, &limits), "");
+    }
+
+    #[test]
+    fn more_source_addresses_give_more_ports() {
+        let limits = Limits {
+            ports: Some(28_232),
+            ..Limits::default()
+        };
+        assert!(refusal(50_000, 1, &limits).contains("--source"));
+        assert_eq!(refusal(50_000, 2, &limits), "");
+    }
+
+    #[test]
+    fn memory_binds_a_virtual_run_too() {
+        let limits = Limits {
+            memory_bytes: Some(512 * MIB),
+            ..Limits::default()
+        };
+        assert_eq!(refusal(1000, 0, &limits), "");
+        assert!(refusal(100_000, 0, &limits).contains("but 512 MiB is available"));
+    }
+}

@@ -1,0 +1,85 @@
+//! Turns a parser's complaint into advice.
+
+use serde_json::Value;
+
+use super::schema;
+
+/// The name that `wrong` most likely stands for.
+fn closest<'a>(wrong: &str, names: &[&'a str]) -> Option<&'a str> {
+    let wrong = wrong.to_lowercase();
+    let scored = names
+        .iter()
+        .map(|&name| (strsim::jaro_winkler(&wrong, name), name));
+    let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score > 0.8).then_some(name)
+}
+
+/// Lists what is allowed in place of `wrong`, after the likeliest of them.
+pub(super) fn choices<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.into_iter().collect();
+    let list = names.join(", ");
+    match closest(wrong, &names) {
+        Some(name) => format!("did you mean `{name}`? The choices are {list}"),
+        None => format!("the choices are {list}"),
+    }
+}
+
+/// Rewrites one of serde's messages in the words of a scenario.
+pub(super) fn explain(message: &str) -> String {
+    if let Some((key, known)) = unknown_field(message) {
+        return unknown_key(key, &known);
+    }
+    [
+        ("expected u32", "expected a whole number, 0 or more"),
+        ("expected u64", "expected a whole number, 0 or more"),
+        ("expected f32", "expected a number"),
+        ("expected f64", "expected a number"),
+        ("expected a boolean", "expected true or false"),
+        ("expected a sequence", "expected a list in [brackets]"),
+        ("type: sequence", "type: a list"),
+        ("type: map", "type: a table"),
+        ("missing field", "missing key"),
+    ]
+    .iter()
+    .fold(message.into(), |text, (from, to)| text.replace(from, to))
+}
+
+fn unknown_field(message: &str) -> Option<(&str, Vec<&str>)> {
+    let (key, known) = message.strip_prefix("unknown field `")?.split_once("`, ")?;
+    Some((key, known.split('`').skip(1).step_by(2).collect()))
+}
+
+fn unknown_key(key: &str, known: &[&str]) -> String {
+    let schema = schema();
+    let advice = if schema["properties"].get(key).is_some() {
+        "it belongs at the top of the file, above the first [table]".into()
+    } else if let Some(table) = table_holding(key, &schema) {
+        format!("it belongs under [{table}]")
+    } else if let Some(name) = closest(key, known) {
+        format!("did you mean `{name}`?")
+    } else {
+        format!("the keys here are {}", known.join(", "))
+    };
+    format!("unknown key; {advice}")
+}
+
+fn table_holding<'a>(key: &str, schema: &'a Value) -> Option<&'a String> {
+    let mut tables = schema["properties"].as_object()?.iter();
+    let (name, _) = tables.find(|(_, table)| table["properties"].get(key).is_some())?;
+    Some(name)
+}
+
+/// Advice for a line that is not TOML.
+pub(super) fn syntax(line: &str) -> Option<String> {
+    if line.contains(['“', '”', '‘', '’']) {
+        return Some("; use straight quotes".into());
+    }
+    let (key, value) = line.split_once('=')?;
+    let value = value.split('#').next()?.trim();
+    if value.starts_with('"') && value.contains('\\') {
+        return Some("; a backslash stays as it is within 'single quotes'".into());
+    }
+    let is_bare = !value.is_empty() && !value.contains(['"', '\'', '[', '{']);
+    (is_bare && value.parse::<toml::Value>().is_err())
+        .then(|| format!("; text needs quotes: {} = \"{value}\"", key.trim()))
+}

@@ -1,0 +1,194 @@
+//! The mix of networks: presets, inline profiles and `[profile.NAME]` tables.
+
+use std::path::Path;
+
+use lagswarm_bots::link::{self, Profile, ProfileError, ReadTrace};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::values::{List, Scalar};
+use super::{Problem, Scenario};
+
+type Pairs = Vec<(String, String)>;
+
+/// Declares a table with the keys of one direction, which the link model parses, and others.
+macro_rules! link_table {
+    ($(#[$meta:meta])* $table:ident { $($own:tt)* }) => {
+        link_table! {
+            @with $(#[$meta])* $table { $($own)* }
+            /// The one-way delay.
+            delay,
+            /// The standard deviation of the delay; of the round trip when both directions share it.
+            jitter,
+            /// The share of packets lost, as `1%`.
+            loss,
+            /// The mean number of packets in a run of losses.
+            burst,
+            /// What the bottleneck carries, as `10Mbit`.
+            bandwidth,
+            /// A Mahimahi trace file, in place of `bandwidth`.
+            trace,
+            /// The longest wait that the bottleneck's queue holds.
+            queue,
+            /// The delay that a spike adds.
+            spike,
+            /// How long a spike lasts.
+            spike_for,
+            /// The time from one spike to the next.
+            spike_every,
+            /// How long an outage lasts.
+            outage,
+            /// The time from one outage to the next.
+            outage_every,
+        }
+    };
+    (@with $(#[$meta:meta])* $table:ident { $($own:tt)* } $($(#[$doc:meta])* $key:ident,)+) => {
+        $(#[$meta])*
+        #[derive(Clone, Serialize, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields, expecting = "a table")]
+        pub(super) struct $table {
+            $($own)*
+            $($(#[$doc])* $key: Option<Scalar>,)+
+        }
+
+        impl $table {
+            fn add_link_keys(&self, prefix: &str, pairs: &mut Pairs) {
+                $(add(pairs, prefix, stringify!($key), &self.$key);)+
+            }
+        }
+    };
+}
+
+link_table! {
+    /// A network. What is not named is zero, or as in `base`.
+    ProfileTable {
+        /// The preset to start from.
+        base: Option<Scalar>,
+        /// Its share of the bots, unless `profiles` gives one.
+        weight: Option<Scalar>,
+        /// The round trip.
+        rtt: Option<Scalar>,
+        /// From the bot to the server.
+        up: Option<DirectionTable>,
+        /// From the server to the bot.
+        down: Option<DirectionTable>,
+    }
+}
+
+link_table! {
+    /// One direction of a network.
+    DirectionTable {}
+}
+
+fn add(pairs: &mut Pairs, prefix: &str, key: &str, value: &Option<Scalar>) {
+    if let Some(Scalar(value)) = value {
+        pairs.push((format!("{prefix}{key}"), value.clone()));
+    }
+}
+
+impl ProfileTable {
+    /// The profile that this table defines, with `changes` in place of its own keys.
+    fn build(
+        &self,
+        name: &str,
+        changes: Pairs,
+        read: ReadTrace<'_>,
+    ) -> Result<Profile, ProfileError> {
+        let mut pairs = vec![("name".into(), name.into())];
+        add(&mut pairs, "", "base", &self.base);
+        add(&mut pairs, "", "weight", &self.weight);
+        add(&mut pairs, "", "rtt", &self.rtt);
+        self.add_link_keys("", &mut pairs);
+        for (prefix, direction) in [("up.", &self.up), ("down.", &self.down)] {
+            if let Some(direction) = direction {
+                direction.add_link_keys(prefix, &mut pairs);
+            }
+        }
+        pairs.retain(|(key, _)| changes.iter().all(|(changed, _)| changed != key));
+        pairs.extend(changes);
+        let pairs: Vec<_> = pairs
+            .iter()
+            .map(|(key, value)| (&**key, &**value))
+            .collect();
+        Profile::from_pairs(&pairs, read)
+    }
+}
+
+/// Splits `far:30,loss=1%` into `far` and the keys that follow it.
+fn name_and_changes(spec: &str) -> (&str, Pairs) {
+    let mut parts = spec.split(',').filter(|part| !part.trim().is_empty());
+    let first = parts.next().unwrap_or_default();
+    let (name, weight) = match first.rsplit_once(':') {
+        Some((name, weight)) => (name, Some(("weight", weight))),
+        None => (first, None),
+    };
+    let changes = parts.map(|part| part.split_once('=').unwrap_or((part, "")));
+    let owned = |(key, value): (&str, &str)| (key.trim().into(), value.into());
+    (name.trim(), changes.chain(weight).map(owned).collect())
+}
+
+/// Passes each trace's path in an inline profile through `change`.
+pub(super) fn change_traces(spec: &mut String, change: &mut dyn FnMut(&mut String)) {
+    let parts = spec.split(',').map(|part| match part.split_once('=') {
+        Some((key, path)) if key.trim().to_lowercase().ends_with("trace") => {
+            let mut path = path.trim().into();
+            change(&mut path);
+            format!("{key}={path}")
+        }
+        _ => part.into(),
+    });
+    *spec = parts.collect::<Vec<_>>().join(",");
+}
+
+impl Scenario {
+    pub(super) fn resolve_profiles(&mut self, folder: &Path) -> Result<Vec<Profile>, Problem> {
+        let read = |path: &str| link::read_trace_file(&folder.join(path));
+        for (name, table) in &self.profile {
+            let checked = table.build(name, Pairs::new(), &read);
+            checked.map_err(|error| in_table(name, &error))?;
+        }
+        let List(specs) = self.profiles.get_or_insert_with(|| {
+            let weighted = |profile: Profile| format!("{}:{}", profile.name, profile.weight);
+            List(match self.profile.is_empty() {
+                true => link::default_mix().into_iter().map(weighted).collect(),
+                false => self.profile.keys().cloned().collect(),
+            })
+        });
+        let mut profiles = Vec::new();
+        for (index, spec) in specs.iter().enumerate() {
+            let (name, changes) = name_and_changes(spec);
+            let mut tables = self.profile.iter();
+            let profile = match tables.find(|(own, _)| own.eq_ignore_ascii_case(name)) {
+                Some((name, table)) => table.build(name, changes, &read),
+                None => Profile::parse_with(spec, &read),
+            };
+            profiles
+                .push(profile.map_err(|error| Problem::new(format!("profiles.{index}"), error))?);
+        }
+        link::mix(profiles).map_err(|error| Problem::new("profiles", error))
+    }
+
+    pub(super) fn change_trace_paths(&mut self, change: &mut dyn FnMut(&mut String)) {
+        for spec in self.profiles.iter_mut().flat_map(|list| &mut list.0) {
+            change_traces(spec, change);
+        }
+        for table in self.profile.values_mut() {
+            let directions = [&mut table.up, &mut table.down].into_iter().flatten();
+            let traces = directions.map(|direction| &mut direction.trace);
+            for Scalar(path) in traces.chain([&mut table.trace]).flatten() {
+                change(path);
+            }
+        }
+    }
+}
+
+fn in_table(name: &str, error: &ProfileError) -> Problem {
+    let Some(key) = &error.key else {
+        return Problem::new(format!("profile.{name}"), error);
+    };
+    let message = error.message.strip_prefix(&format!("{key}: "));
+    Problem::new(
+        format!("profile.{name}.{key}"),
+        message.unwrap_or(&error.message),
+    )
+}

@@ -1,0 +1,198 @@
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use clap::Parser;
+use lagswarm_shared::rules::Weapon;
+use lagswarm_shared::settings::{Settings, When};
+
+use super::source::Source;
+use super::*;
+
+#[derive(Parser)]
+struct Line {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+fn resolve(text: &str, flags: &[&str]) -> anyhow::Result<Resolved> {
+    let source = Source::new("s.toml".into(), "s", "".as_ref(), text);
+    let line = Line::try_parse_from(["run"].iter().chain(flags))?;
+    Draft::from_source(source)?.with(line.flags)?.resolve(None)
+}
+
+fn refusal(text: &str, flags: &[&str]) -> String {
+    format!("{:#}", resolve(text, flags).err().expect(text))
+}
+
+#[test]
+fn a_mistake_gets_its_line_and_advice() {
+    #[rustfmt::skip]
+    let cases = [
+        ("\nbtos = 5", "s.toml:2: btos: unknown key; did you mean `bots`?"),
+        ("tick_rate = 30", "s.toml:1: tick_rate: unknown key; it belongs under [server]"),
+        ("[server]\n\nthresholds = []", "s.toml:3: server.thresholds: unknown key; it belongs at the top"),
+        ("[[stages]]\nduration = '1s'", "s.toml:1: stages: unknown key; did you mean `stage`?"),
+        ("duration = 30", "s.toml:1: duration: `30` needs a unit, such as 30ms or 30s"),
+        ("duration = 30s", "text needs quotes: duration = \"30s\""),
+        ("name = “a”", "use straight quotes"),
+        ("duration = '0s'", "s.toml:1: duration: it must be at least 1ms"),
+        ("bots = -1", "s.toml:1: bots: invalid value: integer `-1`, expected a whole number"),
+        ("\nbots = 0", "s.toml:2: bots: 0 is out of range"),
+        ("profiles = [\n'4g',\n'fibr',\n]", "s.toml:3: profiles: unknown profile `fibr` (did you mean `fibre`?)"),
+        ("thresholds = [\n'tick.p99 < 4ms',\n'tik.p99 < 4ms']", "s.toml:3: thresholds: "),
+        ("[profile.far]\nrtt = '9ms'\nup.loss = 2", "s.toml:3: profile.far.up.loss: `2` needs a percent sign"),
+        ("[server]\nrewind = 'halfrtt'", "s.toml:2: server.rewind: `halfrtt` is unknown; did you mean `half-rtt`?"),
+        ("[server]\n\nmax_rewind = '5s'", "s.toml:3: server.max_rewind: 5000ms is out of range; it must be from 0ms to 4000ms"),
+        ("[server.rifle]\nhead_damage = '2000%'", "s.toml:2: server.rifle.head_damage: 2000% is out of range"),
+        ("[server]\ngravity = nan", "s.toml:2: server.gravity: NaN is out of range"),
+        ("[shooter]\ninput_rate = 1000", "s.toml:2: shooter.input_rate: it must be from 5 to 128"),
+        ("[shooter]\nweapons = ['rifle:0']", "s.toml:2: shooter.weapons: it must have a weight above 0"),
+        ("[[stage]]\nduration = '1s'\n[[stage]]\nduration = '1s'\nramp = '2s'", "s.toml:5: stage.ramp: 2s is longer"),
+        ("duration = '1s'\n[[stage]]\nduration = '1s'", "s.toml:1: duration: the stages give the duration"),
+        ("[[storm]]\nat = '1h'", "s.toml:2: storm.at: 60m is too late"),
+        ("target = 'localhost:9000'", "s.toml:1: target: the URL must start with ws://"),
+        ("target = 'ws://h/{{env.NO_SUCH_VARIABLE}}'", "s.toml:1: target: the environment variable NO_SUCH_VARIABLE is not set"),
+        ("format = 2\nfuture = 1", "s.toml:1: this scenario has format 2, but this lagswarm reads format 1"),
+    ];
+    for (text, expected) in cases {
+        let message = refusal(text, &[]);
+        assert!(message.contains(expected), "{text}\n{message}");
+        assert_eq!(message.lines().count(), 1, "{message}");
+    }
+}
+
+#[test]
+fn a_mistake_in_a_flag_is_not_blamed_on_the_file() {
+    let message = refusal("[server]\nmatch_size = 8", &["--match-size", "1"]);
+    assert!(
+        message.starts_with("--match-size: 1 is out of range"),
+        "{message}"
+    );
+}
+
+#[test]
+fn flags_override_the_file_and_the_file_its_preset() {
+    let text = "bots = 5\nprofiles = '3g'\n[server]\npreset = 'classic'\nhigh_ping = '80 ms'\n\
+                rewind = 'off'\nshotgun.pellets = 12";
+    let run = resolve(
+        text,
+        &["--bots", "7", "--profile", "4G", "--rewind", "view"],
+    )
+    .unwrap();
+    assert_eq!((run.plan.bots, &*run.plan.profiles[0].name), (7, "4g"));
+    let mut expected = Settings::classic();
+    (expected.high_ping_ms, expected.rewind) = (80, When::View);
+    expected.rules.weapons[Weapon::Shotgun as usize].pellets = 12;
+    assert_eq!(run.server.unwrap().settings, expected);
+}
+
+#[test]
+fn bots_and_duration_scale_the_stages() {
+    let spike = builtin_text("spike").unwrap();
+    let plan = resolve(spike, &["--bots", "50", "--duration", "4s"])
+        .unwrap()
+        .plan;
+    let stages = plan
+        .stages
+        .iter()
+        .map(|stage| (stage.bots, stage.duration.as_millis()));
+    assert_eq!(
+        stages.collect::<Vec<_>>(),
+        [(10, 1000), (50, 1500), (10, 500), (10, 1000)]
+    );
+    assert_eq!(
+        (plan.bots, plan.storms[0].at),
+        (10, Duration::from_millis(1800))
+    );
+}
+
+#[test]
+fn a_profile_table_has_separate_directions_and_takes_changes() {
+    let text = "profiles = ['Far:3,loss=2%', 'lan']\n\
+                [profile.far]\nloss = '1%'\nup.delay = '10ms'\ndown.delay = '70ms'";
+    let far = resolve(text, &[]).unwrap().plan.profiles.remove(0);
+    assert_eq!((&*far.name, far.weight, far.up.loss), ("far", 3, 0.02));
+    assert_eq!(
+        (far.up.delay.as_millis(), far.down.delay.as_millis()),
+        (10, 70)
+    );
+}
+
+#[test]
+fn a_resolved_scenario_resolves_to_itself() {
+    for builtin in builtin::ALL {
+        let first = resolve(builtin.text, &["--seed", &u64::MAX.to_string()]).unwrap();
+        let second = resolve(&first.info.scenario, &[]).unwrap();
+        assert_eq!(
+            first.info.scenario, second.info.scenario,
+            "{}",
+            builtin.name
+        );
+        assert_eq!(first.plan.stages, second.plan.stages);
+        assert_eq!(
+            first.server.unwrap().settings,
+            second.server.unwrap().settings
+        );
+    }
+}
+
+#[test]
+fn every_setting_of_the_server_has_a_key() {
+    fn leaves(value: &Value) -> usize {
+        match value {
+            Value::Object(fields) => fields.values().map(leaves).sum(),
+            Value::Array(items) => items.iter().map(leaves).sum(),
+            leaf => usize::from(!leaf.is_null()),
+        }
+    }
+    let keys = serde_json::to_value(resolve("", &[]).unwrap().scenario.server).unwrap();
+    let fields = serde_json::to_value(Settings::default()).unwrap();
+    assert_eq!(leaves(&keys), leaves(&fields));
+}
+
+#[test]
+fn secrets_are_sent_but_not_stored() {
+    let text = "target = 'ws://h:1/play?room=7&key=hunter%202'\n[telemetry]\ntoken = 'swordfish'\n\
+                [connection.headers]\nAuthorization = 'Bearer opensesame'\nOrigin = 'https://a'";
+    let run = resolve(text, &[]).unwrap();
+    let network = &run.plan.network;
+    assert_eq!(network.targets, ["ws://h:1/play?room=7&key=hunter%202"]);
+    assert_eq!(network.headers[0].1, "Bearer opensesame");
+    assert_eq!(network.telemetry, ["ws://h:1/telemetry"]);
+    assert_eq!(network.telemetry_token.as_deref(), Some("swordfish"));
+    let stored = format!("{:?}", run.info);
+    for secret in ["hunter", "swordfish", "opensesame"] {
+        assert!(!stored.contains(secret), "{stored}");
+    }
+    assert!(
+        stored.contains("room=7&key={{env.LAGSWARM_QUERY_KEY}}") && stored.contains("https://a")
+    );
+}
+
+#[test]
+fn the_template_is_valid_with_its_examples_switched_on() {
+    let template = include_str!("template.toml");
+    resolve(template, &[]).unwrap();
+    let lines = template
+        .lines()
+        .filter(|line| *line != "duration = \"30s\"");
+    let lines = lines.map(|line| match line.strip_prefix('#') {
+        Some(example) if !example.starts_with(' ') => example,
+        _ => line,
+    });
+    let plan = resolve(&lines.collect::<Vec<_>>().join("\n"), &[])
+        .unwrap()
+        .plan;
+    assert_eq!((plan.peak_bots(), plan.storms.len()), (900, 1));
+}
+
+#[test]
+fn the_published_schema_is_current() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/schema.json");
+    let published: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+    assert!(
+        published == schema(),
+        "run: cargo run -- init --schema > scenarios/schema.json"
+    );
+}

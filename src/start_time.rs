@@ -1,0 +1,84 @@
+//! The value of `--start-at`.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, bail};
+use lagswarm_shared::units::{MAX_DURATION, format_duration};
+
+/// A start that is less late than this is made up for within the ramp.
+const MAX_LATENESS: Duration = Duration::from_secs(1);
+
+/// Reads Unix seconds, or RFC 3339. A time without a zone is refused: machines differ in theirs.
+pub(crate) fn parse(text: &str) -> Result<SystemTime, String> {
+    let text = text.trim().to_uppercase();
+    unix_seconds(&text)
+        .or_else(|| rfc_3339(&text))
+        .ok_or_else(|| {
+            "write Unix seconds, or a time with its zone, as 2030-01-31T12:00:00Z or \
+         2030-01-31T13:00:00+01:00"
+                .into()
+        })
+}
+
+fn unix_seconds(text: &str) -> Option<SystemTime> {
+    let seconds = text.trim_start_matches('@').parse().ok()?;
+    UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
+}
+
+fn rfc_3339(text: &str) -> Option<SystemTime> {
+    if text.ends_with('Z') {
+        return humantime::parse_rfc3339_weak(text).ok();
+    }
+    let (local, zone) = text.split_at(text.rfind(['+', '-'])?);
+    let local = humantime::parse_rfc3339_weak(local.trim()).ok()?;
+    let digits = zone[1..].replace(':', "");
+    let hhmm: u64 = digits.parse().ok().filter(|_| digits.len() == 4)?;
+    let offset = Duration::from_secs(hhmm / 100 * 3600 + hhmm % 100 * 60);
+    match zone.starts_with('+') {
+        true => local.checked_sub(offset),
+        false => local.checked_add(offset),
+    }
+}
+
+/// The time left until `start`.
+pub(crate) fn wait_until(start: SystemTime) -> Result<Duration> {
+    match start.duration_since(SystemTime::now()) {
+        Ok(wait) if wait > MAX_DURATION => {
+            bail!("--start-at is over 100 days away; a Unix time must be in seconds")
+        }
+        Ok(wait) => Ok(wait),
+        Err(late) if late.duration() > MAX_LATENESS => bail!(
+            "--start-at passed {} ago; give a later time, and check this machine's clock",
+            format_duration(Duration::from_secs(late.duration().as_secs()))
+        ),
+        Err(_) => Ok(Duration::ZERO),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_gives_the_same_moment() {
+        let expected = UNIX_EPOCH + Duration::from_secs(1_896_091_200);
+        for text in [
+            "1896091200",
+            "@1896091200.0",
+            "2030-01-31T12:00:00Z",
+            "2030-01-31t12:00:00.000z",
+            "2030-01-31 12:00:00+00:00",
+            "2030-01-31T17:30:00+05:30",
+            "2030-01-31T04:00:00-0800",
+        ] {
+            assert_eq!(parse(text), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_ambiguous_time_is_refused() {
+        for text in ["2030-01-31T12:00:00", "12:00", "-5", "NaN", "1e300", ""] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+}
