@@ -4,8 +4,8 @@
 //! `lagswarm` exports again.
 
 pub mod driver;
-#[doc(hidden)]
-pub mod shooter;
 pub mod engine;
 #[doc(hidden)]
 pub mod link;
+#[doc(hidden)]
+pub mod shooter;

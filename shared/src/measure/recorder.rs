@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
 
-use super::{MAX_SAMPLE_NS, Measurements, SIGNIFICANT_DIGITS, Samples};
+use super::{MAX_SAMPLE_NS, Measurements, Samples};
 
 /// The most metrics, and the most counters, that one recorder holds. What comes under further
 /// names is counted as `names_over_limit`.
@@ -19,39 +18,27 @@ pub struct Recorder {
     over_limit: u64,
 }
 
-#[derive(Debug)]
-struct Series {
-    histogram: Histogram<u32>,
-    /// One value from each bucket in use. Walking every bucket instead would stall the worker.
-    used: Vec<u64>,
+/// Counts by HdrHistogram's buckets, keeping only those in use. A full histogram is over 100 KiB,
+/// and clearing hundreds of them each second would stall the worker.
+#[derive(Debug, Default)]
+struct Series(FxHashMap<u64, u64>);
+
+/// The leading bits of a value that give three significant digits.
+const BUCKET_BITS: u32 = 11;
+
+fn bucket_middle(nanos: u64) -> u64 {
+    let dropped = (u64::BITS - nanos.leading_zeros()).saturating_sub(BUCKET_BITS);
+    let middle = (nanos >> dropped << dropped) + (1 << dropped >> 1);
+    middle.min(MAX_SAMPLE_NS)
 }
 
 impl Series {
-    fn new() -> Self {
-        let histogram = Histogram::new_with_bounds(1, MAX_SAMPLE_NS, SIGNIFICANT_DIGITS)
-            .expect("the bounds are constants that the histogram accepts");
-        Self {
-            histogram,
-            used: Vec::new(),
-        }
-    }
-
     fn record(&mut self, nanos: u64) {
-        if self.histogram.count_at(nanos) == 0 {
-            self.used.push(nanos);
-        }
-        self.histogram.saturating_record(nanos);
+        *self.0.entry(bucket_middle(nanos)).or_default() += 1;
     }
 
     fn take(&mut self) -> Samples {
-        let histogram = &self.histogram;
-        let bucket = |nanos| {
-            let middle = histogram.median_equivalent(nanos).min(MAX_SAMPLE_NS);
-            (middle, histogram.count_at(nanos).into())
-        };
-        let pairs = self.used.drain(..).map(bucket).collect();
-        self.histogram.reset();
-        Samples::from_pairs(pairs)
+        Samples::from_pairs(self.0.drain().collect())
     }
 }
 
@@ -63,7 +50,7 @@ impl Recorder {
             series.record(nanos);
         } else if self.metrics.len() < MAX_NAMES {
             let series = self.metrics.entry(metric.into());
-            series.or_insert_with(Series::new).record(nanos);
+            series.or_default().record(nanos);
         } else {
             self.over_limit += 1;
         }
@@ -84,7 +71,7 @@ impl Recorder {
     pub fn take(&mut self) -> Measurements {
         let mut taken = Measurements::default();
         for (name, series) in &mut self.metrics {
-            if !series.used.is_empty() {
+            if !series.0.is_empty() {
                 taken.metrics.insert(name.to_string(), series.take());
             }
         }
@@ -117,6 +104,17 @@ mod tests {
         assert!(rtt.quantile(0.5).unwrap().abs_diff(501_000_000) < 501_000);
         assert!(rtt.quantile(1.0).unwrap().abs_diff(MAX_SAMPLE_NS) < MAX_SAMPLE_NS / 1000);
         assert_eq!(recorder.take(), Measurements::default());
+    }
+
+    #[test]
+    fn buckets_are_those_of_hdrhistogram() {
+        let digits = crate::measure::SIGNIFICANT_DIGITS;
+        let full =
+            hdrhistogram::Histogram::<u8>::new_with_bounds(1, MAX_SAMPLE_NS, digits).unwrap();
+        for case in 0..100_000 {
+            let nanos = crate::seed::derive(0, case) >> (23 + case % 41);
+            assert_eq!(bucket_middle(nanos), full.median_equivalent(nanos));
+        }
     }
 
     #[test]
