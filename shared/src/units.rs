@@ -201,7 +201,7 @@ mod tests {
         })]
 
         #[test]
-        fn what_is_written_reads_back(number in 1..1_000_000_000_000_u64, shift in 0..30) {
+        fn what_is_written_reads_back(number in 1..1_000_000_000_000_u64, shift in 0..30_u32) {
             let number = (number >> shift).max(1);
             let span = Duration::from_micros(number);
             prop_assert_eq!(parse_duration(&format_duration(span)), Ok(span));
