@@ -29,7 +29,7 @@ pub enum Error {
     #[error("{0} has format {1}, and this release reads up to {FORMAT}: upgrade lagswarm")]
     Newer(PathBuf, u64),
     /// Some of a run's shards were not given.
-    #[error("{0} missing: give every shard's folder, or --partial to see what is there")]
+    #[error("{0} missing: `lagswarm report` needs every shard's folder, or --partial")]
     MissingShards(String),
     /// One shard was given twice.
     #[error("{shard} is repeated: in {first} and in {second}")]

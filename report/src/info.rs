@@ -12,13 +12,13 @@ use crate::threshold::{Threshold, ThresholdError};
 pub(crate) const NOT_LATENCIES: [&str; 6] = [
     "generator_lag",
     "link_delay",
-    "clock_error", "login_time",
+    "clock_error",
+    "login_time",
     "connect_time",
     "join_time",
 ];
 /// These come first, in this order; a driver's own follow.
 const FIRST_LATENCIES: [&str; 3] = ["rtt", "input_latency", "shot_latency"];
-
 
 /// A run's description, which is stored with its results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -79,8 +79,15 @@ impl RunInfo {
         let mut names: Vec<_> = names.filter(|name| !NOT_LATENCIES.contains(name)).collect();
         names.sort_by_key(|&name| {
             let first = FIRST_LATENCIES.iter().position(|first| *first == name);
-            let declared = self.metrics.iter().position(|known| plain_name(known) == plain_name(name));
-            (name == "snapshot_gap", first.unwrap_or(usize::MAX), declared.unwrap_or(usize::MAX))
+            let declared = self
+                .metrics
+                .iter()
+                .position(|known| plain_name(known) == plain_name(name));
+            (
+                name == "snapshot_gap",
+                first.unwrap_or(usize::MAX),
+                declared.unwrap_or(usize::MAX),
+            )
         });
         names
     }

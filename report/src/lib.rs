@@ -28,6 +28,7 @@
 //! ```
 
 mod analysis;
+mod compare;
 mod distribution;
 mod error;
 mod folder;
@@ -42,8 +43,10 @@ mod testing;
 mod threshold;
 mod verdict;
 
+pub use compare::Comparison;
 pub use error::Error;
 pub use folder::{Flow, Recording, StoredRun, replace_file};
+pub use html::capacity_page;
 pub use info::{LagLimits, ProfileInfo, RunInfo, Shard};
 pub use render::format;
 pub use report::Report;

@@ -9,7 +9,6 @@ use crate::tally::Tally;
 use crate::threshold::{Judged, Selector, Watch};
 use crate::verdict::{Ending, Judgement, Reason, Verdict};
 
-
 /// Everything that is known of one run.
 #[derive(Clone, Debug)]
 pub struct Report {

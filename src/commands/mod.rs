@@ -2,6 +2,7 @@
 
 mod capacity;
 mod collect;
+mod compare;
 mod completions;
 mod init;
 mod k8s;
@@ -40,6 +41,8 @@ enum Command {
     Capacity(capacity::Args),
     /// Render a stored run again, or merge shards into one report
     Report(report::Args),
+    /// Set two stored runs side by side, and fail on a stated regression
+    Compare(compare::Args),
     /// Print Kubernetes manifests that run a scenario in shards
     K8s(k8s::Args),
     /// Unpack the shards' folders from their pods' logs, given on standard input
@@ -57,6 +60,7 @@ fn dispatch(command: Command, own: Own<'_>) -> Result<Exit, Failure> {
         Command::Run(args) => run::run(args, own),
         Command::Capacity(args) => capacity::run(args, own),
         Command::Report(args) => report::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::K8s(args) => k8s::run(args, own),
         Command::Collect(args) => collect::run(args),
         Command::Init(args) => init::run(args),

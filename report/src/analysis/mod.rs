@@ -9,7 +9,7 @@ mod totals;
 
 pub(crate) use audit::Audit;
 pub(crate) use gallery::Gallery;
-pub(crate) use timeline::{Point, Timeline};
+pub(crate) use timeline::{Extremes, Point, Timeline};
 pub(crate) use totals::{Figures, Totals};
 
 use crate::info::RunInfo;

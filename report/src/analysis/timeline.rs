@@ -11,12 +11,7 @@ use crate::threshold::Span;
 /// Past this, neighbouring points are joined. A chart is not much wider in pixels.
 const MAX_POINTS: usize = 400;
 const MAX_TRACKS: usize = 40;
-const COUNTERS: [&str; 4] = [
-    "bytes_sent",
-    "bytes_received",
-    "shots_seen_hit",
-    "shots_confirmed",
-];
+const COUNTERS: [&str; 2] = ["bytes_sent", "bytes_received"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Timeline {
@@ -43,7 +38,7 @@ pub(crate) struct Point {
 pub(crate) struct Extremes {
     pub(crate) p50_ns: f64,
     pub(crate) p99_ns: f64,
-    pub(crate) max_ns: f64,
+
     pub(crate) total_ns: f64,
     pub(crate) count: f64,
 }
@@ -88,7 +83,7 @@ impl Timeline {
             metrics[track] = Extremes {
                 p50_ns: samples.percentile(50.0).unwrap_or(0.0),
                 p99_ns: samples.percentile(99.0).unwrap_or(0.0),
-                max_ns: samples.max().unwrap_or(0.0),
+
                 total_ns: samples.total_ns(),
                 count: samples.count() as f64,
             };
@@ -143,7 +138,7 @@ impl Point {
         for (mine, theirs) in self.metrics.iter_mut().zip(&next.metrics) {
             mine.p50_ns = mine.p50_ns.max(theirs.p50_ns);
             mine.p99_ns = mine.p99_ns.max(theirs.p99_ns);
-            mine.max_ns = mine.max_ns.max(theirs.max_ns);
+
             mine.total_ns += theirs.total_ns;
             mine.count += theirs.count;
         }

@@ -164,7 +164,8 @@ impl Totals {
 
     /// `None` when the server did not tell of its ticks or their budget.
     pub(crate) fn overrun_rate(&self) -> Option<f64> {
-        self.share("tick_overruns", "ticks").filter(|_| self.tallies.tells("tick_overruns"))
+        self.share("tick_overruns", "ticks")
+            .filter(|_| self.tallies.tells("tick_overruns"))
     }
 
     /// `None` when `whole` is 0.

@@ -44,7 +44,7 @@ pub struct Recording {
     pub(super) journal: LineFile,
     hlog: Hlog,
     aborted: Option<String>,
- warnings: Vec<Ending>,
+    warnings: Vec<Ending>,
     write_error: Option<Error>,
 }
 
@@ -87,7 +87,8 @@ impl Recording {
             intake: Intake::new(&analysis.info),
             analysis,
             journal,
-            aborted: None, warnings: Vec::new(),
+            aborted: None,
+            warnings: Vec::new(),
             write_error: None,
         })
     }
@@ -142,7 +143,13 @@ impl Recording {
     pub fn finish(mut self, ending: Ending) -> Report {
         let aborted = self.aborted.take().map(Ending::Aborted);
         let warnings = std::mem::take(&mut self.warnings);
-self.close([ending].into_iter().chain(aborted).chain(warnings).collect())
+        self.close(
+            [ending]
+                .into_iter()
+                .chain(aborted)
+                .chain(warnings)
+                .collect(),
+        )
     }
 
     pub(super) fn close(mut self, mut endings: Vec<Ending>) -> Report {

@@ -1,9 +1,22 @@
-//! `report.html`.
+//! Pages that stand alone: one file each, with no script and nothing fetched.
+//!
+//! All text goes through maud's escaping or, inside a chart, through plotters'.
 
-use maud::{DOCTYPE, html};
+mod audit;
+mod axis;
+mod capacity;
+mod chart;
+mod comparison;
+mod curves;
+mod inspector;
+mod latency;
+mod parts;
+mod run;
+mod server;
+#[cfg(test)]
+mod tests;
+mod timeline;
 
-use crate::report::Report;
-
-pub(crate) fn run_page(report: &Report) -> String {
-    html! { (DOCTYPE) meta charset="utf-8"; title { (report.info.name) } pre { (report.terminal(false)) } }.into_string()
-}
+pub use capacity::capacity_page;
+pub(crate) use comparison::comparison_page;
+pub(crate) use run::run_page;

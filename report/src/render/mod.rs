@@ -7,3 +7,5 @@ pub(crate) mod sections;
 pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod terminal;
+#[cfg(test)]
+mod tests;

@@ -10,7 +10,7 @@ mod watch;
 use serde::Serialize;
 
 pub(crate) use parse::{Selector, parse_limit};
-pub(crate) use quantity::{Quantity, RATIOS, Unit};
+pub(crate) use quantity::{RATIOS, Unit};
 pub(crate) use watch::Watch;
 
 use crate::render::format;

@@ -104,7 +104,8 @@ fn counter(name: &str, info: &RunInfo) -> Option<Source> {
         None => return None,
     };
     Some(Source {
-        name: name.into(), on_server
+        name: name.into(),
+        on_server,
     })
 }
 

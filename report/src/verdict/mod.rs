@@ -1,5 +1,8 @@
 //! Decides how a run went, and says why.
 
+#[cfg(test)]
+mod tests;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{Audit, Totals};
@@ -154,7 +157,9 @@ impl Judgement {
             }
             match ending {
                 Ending::Interrupted { signal } => judgement.signal = Some(*signal),
-                Ending::Warning(text) if !judgement.warnings.contains(text) => judgement.warnings.push(text.clone()),
+                Ending::Warning(text) if !judgement.warnings.contains(text) => {
+                    judgement.warnings.push(text.clone())
+                }
                 _ => {}
             }
         }
@@ -220,10 +225,7 @@ impl Judgement {
             let why = totals.causes.get("bots_ignored");
             let why = why.map_or("it never let them in, or fell silent", String::as_str);
             let text = format!("the server ignored {}", counted(ignored, "bot"));
-            self.blame(
-                Blame::Server,
-                format!("{text}: {why}"),
-            );
+            self.blame(Blame::Server, format!("{text}: {why}"));
         }
         if refused > 0 {
             let failures = totals.overall.family("connect_failures");

@@ -1,0 +1,79 @@
+use super::Comparison;
+use crate::testing::{assert_has, info, judge, second};
+use crate::{Report, RunInfo, ThresholdError};
+
+fn run(rtt_ms: f64, confirmed: u64, scenario: &str) -> Report {
+    let second = second(0)
+        .sample("4g", "rtt", rtt_ms, 10)
+        .count("4g", "shots_seen_hit", 100);
+    let info = RunInfo {
+        scenario: scenario.into(),
+        ..info(&[])
+    };
+    judge(info, [second.count("4g", "shots_confirmed", confirmed)])
+}
+
+fn compare(fail_on: &str) -> Result<Comparison, ThresholdError> {
+    Comparison::new(run(50.0, 90, ""), run(60.0, 88, ""), &[fail_on.into()])
+}
+
+#[test]
+fn only_a_larger_change_in_the_stated_direction_fails() {
+    for (fail_on, code) in [
+        ("rtt.p99 +10%", 1),
+        ("rtt.p99 +25%", 0),
+        ("rtt.p99 -10%", 0),
+        ("rtt.p50{profile=4g} > +5ms", 1),
+        ("rtt.p50 +11 ms", 0),
+        ("hit_agreement -1%", 1),
+        ("hit_agreement -2%", 0),
+        ("bots_dropped +0", 0),
+        ("tick.p99 +10%", 1),
+    ] {
+        assert_eq!(compare(fail_on).unwrap().exit_code(), code, "{fail_on}");
+    }
+    assert_has(
+        &compare("rtt.p99 +10%").unwrap().terminal(false),
+        "from 50.0 ms to 60.0 ms, +20.",
+    );
+}
+
+#[test]
+fn a_malformed_regression_is_refused() {
+    for (fail_on, hint) in [
+        ("rtt.p99 > 5ms", "`tick.p99 +10%`"),
+        ("rt.p99 +1%", "`rtt`"),
+        ("rtt.p99 +5", "unit"),
+    ] {
+        assert_has(&compare(fail_on).unwrap_err().to_string(), hint);
+    }
+}
+
+#[test]
+fn an_invalid_run_proves_no_absence_of_regression() {
+    let late = judge(
+        info(&[]),
+        [second(0)
+            .sample("4g", "rtt", 1.0, 1)
+            .sample("4g", "generator_lag", 99.0, 1)],
+    );
+    let comparison = Comparison::new(run(50.0, 90, ""), late, &["rtt.p99 +10%".into()]);
+    assert_eq!(comparison.unwrap().exit_code(), 3);
+}
+
+#[test]
+fn differing_settings_are_named() {
+    let text = |before, after| {
+        Comparison::new(run(1.0, 1, before), run(1.0, 1, after), &[])
+            .unwrap()
+            .terminal(false)
+    };
+    assert!(!text("bots = 1\nout = 'a'", "# same\nbots=1\nout = 'b'").contains("differ"));
+    assert_has(
+        &text(
+            "bots = 1\n[server]\nrewind = 'view'",
+            "bots = 1\n[server]\nrewind = 'off'",
+        ),
+        "differ in server.rewind",
+    );
+}

@@ -1,0 +1,124 @@
+//! The hit audit: whether the server agreed with what shooters saw.
+
+use maud::{Markup, html};
+use plotters::style::RGBColor;
+
+use super::chart::{self, ALARM, GREY, ORANGE, PINK, TEAL, VIOLET, ink};
+use super::parts::{Bar, Section, bars, folded, table};
+use crate::analysis::Audit;
+use crate::render::format::{count, percent, printable};
+use crate::render::sections;
+use crate::report::Report;
+
+const CAUSES: [(&str, RGBColor, &str); 5] = [
+    (
+        "mismatch",
+        ALARM,
+        "the server traced the shot and did not find the victim and box that the shooter saw",
+    ),
+    (
+        "too_old",
+        ORANGE,
+        "the shot reached further back than the server allows",
+    ),
+    (
+        "high_ping",
+        VIOLET,
+        "the server had turned rewind off for that connection",
+    ),
+    (
+        "stale",
+        GREY,
+        "the victim had died, respawned or left by the time that the shot arrived",
+    ),
+    (
+        "shooter_dead",
+        PINK,
+        "the shooter had died by the time that the shot arrived",
+    ),
+];
+
+/// What a cause of denial means, if it is one of the common ones.
+pub(super) fn meaning(cause: &str) -> Option<&'static str> {
+    CAUSES
+        .iter()
+        .find(|known| known.0 == cause)
+        .map(|known| known.2)
+}
+
+pub(super) fn section(report: &Report) -> Option<Section> {
+    let mut brief = sections::audit_table(report, false);
+    brief.rows.first()?;
+    let mut full = sections::audit_table(report, true);
+    for table in [&mut brief, &mut full] {
+        table.header[0].clear();
+    }
+    let overall = &report.totals.overall;
+    let causes =
+        overall
+            .family("shots_denied")
+            .into_iter()
+            .enumerate()
+            .map(|(index, (cause, _))| {
+                let known = CAUSES.iter().find(|known| known.0 == cause);
+                (
+                    cause.to_owned(),
+                    known.map_or(ink(CAUSES.len() + index), |known| known.1),
+                )
+            });
+    let causes: Vec<_> = causes.collect();
+    let by_profile = report
+        .profiles()
+        .into_iter()
+        .map(|(name, tally)| (name, Audit::of(tally, None)));
+    let body = html! {
+        p.note {
+            "Of the shots that hit on the shooter's screen, how many the server confirmed. "
+            em { "Unseen" } " hits landed though the shooter saw a miss; "
+            em { "in cover" } " are confirmed hits on a victim who had already reached cover."
+        }
+        .pair {
+            (outcomes("By profile", by_profile, &causes))
+            (outcomes("By weapon", Audit::by_weapon(overall), &causes))
+        }
+        dl { @for (cause, _) in &causes { @if let Some(meaning) = meaning(cause) {
+            div { dt { code { (cause) } } dd { (meaning) } }
+        } } }
+        (table(&brief))
+        @for line in sections::accounting(report) { p { (printable(&line)) } }
+        @if full.rows.len() > brief.rows.len() { (folded("Each weapon on each profile", table(&full))) }
+        @if !causes.is_empty() { (folded("Denied hits by cause", table(&sections::denial_table(report, true)))) }
+    };
+    Some(Section {
+        title: "Hit audit",
+        body,
+    })
+}
+
+fn outcomes<'a>(
+    caption: &str,
+    audits: impl IntoIterator<Item = (&'a str, Audit)>,
+    causes: &[(String, RGBColor)],
+) -> Markup {
+    let legend = [&[("confirmed".to_owned(), TEAL)], causes].concat();
+    let bar = |(name, audit): (&str, Audit)| {
+        let denied = causes
+            .iter()
+            .map(|cause| audit.denied.get(&cause.0).copied().unwrap_or(0));
+        let parts = [audit.confirmed].into_iter().chain(denied).zip(&legend);
+        let parts = parts.map(|(shots, (what, ink))| {
+            (
+                shots as f64 / audit.seen_hit as f64,
+                *ink,
+                format!("{what}: {}", count(shots)),
+            )
+        });
+        Some(Bar {
+            name: name.into(),
+            figure: percent(audit.hit_agreement?),
+            parts: parts.collect(),
+        })
+    };
+    let drawn: Vec<_> = audits.into_iter().filter_map(bar).collect();
+    html! { @if !drawn.is_empty() { (chart::figure(caption, &legend, bars(&drawn))) } }
+}

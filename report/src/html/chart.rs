@@ -1,0 +1,192 @@
+//! Draws charts as SVG.
+
+use maud::{Markup, PreEscaped, html};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::axis::Axis;
+use crate::render::format::printable;
+
+/// Plotters draws on whole pixels, so it is given several for each of the page's.
+pub(super) const FINENESS: u32 = 3;
+/// The width of a chart that takes half the page, or all of a phone.
+pub(super) const HALF_WIDTH: u32 = 520;
+pub(super) const FULL_WIDTH: u32 = 1080;
+
+// The style sheet knows these two by their value, and changes them for a dark screen.
+const TEXT: RGBColor = RGBColor(0x66, 0x70, 0x85);
+const GRID: RGBColor = RGBColor(0xE4, 0xE7, 0xEC);
+
+pub(super) const BLUE: RGBColor = RGBColor(0x3B, 0x82, 0xF6);
+pub(super) const ORANGE: RGBColor = RGBColor(0xF5, 0x8A, 0x1F);
+pub(super) const TEAL: RGBColor = RGBColor(0x14, 0xB8, 0xA6);
+pub(super) const VIOLET: RGBColor = RGBColor(0x9B, 0x6B, 0xF2);
+pub(super) const PINK: RGBColor = RGBColor(0xEC, 0x5F, 0xA3);
+pub(super) const GREY: RGBColor = RGBColor(0x8A, 0x94, 0xA6);
+pub(super) const ALARM: RGBColor = RGBColor(0xE5, 0x48, 0x4D);
+const PALETTE: [RGBColor; 12] = [
+    BLUE,
+    ORANGE,
+    TEAL,
+    VIOLET,
+    PINK,
+    RGBColor(0x84, 0xB8, 0x18),
+    RGBColor(0xD4, 0xB1, 0x06),
+    RGBColor(0x38, 0xC4, 0xF0),
+    RGBColor(0xB0, 0x6A, 0x45),
+    RGBColor(0x4F, 0x56, 0xC9),
+    RGBColor(0x2E, 0x8B, 0x57),
+    GREY,
+];
+/// More series than this could not be told apart.
+pub(super) const MAX_SERIES: usize = PALETTE.len();
+
+pub(super) type Point = (f64, f64);
+pub(super) type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+pub(super) type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+
+pub(super) fn ink(index: usize) -> RGBColor {
+    PALETTE[index % PALETTE.len()]
+}
+
+pub(super) fn css(ink: RGBColor) -> String {
+    format!("#{:02x}{:02x}{:02x}", ink.0, ink.1, ink.2)
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Mark {
+    Line(Vec<Point>, RGBColor),
+    /// A thinner, paler line: a median beside its p99.
+    Faint(Vec<Point>, RGBColor),
+    Dot(Point, RGBColor),
+    /// A closed outline, filled at this opacity.
+    Area(Vec<Point>, RGBColor, f64),
+    /// A dashed line, for a limit or a boundary.
+    Rule([Point; 2], RGBColor),
+    /// Words that hang from a point, to its right.
+    Note(Point, String),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Chart {
+    pub(super) x: Axis,
+    pub(super) y: Axis,
+    pub(super) marks: Vec<Mark>,
+    pub(super) legend: Vec<(String, RGBColor)>,
+}
+
+impl Chart {
+    pub(super) fn new(x: Axis, y: Axis) -> Self {
+        Self {
+            x,
+            y,
+            marks: Vec::new(),
+            legend: Vec::new(),
+        }
+    }
+
+    pub(super) fn name(&mut self, name: impl Into<String>, ink: RGBColor) {
+        self.legend.push((name.into(), ink));
+    }
+
+    /// The chart at half the page's width, under its caption and legend.
+    pub(super) fn figure(&self, caption: &str) -> Markup {
+        figure(caption, &self.legend, self.svg(caption, HALF_WIDTH, 240))
+    }
+
+    pub(super) fn svg(&self, description: &str, width: u32, height: u32) -> Markup {
+        picture(description, (width, height), |canvas| self.draw(canvas))
+    }
+
+    fn draw(&self, canvas: &Canvas<'_>) -> Drawn {
+        let mut chart = ChartBuilder::on(canvas)
+            .margin_top(9 * FINENESS)
+            .margin_right(28 * FINENESS)
+            .y_label_area_size(if self.y.has_words() { 70 } else { 28 } * FINENESS)
+            .x_label_area_size(if self.x.has_words() { 28 } else { 9 } * FINENESS)
+            .build_cartesian_2d(self.x.clone(), self.y.clone())?;
+        let font = ("sans-serif", 15 * FINENESS).into_font().color(&TEXT);
+        chart
+            .configure_mesh()
+            .bold_line_style(GRID.stroke_width(FINENESS))
+            .axis_style(TRANSPARENT)
+            .set_all_tick_mark_size(4 * FINENESS)
+            .label_style(font.clone())
+            .draw()?;
+        let plot = chart.plotting_area();
+        for mark in &self.marks {
+            match mark {
+                Mark::Line(points, ink) | Mark::Faint(points, ink) if points.len() == 1 => {
+                    plot.draw(&Circle::new(points[0], 2 * FINENESS, ink.filled()))?;
+                }
+                Mark::Line(points, ink) => {
+                    plot.draw(&PathElement::new(
+                        points.clone(),
+                        ink.stroke_width(2 * FINENESS),
+                    ))?;
+                }
+                Mark::Faint(points, ink) => {
+                    plot.draw(&PathElement::new(
+                        points.clone(),
+                        ink.mix(0.55).stroke_width(FINENESS),
+                    ))?;
+                }
+                Mark::Dot(at, ink) => plot.draw(&Circle::new(*at, 4 * FINENESS, ink.filled()))?,
+                Mark::Area(points, ink, opacity) => {
+                    plot.draw(&Polygon::new(points.clone(), ink.mix(*opacity)))?;
+                }
+                Mark::Rule(ends, ink) => {
+                    let dash = 5 * FINENESS;
+                    plot.draw(&plotters::element::DashedPathElement::new(
+                        *ends,
+                        dash,
+                        dash,
+                        ink.stroke_width(FINENESS),
+                    ))?;
+                }
+                Mark::Note(at, text) => {
+                    let font = font.pos(Pos::new(HPos::Left, VPos::Top));
+                    let inset = 4 * FINENESS as i32;
+                    plot.draw(
+                        &(EmptyElement::at(*at) + Text::new(printable(text), (inset, inset), font)),
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An SVG that stretches to the width it is given.
+pub(super) fn picture(
+    description: &str,
+    (width, height): (u32, u32),
+    draw: impl FnOnce(&Canvas<'_>) -> Drawn,
+) -> Markup {
+    let mut svg = String::new();
+    let canvas = SVGBackend::with_string(&mut svg, (width * FINENESS, height * FINENESS))
+        .into_drawing_area();
+    let drawn = draw(&canvas).and_then(|()| canvas.present());
+    drop(canvas);
+    html! {
+        @match drawn {
+            Ok(()) => .chart role="img" aria-label=(description) { (PreEscaped(svg)) },
+            Err(error) => p.note { "This chart could not be drawn: " (error.to_string()) },
+        }
+    }
+}
+
+pub(super) fn figure(caption: &str, entries: &[(String, RGBColor)], body: Markup) -> Markup {
+    html! { figure { figcaption { b { (printable(caption)) } (legend(entries)) } (body) } }
+}
+
+pub(super) fn legend(entries: &[(String, RGBColor)]) -> Markup {
+    html! {
+        span.legend {
+            @for (name, ink) in entries {
+                span { i style={ "background:" (css(*ink)) } {} (printable(name)) }
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! What the pages are built from.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use plotters::style::RGBColor;
+
+use super::chart::css;
+use crate::render::format::printable;
+use crate::render::table::{Table, Tone};
+
+const STYLE: &str = include_str!("style.css");
+/// Even if some text escaped its escaping, it could neither run nor fetch anything.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+
+pub(super) struct Section {
+    pub(super) title: &'static str,
+    pub(super) body: Markup,
+}
+
+/// The head, then links to the sections, then the sections.
+pub(super) fn page(
+    title: &str,
+    head: Markup,
+    sections: impl IntoIterator<Item = Option<Section>>,
+) -> String {
+    let sections: Vec<_> = sections.into_iter().flatten().collect();
+    let id = |section: &Section| section.title.to_lowercase().replace(' ', "-");
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                link rel="icon" href="data:,";
+                title { (printable(title)) " · lagswarm" }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                main {
+                    (head)
+                    nav { @for section in &sections { a href={ "#" (id(section)) } { (section.title) } } }
+                    @for section in &sections {
+                        section id=(id(section)) { h2 { (section.title) } (section.body) }
+                    }
+                    footer { "lagswarm " (env!("CARGO_PKG_VERSION")) }
+                }
+            }
+        }
+    };
+    page.into_string()
+}
+
+pub(super) struct Banner<'a> {
+    pub(super) tone: Tone,
+    pub(super) word: &'a str,
+    pub(super) name: &'a str,
+    pub(super) line: String,
+    pub(super) reasons: Vec<String>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl maud::Render for Banner<'_> {
+    fn render(&self) -> Markup {
+        html! {
+            header class=(class(self.tone)) {
+                h1 { span #verdict { (self.word) } " " (printable(self.name)) }
+                p { (printable(&self.line)) }
+                @if !self.reasons.is_empty() || !self.warnings.is_empty() {
+                    ul {
+                        @for reason in &self.reasons { li.reason { (with_code(reason)) } }
+                        @for warning in &self.warnings { li { b.warning { "Note" } " " (with_code(warning)) } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Sets what stands in backquotes as code.
+fn with_code(text: &str) -> Markup {
+    html! {
+        @for (index, piece) in printable(text).split('`').enumerate() {
+            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
+        }
+    }
+}
+
+pub(super) fn class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Plain => "plain",
+        Tone::Strong => "strong",
+        Tone::Good => "good",
+        Tone::Warning => "warning",
+        Tone::Bad => "bad",
+    }
+}
+
+/// Nothing, for a table without rows. A wide one scrolls within the page.
+pub(super) fn table(table: &Table) -> Markup {
+    let is_nested = table.rows.iter().any(|row| row.depth > 0);
+    html! {
+        @if !table.rows.is_empty() {
+            .scroll tabindex="0" {
+                table {
+                    thead { tr { @for (column, title) in table.header.iter().enumerate() {
+                        th.words[table.is_wordy(column)] { (printable(title)) }
+                    } } }
+                    tbody { @for row in &table.rows {
+                        tr.(class(row.tone)).part[row.depth > 0].whole[is_nested && row.depth == 0] {
+                            @for (column, cell) in row.cells.iter().enumerate() {
+                                td.words[table.is_wordy(column)] { (cell) }
+                            }
+                        }
+                    } }
+                }
+            }
+        }
+    }
+}
+
+/// Something long, folded away.
+pub(super) fn folded(summary: &str, body: Markup) -> Markup {
+    html! { details { summary { (summary) } (body) } }
+}
+
+/// One line of a chart of stacked bars.
+pub(super) struct Bar {
+    pub(super) name: String,
+    /// Each part's length, colour and explanation.
+    pub(super) parts: Vec<(f64, RGBColor, String)>,
+    pub(super) figure: String,
+}
+
+/// The longest bar fills the width.
+pub(super) fn bars(bars: &[Bar]) -> Markup {
+    let length = |bar: &Bar| bar.parts.iter().map(|part| part.0.max(0.0)).sum::<f64>();
+    let longest = bars.iter().map(length).fold(f64::MIN_POSITIVE, f64::max);
+    html! {
+        .bars { @for bar in bars {
+            span { (printable(&bar.name)) }
+            div { @for (length, ink, title) in bar.parts.iter().filter(|part| part.0 > 0.0) {
+                i title=(printable(title)) style=(format!("width:{:.2}%;background:{}", 100.0 * length / longest, css(*ink))) {}
+            } }
+            span { (bar.figure) }
+        } }
+    }
+}
