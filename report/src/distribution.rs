@@ -99,6 +99,12 @@ impl Distribution {
         shares
     }
 
+    /// Where a logarithmic histogram should begin. The few samples near zero that follow a stall
+    /// would stretch it by decades.
+    pub(crate) fn low_end(&self) -> Option<f64> {
+        Some(self.percentile(0.1)?.max(self.percentile(5.0)? / 4.0))
+    }
+
     pub(crate) fn min(&self) -> Option<f64> {
         self.0.first().map(|pair| pair.0.lowest() as f64)
     }

@@ -7,7 +7,8 @@ const MAX_KEPT: usize = 64;
 const MAX_ALIKE: usize = 2;
 const MAX_BOXES: usize = 32;
 const MAX_DENIED_SHOWN: usize = 6;
-const MAX_SHOWN: usize = 8;
+/// Of one outcome, unless that is a mismatch: those are what the inspector is for.
+const MAX_SHOWN_ALIKE: usize = 2;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Gallery(Vec<ShotSample>);
@@ -28,23 +29,17 @@ impl Gallery {
 
     /// Denied shots first: each cause in turn, beginning with mismatches.
     pub(crate) fn selection(&self) -> Vec<&ShotSample> {
-        let earlier = |index: usize, alike: &dyn Fn(&ShotSample) -> bool| {
-            self.0[..index].iter().filter(|other| alike(other)).count()
-        };
-        let mut ranked: Vec<_> = self.0.iter().enumerate().collect();
-        ranked.sort_by_key(|&(index, shot)| {
-            let repeats = earlier(index, &|o| {
-                o.denied == shot.denied && o.weapon == shot.weapon
-            });
-            let turn = earlier(index, &|other| other.denied == shot.denied);
-            (repeats, turn, shot.denied.as_deref() != Some("mismatch"))
+        let is_mismatch = |shot: &ShotSample| shot.denied.as_deref() == Some("mismatch");
+        let turns = self.0.iter().enumerate().map(|(index, shot)| {
+            let earlier = self.0[..index].iter().filter(|o| o.denied == shot.denied);
+            (earlier.count(), shot)
         });
-        let shots = || ranked.iter().map(|ranked| ranked.1);
-        let denied = shots()
-            .filter(|shot| shot.denied.is_some())
-            .take(MAX_DENIED_SHOWN);
-        let confirmed = shots().filter(|shot| shot.denied.is_none());
-        denied.chain(confirmed).take(MAX_SHOWN).collect()
+        let mut turns: Vec<_> = turns.collect();
+        turns.retain(|&(turn, shot)| turn < MAX_SHOWN_ALIKE || is_mismatch(shot));
+        turns.sort_by_key(|&(turn, shot)| (turn, !is_mismatch(shot)));
+        let (mut denied, confirmed): (Vec<_>, Vec<_>) = turns.into_iter().map(|turn| turn.1).partition(|shot| shot.denied.is_some());
+        denied.truncate(MAX_DENIED_SHOWN);
+        [denied, confirmed].concat()
     }
 }
 

@@ -43,10 +43,10 @@ pub(super) enum Layering {
 
 /// The share of samples in each step of a logarithmic scale.
 pub(super) fn histogram(series: &[Series<'_>], layering: Layering) -> Chart {
-    // A few samples near zero would stretch a logarithmic axis by decades.
+    
     let least = series
         .iter()
-        .filter_map(|one| one.samples.percentile(0.1))
+        .filter_map(|one| one.samples.low_end())
         .fold(f64::MAX, f64::min);
     let most = series
         .iter()
@@ -84,12 +84,8 @@ pub(super) fn histogram(series: &[Series<'_>], layering: Layering) -> Chart {
         }
     }
     let y = Axis::linear(tallest, |share| format!("{}%", round_number(share)));
-    Chart {
-        x,
-        y,
-        marks,
-        legend: legend(series),
-    }
+    let legend = if series.len() > 1 { legend(series) } else { Vec::new() };
+Chart { x, y, marks, legend }
 }
 
 fn steps(x: &Axis, heights: &[f64]) -> Vec<Point> {

@@ -67,17 +67,17 @@ fn card(shot: &ShotSample) -> Markup {
 
 fn story(shot: &ShotSample) -> String {
     let mut story = format!(
-        "Seen to hit {}, {} behind the server's present. ",
+        "The shooter saw a hit on {}, {} behind the server's present. ",
         shot.box_seen,
         time(shot.depth_ms * 1e6)
     );
     story += &match (offset(&shot.seen, &shot.rewound), &shot.box_judged) {
         (Some(metres), Some(found)) => format!(
-            "Rewound to {} from there, and found {found}. ",
+            "The rewind was {} off, and found {found}. ",
             length(metres)
         ),
         (Some(metres), None) => format!(
-            "Rewound to {} from there, and no hit was counted. ",
+            "The rewind was {} off, and found no hit on this victim. ",
             length(metres)
         ),
         (None, _) => "The server did not rewind the victim. ".into(),
@@ -132,7 +132,7 @@ impl View {
         let (least, most) = points.fold((Vec2::ZERO, Vec2::ZERO), |(least, most), p| {
             (least.min(p), most.max(p))
         });
-        let extent = ((most - least) * 1.15).max(Vec2::splat(LEAST_METRES));
+        let extent = ((most - least) * 1.25).max(Vec2::splat(LEAST_METRES));
         view.middle = least.midpoint(most);
         view.pixels_per_metre = (Self::pixels() / extent).min_element();
         view

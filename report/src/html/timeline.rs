@@ -5,7 +5,7 @@ use plotters::style::RGBColor;
 
 use super::axis::Axis;
 use super::chart::{
-    self, ALARM, BLUE, Chart, FULL_WIDTH, GREY, HALF_WIDTH, Mark, ORANGE, PINK, TEAL, VIOLET, ink,
+    self, ALARM, BLUE, Chart, FULL_WIDTH, GREY, HALF_WIDTH, Mark, ORANGE, PINK, TEAL, VIOLET,
 };
 use super::curves::mark_budget;
 use super::parts::{Section, table};
@@ -28,10 +28,11 @@ pub(super) fn section(report: &Report) -> Option<Section> {
     let timeline = &report.timeline;
     timeline.points.first()?;
     let panels = [
-        latency(report).map(|chart| ("Client latency", chart, 170)),
-        tick(report).map(|chart| ("Tick", chart, 150)),
+        latency(report).map(|chart| ("Client latency, p99 and p50", chart, 150)),
+        tick(report).map(|chart| ("Tick, p99 and p50", chart, 130)),
+phases(report).map(|chart| ("Tick phases, mean", chart, 100)),
         lag(report).map(|chart| ("Swarm lag, p99", chart, 80)),
-        Some(("Bots", bots(report), 110)),
+        Some(("Bots", bots(report), 90)),
     ];
     let panels: Vec<_> = panels.into_iter().flatten().collect();
     let has_breach = report
@@ -162,64 +163,50 @@ pub(super) fn heights<'a>(
 }
 
 fn latency(report: &Report) -> Option<Chart> {
-    let names: Vec<_> = report.latencies().into_iter().take(2).collect();
-    let lines = names.iter().map(|name| {
-        [
-            metric(report, name, |at| at.p99_ns),
-            metric(report, name, |at| at.p50_ns),
-        ]
-    });
+    let metrics: Vec<_> = report.latencies().into_iter().zip([BLUE, ORANGE]).collect();
+    p99_and_p50(report, &metrics)
+}
+
+fn p99_and_p50(report: &Report, metrics: &[(&str, RGBColor)]) -> Option<Chart> {
+    let lines = metrics.iter().map(|(name, _)| [metric(report, name, |at| at.p99_ns), metric(report, name, |at| at.p50_ns)]);
     let lines: Vec<_> = lines.collect();
     heights(lines.iter().flatten()).next()?;
     let mut chart = over_time(report, Axis::times(heights(lines.iter().flatten())));
-    for (index, (name, [p99, p50])) in names.iter().zip(lines).enumerate() {
-        chart
-            .marks
-            .extend(p99.into_iter().map(|piece| Mark::Line(piece, ink(index))));
-        chart
-            .marks
-            .extend(p50.into_iter().map(|piece| Mark::Faint(piece, ink(index))));
-        chart.name(format!("{name} p99 and p50"), ink(index));
+    for (&(name, ink), [p99, p50]) in metrics.iter().zip(lines) {
+        chart.marks.extend(p99.into_iter().map(|piece| Mark::Line(piece, ink)));
+        chart.marks.extend(p50.into_iter().map(|piece| Mark::Faint(piece, ink)));
+        chart.name(name, ink);
     }
     Some(chart)
 }
 
-/// The phases' means are stacked, since means add up and percentiles do not.
 fn tick(report: &Report) -> Option<Chart> {
+    let mut chart = p99_and_p50(report, &[("tick", PINK)])?;
+    mark_budget(&mut chart, report.totals.tick_budget_ns);
+    Some(chart)
+}
+
+/// Means are stacked, since they add up and percentiles do not.
+fn phases(report: &Report) -> Option<Chart> {
     let timeline = &report.timeline;
-    let p99 = metric(report, "tick", |at| at.p99_ns);
-    let most = heights([&p99]).reduce(f64::max)?;
     let stacked = |phases: usize| {
         trace(report, |point| {
-            let spent = TICK_PHASES[..phases]
-                .iter()
-                .filter_map(|phase| timeline.metric(point, phase));
-            Some(
-                spent.map(|phase| phase.total_ns).sum::<f64>()
-                    / timeline.metric(point, "tick")?.count,
-            )
+            let spent = TICK_PHASES[..phases].iter().filter_map(|phase| timeline.metric(point, phase));
+            Some(spent.map(|phase| phase.total_ns).sum::<f64>() / timeline.metric(point, "tick")?.count)
         })
     };
-    let most = heights([&stacked(TICK_PHASES.len())]).fold(most, f64::max);
-    let mut chart = over_time(report, Axis::linear(most, round_time));
-    chart.name("p99", PINK);
+    let most = heights([&stacked(TICK_PHASES.len())]).reduce(f64::max);
+    let mut chart = over_time(report, Axis::linear(most.filter(|&most| most > 0.0)?, round_time).sparse());
     for (index, (phase, ink)) in TICK_PHASES.into_iter().zip(PHASE_INKS).enumerate() {
         if report.totals.overall.metric(phase).is_none() {
             continue;
         }
         for (top, bottom) in stacked(index + 1).into_iter().zip(stacked(index)) {
-            chart.marks.push(Mark::Area(
-                top.into_iter().chain(bottom.into_iter().rev()).collect(),
-                ink,
-                0.8,
-            ));
+            let outline = top.into_iter().chain(bottom.into_iter().rev());
+            chart.marks.push(Mark::Area(outline.collect(), ink, 0.8));
         }
-        chart.name(format!("{} (mean)", phase.trim_start_matches("tick.")), ink);
+        chart.name(phase.trim_start_matches("tick."), ink);
     }
-    chart
-        .marks
-        .extend(p99.into_iter().map(|piece| Mark::Line(piece, PINK)));
-    mark_budget(&mut chart, report.totals.tick_budget_ns);
     Some(chart)
 }
 

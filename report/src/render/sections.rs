@@ -10,7 +10,7 @@ use crate::threshold::Span;
 
 pub(crate) const NO_TELEMETRY: &str =
     "Tick and rewind times are unavailable: the server sent no telemetry.";
-pub(crate) const VIRTUAL: &str = "This run was virtual: no sockets, and a virtual clock. Tick and rewind costs are real CPU time.";
+pub(crate) const VIRTUAL: &str = "This run was virtual: no sockets, and a virtual clock. Tick and rewind costs are real.";
 pub(crate) const TICK_PHASES: [&str; 4] = [
     "tick.simulate",
     "tick.record",
@@ -169,7 +169,7 @@ pub(crate) fn tick_sentence(report: &Report) -> String {
     }
     if let Some(rate) = totals.overrun_rate() {
         let [overruns, ticks] = ["tick_overruns", "ticks"].map(|name| count(totals.counter(name)));
-        text += &format!("; {overruns} of {ticks} ticks overran ({})", percent(rate));
+        text += &format!("; {overruns} of {ticks} ticks overran, ramp included ({})", percent(rate));
     }
     text + "."
 }

@@ -14,7 +14,7 @@ const BAR_WIDTH: f64 = 40.0;
 /// Where the tick's histogram is cut, in percent of the budget.
 const BUDGET_STEPS: [u64; 6] = [1, 5, 10, 25, 50, 100];
 /// Latencies past these are shown without their profiles.
-const MAX_METRICS_BY_PROFILE: usize = 4;
+const MAX_METRICS_BY_PROFILE: usize = 2;
 
 pub(crate) fn summary(report: &Report, colour: bool) -> String {
     let table = |table: Table| {
@@ -114,7 +114,7 @@ fn latency_table(report: &Report) -> Table {
         let Some(MetricRow { samples: all, .. }) = group.first() else {
             continue;
         };
-        let range = [all.percentile(0.1), all.max()].map(|end| end.unwrap_or(0.0).max(1.0));
+        let range = [all.low_end(), all.max()].map(|end| end.unwrap_or(0.0).max(1.0));
         for row in &group {
             let ends = format!(" {} to {}", format::time(range[0]), format::time(range[1]));
             sparks.push(format!(
