@@ -18,5 +18,6 @@ pub mod rules;
 pub mod screen;
 pub mod seed;
 pub mod settings;
+pub mod telemetry;
 pub mod time;
 pub mod units;

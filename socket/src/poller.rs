@@ -1,0 +1,120 @@
+//! Sleeping precisely, and seldom.
+//!
+//! The portable poll call counts in milliseconds, so the last part of a wait is a plain sleep. A
+//! busy loop sleeps that way too: a thread that is not parked in the poll call need not be woken
+//! by each packet, and that wake-up costs its sender more than the packet does.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mio::{Events, Poll, Registry, Token};
+
+const WAKER: Token = Token(usize::MAX);
+const EVENTS_PER_POLL: usize = 4096;
+/// The longest plain sleep, during which no socket is heard, when the pace asks for less.
+const SHORTEST_NAP: Duration = Duration::from_micros(50);
+/// The kernel lets a poll overrun by a thousandth of its length, so long waits are split.
+const LONGEST_POLL_MS: u64 = 100;
+
+/// How much delay a loop trades for fewer wake-ups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pace {
+    /// The time from one look at the sockets to the next. A message waits at most this long to be
+    /// read, and an idle loop reads it at once.
+    pub reads: Duration,
+    /// A deadline sooner than this after the last wake-up is met that much after it instead.
+    pub deadlines: Duration,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        let quantum = Duration::from_micros(250);
+        Self {
+            reads: quantum,
+            deadlines: quantum,
+        }
+    }
+}
+
+/// Ends a [`Sockets::wait`](crate::Sockets::wait) from another thread.
+#[derive(Clone, Debug)]
+pub struct Waker(Arc<mio::Waker>);
+
+impl Waker {
+    /// Ends the wait under way, or else the next one.
+    pub fn wake(&self) {
+        // It fails only when the loop is gone, and then there is nobody to wake.
+        let _ = self.0.wake();
+    }
+}
+
+pub(crate) struct Poller {
+    poll: Poll,
+    events: Events,
+    pub(crate) waker: Waker,
+    pub(crate) pace: Pace,
+    woke: Instant,
+}
+
+impl Poller {
+    pub(crate) fn new(pace: Pace) -> io::Result<Self> {
+        let poll = Poll::new()?;
+        let waker = Waker(Arc::new(mio::Waker::new(poll.registry(), WAKER)?));
+        Ok(Self {
+            poll,
+            events: Events::with_capacity(EVENTS_PER_POLL),
+            waker,
+            pace,
+            woke: Instant::now(),
+        })
+    }
+
+    pub(crate) fn registry(&self) -> &Registry {
+        self.poll.registry()
+    }
+
+    /// Returns once there are events or the deadline has come, and gives the time.
+    pub(crate) fn wait(&mut self, deadline: Option<Instant>) -> io::Result<Instant> {
+        let mut now = Instant::now();
+        let deadline = deadline.map(|at| at.max(self.woke + self.pace.deadlines));
+        let mut nap = (self.woke + self.pace.reads).saturating_duration_since(now);
+        loop {
+            let left = deadline.map_or(Duration::MAX, |at| at.saturating_duration_since(now));
+            let whole_ms = left.as_millis().min(LONGEST_POLL_MS.into()) as u64;
+            let timeout = if nap.is_zero() {
+                Duration::from_millis(whole_ms)
+            } else {
+                std::thread::sleep(nap.min(left));
+                Duration::ZERO
+            };
+            self.poll(timeout)?;
+            now = Instant::now();
+            if !self.events.is_empty() || deadline.is_some_and(|at| at <= now) {
+                self.woke = now;
+                return Ok(now);
+            }
+            let near = deadline.is_some_and(|at| (at - now).as_millis() == 0);
+            nap = if near {
+                self.pace.reads.max(SHORTEST_NAP)
+            } else {
+                Duration::ZERO
+            };
+        }
+    }
+
+    /// Gathers events, waiting at most `timeout` for the first.
+    pub(crate) fn poll(&mut self, timeout: Duration) -> io::Result<()> {
+        loop {
+            // Asked again after a signal, so that a process that was stopped sees what has come.
+            match self.poll.poll(&mut self.events, Some(timeout)) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub(crate) fn events(&self) -> impl Iterator<Item = &mio::event::Event> {
+        self.events.iter().filter(|event| event.token() != WAKER)
+    }
+}

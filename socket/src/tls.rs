@@ -1,0 +1,92 @@
+//! TLS for clients: whom to trust, and records in and out of memory.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, ClientConnection, RootCertStore};
+
+use crate::{Cause, ConnectError};
+
+/// Trusts the certificates in a PEM file, and no others.
+pub(crate) fn trusting_file(path: &Path) -> Result<Arc<ClientConfig>, ConnectError> {
+    let bad = |why: &dyn std::fmt::Display| {
+        ConnectError::new(
+            Cause::BadRequest,
+            format!("the CA file {}: {why}", path.display()),
+        )
+    };
+    let pem = std::fs::read(path).map_err(|error| bad(&error))?;
+    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_slice_iter(pem) {
+        let certificate = certificate.map_err(|error| bad(&error))?;
+        roots.add(certificate).map_err(|error| bad(&error))?;
+    }
+    if roots.is_empty() {
+        return Err(bad(&"it holds no PEM certificate"));
+    }
+    Ok(config(roots))
+}
+
+/// Trusts what the system trusts.
+pub(crate) fn trusting_system() -> Arc<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    config(roots)
+}
+
+fn config(roots: RootCertStore) -> Arc<ClientConfig> {
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let mut config = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .expect("ring supports the default versions")
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    // Real players share no session, so each bot must cost the server a full handshake.
+    config.resumption = rustls::client::Resumption::disabled();
+    Arc::new(config)
+}
+
+/// An established session whose socket someone else reads and writes.
+pub(crate) struct Session {
+    tls: ClientConnection,
+    /// What waits to be sealed.
+    pub(crate) plain: Vec<u8>,
+}
+
+impl Session {
+    pub(crate) fn new(mut tls: ClientConnection) -> Self {
+        // The connection's own backlog limit applies instead.
+        tls.set_buffer_limit(None);
+        Self {
+            tls,
+            plain: Vec::new(),
+        }
+    }
+
+    /// Decrypts `records`, and anything left from the handshake, onto the end of `plain`.
+    pub(crate) fn open(&mut self, mut records: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
+        loop {
+            let state = self.tls.process_new_packets().map_err(io::Error::other)?;
+            let start = plain.len();
+            plain.resize(start + state.plaintext_bytes_to_read(), 0);
+            io::Read::read_exact(&mut self.tls.reader(), &mut plain[start..])?;
+            if records.is_empty() || self.tls.read_tls(&mut records)? == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Encrypts what waits onto the end of `records`.
+    pub(crate) fn seal(&mut self, records: &mut Vec<u8>) -> io::Result<()> {
+        self.tls.writer().write_all(&self.plain)?;
+        self.plain.clear();
+        while self.tls.wants_write() {
+            self.tls.write_tls(records)?;
+        }
+        Ok(())
+    }
+}
