@@ -125,7 +125,7 @@ fn nonsense_ends_only_its_own_connection_and_every_shot_stays_counted() {
             ["answered", "no_claim", "lost", "in_flight"]
                 .map(count)
                 .iter()
-                .sum()
+                .sum::<u64>()
         );
     }
 }

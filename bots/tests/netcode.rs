@@ -102,7 +102,7 @@ impl Results {
         for prefix in by_weapon.chain([String::new()]) {
             let count = |name: &str| self.count(&format!("{prefix}shots_{name}"));
             let fates = ["answered", "no_claim", "lost", "in_flight"].map(count);
-            assert_eq!(count("fired"), fates.iter().sum(), "{counters:#?}");
+            assert_eq!(count("fired"), fates.iter().sum::<u64>(), "{counters:#?}");
             let denied = self.sum(&format!("{prefix}shots_denied."));
             assert_eq!(
                 count("seen_hit"),

@@ -4,10 +4,10 @@ use lagswarm_shared::measure::{Recorder, ShotSample};
 use lagswarm_shared::time::Time;
 
 use super::agenda::NEVER;
+use super::failure::{Failure, Fault};
 use super::pipe::Pipe;
 use super::roster::Seat;
 use super::tally::Tally;
-use super::wire::{Failure, FailureKind};
 use crate::driver::{Context, Host, Message};
 
 const MAX_REASON_CHARS: usize = 64;
@@ -70,7 +70,7 @@ impl Host for Call<'_, '_> {
         if self.requests.up.push(self.at, message, is_input).is_err() {
             self.recorder().count("inputs_lost", is_input.into());
             let detail = "a bot sends more than its emulated uplink carries";
-            let overflow = || FailureKind::Local.because("link_overflow", detail);
+            let overflow = || Fault::UplinkOverflow.because(detail);
             self.requests.failure.get_or_insert_with(overflow);
         }
     }
@@ -92,7 +92,7 @@ impl Host for Call<'_, '_> {
         // It becomes part of a counter's name, which thresholds must be able to spell.
         let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
         let reason: String = reason.chars().take(MAX_REASON_CHARS).map(plain).collect();
-        let failure = || FailureKind::Disconnect.because(reason, detail);
+        let failure = || Failure::disconnect(&reason, detail.into());
         self.requests.failure.get_or_insert_with(failure);
     }
 

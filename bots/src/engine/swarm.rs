@@ -10,11 +10,12 @@ use fastrand::Rng;
 use lagswarm_shared::time::Time;
 
 use super::agenda::{Agenda, NEVER};
+use super::failure::{Failure, Fault};
 use super::roster::Seat;
 use super::script::Script;
 use super::session::{Exit, Session};
 use super::tally::{Part, Tally};
-use super::wire::{Failure, FailureKind, Wire};
+use super::wire::Wire;
 use crate::driver::{Bot, Driver, HttpResponse, Message};
 
 pub(super) struct Swarm<'a, D: Driver> {
@@ -87,6 +88,12 @@ impl<'a, D: Driver> Swarm<'a, D> {
         self.agenda.first().0
     }
 
+    /// Whose turn that is.
+    #[inline]
+    pub(super) fn next_slot(&self) -> usize {
+        self.agenda.first().1
+    }
+
     pub(super) fn is_done(&self) -> bool {
         self.busy == 0
     }
@@ -147,6 +154,7 @@ impl<'a, D: Driver> Swarm<'a, D> {
         }
     }
 
+    /// A failure is for [`handle_refusal`](Self::handle_refusal).
     pub(super) fn handle_login(
         &mut self,
         index: usize,
@@ -154,21 +162,15 @@ impl<'a, D: Driver> Swarm<'a, D> {
         response: &HttpResponse,
         wire: &mut impl Wire,
         tally: &mut Tally<'_>,
-    ) {
+    ) -> Result<(), Failure> {
         let slot = &mut self.slots[index];
-        let State::Connecting(bot, since) = &mut slot.state else {
-            return;
-        };
-        tally.record(slot.seat.profile, "login_time", now - *since);
-        match bot.on_login(response) {
-            Ok(()) => self.connect(index, now, wire),
-            Err(why) => self.handle_refusal(
-                index,
-                now,
-                &FailureKind::Connect.because("login_answer", why),
-                tally,
-            ),
+        if let State::Connecting(bot, since) = &mut slot.state {
+            tally.record(slot.seat.profile, "login_time", now - *since);
+            bot.on_login(response)
+                .map_err(|why| Fault::LoginAnswer.because(why))?;
+            self.connect(index, now, wire);
         }
+        Ok(())
     }
 
     /// A login or a connection attempt has failed.
@@ -219,6 +221,14 @@ impl<'a, D: Driver> Swarm<'a, D> {
         }
     }
 
+    /// Traffic that is no message, such as a WebSocket ping.
+    pub(super) fn handle_control(&mut self, slot: usize, now: Time) {
+        if let State::Open(session) = &mut self.slots[slot].state {
+            session.meter(now, 0);
+            self.agenda.set(slot, session.next_due());
+        }
+    }
+
     /// An open connection has ended from the other side.
     pub(super) fn handle_loss(&mut self, slot: usize, now: Time, failure: Failure) {
         if let State::Open(session) = &mut self.slots[slot].state {
@@ -247,9 +257,20 @@ impl<'a, D: Driver> Swarm<'a, D> {
 
     /// Ends every session at once, for a swarm that is too far behind to finish in good order.
     pub(super) fn abandon(&mut self, now: Time, wire: &mut impl Wire, tally: &mut Tally<'_>) {
+        let was_stopped = self.stopped;
         self.stop(now, wire);
+        let detail = "the swarm was too far behind its schedule to finish";
+        let behind = Fault::FellBehind.because(detail);
         for slot in 0..self.slots.len() {
-            if matches!(self.slots[slot].state, State::Open(_)) {
+            if let Slot {
+                seat,
+                state: State::Open(_),
+                ..
+            } = &self.slots[slot]
+            {
+                if !was_stopped {
+                    tally.fail(seat.profile, (now, seat.id), &behind);
+                }
                 self.end(slot, &Exit::Left, now, wire, tally);
             }
         }
@@ -268,8 +289,9 @@ impl<'a, D: Driver> Swarm<'a, D> {
         let State::Open(session) = replace(&mut slot.state, State::Away) else {
             return;
         };
-        if session.has_joined() {
-            (slot.has_joined, slot.failures_in_a_row) = (true, 0);
+        slot.has_joined |= session.has_joined();
+        if matches!(exit, Exit::Left | Exit::Cut) {
+            slot.failures_in_a_row = 0;
         }
         session.finish(exit, now, self.stopped, tally);
         match exit {

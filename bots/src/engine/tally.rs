@@ -10,12 +10,11 @@ use lagswarm_shared::measure::{Interval, Measurements, Phase, Recorder, Samples,
 use lagswarm_shared::time::Time;
 
 use super::Plan;
-use super::wire::Failure;
+use super::failure::Failure;
 
 /// How many denied shots, and how many confirmed ones, an interval keeps for the inspector.
 const MAX_SHOTS_OF_A_KIND: usize = 3;
 const MAX_CAUSES: usize = 64;
-const MAX_CAUSE_CHARS: usize = 300;
 /// Blotting out anything shorter would give it away by the gaps that it leaves in words.
 const MIN_SECRET_BYTES: usize = 4;
 
@@ -31,8 +30,7 @@ pub fn metrics() -> Vec<String> {
     names.map(String::from).into()
 }
 
-/// The counters that the engine adds to, whatever the driver. Beside them are the open families
-/// `connect_failures.CAUSE`, `local_failures.CAUSE` and `disconnects.REASON`.
+/// The counters that the engine adds to, whatever the driver.
 pub fn counters() -> Vec<String> {
     let rare = [
         "inputs_lost",
@@ -44,7 +42,8 @@ pub fn counters() -> Vec<String> {
         "storm_cuts",
     ];
     let traffic = Traffic::default().named().map(|(name, _)| name);
-    traffic.into_iter().chain(rare).map(String::from).collect()
+    let plain = traffic.into_iter().chain(rare).map(String::from);
+    plain.chain(Failure::counters()).collect()
 }
 
 /// When something happened, and to which bot. Of two things, the earlier is kept.
@@ -167,8 +166,7 @@ impl<'a> Tally<'a> {
     }
 
     pub(super) fn fail(&mut self, profile: usize, stamp: Stamp, failure: &Failure) {
-        let counter = format!("{}.{}", failure.kind.name(), failure.cause);
-        self.explain(profile, &counter, stamp, &failure.detail);
+        self.explain(profile, &failure.counter, stamp, &failure.detail);
     }
 
     pub(super) fn sample_shot(&mut self, profile: usize, stamp: Stamp, mut shot: ShotSample) {
@@ -187,15 +185,17 @@ impl<'a> Tally<'a> {
 
 /// One short line without secrets, which is safe to store and to print on a terminal.
 pub(super) fn presentable(text: &str, secrets: &[String]) -> String {
+    lagswarm_socket::printable(&blot_out(text, secrets))
+}
+
+pub(super) fn blot_out(text: &str, secrets: &[String]) -> String {
     let mut found: Vec<_> = secrets.iter().collect();
     found.retain(|secret| secret.len() >= MIN_SECRET_BYTES && text.contains(*secret));
     // A secret may be part of a longer one.
     found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    let text = found
+    found
         .iter()
-        .fold(text.to_owned(), |text, secret| text.replace(*secret, "***"));
-    let printable = |c: char| if c.is_control() { ' ' } else { c };
-    text.chars().take(MAX_CAUSE_CHARS).map(printable).collect()
+        .fold(text.to_owned(), |text, secret| text.replace(*secret, "***"))
 }
 
 impl Notes {
@@ -258,12 +258,13 @@ impl Part {
             }
         }
         let names = plan.profiles.iter().map(|profile| profile.name.clone());
+        let planned_budget = plan.tick_budget.map(|budget| budget.as_nanos() as u64);
         let causes = self.notes.causes.into_iter();
         Interval {
             bots: self.bots,
             profiles: names.zip(self.profiles).collect(),
             server,
-            tick_budget_ns: plan.tick_budget.map(|budget| budget.as_nanos() as u64),
+            tick_budget_ns: interval.tick_budget_ns.or(planned_budget),
             shots: self
                 .notes
                 .shots

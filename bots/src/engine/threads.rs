@@ -1,6 +1,9 @@
-//! Starting and joining a run's threads.
+//! A run's threads, and what they use of the machine.
 
 use std::thread::{self, Scope, ScopedJoinHandle};
+
+use lagswarm_shared::measure::ProcessUsage;
+use lagswarm_socket::process_usage;
 
 use super::Error;
 
@@ -19,11 +22,34 @@ pub(super) fn spawn<'scope, T: Send + 'scope>(
     spawned.map_err(|error| Error::Swarm(format!("cannot start a thread: {error}")))
 }
 
-/// Waits for every thread. A panic, as of a user's driver, becomes an error, so that the run's
-/// results so far are still written.
-pub(super) fn join_all<T>(handles: Vec<ScopedJoinHandle<'_, T>>) -> Result<Vec<T>, Error> {
-    let results: Vec<_> = handles.into_iter().map(ScopedJoinHandle::join).collect();
-    let results = results.into_iter().collect::<Result<_, _>>();
+/// A panic, as of a user's driver, becomes an error, so that the results so far are still written.
+pub(super) fn join<T>(handle: ScopedJoinHandle<'_, T>) -> Result<T, Error> {
     // The panic's text is on standard error already. It may quote a secret, so it is not stored.
-    results.map_err(|_| Error::Swarm("a worker thread panicked".into()))
+    handle
+        .join()
+        .map_err(|_| Error::Swarm("one of its threads panicked".into()))
+}
+
+/// Waits for every thread, even after one has failed.
+pub(super) fn join_all<T>(handles: Vec<ScopedJoinHandle<'_, T>>) -> Result<Vec<T>, Error> {
+    let results: Vec<_> = handles.into_iter().map(join).collect();
+    results.into_iter().collect()
+}
+
+/// The process's use of the machine, with CPU time counted from the start of one run.
+pub(super) struct Usage {
+    earlier_cpu_s: f64,
+}
+
+impl Usage {
+    pub(super) fn from_now() -> Self {
+        let earlier_cpu_s = process_usage().map_or(0.0, |usage| usage.cpu_s);
+        Self { earlier_cpu_s }
+    }
+
+    pub(super) fn so_far(&self) -> Option<ProcessUsage> {
+        let usage = process_usage()?;
+        let cpu_s = usage.cpu_s - self.earlier_cpu_s;
+        Some(ProcessUsage { cpu_s, ..usage })
+    }
 }

@@ -16,7 +16,7 @@ use super::roster::roster;
 use super::script::Script;
 use super::swarm::Swarm;
 use super::tally::{Part, Tally};
-use super::threads;
+use super::threads::{self, Usage};
 use super::world::{VIRTUAL_EPOCH, World};
 use super::{Error, Outcome, Plan};
 use crate::driver::Driver;
@@ -108,6 +108,7 @@ fn conduct(
             .iter()
             .try_for_each(|(orders, _)| orders.send(order).ok())
     };
+    let usage = Usage::from_now();
     let mut outcome = Outcome::default();
     let mut next = script.timeline.interval_from(Time::ZERO);
     tell(Order {
@@ -119,7 +120,10 @@ fn conduct(
         for (_, parts) in &threads {
             whole.merge(parts.recv().ok()?);
         }
-        let current = next;
+        let current = Interval {
+            swarm_process: usage.so_far(),
+            ..next
+        };
         let is_last = current.phase == Phase::Drain && whole.busy == 0;
         let stops_now = !is_last && !outcome.stopped && stop.load(Ordering::Relaxed);
         outcome.stopped |= stops_now;

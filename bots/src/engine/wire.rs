@@ -1,7 +1,5 @@
 //! The seam between the swarm's logic and what carries its messages: sockets or a virtual server.
 
-use std::borrow::Cow;
-
 use lagswarm_shared::time::Time;
 
 use crate::driver::{Handshake, HttpRequest, Message};
@@ -23,37 +21,3 @@ pub(super) trait Wire {
     /// Ends the slot's connection or attempt, if it has one, at once. No more is heard of it.
     fn abort(&mut self, slot: usize);
 }
-
-/// Something that is counted as `KIND.CAUSE`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Failure {
-    pub(super) kind: FailureKind,
-    pub(super) cause: Cow<'static, str>,
-    pub(super) detail: String,
-}
-
-lagswarm_shared::named_enum! {
-    pub(super) enum FailureKind {
-        Connect = "connect_failures",
-        Disconnect = "disconnects",
-        /// Ours, and never held against the server.
-        Local = "local_failures",
-    }
-}
-
-impl FailureKind {
-    pub(super) fn because(
-        self,
-        cause: impl Into<Cow<'static, str>>,
-        detail: impl Into<String>,
-    ) -> Failure {
-        Failure {
-            kind: self,
-            cause: cause.into(),
-            detail: detail.into(),
-        }
-    }
-}
-
-/// The cause of a connection that the server closed with no complaint.
-pub(super) const CLOSED: &str = "closed";

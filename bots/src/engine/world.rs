@@ -7,9 +7,10 @@ use lagswarm_shared::endpoint::{ConnectionId, Outbox, ServerCore};
 use lagswarm_shared::time::Time;
 
 use super::agenda::NEVER;
+use super::failure::{Failure, Fault};
 use super::swarm::Swarm;
 use super::tally::{Part, Tally};
-use super::wire::{Failure, FailureKind, Wire};
+use super::wire::Wire;
 use crate::driver::{Driver, Handshake, HttpRequest, Message};
 
 /// The Unix time at which every virtual run begins. The server's clock counts from 1970, as it
@@ -119,8 +120,7 @@ impl Outbox for News {
 
 impl<S: ServerCore> Wire for DirectWire<S> {
     fn login(&mut self, slot: usize, _: HttpRequest, _: Time) {
-        let failure =
-            FailureKind::Local.because("virtual_login", "a virtual run has no HTTP to log in with");
+        let failure = Fault::VirtualLogin.because("a virtual run has no HTTP to log in with");
         self.news.events.push_back((slot, Event::Refused(failure)));
     }
 
@@ -138,7 +138,7 @@ impl<S: ServerCore> Wire for DirectWire<S> {
         {
             self.abort(slot);
             let detail = format!("the server closed the connection: {}", reason.name());
-            let failure = FailureKind::Disconnect.because(reason.name(), detail);
+            let failure = Failure::disconnect(reason.name(), detail);
             self.news.events.push_back((slot, Event::Lost(failure)));
         }
     }

@@ -96,7 +96,9 @@ impl Lane {
         self.last_sent = sent;
         // Messages of one moment travel together.
         if gap > 0 {
-            self.deviation = (self.jitter * bell(self.rng.u64(..))) as i64;
+            let deviation = (self.jitter * bell(self.rng.u64(..))) as i64;
+            // Queues can be empty, but a cable does not get shorter.
+            self.deviation = deviation.max(-((self.delay / 2) as i64));
         }
 
         let packets = (bytes as u64).div_ceil(SEGMENT_BYTES).max(1);

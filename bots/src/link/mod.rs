@@ -5,6 +5,7 @@
 //! never drops or reorders; what the network loses comes late, and holds up all behind it.
 
 mod capacity;
+mod describe;
 mod lane;
 mod mahimahi;
 mod presets;

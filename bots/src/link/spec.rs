@@ -149,30 +149,6 @@ impl Profile {
         }
         Ok(())
     }
-
-    /// The network as an inline spec, without name and weight.
-    pub fn describe(&self) -> String {
-        let mut parts = Vec::new();
-        let (mut up, mut down) = (self.up.clone(), self.down.clone());
-        if up.delay == whole_micros(self.rtt() / 2) {
-            parts.push(format!("rtt={}", format_duration(self.rtt())));
-            (up.delay, down.delay) = Default::default();
-        }
-        if up.jitter == down.jitter && !up.jitter.is_zero() {
-            let both = up.jitter.div_f64(FRAC_1_SQRT_2) + Duration::from_nanos(500);
-            parts.push(format!("jitter={}", format_duration(both)));
-            (up.jitter, down.jitter) = Default::default();
-        }
-        for ((key, up), (_, down)) in values(&up).into_iter().zip(values(&down)) {
-            if up == down {
-                parts.extend(up.map(|value| format!("{key}={value}")));
-            } else {
-                parts.extend(up.map(|value| format!("up.{key}={value}")));
-                parts.extend(down.map(|value| format!("down.{key}={value}")));
-            }
-        }
-        parts.join(",")
-    }
 }
 
 impl<'a> Setting<'a> {
@@ -227,10 +203,9 @@ impl<'a> Setting<'a> {
 }
 
 fn set(to: &mut Direction, key: &str, value: &str, read: ReadTrace<'_>) -> Result<(), String> {
-    let duration = || units::parse_duration(value).map_err(|error| error.to_string());
     match key {
-        "delay" => to.delay = delay(value)?,
-        "jitter" => to.jitter = delay(value)?,
+        "delay" => to.delay = at_most(value, MAX_DELAY / 2)?,
+        "jitter" => to.jitter = at_most(value, MAX_DELAY / 2)?,
         "loss" => to.loss = loss(value)?,
         "burst" => to.burst = burst(value)?,
         "bandwidth" => {
@@ -245,39 +220,12 @@ fn set(to: &mut Direction, key: &str, value: &str, read: ReadTrace<'_>) -> Resul
         "queue" => to.queue = Some(delay(value)?),
         "spike" => to.spike = delay(value)?,
         "spike_for" => to.spikes.length = delay(value)?,
-        "spike_every" => to.spikes.every = whole_micros(duration()?),
+        "spike_every" => to.spikes.every = at_most(value, units::MAX_DURATION)?,
         "outage" => to.outages.length = delay(value)?,
-        "outage_every" => to.outages.every = whole_micros(duration()?),
+        "outage_every" => to.outages.every = at_most(value, units::MAX_DURATION)?,
         _ => unreachable!("`{key}` is among the keys, but not among those of a direction"),
     }
     Ok(())
-}
-
-/// The reverse of [`set`]; `None` for what is as in a perfect direction.
-fn values(of: &Direction) -> [(&'static str, Option<String>); 12] {
-    let span = |span: Duration| (!span.is_zero()).then(|| format_duration(span));
-    let (rate, trace) = match &of.bandwidth {
-        Bandwidth::Unlimited => (None, None),
-        Bandwidth::Rate(rate) => (Some(units::format_bit_rate(*rate)), None),
-        Bandwidth::Trace(trace) => (None, Some(trace.path().into())),
-    };
-    [
-        ("delay", span(of.delay)),
-        ("jitter", span(of.jitter)),
-        (
-            "loss",
-            (of.loss > 0.0).then(|| units::format_percent(of.loss)),
-        ),
-        ("burst", of.burst.map(|burst| burst.to_string())),
-        ("bandwidth", rate),
-        ("trace", trace),
-        ("queue", of.queue.map(format_duration)),
-        ("spike", span(of.spike)),
-        ("spike_for", span(of.spikes.length)),
-        ("spike_every", span(of.spikes.every)),
-        ("outage", span(of.outages.length)),
-        ("outage_every", span(of.outages.every)),
-    ]
 }
 
 /// Refuses settings that make no sense together.
@@ -312,15 +260,17 @@ fn check(direction: &Direction) -> Result<(), String> {
     Ok(())
 }
 
-fn whole_micros(span: Duration) -> Duration {
+pub(super) fn whole_micros(span: Duration) -> Duration {
     Duration::from_micros(lagswarm_shared::time::micros(span))
 }
 
 fn delay(value: &str) -> Result<Duration, String> {
+    at_most(value, MAX_DELAY)
+}
+
+fn at_most(value: &str, limit: Duration) -> Result<Duration, String> {
     match units::parse_duration(value).map_err(|error| error.to_string())? {
-        span if span > MAX_DELAY => {
-            Err(format!("at most {} is allowed", format_duration(MAX_DELAY)))
-        }
+        span if span > limit => Err(format!("at most {} is allowed", format_duration(limit))),
         span => Ok(whole_micros(span)),
     }
 }

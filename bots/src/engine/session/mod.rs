@@ -1,24 +1,22 @@
-//! One bot on one open connection: its link, its timers, and how the connection ends.
+//! One bot on one open connection: its link and its timers.
+
+mod ending;
 
 use std::time::Duration;
 
 use lagswarm_shared::time::Time;
-use lagswarm_shared::units::format_duration;
 
+pub(super) use self::ending::{Exit, STOP_GRACE};
 use super::agenda::NEVER;
 use super::call::{Call, Requests};
+use super::failure::{Failure, Fault};
 use super::pipe::Pipe;
 use super::roster::Seat;
 use super::tally::Tally;
-use super::wire::{CLOSED, Failure, FailureKind, Wire};
-use crate::driver::{Bot, Context, Ending, Message};
+use super::wire::Wire;
+use crate::driver::{Bot, Context, Message};
 use crate::link::Lane;
 
-/// A swarm this late may not have read the server's answer yet, so it waits as long again before
-/// it calls the server silent.
-const OWN_STALL: Duration = Duration::from_millis(250);
-/// After a stop, how long a bot waits for its last answers, and again for its link to empty.
-pub(super) const STOP_GRACE: Duration = Duration::from_millis(500);
 /// A bot that is woken this often with no time passing is stuck.
 const MAX_WAKES_AT_ONCE: u32 = 100_000;
 /// A server may send one connection 5,000 messages a second, or 32 MB, and run a second ahead.
@@ -48,16 +46,6 @@ enum Step {
     Closing,
 }
 
-/// How a session ended.
-pub(super) enum Exit {
-    Left,
-    /// By a storm.
-    Cut,
-    /// The server did not let the bot in.
-    Unanswered,
-    Failed(Failure),
-}
-
 pub(super) struct Session<B> {
     bot: B,
     seat: Seat,
@@ -75,7 +63,7 @@ pub(super) struct Session<B> {
     unanswered_since: Time,
     /// When that becomes a silence.
     silent_at: Time,
-    last_heard: Option<Time>,
+    has_heard: bool,
     flood_level: Time,
     /// Whether it counts in `bots_ignored` already, or the run was stopped.
     excused: bool,
@@ -105,7 +93,7 @@ impl<B: Bot> Session<B> {
             last_up_delay: None,
             unanswered_since: NEVER,
             silent_at: NEVER,
-            last_heard: None,
+            has_heard: false,
             flood_level: Time::ZERO,
             excused: false,
             loss: None,
@@ -172,20 +160,6 @@ impl<B: Bot> Session<B> {
         None
     }
 
-    fn exit(&mut self) -> Exit {
-        let loss = self.loss.take().map(|(_, failure)| failure);
-        let expected = |loss: &Failure| match self.step {
-            Step::Closing => self.requests.joined,
-            Step::Stopping => loss.cause == CLOSED,
-            Step::Joining | Step::Playing => false,
-        };
-        let loss = loss.filter(|loss| !expected(loss));
-        match self.requests.failure.take().or(loss) {
-            Some(failure) => Exit::Failed(failure),
-            None => Exit::Left,
-        }
-    }
-
     fn transmit(&mut self, now: Time, slot: usize, wire: &mut impl Wire, tally: &mut Tally<'_>) {
         let sheet = &mut tally.sheets[self.seat.profile];
         sheet.traffic.link_retransmissions += self.requests.up.take_retransmissions();
@@ -213,26 +187,41 @@ impl<B: Bot> Session<B> {
         traffic.messages_received += 1;
         traffic.bytes_received += bytes;
         (self.unanswered_since, self.silent_at) = (NEVER, NEVER);
-        self.last_heard = Some(now);
+        self.has_heard = true;
+        self.meter(now, bytes);
+        if self.step == Step::Closing || self.requests.failure.is_some() {
+            return;
+        }
+        if self.down.push(now, message, false).is_err() {
+            self.give_up(
+                now,
+                Fault::DownlinkOverflow,
+                "the server sends more than a bot's emulated downlink carries",
+            );
+        }
+        traffic.link_retransmissions += self.down.take_retransmissions();
+    }
+
+    /// Gives up on a server that floods the connection.
+    #[inline]
+    pub(super) fn meter(&mut self, now: Time, bytes: u64) {
         let cost = Duration::from_micros(FLOOD_US_PER_MESSAGE.max(bytes / FLOOD_BYTES_PER_US));
         self.flood_level = self.flood_level.max(now) + cost;
-
-        let (cause, detail) = if self.step == Step::Closing || self.requests.failure.is_some() {
-            return;
-        } else if self.flood_level > now + FLOOD_BURST {
-            (
-                "flood",
+        if self.flood_level > now + FLOOD_BURST {
+            self.give_up(
+                now,
+                Fault::ServerFlood,
                 "the server sent one bot over 5,000 messages or 32 MB a second",
-            )
-        } else if self.down.push(now, message, false).is_err() {
-            (
-                "link_overflow",
-                "the server sends more than a bot's emulated downlink carries",
-            )
-        } else {
-            return traffic.link_retransmissions += self.down.take_retransmissions();
-        };
-        self.requests.failure = Some(FailureKind::Disconnect.because(cause, detail));
+            );
+        }
+    }
+
+    #[cold]
+    fn give_up(&mut self, now: Time, fault: Fault, detail: &str) {
+        self.clock.0 = self.clock.0.max(now);
+        self.requests
+            .failure
+            .get_or_insert_with(|| fault.because(detail));
     }
 
     pub(super) fn lose(&mut self, now: Time, failure: Failure) {
@@ -263,7 +252,7 @@ impl<B: Bot> Session<B> {
         self.clock.1 += 1;
         if self.clock.1 > MAX_WAKES_AT_ONCE {
             let detail = "a bot keeps asking to be woken at a time that has come already";
-            self.requests.failure = Some(FailureKind::Local.because("driver_stuck", detail));
+            self.requests.failure = Some(Fault::DriverStuck.because(detail));
         } else {
             self.call(now, self.requests.wake_due, tally, B::on_wake);
         }
@@ -311,125 +300,4 @@ impl<B: Bot> Session<B> {
         self.requests.wake_at = NEVER;
         self.down.clear();
     }
-
-    fn expire(&mut self, now: Time, tally: &mut Tally<'_>) -> Option<Exit> {
-        let due = self.deadline;
-        match self.step {
-            Step::Joining | Step::Stopping if now - due > OWN_STALL && !self.excused => {
-                self.deadline = now + OWN_STALL;
-            }
-            Step::Joining | Step::Closing if self.loss.is_some() => return Some(self.exit()),
-            Step::Joining => return Some(Exit::Unanswered),
-            Step::Playing => {
-                self.step = Step::Stopping;
-                self.deadline = due + self.terms.grace;
-                self.call(now, due, tally, B::on_stop);
-            }
-            Step::Stopping if self.loss.is_some() => return Some(self.exit()),
-            Step::Stopping => {
-                // It waited out its grace, and for most of that the server said nothing at all.
-                if due - self.unanswered_since >= self.terms.grace / 2 {
-                    self.count_silence(now, tally);
-                }
-                self.begin_closing();
-            }
-            Step::Closing => return Some(Exit::Left),
-        }
-        None
-    }
-
-    fn notice_silence(&mut self, now: Time, tally: &mut Tally<'_>) {
-        if now - self.silent_at > OWN_STALL {
-            self.silent_at = now + OWN_STALL;
-        } else {
-            // The connection stays, so that a server that wakes up shows its stall in the latencies.
-            self.silent_at = NEVER;
-            self.count_silence(now, tally);
-        }
-    }
-
-    fn count_silence(&mut self, now: Time, tally: &mut Tally<'_>) {
-        // One that is not in yet is judged by its time to join.
-        if self.terms.silence.is_some() && self.requests.joined {
-            let wait = rounded(now - self.unanswered_since);
-            self.count_ignored(
-                now,
-                tally,
-                &format!("the server sent nothing for {wait} after a bot's message"),
-            );
-        }
-    }
-
-    fn count_ignored(&mut self, now: Time, tally: &mut Tally<'_>, why: &str) {
-        if !std::mem::replace(&mut self.excused, true) {
-            tally.explain(self.seat.profile, "bots_ignored", (now, self.seat.id), why);
-        }
-    }
-
-    /// The run is being cut short: the bot leaves soon, and nothing more is held against the server.
-    pub(super) fn hurry(&mut self, now: Time) {
-        self.excused = true;
-        self.terms.grace = self.terms.grace.min(STOP_GRACE);
-        self.terms.leave_at = self.terms.leave_at.min(now);
-        self.deadline = self.deadline.min(match self.step {
-            Step::Joining | Step::Playing => now,
-            Step::Stopping | Step::Closing => now + STOP_GRACE,
-        });
-    }
-
-    /// Makes the bot's last call and counts what became of it.
-    pub(super) fn finish(mut self, exit: &Exit, now: Time, stopped: bool, tally: &mut Tally<'_>) {
-        let (joined, profile, stamp) = (self.has_joined(), self.seat.profile, (now, self.seat.id));
-        match exit {
-            _ if stopped => {}
-            Exit::Cut => tally.count(profile, "storm_cuts"),
-            Exit::Unanswered => {
-                let wait = rounded(now - self.opened);
-                self.count_ignored(
-                    now,
-                    tally,
-                    &format!("the server had not let a bot in {wait} after it connected"),
-                );
-            }
-            Exit::Left if !joined => {
-                self.count_ignored(now, tally, "a bot left before the server let it in")
-            }
-            Exit::Left => {
-                if self.last_heard.is_none() && now - self.unanswered_since >= self.terms.grace / 2
-                {
-                    self.count_silence(now, tally);
-                }
-            }
-            Exit::Failed(failure) => {
-                tally.fail(profile, stamp, failure);
-                match failure.kind {
-                    FailureKind::Local => {}
-                    _ if joined => tally.explain(profile, "bots_dropped", stamp, &failure.detail),
-                    _ => self.count_ignored(now, tally, &failure.detail),
-                }
-            }
-        }
-        let ending = if matches!(exit, Exit::Left) {
-            Ending::Finished
-        } else {
-            Ending::Lost
-        };
-        let (seat, requests) = (&self.seat, &mut self.requests);
-        let mut call = Call {
-            seat,
-            requests,
-            tally,
-            at: now,
-        };
-        self.bot.on_close(ending, &mut call.context(now, now));
-        tally.sheets[profile]
-            .recorder
-            .count("inputs_lost", self.requests.up.clear());
-    }
-}
-
-fn rounded(span: Duration) -> String {
-    format_duration(Duration::from_millis(
-        (span.as_millis() as u64 + 50) / 100 * 100,
-    ))
 }

@@ -1,0 +1,277 @@
+//! Follows what servers report about their ticks and rewinds.
+
+use std::mem::take;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use futures::{SinkExt, StreamExt};
+use lagswarm_shared::measure::{Measurements, ProcessUsage};
+use lagswarm_shared::telemetry::{FLUSH, MAX_RECORD_BYTES, Record};
+use lagswarm_socket::tungstenite::Message;
+use lagswarm_socket::{Cause, Connector, Limits, Request, Stream};
+use tokio::sync::Notify;
+
+use super::background::Background;
+use crate::engine::tally::presentable;
+use crate::engine::{Error, Network};
+
+/// How long the run's start waits for the connections.
+const CONNECT_WAIT: Duration = Duration::from_secs(1);
+/// How long an interval waits for the answer to a flush. A later one goes into the next interval.
+const FLUSH_WAIT: Duration = Duration::from_millis(400);
+/// How long the last interval waits: enough for a server that only pushes, once a second.
+const LAST_WAIT: Duration = Duration::from_millis(1200);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// How often an address is tried that has never given a record.
+const MAX_FRUITLESS_ATTEMPTS: u32 = 5;
+/// What one server may report in one interval.
+const MAX_BYTES_PER_INTERVAL: usize = 2 * MAX_RECORD_BYTES;
+
+pub(super) struct Telemetry {
+    sources: Vec<Arc<Source>>,
+    thread: Option<Background>,
+}
+
+/// What came during one interval.
+#[derive(Default)]
+pub(super) struct Figures {
+    pub(super) measurements: Vec<Measurements>,
+    pub(super) tick_budget_ns: Option<u64>,
+    pub(super) process: Option<ProcessUsage>,
+}
+
+struct Source {
+    request: Request,
+    state: Mutex<State>,
+    changed: Condvar,
+    flush_wanted: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    is_tried: bool,
+    is_connected: bool,
+    has_reported: bool,
+    answers_flushes: bool,
+    unanswered_flushes: u32,
+    waiting: Vec<Measurements>,
+    waiting_bytes: usize,
+    tick_budget_ns: Option<u64>,
+    /// As the server last gave it.
+    process: Option<ProcessUsage>,
+    /// The part of its CPU time that fell in this run.
+    cpu_s: f64,
+    /// The first thing that went wrong.
+    problem: Option<String>,
+}
+
+impl Telemetry {
+    pub(super) fn new(network: &Network) -> Result<Self, Error> {
+        let source = |url: &String| {
+            let mut request = Request::new(url)?;
+            let bearer = |token| ("authorization".into(), format!("Bearer {token}"));
+            request
+                .headers
+                .extend(network.telemetry_token.as_ref().map(bearer));
+            request.validate().map(|()| {
+                Arc::new(Source {
+                    request,
+                    state: Mutex::default(),
+                    changed: Condvar::new(),
+                    flush_wanted: Notify::new(),
+                })
+            })
+        };
+        let sources = network
+            .telemetry
+            .iter()
+            .map(source)
+            .collect::<Result<_, _>>();
+        Ok(Self {
+            sources: sources.map_err(|error| Error::Plan(format!("telemetry: {error}")))?,
+            thread: None,
+        })
+    }
+
+    /// Connects, and throws away what the servers have measured before the run.
+    pub(super) fn connect(&mut self, connector: &Connector) -> Result<(), Error> {
+        let thread = self.thread.insert(Background::start("telemetry")?);
+        for source in &self.sources {
+            thread
+                .handle
+                .spawn(Arc::clone(source).follow(connector.clone()));
+        }
+        let deadline = Instant::now() + CONNECT_WAIT;
+        for source in &self.sources {
+            drop(source.wait_while(deadline, |state| !state.is_tried));
+        }
+        self.collect(false, FLUSH_WAIT);
+        Ok(())
+    }
+
+    /// Asks for a record, and gives all that has come. Only the last call waits beyond `patience`.
+    pub(super) fn collect(&self, is_last: bool, patience: Duration) -> Figures {
+        for source in &self.sources {
+            source.state().unanswered_flushes += 1;
+            source.flush_wanted.notify_one();
+        }
+        let deadline = Instant::now()
+            + if is_last {
+                LAST_WAIT
+            } else {
+                FLUSH_WAIT.min(patience)
+            };
+        let mut figures = Figures::default();
+        for source in &self.sources {
+            let already = source.state().waiting.len();
+            let mut state = source.wait_while(deadline, |state| {
+                let awaited = match (state.answers_flushes, state.has_reported) {
+                    (true, _) => state.unanswered_flushes > 0,
+                    (false, true) => is_last && state.waiting.len() == already,
+                    (false, false) => true,
+                };
+                state.is_connected && awaited
+            });
+            figures.measurements.append(&mut state.waiting);
+            state.waiting_bytes = 0;
+            figures.tick_budget_ns = figures.tick_budget_ns.or(state.tick_budget_ns);
+            if let Some(process) = state.process {
+                let total = figures.process.get_or_insert_default();
+                total.cpu_s += state.cpu_s;
+                total.rss_bytes = total.rss_bytes.saturating_add(process.rss_bytes);
+                total.peak_rss_bytes = total.peak_rss_bytes.saturating_add(process.peak_rss_bytes);
+            }
+        }
+        figures
+    }
+
+    pub(super) fn warnings(&self, secrets: &[String]) -> Vec<String> {
+        let warning = |source: &Arc<Source>| {
+            let (state, url) = (source.state(), &source.request.url);
+            let text = match (&state.problem, state.has_reported) {
+                (None, true) => return None,
+                (Some(problem), true) => format!("the telemetry of {url} has gaps: {problem}"),
+                (Some(problem), false) => format!("no telemetry from {url}: {problem}"),
+                (None, false) => format!("no telemetry from {url}: it sent no record"),
+            };
+            Some(presentable(&text, secrets))
+        };
+        self.sources.iter().filter_map(warning).collect()
+    }
+}
+
+impl Source {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn wait_while(
+        &self,
+        deadline: Instant,
+        condition: impl FnMut(&mut State) -> bool,
+    ) -> MutexGuard<'_, State> {
+        let timeout = deadline.saturating_duration_since(Instant::now());
+        let waited = self
+            .changed
+            .wait_timeout_while(self.state(), timeout, condition);
+        waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state());
+        self.changed.notify_all();
+    }
+
+    /// Stays connected, also across a restart of the server.
+    async fn follow(self: Arc<Self>, connector: Connector) {
+        let limits = Limits {
+            max_message_bytes: MAX_RECORD_BYTES,
+            ..Limits::default()
+        };
+        for attempt in 1.. {
+            let (problem, may_come_up) = match connector.connect(&self.request, limits).await {
+                Ok(connection) => (self.listen(connection.into_stream().await).await, false),
+                Err(error) => {
+                    let prefix = format!("{}: ", self.request.url);
+                    let may_come_up = !matches!(error.cause, Cause::Rejected | Cause::Handshake);
+                    (error.detail.trim_start_matches(&prefix).into(), may_come_up)
+                }
+            };
+            self.update(|state| {
+                (state.is_tried, state.is_connected) = (true, false);
+                state.complain(problem);
+            });
+            if !(self.state().has_reported || may_come_up && attempt < MAX_FRUITLESS_ATTEMPTS) {
+                return;
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// Says why the connection ended.
+    async fn listen(&self, mut stream: Stream) -> String {
+        self.update(|state| {
+            (state.is_tried, state.is_connected) = (true, true);
+            state.unanswered_flushes = 0;
+        });
+        loop {
+            tokio::select! {
+                () = self.flush_wanted.notified() => {
+                    if let Err(error) = stream.send(Message::text(FLUSH)).await {
+                        return error.to_string();
+                    }
+                }
+                message = stream.next() => match message {
+                    Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => self.take_in(&message.into_data()),
+                    Some(Ok(_)) => {}
+                    Some(Err(error)) => return error.to_string(),
+                    None => return "the server closed the connection".into(),
+                },
+            }
+        }
+    }
+
+    fn take_in(&self, json: &[u8]) {
+        if self.state().waiting_bytes > MAX_BYTES_PER_INTERVAL {
+            let problem = format!(
+                "it sent over {} MiB in a second",
+                MAX_BYTES_PER_INTERVAL >> 20
+            );
+            return self.state().complain(problem);
+        }
+        let record = Record::from_json(json);
+        self.update(|state| {
+            state.waiting_bytes += json.len().max(size_of::<Measurements>());
+            match record {
+                Ok(record) => state.add(record),
+                Err(error) => state.complain(error.to_string()),
+            }
+        });
+    }
+}
+
+impl State {
+    fn add(&mut self, mut record: Record) {
+        self.has_reported = true;
+        self.waiting.push(take(&mut record.measurements));
+        self.tick_budget_ns = record.tick_budget_ns.or(self.tick_budget_ns);
+        if record.flushed {
+            self.answers_flushes = true;
+            self.unanswered_flushes = self.unanswered_flushes.saturating_sub(1);
+        }
+        if let Some(new) = record.process
+            && let Some(old) = self.process.replace(new)
+        {
+            let restarted = new.cpu_s < old.cpu_s;
+            self.cpu_s += if restarted {
+                new.cpu_s
+            } else {
+                new.cpu_s - old.cpu_s
+            };
+        }
+    }
+
+    fn complain(&mut self, problem: String) {
+        self.problem.get_or_insert(problem);
+    }
+}

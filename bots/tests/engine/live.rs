@@ -1,0 +1,224 @@
+//! What only a run over sockets does: logins, targets, telemetry, a start time, the dry run.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::SystemTime;
+
+use lagswarm_bots::engine::{Error, dry_run};
+use lagswarm_bots::link::Profile;
+use lagswarm_shared::measure::{Measurements, Phase};
+use lagswarm_socket::tungstenite::Message;
+
+use crate::mock::{Mock, echo, run, run_watching};
+use crate::pinger::Pingers;
+use crate::results::{Results, ms};
+
+fn reported(results: &Results) -> Measurements {
+    let mut total = Measurements::default();
+    results
+        .intervals
+        .iter()
+        .flat_map(|interval| &interval.server)
+        .for_each(|part| total.merge(part));
+    total
+}
+
+#[test]
+fn bots_share_the_targets_and_no_answer_beats_the_link() {
+    let counts = [(); 2].map(|()| Arc::new(AtomicU32::new(0)));
+    let servers = counts.clone().map(|count| {
+        Mock::websocket(move |socket, life| {
+            count.fetch_add(1, Ordering::SeqCst);
+            echo(socket, life);
+        })
+    });
+    let mut plan = servers[0].plan(1000);
+    plan.network.targets.push(servers[1].url("ws"));
+    plan.profiles = vec![Profile::parse("rtt=120ms").unwrap()];
+    plan.workers = 3;
+    let results = run(&plan, &Pingers::default());
+    assert_eq!(results.failures(), [""; 0]);
+    assert_eq!(
+        results.counters(["bots_joined", "inputs_lost", "unanswered"]),
+        [4, 0, 0]
+    );
+    assert_eq!(counts.map(|count| count.load(Ordering::SeqCst)), [2, 2]);
+    assert!(results.millis("rtt", 0.0) >= 119.9);
+    assert!((results.millis("link_delay", 1.0) - 120.0).abs() < 0.1);
+    assert!(
+        results
+            .intervals
+            .iter()
+            .all(|interval| interval.server.is_none())
+    );
+}
+
+#[test]
+fn a_swarm_that_cannot_keep_up_says_so_and_still_ends() {
+    let server = Mock::websocket(echo);
+    let mut plan = server.plan(1000);
+    plan.timeouts.drain = ms(400);
+    let driver = Pingers {
+        every: ms(10),
+        mischief: |_| std::thread::sleep(ms(50)),
+        ..Pingers::default()
+    };
+    let results = run(&plan, &driver);
+    assert!(results.millis("generator_lag", 0.9) > 100.0);
+    assert_eq!(results.failures(), ["local_failures.fell_behind"]);
+}
+
+#[test]
+fn a_login_feeds_the_url_and_its_secret_is_not_kept() {
+    let login = Mock::http(200, "ticket sesame");
+    let server = Mock::tcp(|stream, life| {
+        let mut head = [0; 12];
+        while stream
+            .peek(&mut head)
+            .is_ok_and(|length| (1..12).contains(&length))
+        {}
+        if let (b"GET /?sesame", Ok(mut socket)) =
+            (&head, lagswarm_socket::tungstenite::accept(stream))
+        {
+            let _ = socket.get_mut().write_all(b"\x88\x0c\x0f\xa0bad sesame");
+            life.wait_out();
+        }
+    });
+    let driver = Pingers {
+        login: Some(login.url("http")),
+        ..Pingers::default()
+    };
+    let results = run(&server.plan(500), &driver);
+    assert_eq!(results.total.metrics["login_time"].count(), 4);
+    assert_eq!(
+        results.cause("disconnects.closed_with_error"),
+        "the server closed the connection with code 4000"
+    );
+}
+
+#[test]
+fn a_refused_login_is_named_and_ends_the_run_early() {
+    let server = Mock::websocket(echo);
+    let cases = [
+        (401, "login_refused", "HTTP 401 Unauthorized"),
+        (200, "login_answer", "no ticket"),
+    ];
+    for (status, cause, detail) in cases {
+        let login = Mock::http(status, "hunter22 is wrong");
+        let driver = Pingers {
+            login: Some(login.url("http")),
+            ..Pingers::default()
+        };
+        let results = run(&server.plan(60_000), &driver);
+        let counter = format!("connect_failures.{cause}");
+        assert_eq!(results.failures(), [&counter]);
+        assert!(results.cause(&counter).ends_with(detail));
+        assert!(results.end() < ms(20_000) && !results.ended.unwrap().stopped);
+    }
+}
+
+#[test]
+fn a_stop_keeps_the_servers_last_figures() {
+    let server = Mock::websocket(echo);
+    let flushes = Arc::new(AtomicU32::new(0));
+    let answered = Arc::clone(&flushes);
+    let telemetry = Mock::websocket(move |mut socket, _| {
+        while socket
+            .read()
+            .is_ok_and(|message| message == Message::text("flush"))
+        {
+            let cpu_s = 100 + answered.fetch_add(1, Ordering::SeqCst);
+            let process = format!(r#"{{"cpu_s":{cpu_s},"rss_bytes":1,"peak_rss_bytes":2}}"#);
+            let figures = r#""tick_budget_ms":16,"metrics":{"tick":[2],"rewind":[1]}"#;
+            let _ = socket.send(Message::text(format!(
+                r#"{{"format":1,"flushed":true,{figures},"process":{process}}}"#
+            )));
+        }
+    });
+    let mut plan = server.plan(60_000);
+    plan.network.telemetry = vec![telemetry.url("ws")];
+    let results = run_watching(&plan, &Pingers::default(), |_| true);
+    // What the first flush brings is from before the run.
+    let in_run = flushes.load(Ordering::SeqCst) - 1;
+    assert!(reported(&results).metrics["rewind"].count() >= in_run.into());
+    let last = results.intervals.last().unwrap();
+    assert!(!last.server.as_ref().unwrap().metrics.contains_key("tick"));
+    assert_eq!(
+        (last.tick_budget_ns, last.server_process.unwrap().cpu_s),
+        (Some(16_000_000), in_run.into())
+    );
+    assert!(results.end() < ms(20_000) && results.failures().is_empty());
+    let outcome = results.ended.unwrap();
+    assert!(outcome.stopped && outcome.warnings.is_empty());
+}
+
+#[test]
+fn broken_telemetry_is_a_warning_and_no_failure() {
+    let server = Mock::websocket(echo);
+    let garbage = Mock::websocket(|mut socket, _| {
+        while socket.read().is_ok() && socket.send(Message::text("{\"format\":99}")).is_ok() {}
+    });
+    let locked = Mock::http(401, "");
+    let mut plan = server.plan(1000);
+    plan.network.telemetry = vec![garbage.url("ws"), locked.url("ws")];
+    let results = run(&plan, &Pingers::default());
+    assert!(
+        results.failures().is_empty() && results.intervals.iter().all(|at| at.server.is_none())
+    );
+    let warnings = results.ended.unwrap().warnings;
+    assert!(
+        warnings[0].contains("format 99") && warnings[1].contains("HTTP 401"),
+        "{warnings:?}"
+    );
+}
+
+#[test]
+fn no_bot_connects_before_the_start_time() {
+    let start = SystemTime::now() + ms(1500);
+    let server = Mock::websocket(move |socket, life| {
+        if SystemTime::now() >= start {
+            echo(socket, life);
+        }
+    });
+    let mut plan = server.plan(200);
+    plan.start_at = Some(start);
+    let results = run(&plan, &Pingers::default());
+    assert_eq!(
+        (
+            results.total.counter("bots_joined"),
+            results.intervals[0].phase
+        ),
+        (4, Phase::Measured)
+    );
+
+    plan.start_at = Some(start - ms(60_000));
+    assert!(
+        matches!(run(&plan, &Pingers::default()).ended, Err(Error::Plan(why)) if why.contains("passed"))
+    );
+}
+
+#[test]
+fn a_dry_run_shows_one_bots_messages_both_ways() {
+    let (login, server) = (Mock::http(200, "ticket sesame"), Mock::websocket(echo));
+    let mut plan = server.plan(300);
+    plan.secrets = vec!["hunter22".into()];
+    let driver = Pingers {
+        login: Some(login.url("http")),
+        ..Pingers::default()
+    };
+    let mut lines = Vec::new();
+    dry_run(&plan, &driver, &AtomicBool::new(false), drop, |line| {
+        lines.push(line[10..].to_owned())
+    })
+    .unwrap();
+    let opening = [
+        format!("-> POST {} password=***", login.url("http")),
+        "<- HTTP 200 ticket sesame".into(),
+        format!("-- connecting to {}?sesame", server.url("ws")),
+        "-- connected".into(),
+    ];
+    assert_eq!(lines[..4], opening);
+    assert!(lines[4].starts_with("-> 8 bytes: ") && lines.contains(&lines[4].replace("->", "<-")));
+    assert_eq!(lines.last().unwrap(), "-- closing");
+}

@@ -1,0 +1,156 @@
+//! Servers on loopback that do whatever a test tells them to, with a thread for each connection.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+
+use lagswarm_bots::engine::{Plan, run_live};
+use lagswarm_shared::measure::Measurements;
+use lagswarm_socket::tungstenite::{self, WebSocket};
+
+use crate::pinger::Pingers;
+use crate::results::{Results, ms, plan};
+
+pub(crate) type Socket = WebSocket<TcpStream>;
+
+/// Whether a [`Mock`] has been dropped.
+pub(crate) struct Life(AtomicBool);
+
+impl Life {
+    pub(crate) fn is_over(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn wait_out(&self) {
+        while !self.is_over() {
+            thread::sleep(ms(20));
+        }
+    }
+}
+
+/// Dropping it closes its port.
+pub(crate) struct Mock {
+    pub(crate) address: SocketAddr,
+    life: Arc<Life>,
+    acceptor: Option<JoinHandle<()>>,
+}
+
+impl Mock {
+    pub(crate) fn tcp(serve: impl Fn(TcpStream, &Life) + Send + Sync + 'static) -> Self {
+        Self::tcp_at(([127, 0, 0, 1], 0).into(), serve)
+    }
+
+    pub(crate) fn tcp_at(
+        address: SocketAddr,
+        serve: impl Fn(TcpStream, &Life) + Send + Sync + 'static,
+    ) -> Self {
+        let listener = TcpListener::bind(address).unwrap();
+        let address = listener.local_addr().unwrap();
+        let (life, serve) = (Arc::new(Life(AtomicBool::new(false))), Arc::new(serve));
+        let shared = Arc::clone(&life);
+        let acceptor = thread::spawn(move || {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !shared.is_over())
+            {
+                let (life, serve) = (Arc::clone(&shared), Arc::clone(&serve));
+                let _ = stream.set_nodelay(true);
+                thread::spawn(move || serve(stream, &life));
+            }
+        });
+        Self {
+            address,
+            life,
+            acceptor: Some(acceptor),
+        }
+    }
+
+    pub(crate) fn websocket(serve: impl Fn(Socket, &Life) + Send + Sync + 'static) -> Self {
+        Self::tcp(upgraded(serve))
+    }
+
+    /// Answers every request with this status and body.
+    pub(crate) fn http(status: u16, body: &'static str) -> Self {
+        Self::tcp(move |mut stream, _| {
+            let _ = stream.read(&mut [0; 4096]);
+            let _ = write!(
+                stream,
+                "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n{body}",
+                body.len()
+            );
+            let _ = stream.read(&mut [0; 4096]);
+        })
+    }
+
+    /// Keeps the port from other programs after the mock is dropped, so that it refuses connections.
+    pub(crate) fn reserve_port(&self) -> TcpStream {
+        TcpStream::connect(self.address).unwrap()
+    }
+
+    pub(crate) fn url(&self, scheme: &str) -> String {
+        format!("{scheme}://{}/", self.address)
+    }
+
+    /// Four bots against this server, with waits that a loaded machine does not use up.
+    pub(crate) fn plan(&self, duration_ms: u64) -> Plan {
+        let mut plan = plan(4, duration_ms, "rtt=0ms");
+        plan.network.targets = vec![self.url("ws")];
+        plan.timeouts.drain = ms(10_000);
+        plan.reconnect = None;
+        plan
+    }
+}
+
+impl Drop for Mock {
+    fn drop(&mut self) {
+        self.life.0.store(true, Ordering::SeqCst);
+        let _ = TcpStream::connect(self.address);
+        self.acceptor.take().map(JoinHandle::join);
+    }
+}
+
+pub(crate) fn upgraded(serve: impl Fn(Socket, &Life)) -> impl Fn(TcpStream, &Life) {
+    move |stream, life| {
+        if let Ok(socket) = tungstenite::accept(stream) {
+            serve(socket, life);
+        }
+    }
+}
+
+/// Echoes one message. False once the connection is over.
+pub(crate) fn echo_one(socket: &mut Socket) -> bool {
+    socket
+        .read()
+        .is_ok_and(|message| !message.is_binary() || socket.send(message).is_ok())
+}
+
+/// Echoes until the mock is dropped, and then hangs up as a killed process would.
+pub(crate) fn echo(mut socket: Socket, life: &Life) {
+    while !life.is_over() && echo_one(&mut socket) {}
+}
+
+pub(crate) fn run(plan: &Plan, driver: &Pingers) -> Results {
+    run_watching(plan, driver, |_| false)
+}
+
+/// Shows `watch` the results so far after each interval, and stops the run when it says so.
+pub(crate) fn run_watching(
+    plan: &Plan,
+    driver: &Pingers,
+    mut watch: impl FnMut(&Measurements) -> bool,
+) -> Results {
+    let (stop, mut intervals, mut total) =
+        (AtomicBool::new(false), Vec::new(), Measurements::default());
+    let ended = run_live(plan, driver, &stop, |interval| {
+        interval
+            .profiles
+            .values()
+            .for_each(|profile| total.merge(profile));
+        stop.fetch_or(watch(&total), Ordering::Relaxed);
+        intervals.push(interval);
+    });
+    Results::new(ended, intervals)
+}
