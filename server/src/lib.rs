@@ -4,4 +4,7 @@ mod game;
 #[doc(hidden)]
 pub mod hall;
 mod meter;
+#[cfg(feature = "net")]
+#[doc(hidden)]
+pub mod net;
 pub mod rewind;

@@ -39,6 +39,10 @@ pub(crate) fn trusting_system() -> Arc<ClientConfig> {
 }
 
 fn config(roots: RootCertStore) -> Arc<ClientConfig> {
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds with a C compiler alone"
+    )]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let mut config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
