@@ -145,6 +145,7 @@ impl Distribution {
             None => new.push(pair),
         });
         if !new.is_empty() {
+            self.0.reserve_exact(new.len());
             self.0.append(&mut new);
             self.0.sort_by_key(|pair| pair.0);
         }

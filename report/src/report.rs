@@ -32,7 +32,7 @@ impl Report {
             gallery,
             watches,
         } = analysis;
-        totals.close_stage();
+        totals.close();
         let thresholds: Vec<_> = watches.into_iter().map(Watch::finish).collect();
         Self {
             judgement: Judgement::of(&info, &totals, &thresholds, endings),
@@ -129,11 +129,20 @@ impl Report {
 
     /// Those of [`NOT_LATENCIES`] that have samples.
     pub(crate) fn swarm_metrics(&self) -> impl Iterator<Item = &str> {
-        let shown = |name: &&str| !(self.info.is_virtual && *name == "generator_lag");
         NOT_LATENCIES
             .into_iter()
-            .filter(shown)
-            .filter(|name| self.totals.overall.metric(name).is_some())
+            .filter(|name| self.is_telling(name))
+    }
+
+    /// Whether a metric has samples worth showing. On a virtual clock nothing is ever late, and
+    /// a row of zeros would pass for a finding.
+    pub(crate) fn is_telling(&self, metric: &str) -> bool {
+        let max = self
+            .totals
+            .overall
+            .metric(metric)
+            .and_then(|samples| samples.max());
+        max.is_some_and(|max| max > 0.0 || !self.info.is_virtual)
     }
 
     pub(crate) fn stage_name(&self, index: usize) -> String {

@@ -2,7 +2,7 @@
 
 use lagswarm_report::format::{bytes, count, number, or_none, percent, printable, time};
 use ratatui::buffer::Buffer;
-use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Constraint::{Fill, Length, Max};
 use ratatui::layout::{Layout, Position, Rect, Size};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::symbols;
@@ -19,7 +19,7 @@ const FIXED_ROWS: u16 = 9;
 const MAX_PROFILE_ROWS: usize = 12;
 const NAME_WIDTH: u16 = 16;
 const FIGURES_WIDTH: u16 = 18;
-const AGREEMENT_WIDTH: u16 = 10;
+const AGREEMENT_WIDTH: u16 = 9;
 
 pub(super) fn draw(pulse: &Pulse, room: Size) -> Buffer {
     let all = (pulse.profiles.len() > 1).then_some(&pulse.all);
@@ -209,16 +209,20 @@ fn health_line(pulse: &Pulse) -> Line<'static> {
 }
 
 fn draw_profiles(pulse: &Pulse, profiles: &[&ProfilePulse], area: Rect, buffer: &mut Buffer) {
-    let has_hits = pulse.all.agreement().is_some();
+    // A squeezed column would cut digits off, so one that does not fit is left out.
+    let room = area.width.saturating_sub(NAME_WIDTH);
+    let latencies = pulse
+        .latencies
+        .len()
+        .min((room / (FIGURES_WIDTH + 1)).into());
+    let room = room - latencies as u16 * (FIGURES_WIDTH + 1);
+    let has_hits = pulse.all.agreement().is_some() && room > AGREEMENT_WIDTH;
     let mut header = vec![Line::from("p50 / p99")];
     let mut widths = vec![NAME_WIDTH];
-    header.extend(
-        pulse
-            .latencies
-            .iter()
-            .map(|name| Line::from(printable(name)).right_aligned()),
-    );
-    widths.extend(pulse.latencies.iter().map(|_| FIGURES_WIDTH));
+    for name in &pulse.latencies[..latencies] {
+        header.push(Line::from(printable(name)).right_aligned());
+        widths.push(FIGURES_WIDTH);
+    }
     if has_hits {
         header.push(Line::from("agreement").right_aligned());
         widths.push(AGREEMENT_WIDTH);
@@ -227,6 +231,7 @@ fn draw_profiles(pulse: &Pulse, profiles: &[&ProfilePulse], area: Rect, buffer: 
         let pairs = profile
             .latencies_ns
             .iter()
+            .take(latencies)
             .map(|pair| pair.map(|value| or_none(value, time)));
         let figures = pairs.map(|[p50, p99]| format!("{p50} / {p99:>7}"));
         let figures = figures.chain(has_hits.then(|| or_none(profile.agreement(), percent)));
@@ -235,10 +240,8 @@ fn draw_profiles(pulse: &Pulse, profiles: &[&ProfilePulse], area: Rect, buffer: 
             .chain(figures)
             .collect::<Row<'_>>()
     });
-    let table_width = widths.iter().map(|width| width + 1).sum();
-    let [table, trends] = Layout::horizontal([Length(table_width), Fill(1)])
-        .spacing(1)
-        .areas(area);
+    let table_width = widths.iter().map(|width| width + 1).sum::<u16>() - 1;
+    let [table, _, trends] = Layout::horizontal([Length(table_width), Max(2), Fill(1)]).areas(area);
     Table::new(rows, widths)
         .header(Row::new(header).style(Style::new().bold()))
         .render(table, buffer);

@@ -37,7 +37,10 @@ impl Gallery {
         let mut turns: Vec<_> = turns.collect();
         turns.retain(|&(turn, shot)| turn < MAX_SHOWN_ALIKE || is_mismatch(shot));
         turns.sort_by_key(|&(turn, shot)| (turn, !is_mismatch(shot)));
-        let (mut denied, confirmed): (Vec<_>, Vec<_>) = turns.into_iter().map(|turn| turn.1).partition(|shot| shot.denied.is_some());
+        let (mut denied, confirmed): (Vec<_>, Vec<_>) = turns
+            .into_iter()
+            .map(|turn| turn.1)
+            .partition(|shot| shot.denied.is_some());
         denied.truncate(MAX_DENIED_SHOWN);
         [denied, confirmed].concat()
     }

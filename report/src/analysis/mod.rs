@@ -53,7 +53,10 @@ impl Analysis {
         overall
             .metrics
             .retain(|name, samples| slice.measures(name) && !samples.is_empty());
-        self.totals.add(slice, &overall);
+        self.totals.add(slice);
+        if self.info.stages.len() > 1 {
+            self.totals.add_to_stage(slice, &overall);
+        }
         overall
     }
 }

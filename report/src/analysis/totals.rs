@@ -13,7 +13,7 @@ use crate::tally::{Tallies, Tally};
 pub(crate) struct Totals {
     /// Counters of the whole run; metrics without the ramp.
     pub(crate) tallies: Tallies,
-    /// The same, all in one.
+    /// The same all in one, once closed.
     pub(crate) overall: Tally,
     /// Counters of the measured time alone, for rates.
     pub(crate) measured_counters: Tallies,
@@ -29,6 +29,7 @@ pub(crate) struct Totals {
     pub(crate) server_process: Option<ProcessUsage>,
     /// The first explanation given for each counter.
     pub(crate) causes: BTreeMap<String, String>,
+    /// Empty for a run of one stage.
     pub(crate) stages: Vec<Stage>,
     /// The last stage's histograms. Earlier stages keep only their figures.
     open_stage: Tally,
@@ -82,9 +83,7 @@ impl Figures {
 }
 
 impl Totals {
-    /// `overall` is what counts of the slice, all in one.
-    pub(super) fn add(&mut self, slice: &Slice, overall: &Tally) {
-        self.overall.add(overall);
+    pub(super) fn add(&mut self, slice: &Slice) {
         if slice.phase == Phase::Ramp {
             let mut counted = slice.tallies.clone();
             for tally in counted.iter_mut() {
@@ -106,7 +105,6 @@ impl Totals {
                 .entry(counter.clone())
                 .or_insert_with(|| cause.clone());
         }
-        self.add_to_stage(slice, overall);
     }
 
     fn add_measured(&mut self, slice: &Slice) {
@@ -121,7 +119,8 @@ impl Totals {
         self.longest_silence_us = self.longest_silence_us.max(self.silence_us);
     }
 
-    fn add_to_stage(&mut self, slice: &Slice, overall: &Tally) {
+    /// `overall` is what counts of the slice, all in one.
+    pub(super) fn add_to_stage(&mut self, slice: &Slice, overall: &Tally) {
         if self
             .stages
             .last()
@@ -145,8 +144,13 @@ impl Totals {
         }
     }
 
-    /// To be called once more after the last slice.
-    pub(crate) fn close_stage(&mut self) {
+    /// To be called after the last slice.
+    pub(crate) fn close(&mut self) {
+        self.close_stage();
+        self.overall = self.tallies.overall();
+    }
+
+    fn close_stage(&mut self) {
         let tally = std::mem::take(&mut self.open_stage);
         if let Some(stage) = self.stages.last_mut() {
             stage.metrics = Figures::of_each(&tally);

@@ -138,12 +138,7 @@ impl Comparison {
             .chain(latencies)
             .chain(["tick_late", "generator_lag"])
         {
-            let has = |run: &Report| {
-                run.totals
-                    .overall
-                    .metric(name)
-                    .is_some_and(|samples| samples.max() > Some(0.0))
-            };
+            let has = |run: &Report| run.is_telling(name);
             if self.runs.iter().any(has) && !names.contains(&name) {
                 names.push(name);
             }

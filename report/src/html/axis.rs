@@ -93,7 +93,9 @@ impl Axis {
         let even: Vec<_> = ((low / step).ceil() as u32..=(high / step) as u32)
             .map(|n| f64::from(n) * step)
             .collect();
-        let choices = [within(&[1.0, 1.5, 2.0, 3.0, 5.0, 7.0]), within(&[1.0, 2.0, 5.0]),
+        let choices = [
+            within(&[1.0, 1.5, 2.0, 3.0, 5.0, 7.0]),
+            within(&[1.0, 2.0, 5.0]),
             within(&[1.0, 3.0]),
             within(&[1.0]),
         ];

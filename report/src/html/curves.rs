@@ -43,7 +43,6 @@ pub(super) enum Layering {
 
 /// The share of samples in each step of a logarithmic scale.
 pub(super) fn histogram(series: &[Series<'_>], layering: Layering) -> Chart {
-    
     let least = series
         .iter()
         .filter_map(|one| one.samples.low_end())
@@ -84,8 +83,17 @@ pub(super) fn histogram(series: &[Series<'_>], layering: Layering) -> Chart {
         }
     }
     let y = Axis::linear(tallest, |share| format!("{}%", round_number(share)));
-    let legend = if series.len() > 1 { legend(series) } else { Vec::new() };
-Chart { x, y, marks, legend }
+    let legend = if series.len() > 1 {
+        legend(series)
+    } else {
+        Vec::new()
+    };
+    Chart {
+        x,
+        y,
+        marks,
+        legend,
+    }
 }
 
 fn steps(x: &Axis, heights: &[f64]) -> Vec<Point> {

@@ -72,10 +72,9 @@ fn story(shot: &ShotSample) -> String {
         time(shot.depth_ms * 1e6)
     );
     story += &match (offset(&shot.seen, &shot.rewound), &shot.box_judged) {
-        (Some(metres), Some(found)) => format!(
-            "The rewind was {} off, and found {found}. ",
-            length(metres)
-        ),
+        (Some(metres), Some(found)) => {
+            format!("The rewind was {} off, and found {found}. ", length(metres))
+        }
         (Some(metres), None) => format!(
             "The rewind was {} off, and found no hit on this victim. ",
             length(metres)
@@ -132,7 +131,7 @@ impl View {
         let (least, most) = points.fold((Vec2::ZERO, Vec2::ZERO), |(least, most), p| {
             (least.min(p), most.max(p))
         });
-        let extent = ((most - least) * 1.25).max(Vec2::splat(LEAST_METRES));
+        let extent = ((most - least) * 1.15).max(Vec2::splat(LEAST_METRES));
         view.middle = least.midpoint(most);
         view.pixels_per_metre = (Self::pixels() / extent).min_element();
         view

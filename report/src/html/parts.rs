@@ -11,6 +11,9 @@ const STYLE: &str = include_str!("style.css");
 /// Even if some text escaped its escaping, it could neither run nor fetch anything.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
+/// A phone leaves these out, so that the tail of a distribution stays in sight.
+const MINOR_COLUMNS: [&str; 2] = ["count", "p90"];
+
 pub(super) struct Section {
     pub(super) title: &'static str,
     pub(super) body: Markup,
@@ -97,18 +100,24 @@ pub(super) fn class(tone: Tone) -> &'static str {
 
 /// Nothing, for a table without rows. A wide one scrolls within the page.
 pub(super) fn table(table: &Table) -> Markup {
+    let is_minor = |column: usize| {
+        table
+            .header
+            .get(column)
+            .is_some_and(|title| MINOR_COLUMNS.contains(&title.as_str()))
+    };
     let is_nested = table.rows.iter().any(|row| row.depth > 0);
     html! {
         @if !table.rows.is_empty() {
             .scroll tabindex="0" {
                 table {
                     thead { tr { @for (column, title) in table.header.iter().enumerate() {
-                        th.words[table.is_wordy(column)] { (printable(title)) }
+                        th.words[table.is_wordy(column)].minor[is_minor(column)] { (printable(title)) }
                     } } }
                     tbody { @for row in &table.rows {
                         tr.(class(row.tone)).part[row.depth > 0].whole[is_nested && row.depth == 0] {
                             @for (column, cell) in row.cells.iter().enumerate() {
-                                td.words[table.is_wordy(column)] { (cell) }
+                                td.words[table.is_wordy(column)].minor[is_minor(column)] { (cell) }
                             }
                         }
                     } }

@@ -30,7 +30,7 @@ pub(super) fn section(report: &Report) -> Option<Section> {
     let panels = [
         latency(report).map(|chart| ("Client latency, p99 and p50", chart, 150)),
         tick(report).map(|chart| ("Tick, p99 and p50", chart, 130)),
-phases(report).map(|chart| ("Tick phases, mean", chart, 100)),
+        phases(report).map(|chart| ("Tick phases, mean", chart, 100)),
         lag(report).map(|chart| ("Swarm lag, p99", chart, 80)),
         Some(("Bots", bots(report), 90)),
     ];
@@ -168,13 +168,22 @@ fn latency(report: &Report) -> Option<Chart> {
 }
 
 fn p99_and_p50(report: &Report, metrics: &[(&str, RGBColor)]) -> Option<Chart> {
-    let lines = metrics.iter().map(|(name, _)| [metric(report, name, |at| at.p99_ns), metric(report, name, |at| at.p50_ns)]);
+    let lines = metrics.iter().map(|(name, _)| {
+        [
+            metric(report, name, |at| at.p99_ns),
+            metric(report, name, |at| at.p50_ns),
+        ]
+    });
     let lines: Vec<_> = lines.collect();
     heights(lines.iter().flatten()).next()?;
     let mut chart = over_time(report, Axis::times(heights(lines.iter().flatten())));
     for (&(name, ink), [p99, p50]) in metrics.iter().zip(lines) {
-        chart.marks.extend(p99.into_iter().map(|piece| Mark::Line(piece, ink)));
-        chart.marks.extend(p50.into_iter().map(|piece| Mark::Faint(piece, ink)));
+        chart
+            .marks
+            .extend(p99.into_iter().map(|piece| Mark::Line(piece, ink)));
+        chart
+            .marks
+            .extend(p50.into_iter().map(|piece| Mark::Faint(piece, ink)));
         chart.name(name, ink);
     }
     Some(chart)
@@ -191,12 +200,20 @@ fn phases(report: &Report) -> Option<Chart> {
     let timeline = &report.timeline;
     let stacked = |phases: usize| {
         trace(report, |point| {
-            let spent = TICK_PHASES[..phases].iter().filter_map(|phase| timeline.metric(point, phase));
-            Some(spent.map(|phase| phase.total_ns).sum::<f64>() / timeline.metric(point, "tick")?.count)
+            let spent = TICK_PHASES[..phases]
+                .iter()
+                .filter_map(|phase| timeline.metric(point, phase));
+            Some(
+                spent.map(|phase| phase.total_ns).sum::<f64>()
+                    / timeline.metric(point, "tick")?.count,
+            )
         })
     };
     let most = heights([&stacked(TICK_PHASES.len())]).reduce(f64::max);
-    let mut chart = over_time(report, Axis::linear(most.filter(|&most| most > 0.0)?, round_time).sparse());
+    let mut chart = over_time(
+        report,
+        Axis::linear(most.filter(|&most| most > 0.0)?, round_time).sparse(),
+    );
     for (index, (phase, ink)) in TICK_PHASES.into_iter().zip(PHASE_INKS).enumerate() {
         if report.totals.overall.metric(phase).is_none() {
             continue;

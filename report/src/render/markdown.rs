@@ -16,7 +16,7 @@ pub(crate) fn summary(report: &Report) -> String {
     let reasons = report
         .reasons()
         .iter()
-        .map(|reason| format!("- {}\n", escape(&reason.text)));
+        .map(|reason| format!("- {}\n", with_code(&reason.text)));
     let warnings = report
         .warnings()
         .iter()
@@ -62,6 +62,18 @@ fn table(table: &Table) -> String {
         text += &line(cells.collect());
     }
     text
+}
+
+/// Sets what stands in backquotes as code.
+fn with_code(text: &str) -> String {
+    let pieces = text
+        .split('`')
+        .enumerate()
+        .map(|(index, piece)| match index % 2 {
+            1 => format!("<code>{}</code>", escape(piece)),
+            _ => escape(piece),
+        });
+    pieces.collect()
 }
 
 /// Keeps text from becoming markup.

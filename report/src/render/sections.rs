@@ -10,7 +10,8 @@ use crate::threshold::Span;
 
 pub(crate) const NO_TELEMETRY: &str =
     "Tick and rewind times are unavailable: the server sent no telemetry.";
-pub(crate) const VIRTUAL: &str = "This run was virtual: no sockets, and a virtual clock. Tick and rewind costs are real.";
+pub(crate) const VIRTUAL: &str =
+    "This run was virtual: no sockets, and a virtual clock. Tick and rewind costs are real.";
 pub(crate) const TICK_PHASES: [&str; 4] = [
     "tick.simulate",
     "tick.record",
@@ -93,7 +94,7 @@ pub(crate) fn server_rows(report: &Report) -> Vec<MetricRow<'_>> {
     let rows = server
         .metrics
         .iter()
-        .filter(|metric| !metric.1.is_empty())
+        .filter(|metric| report.is_telling(metric.0))
         .map(|(name, samples)| {
             let is_part = name
                 .split_once('.')
@@ -169,7 +170,10 @@ pub(crate) fn tick_sentence(report: &Report) -> String {
     }
     if let Some(rate) = totals.overrun_rate() {
         let [overruns, ticks] = ["tick_overruns", "ticks"].map(|name| count(totals.counter(name)));
-        text += &format!("; {overruns} of {ticks} ticks overran, ramp included ({})", percent(rate));
+        text += &format!(
+            "; {overruns} of {ticks} ticks overran, ramp included ({})",
+            percent(rate)
+        );
     }
     text + "."
 }

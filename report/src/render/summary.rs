@@ -177,12 +177,7 @@ fn overall(report: &Report) -> Results<'_> {
 }
 
 fn stages(report: &Report) -> Vec<Stage<'_>> {
-    let stages = report
-        .totals
-        .stages
-        .iter()
-        .filter(|_| report.info.stages.len() > 1);
-    let stages = stages.map(|stage| Stage {
+    let stages = report.totals.stages.iter().map(|stage| Stage {
         name: report.stage_name(stage.index),
         start_s: stage.start_us as f64 / 1e6,
         end_s: stage.end_us as f64 / 1e6,

@@ -17,6 +17,7 @@ const MAX_CAUSES_NAMED: usize = 4;
 /// Servers may report once a second, so a shorter silence means nothing.
 const TELEMETRY_SILENCE_US: u64 = 3_000_000;
 const NOTABLE_OVERRUN_RATE: f64 = 0.01;
+const NOTABLE_MISMATCH_RATE: f64 = 0.01;
 const NOTABLE_SEND_RATE: f64 = 0.99;
 const SIGINT: i32 = 2;
 const SIGTERM: i32 = 15;
@@ -305,6 +306,15 @@ impl Judgement {
             ));
         }
         let audit = Audit::of(&totals.overall, None);
+        if let Some(rate) = audit
+            .mismatch_rate
+            .filter(|&rate| rate >= NOTABLE_MISMATCH_RATE)
+        {
+            warn(format!(
+                "the server did not find {} of the hits that shooters saw",
+                percent(rate)
+            ));
+        }
         if ran_its_course && audit.accounted() > 0 && audit.accounted() != audit.fired {
             let (fired, accounted) = (count(audit.fired), count(audit.accounted()));
             warn(format!(
