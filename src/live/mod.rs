@@ -80,15 +80,6 @@ impl View {
         }
     }
 
-    /// Writes a line that stays, above the panel.
-    pub(crate) fn say(&mut self, line: &str) {
-        if let Output::Panel(screen) = &mut self.output {
-            screen.erase();
-        }
-        note(line);
-        self.draw_panel();
-    }
-
     fn draw_panel(&mut self) {
         if let Output::Panel(screen) = &mut self.output {
             screen.show(&panel::draw(&self.pulse, screen::room()));

@@ -46,11 +46,6 @@ impl Screen {
         self.shown = widths;
     }
 
-    pub(super) fn erase(&mut self) {
-        self.replace("");
-        self.shown.clear();
-    }
-
     /// One write, so that nothing flickers.
     fn replace(&self, text: &str) {
         // A terminal that has been narrowed wraps the rows that it shows.
@@ -71,7 +66,7 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        self.erase();
+        self.replace("");
     }
 }
 
