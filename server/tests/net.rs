@@ -1,0 +1,340 @@
+//! The server on loopback, with clients that behave and clients that do not.
+#![cfg(feature = "net")]
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use lagswarm_server::hall::Hall;
+use lagswarm_server::net::{Options, Server};
+use lagswarm_shared::codec::{decode_server, encode};
+use lagswarm_shared::measure::Measurements;
+use lagswarm_shared::protocol::{
+    Action, ActionKind, ClientMessage, Input, Join, ServerMessage, Shot, VERSION,
+};
+use lagswarm_shared::rules::Weapon;
+use lagswarm_shared::settings::Settings;
+use lagswarm_shared::telemetry::{FLUSH, Record};
+use lagswarm_shared::time::Time;
+use lagswarm_socket::tungstenite::{self, Message, WebSocket};
+
+/// Far longer than anything takes, even on a machine that is busy.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+type Client = WebSocket<TcpStream>;
+
+fn start(change: impl FnOnce(&mut Options, &mut Settings)) -> Server {
+    let mut options = Options::new(
+        ([127, 0, 0, 1], 0).into(),
+        32,
+        Duration::from_micros(16_667),
+    );
+    let mut settings = Settings::default();
+    change(&mut options, &mut settings);
+    options.clients_per_match = settings.clients_per_match();
+    Server::start(options, |worker| Hall::new(settings.clone(), 1, worker)).unwrap()
+}
+
+fn dial(server: &Server) -> TcpStream {
+    let stream =
+        TcpStream::connect(SocketAddr::from(([127, 0, 0, 1], server.address().port()))).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream
+}
+
+fn open(server: &Server, path: &str) -> Client {
+    tungstenite::client(format!("ws://localhost{path}"), dial(server))
+        .unwrap()
+        .0
+}
+
+fn get(server: &Server, path: &str, header: &str) -> String {
+    let (mut stream, mut page) = (dial(server), String::new());
+    write!(
+        stream,
+        "GET {path} HTTP/1.1\r\nHost: localhost\r\n{header}\r\n"
+    )
+    .unwrap();
+    stream.read_to_string(&mut page).unwrap();
+    page
+}
+
+fn binary(message: &ClientMessage) -> Message {
+    Message::binary(encode(message, &mut Vec::new()).to_vec())
+}
+
+fn hello(version: u16) -> Message {
+    binary(&ClientMessage::Join(Join {
+        version,
+        interpolation_ms: 100,
+        weapon: Weapon::Rifle,
+    }))
+}
+
+fn receive(client: &mut Client) -> ServerMessage<'static> {
+    decode_server(&client.read().unwrap().into_data())
+        .unwrap()
+        .message
+}
+
+/// Gives the client, and its player's number.
+fn join(server: &Server) -> (Client, u16) {
+    let mut client = open(server, "/");
+    client.send(hello(VERSION)).unwrap();
+    let ServerMessage::Welcome(welcome) = receive(&mut client) else {
+        panic!("the welcome comes first");
+    };
+    (client, welcome.player)
+}
+
+fn close_reason(client: &mut Client) -> String {
+    let deadline = Instant::now() + PATIENCE;
+    while Instant::now() < deadline {
+        if let Message::Close(frame) = client.read().unwrap() {
+            return frame.unwrap().reason.to_string();
+        }
+    }
+    panic!("the connection stayed open");
+}
+
+/// Its ping is answered, and a snapshot follows.
+fn assert_served(client: &mut Client) {
+    client
+        .send(binary(&ClientMessage::Ping(Time::ZERO)))
+        .unwrap();
+    while !matches!(receive(client), ServerMessage::Pong { .. }) {}
+    assert!(matches!(receive(client), ServerMessage::Snapshot(_)));
+}
+
+struct Subscriber(Client, Measurements);
+
+impl Subscriber {
+    fn new(server: &Server) -> Self {
+        let mut subscriber = Self(open(server, "/telemetry"), Measurements::default());
+        subscriber.flush();
+        subscriber
+    }
+
+    fn flush(&mut self) -> &Measurements {
+        self.0.send(Message::text(FLUSH)).unwrap();
+        let record = Record::from_json(self.0.read().unwrap().into_data()).unwrap();
+        assert!(record.flushed && record.tick_budget_ns == Some(16_667_000));
+        self.1.merge(&record.measurements);
+        &self.1
+    }
+
+    fn await_drops(&mut self, reason: &str, count: u64) {
+        let (counter, deadline) = (
+            format!("server_disconnects.{reason}"),
+            Instant::now() + PATIENCE,
+        );
+        while self.flush().counter(&counter) < count && Instant::now() < deadline {}
+        assert_eq!(self.1.counter(&counter), count, "{:?}", self.1.counters);
+    }
+}
+
+fn shot_from_nowhere() -> Message {
+    let shot = Shot {
+        weapon: Weapon::Rifle,
+        origin: [f32::NAN; 3],
+        screen: Default::default(),
+        fired_at: Time::ZERO,
+        victims: Default::default(),
+    };
+    let actions = vec![Action {
+        number: 1,
+        kind: ActionKind::Fire(shot),
+    }];
+    binary(&ClientMessage::Input(Input {
+        sequence: 1,
+        actions,
+        ..Input::default()
+    }))
+}
+
+fn repeat(client: &mut Client, message: &Message) {
+    // The server may hang up before the last is written.
+    let _ = (0..30_000).try_for_each(|_| client.write(message.clone()).map_err(drop));
+    let _ = client.flush();
+}
+
+#[test]
+fn a_bad_client_is_dropped_with_its_reason_and_the_others_play_on() {
+    type Offence = fn(&mut Client);
+    let offences: [(&str, Offence); 10] = [
+        ("malformed", |client| {
+            client.send(Message::binary(vec![200; 50])).unwrap()
+        }),
+        ("malformed", |client| {
+            client.send(Message::text("hello")).unwrap()
+        }),
+        ("malformed", |client| client.send(hello(VERSION)).unwrap()),
+        ("malformed", |client| {
+            client
+                .get_mut()
+                .write_all(&[0x83, 0x80, 1, 2, 3, 4])
+                .unwrap()
+        }),
+        ("oversized", |client| {
+            client.send(Message::binary(vec![2; 5000])).unwrap()
+        }),
+        ("oversized", |client| {
+            client
+                .get_mut()
+                .write_all(&[0x82, 0xff, 0, 0, 1, 0, 0, 0, 0, 0, 1, 2, 3, 4])
+                .unwrap()
+        }),
+        ("non_finite", |client| {
+            client.send(shot_from_nowhere()).unwrap()
+        }),
+        ("wrong_version", |client| {
+            client.send(hello(VERSION + 1)).unwrap()
+        }),
+        ("flood", |client| {
+            repeat(client, &binary(&ClientMessage::Ping(Time::ZERO)))
+        }),
+        ("flood", |client| {
+            repeat(client, &Message::Pong(Vec::new().into()))
+        }),
+    ];
+    let server = start(|_, _| {});
+    let (mut bystander, _) = join(&server);
+    for (reason, offend) in offences {
+        let mut subscriber = Subscriber::new(&server);
+        let (mut offender, _) = join(&server);
+        offend(&mut offender);
+        assert_eq!(close_reason(&mut offender), reason);
+        subscriber.await_drops(reason, 1);
+        assert_served(&mut bystander);
+    }
+}
+
+#[test]
+fn a_client_that_never_reads_is_dropped_once_its_backlog_is_full() {
+    // A large, fast match fills the buffers in a second or two.
+    let server = start(|_, settings| {
+        (settings.rules.match_size, settings.rules.snapshot_players) = (128, 128);
+        (settings.rules.tick_rate, settings.rules.snapshot_rate) = (128, 128);
+    });
+    let mut subscriber = Subscriber::new(&server);
+    let deaf: Vec<_> = (0..100).map(|_| join(&server)).collect();
+    let deadline = Instant::now() + PATIENCE;
+    while subscriber.flush().counter("server_disconnects.slow_reader") == 0 {
+        assert!(Instant::now() < deadline, "{:?}", subscriber.1.counters);
+    }
+    drop(deaf);
+    assert_served(&mut join(&server).0);
+}
+
+#[test]
+fn silence_is_ended_at_every_stage() {
+    let server = start(|options, _| {
+        (options.handshake_timeout, options.idle_timeout) =
+            (Duration::from_secs(2), Duration::from_secs(2));
+    });
+    let mut subscriber = Subscriber::new(&server);
+    let mut half_a_request = dial(&server);
+    half_a_request
+        .write_all(b"GET / HTTP/1.1\r\nHost: loc")
+        .unwrap();
+    let (mut never_joins, (mut falls_silent, _)) = (open(&server, "/"), join(&server));
+    assert_eq!(close_reason(&mut never_joins), "handshake_timeout");
+    assert_eq!(close_reason(&mut falls_silent), "idle");
+    assert_eq!(half_a_request.read(&mut [0]).unwrap(), 0);
+    subscriber.await_drops("handshake_timeout", 2);
+    subscriber.await_drops("idle", 1);
+}
+
+#[test]
+fn what_is_no_handshake_is_counted() {
+    let server = start(|_, _| {});
+    let mut subscriber = Subscriber::new(&server);
+    dial(&server).write_all(&[0xff; 64]).unwrap();
+    assert!(get(&server, "/", "").starts_with("HTTP/1.1 400"));
+    subscriber.await_drops("malformed", 2);
+}
+
+#[test]
+fn a_full_server_turns_players_away_until_one_leaves() {
+    let server = start(|options, _| options.max_connections = 2);
+    let mut subscriber = Subscriber::new(&server);
+    let (_first, second) = (join(&server), join(&server));
+    assert_eq!(close_reason(&mut open(&server, "/")), "server_full");
+    subscriber.await_drops("server_full", 1);
+    drop(second);
+    let deadline = Instant::now() + PATIENCE;
+    while !get(&server, "/metrics", "").contains("\nlagswarm_connections 1\n") {
+        assert!(Instant::now() < deadline);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert_eq!(join(&server).1, 1);
+}
+
+#[test]
+fn matches_fill_one_after_another_across_workers() {
+    let server = start(|options, settings| (options.workers, settings.rules.match_size) = (2, 3));
+    let clients: Vec<_> = (0..7).map(|_| join(&server)).collect();
+    let players: Vec<_> = clients.iter().map(|client| client.1).collect();
+    assert_eq!(players, [0, 1, 2, 0, 1, 2, 0]);
+}
+
+#[test]
+fn every_subscriber_and_the_metrics_page_get_all_figures_once() {
+    let server = start(|_, _| {});
+    let mut subscribers = [Subscriber::new(&server), Subscriber::new(&server)];
+    let mut clients = Vec::new();
+    for joined in 1..=3 {
+        clients.push(join(&server).0);
+        assert_served(&mut clients[joined - 1]);
+        assert_eq!(
+            subscribers[0].flush().counter("server_connections"),
+            joined as u64
+        );
+    }
+    let page = get(&server, "/metrics", "");
+    for line in [
+        "lagswarm_server_connections_total 3",
+        "lagswarm_server_disconnects_flood_total 0",
+        "# TYPE lagswarm_tick_seconds histogram",
+    ] {
+        assert!(page.lines().any(|found| found == line), "{line} in {page}");
+    }
+    let second = subscribers[1].flush();
+    assert_eq!(second.counter("server_connections"), 3);
+    assert_eq!(second.metrics["tick_late"].count(), second.counter("ticks"));
+    assert!(get(&server, "/health", "").starts_with("HTTP/1.1 200"));
+}
+
+#[test]
+fn off_loopback_telemetry_and_metrics_need_a_token() {
+    let right = "Authorization: Bearer s3cret\r\n";
+    for (token, header, status) in [
+        (None, right, "403"),
+        (Some("s3cret"), "", "401"),
+        (Some("s3cret"), "Authorization: Bearer s3cre\r\n", "401"),
+        (Some("s3cret"), right, "200"),
+    ] {
+        let server = start(|options, _| {
+            (options.listen, options.token) = (([0, 0, 0, 0], 0).into(), token.map(String::from))
+        });
+        assert_eq!(&get(&server, "/metrics", header)[9..12], status);
+        // With the right token it gets as far as noticing that this is no WebSocket handshake.
+        assert_eq!(
+            get(&server, "/telemetry", header)[9..12],
+            status.replace("200", "400")
+        );
+        assert_eq!(&get(&server, "/health", "")[9..12], "200");
+    }
+}
+
+#[test]
+fn stopping_closes_every_connection_cleanly_after_a_last_record() {
+    let server = start(|_, _| {});
+    let Subscriber(mut subscriber, _) = Subscriber::new(&server);
+    let (mut player, _) = join(&server);
+    server.stop().unwrap();
+    assert_eq!(close_reason(&mut player), "shutdown");
+    let last = Record::from_json(subscriber.read().unwrap().into_data()).unwrap();
+    assert_eq!(last.measurements.counter("server_connections"), 1);
+    assert_eq!(close_reason(&mut subscriber), "shutdown");
+}
