@@ -25,6 +25,7 @@ pub(crate) struct Setup {
     pub(crate) seed: u64,
     pub(crate) workers: u32,
     pub(crate) max_connections: Option<u32>,
+    pub(crate) expected_bots: u32,
 }
 
 impl Setup {

@@ -14,12 +14,14 @@ use crate::child::ChildServer;
 use crate::exit::Failure;
 use crate::live;
 use crate::preflight::{self, Needs};
-use crate::scenario::{Resolved, TELEMETRY_PATH, origin};
+use crate::scenario::{Resolved, TELEMETRY_PATH, cores, origin};
 use crate::signals::Signals;
 use crate::swarm::Mode;
 
 /// Where runs go that were given no folder.
 pub(crate) const RUNS_FOLDER: &str = "runs";
+/// Fewer are not worth a thread.
+const BOTS_PER_WORKER: u32 = 250;
 
 /// What a run takes besides its scenario.
 #[derive(Default)]
@@ -56,6 +58,10 @@ pub(crate) fn run(
     observe: &mut dyn FnMut(&Interval),
 ) -> Result<Report, Failure> {
     complete_info(&mut run);
+    if run.plan.workers == 0 && !run.info.is_virtual && !run.shares_machine() {
+        // The engine's own choice leaves half the cores to a server.
+        run.plan.workers = run.info.bots.div_ceil(BOTS_PER_WORKER).min(cores()) as usize;
+    }
     let recording = match &options.out {
         Some(dir) => Recording::create(dir, run.info.clone()),
         None => Recording::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
@@ -77,7 +83,8 @@ pub(crate) fn run(
     let outcome = run
         .swarm
         .run(&run.plan, mode, &signals.stop, &mut |interval| {
-            if recording.append(&interval) == Flow::Stop {
+            let has_no_server = child.as_mut().and_then(ChildServer::exit_status).is_some();
+            if recording.append(&interval) == Flow::Stop || has_no_server {
                 signals.stop.store(true, Ordering::SeqCst);
             }
             view.update(&interval);

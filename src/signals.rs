@@ -30,6 +30,9 @@ impl Signals {
             flag::register_usize(signal, signals.received.clone(), signal as usize)?;
             flag::register(signal, signals.stop.clone())?;
         }
+        // A limit on file size then fails a write, as a full disk does, and ends nothing.
+        #[cfg(unix)]
+        flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
         Ok(signals)
     }
 

@@ -7,6 +7,7 @@ use lagswarm_bots::engine::{self, Error, Outcome, Plan};
 use lagswarm_shared::measure::Interval;
 
 use crate::child::Setup;
+use crate::exit::print;
 
 /// How the bots reach their server.
 #[derive(Clone, Copy)]
@@ -48,7 +49,10 @@ impl<D: Driver> Swarm for D {
         on_interval: &mut dyn FnMut(Interval),
     ) -> Result<Outcome, Error> {
         match mode {
-            Mode::Live | Mode::Dry => Err(Error::Plan("only --virtual runs exist so far".into())),
+            Mode::Live => engine::run_live(plan, self, stop, on_interval),
+            Mode::Dry => engine::dry_run(plan, self, stop, on_interval, |line: &str| {
+                let _ = print(&format!("{line}\n"));
+            }),
             Mode::Virtual(server) => {
                 let per_match = server.settings.clients_per_match();
                 let hall = |world| server.hall(world);

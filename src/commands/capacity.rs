@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use anyhow::{Context, anyhow, ensure};
 use lagswarm_bots::engine::MAX_BOTS;
-use lagswarm_report::{Blame, Report, replace_file};
+use lagswarm_report::{Blame, Report, capacity_page, replace_file};
 
 use super::Own;
 use crate::capacity::{Capacity, CpuMeter, Finding, HEADING, Search, Step};
@@ -172,7 +172,7 @@ impl Bench<'_> {
             quiet: self.quiet || !io::IsTerminal::is_terminal(&io::stderr()),
             ..Options::default()
         };
-        let (latency, shared_cores) = (latency_metric(&run), shares_machine(&run).then(cores));
+        let (latency, shared_cores) = (latency_metric(&run), run.shares_machine().then(cores));
         let mut cpu = CpuMeter::default();
         let report = session::run(run, &options, &self.signals, &mut |interval| {
             cpu.observe(interval)
@@ -188,15 +188,6 @@ fn latency_metric(run: &Resolved) -> String {
         .or(metrics.first())
         .cloned()
         .unwrap_or_default()
-}
-
-fn shares_machine(run: &Resolved) -> bool {
-    let is_local = |url: &String| {
-        ["://127.", "://localhost", "://[::1]"]
-            .iter()
-            .any(|host| url.contains(host))
-    };
-    !run.info.is_virtual && run.plan.network.targets.iter().all(is_local)
 }
 
 /// Ends the search on a step that fewer bots would not mend.
@@ -225,7 +216,7 @@ fn save(capacity: &Capacity, name: &str, dir: &Path) -> Result<(), Failure> {
     let reports: Vec<_> = steps
         .filter_map(|step| Some((step.bots, step.report.as_ref()?)))
         .collect();
-    let page = format!("{name}: {} steps", reports.len());
+    let page = capacity_page(name, &capacity.conclusion(), &reports);
     replace_file(&dir.join("capacity.json"), &capacity.json())
         .and_then(|()| replace_file(&dir.join("capacity.html"), &page))
         .map_err(Failure::invalid)

@@ -9,6 +9,7 @@ mod k8s;
 mod profiles;
 mod report;
 mod run;
+mod serve;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -39,6 +40,8 @@ enum Command {
     Run(run::Args),
     /// Search for the most bots that still meet the thresholds
     Capacity(capacity::Args),
+    /// Run the reference server alone
+    Serve(serve::Args),
     /// Render a stored run again, or merge shards into one report
     Report(report::Args),
     /// Set two stored runs side by side, and fail on a stated regression
@@ -59,6 +62,7 @@ fn dispatch(command: Command, own: Own<'_>) -> Result<Exit, Failure> {
     match command {
         Command::Run(args) => run::run(args, own),
         Command::Capacity(args) => capacity::run(args, own),
+        Command::Serve(args) => serve::run(args),
         Command::Report(args) => report::run(args),
         Command::Compare(args) => compare::run(args),
         Command::K8s(args) => k8s::run(args, own),

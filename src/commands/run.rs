@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use lagswarm_bots::engine::Shard;
+use lagswarm_report::Blame;
 use lagswarm_shared::units::format_duration;
 
 use super::Own;
@@ -67,6 +68,10 @@ pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
         true => report.summary_json(),
         false => report.terminal(live::colour(&io::stdout())),
     })?;
+    let reasons = report.reasons().iter();
+    for reason in reasons.filter(|reason| reason.blame == Blame::Setup) {
+        note(format_args!("error: {}", reason.text));
+    }
     if args.print_folder {
         let lines = parcel::pack(report.dir(), &folder).context("cannot read the run's folder");
         print(&lines.map_err(Failure::invalid)?)?;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use lagswarm_bots::engine::{Network, Plan};
+use lagswarm_socket::{Connector, Request, Url};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -85,11 +86,12 @@ impl ConnectionTable {
         network: &mut Network,
         secrets: &mut Secrets,
     ) -> Result<(), Problem> {
-        let request = network;
+        let mut request = Request::new("ws://localhost").expect("this is a URL");
         for (name, value) in &mut self.headers {
             let key = format!("connection.headers.{name}");
             let expanded = secrets.expand(value).map_err(Problem::at(&key))?;
             request.headers.push((name.clone(), expanded));
+            request.validate().map_err(Problem::at(&key))?;
             secrets.hide_header(name, value);
         }
         let key = "connection.subprotocols";
@@ -97,6 +99,8 @@ impl ConnectionTable {
             let expanded = secrets.expand(subprotocol).map_err(Problem::at(key))?;
             request.subprotocols.push(expanded);
         }
+        request.validate().map_err(Problem::at(key))?;
+        (network.headers, network.subprotocols) = (request.headers, request.subprotocols);
         Ok(())
     }
 }
@@ -144,7 +148,16 @@ fn check_url(url: &str) -> Result<(), String> {
     if scheme != "ws" && scheme != "wss" {
         return Err("the URL must start with ws:// or wss://, as in ws://127.0.0.1:9000".into());
     }
-    Ok(())
+    // A driver's templates have no value yet.
+    let checkable = if url.contains("{{") {
+        &origin(url)
+    } else {
+        url
+    };
+    match Url::parse(checkable) {
+        Err(error) if !checkable.contains("{{") => Err(error.to_string()),
+        _ => Ok(()),
+    }
 }
 
 impl Scenario {
@@ -164,6 +177,7 @@ impl Scenario {
         connection.resolve_handshake(network, secrets)?;
         if let Some(path) = &connection.ca {
             let path = folder.join(path);
+            Connector::new(Some(&path)).map_err(Problem::at("connection.ca"))?;
             network.ca_file = Some(path);
         }
         network.source_addresses = self.source_addresses.clone().unwrap_or_default();

@@ -41,7 +41,18 @@ pub(super) fn explain(message: &str) -> String {
         ("missing field", "missing key"),
     ]
     .iter()
-    .fold(message.into(), |text, (from, to)| text.replace(from, to))
+    .fold(message.to_owned(), |text, (from, to)| {
+        text.replace(from, to)
+    }) + if is_quoted_by_mistake(message) {
+        ", without quotes"
+    } else {
+        ""
+    }
+}
+
+fn is_quoted_by_mistake(message: &str) -> bool {
+    let wanted = ["u32", "u64", "f32", "f64", "a boolean"];
+    message.starts_with("invalid type: string") && wanted.iter().any(|kind| message.ends_with(kind))
 }
 
 fn unknown_field(message: &str) -> Option<(&str, Vec<&str>)> {
@@ -73,6 +84,12 @@ fn table_holding<'a>(key: &str, schema: &'a Value) -> Option<&'a String> {
 pub(super) fn syntax(line: &str) -> Option<String> {
     if line.contains(['“', '”', '‘', '’']) {
         return Some("; use straight quotes".into());
+    }
+    if line.contains('\u{A0}') {
+        return Some("; this line has a no-break space, so type its spaces again".into());
+    }
+    if line.starts_with("```") {
+        return Some("; remove the ``` lines".into());
     }
     let (key, value) = line.split_once('=')?;
     let value = value.split('#').next()?.trim();

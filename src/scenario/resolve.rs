@@ -1,5 +1,6 @@
 //! From a scenario as written to all that a run needs, checked before anything starts.
 
+use std::net::IpAddr;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
@@ -8,7 +9,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use lagswarm_bots::engine::{self, MAX_WORKERS, Plan};
 use lagswarm_report::{LagLimits, ProfileInfo, RunInfo};
-use lagswarm_server::hall;
+use lagswarm_server::{hall, net};
+use lagswarm_socket::Url;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +55,20 @@ pub(crate) struct Resolved {
     /// With every default written out, and without secrets.
     pub(crate) scenario: Scenario,
     pub(crate) secrets: Secrets,
+}
+
+impl Resolved {
+    /// Whether a live server competes with the swarm for this machine's cores.
+    pub(crate) fn shares_machine(&self) -> bool {
+        let is_here = |url: &String| {
+            let url = Url::parse(&origin(url));
+            url.is_ok_and(|url| match url.host().parse::<IpAddr>() {
+                Ok(address) => address.is_loopback(),
+                Err(_) => url.host() == "localhost",
+            })
+        };
+        !self.info.is_virtual && self.plan.network.targets.iter().all(is_here)
+    }
 }
 
 impl Draft {
@@ -163,6 +179,7 @@ impl Scenario {
         own: Option<&Arc<dyn Swarm>>,
     ) -> Result<Resolved, Problem> {
         self.format = Some(FORMAT);
+        self.name.take_if(|name| name.trim().is_empty());
         self.name.get_or_insert_with(|| source.name.clone());
         let folder = self.resolve_folder(source);
         let (mut plan, stages) = self.resolve_schedule()?;
@@ -228,6 +245,7 @@ impl Scenario {
             seed: self.seed.unwrap_or(DEFAULT_SEED),
             workers: table.workers.unwrap_or(default_workers),
             max_connections: table.max_connections,
+            expected_bots: self.peak_bots(),
         })
     }
 
@@ -261,7 +279,7 @@ impl Scenario {
             metrics: [engine::metrics(), swarm.metrics()].concat(),
             counters: [engine::counters(), swarm.counters()].concat(),
             server_metrics: hall::metrics(),
-            server_counters: hall::counters(),
+            server_counters: [hall::counters(), net::counters()].concat(),
             thresholds: self.thresholds.clone().unwrap_or_default().0,
             ..RunInfo::default()
         }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use toml::de::{DeTable, DeValue};
 
 use super::{FORMAT, Problem, Scenario, builtin, hints};
+use crate::exit::note;
 
 const MAX_SCENARIO_BYTES: u64 = 1 << 20;
 
@@ -47,6 +48,11 @@ impl Source {
             bail!("{label} is neither a file nor a built-in scenario; {hint}");
         }
         let text = read_text(path).with_context(|| format!("cannot read {label}"))?;
+        if text.trim().is_empty() {
+            note(format_args!(
+                "warning: {label} is empty, so every key has its default"
+            ));
+        }
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let folder = path.parent().unwrap_or("".as_ref());
         Ok(Self::new(label, &name, folder, &text))

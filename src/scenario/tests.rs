@@ -35,6 +35,8 @@ fn a_mistake_gets_its_line_and_advice() {
         ("[[stages]]\nduration = '1s'", "s.toml:1: stages: unknown key; did you mean `stage`?"),
         ("duration = 30", "s.toml:1: duration: `30` needs a unit, such as 30ms or 30s"),
         ("duration = 30s", "text needs quotes: duration = \"30s\""),
+        ("bots = '3'", "expected a whole number, 0 or more, without quotes"),
+        ("bots =\u{A0}3", "no-break space"),
         ("name = “a”", "use straight quotes"),
         ("duration = '0s'", "s.toml:1: duration: it must be at least 1ms"),
         ("bots = -1", "s.toml:1: bots: invalid value: integer `-1`, expected a whole number"),
