@@ -1,0 +1,13 @@
+//! End-to-end tests of the binary, in one crate so that it is linked once.
+#![cfg(unix)]
+
+mod capacity;
+mod faults;
+mod harness;
+mod kubernetes;
+mod live;
+mod scenarios;
+mod signals;
+mod thresholds;
+mod usage;
+mod virtual_runs;
