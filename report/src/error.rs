@@ -16,6 +16,9 @@ pub enum Error {
     /// The folder holds a file that a run would write.
     #[error("{0} already exists, and results are never overwritten: choose another --out")]
     Occupied(PathBuf),
+    /// The folder's run has not ended, and its files must not be replaced under it.
+    #[error("the run in {0} is still going: give --out to see its results so far")]
+    InProgress(PathBuf),
     /// A file or folder could not be written.
     #[error("cannot write {0}: {1}")]
     Write(PathBuf, io::Error),

@@ -1,8 +1,8 @@
 //! A file that grows by whole lines.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::error::Error;
 
@@ -38,6 +38,12 @@ impl LineFile {
         Ok(())
     }
 
+    /// Tells [`is_claimed`] that this process is still writing, until it ends in any way. Not
+    /// every file system can, and a run must not depend on it.
+    pub(super) fn claim(&self) {
+        let _ = self.file.try_lock();
+    }
+
     /// Waits for the disk. Some file systems report only now that they are full.
     pub(super) fn sync(&self) -> Result<(), Error> {
         self.file.sync_data().map_err(Error::writing(&self.path))
@@ -48,4 +54,9 @@ impl LineFile {
     pub(super) fn fill_disk(&mut self) {
         self.file = File::options().write(true).open("/dev/full").unwrap();
     }
+}
+
+pub(super) fn is_claimed(path: &Path) -> bool {
+    let locked = File::open(path).map(|file| file.try_lock_shared());
+    matches!(locked, Ok(Err(TryLockError::WouldBlock)))
 }

@@ -79,6 +79,7 @@ impl Recording {
         }
         // Of two runs that race for one folder, only one makes this file.
         let journal = LineFile::create(dir.join(JOURNAL))?;
+        journal.claim();
         let hlog = begin_files(dir, &analysis.info, is_copy);
         Ok(Self {
             hlog: hlog.inspect_err(|_| remove_files(dir, made_dir))?,

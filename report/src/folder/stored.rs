@@ -5,16 +5,20 @@ use std::path::{Path, PathBuf};
 
 use super::header::Header;
 use super::hlog::Hlog;
+use super::lines::is_claimed;
 use super::merge::Merge;
 use super::recording::{Recording, new_folder, remove_files};
 use super::shards::{self, Part};
-use super::{HLOG, render_files};
+use super::{HLOG, JOURNAL, render_files};
 use crate::analysis::Analysis;
 use crate::error::Error;
 use crate::info::RunInfo;
+use crate::render::format;
 use crate::report::Report;
 use crate::slice::Slice;
 use crate::verdict::{Blame, Ending};
+
+const NOTABLE_STAGGER_MS: u64 = 1000;
 
 /// One run on disk: a folder, or the folders of its shards.
 #[derive(Debug)]
@@ -91,6 +95,9 @@ impl StoredRun {
 
     /// Leaves the record as it is. The log is made again, since a kill may have cut it short.
     fn render_in_place(&self, dir: &Path) -> Result<Report, Error> {
+        if is_claimed(&dir.join(JOURNAL)) {
+            return Err(Error::InProgress(dir.into()));
+        }
         let mut analysis = Analysis::new(self.info.clone())?;
         let (path, draft) = (dir.join(HLOG), dir.join(HLOG).with_added_extension("draft"));
         let _ = fs::remove_file(&draft);
@@ -143,6 +150,21 @@ impl StoredRun {
                 .iter()
                 .map(|missing| Ending::Invalid(format!("{missing} missing"))),
         );
+        endings.extend(self.stagger_warning().map(Ending::Warning));
         Ok(endings)
+    }
+
+    /// Shards are merged by the time since their own starts.
+    fn stagger_warning(&self) -> Option<String> {
+        let last_start = self
+            .parts
+            .iter()
+            .map(|part| part.info.started_unix_ms)
+            .max()?;
+        let apart_ms = last_start - self.info.started_unix_ms;
+        (self.info.target.is_some() && apart_ms > NOTABLE_STAGGER_MS).then(|| {
+            let apart = format::seconds(apart_ms as f64 / 1e3);
+            format!("the shards began {apart} apart, so the server did not meet the load shown: give them one --start-at")
+        })
     }
 }

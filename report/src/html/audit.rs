@@ -6,8 +6,8 @@ use plotters::style::RGBColor;
 use super::chart::{self, ALARM, GREY, ORANGE, PINK, TEAL, VIOLET, ink};
 use super::parts::{Bar, Section, bars, folded, table};
 use crate::analysis::Audit;
+use crate::render::audit::{accounting, audit_table, denial_table};
 use crate::render::format::{count, percent, printable};
-use crate::render::sections;
 use crate::report::Report;
 
 const CAUSES: [(&str, RGBColor, &str); 5] = [
@@ -47,9 +47,9 @@ pub(super) fn meaning(cause: &str) -> Option<&'static str> {
 }
 
 pub(super) fn section(report: &Report) -> Option<Section> {
-    let mut brief = sections::audit_table(report, false);
+    let mut brief = audit_table(report, false);
     brief.rows.first()?;
-    let mut full = sections::audit_table(report, true);
+    let mut full = audit_table(report, true);
     for table in [&mut brief, &mut full] {
         table.header[0].clear();
     }
@@ -85,9 +85,9 @@ pub(super) fn section(report: &Report) -> Option<Section> {
             div { dt { code { (cause) } } dd { (meaning) } }
         } } }
         (table(&brief))
-        @for line in sections::accounting(report) { p { (printable(&line)) } }
+        @for line in accounting(report) { p { (printable(&line)) } }
         @if full.rows.len() > brief.rows.len() { (folded("Each weapon on each profile", table(&full))) }
-        @if !causes.is_empty() { (folded("Denied hits by cause", table(&sections::denial_table(report, true)))) }
+        @if !causes.is_empty() { (folded("Denied hits by cause", table(&denial_table(report, true)))) }
     };
     Some(Section {
         title: "Hit audit",

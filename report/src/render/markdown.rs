@@ -1,5 +1,6 @@
 //! `summary.md`, for a pull request or a CI job's page.
 
+use super::audit::audit_table;
 use super::format::printable;
 use super::sections;
 use super::table::{Table, Tone};
@@ -33,7 +34,7 @@ pub(crate) fn summary(report: &Report) -> String {
         table(&sections::metric_table("Latency", &latencies)),
         sections::tick_sentence(report) + "\n",
         table(&sections::metric_table("Server", &server)),
-        table(&sections::audit_table(report, false)),
+        table(&audit_table(report, false)),
         table(&sections::stage_table(report)),
     ];
     blocks

@@ -1,5 +1,6 @@
 //! A report as text: for terminals, scripts and CI systems.
 
+pub(crate) mod audit;
 pub mod format;
 pub(crate) mod junit;
 pub(crate) mod markdown;

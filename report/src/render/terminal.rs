@@ -1,5 +1,6 @@
 //! The summary on a terminal. The verdict comes last, where the eye is when a run ends.
 
+use super::audit::{accounting, audit_table, denial_table};
 use super::format::{self, count, percent, printable, round_time};
 use super::sections::{self, MetricRow};
 use super::table::{Table, Tone};
@@ -24,11 +25,11 @@ pub(crate) fn summary(report: &Report, colour: bool) -> String {
             table.text(colour)
         }
     };
-    let audit = table(sections::audit_table(report, true));
+    let audit = table(audit_table(report, true));
     let accounting = if audit.is_empty() {
         Vec::new()
     } else {
-        sections::accounting(report)
+        accounting(report)
     };
     let mut server = sections::server_rows(report);
     server.retain(|row| !sections::is_depth(row.name));
@@ -37,7 +38,7 @@ pub(crate) fn summary(report: &Report, colour: bool) -> String {
         table(sections::metric_table("Server", &server)),
         lines([sections::tick_sentence(report)]) + &budget_histogram(report),
         audit + &lines(accounting),
-        table(sections::denial_table(report, false)),
+        table(denial_table(report, false)),
         table(sections::metric_table(
             "Swarm",
             &sections::overall(report, report.swarm_metrics()),

@@ -1,9 +1,12 @@
 //! Decides how a run went, and says why.
 
+mod ending;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+
+pub use ending::Ending;
 
 use crate::analysis::{Audit, Totals};
 use crate::distribution::sum;
@@ -80,58 +83,6 @@ pub struct Reason {
     pub blame: Blame,
     /// One sentence for the user.
     pub text: String,
-}
-
-/// How a run came to its end, as far as its measurements cannot tell.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    /// As planned, or as its recording asked.
-    Completed,
-    /// By a signal.
-    Interrupted {
-        /// Its number.
-        signal: i32,
-    },
-    /// Through the server's fault, for this reason.
-    Failed(String),
-    /// So that nothing can be concluded, for this reason.
-    Invalid(String),
-    /// At a threshold's `abort`, for this reason.
-    Aborted(String),
-    /// Without a word: it was killed, lost its disk, or is still going.
-    Unclosed,
-    /// With something to tell the user that does not change the verdict.
-    Warning(String),
-}
-
-impl Ending {
-    fn reason(&self, elapsed: &str) -> Option<Reason> {
-        let (blame, text) = match self {
-            Self::Completed | Self::Warning(_) => return None,
-            Self::Interrupted { signal } => {
-                let name = if *signal == SIGTERM {
-                    "SIGTERM"
-                } else {
-                    "Ctrl-C"
-                };
-                (
-                    Blame::Signal,
-                    format!("interrupted by {name} after {elapsed}"),
-                )
-            }
-            Self::Unclosed => (
-                Blame::Signal,
-                format!(
-                    "the run was killed, ran out of disk or is still going; {elapsed} were recovered"
-                ),
-            ),
-            Self::Failed(why) => (Blame::Server, why.clone()),
-            Self::Invalid(why) => (Blame::Setup, why.clone()),
-            Self::Aborted(why) => (Blame::Threshold, format!("stopped early: {why}")),
-        };
-        Some(Reason { blame, text })
-    }
 }
 
 /// A verdict with all that led to it.
