@@ -1,6 +1,6 @@
 //! The 18 hitboxes, and how they move.
 
-use glam::{Quat, Vec3, Vec3A, Vec4};
+use glam::{Quat, Vec3, Vec3A, Vec4, Vec4Swizzles};
 
 use crate::angle;
 use crate::figure::Figure;
@@ -14,7 +14,6 @@ pub const HEAD: usize = 0;
 pub const CHEST: usize = 3;
 /// This box and all after it are arms and legs.
 pub const FIRST_LIMB: usize = 6;
-const FIRST_LEG: usize = 12;
 /// Every box of every pose lies within this distance of the point one metre above the feet.
 pub const BOUNDING_RADIUS: f32 = 1.35;
 
@@ -55,80 +54,141 @@ const ARMS: [([f32; 3], [f32; 4]); 6] = [
 /// The length of a thigh, and of a calf.
 const BONE: f32 = 0.43;
 
+/// An orientation with its axes. Every joint turns about one of its own axes, which is far
+/// cheaper than a general product of quaternions.
+#[derive(Clone, Copy)]
+struct Joint {
+    rotation: Vec4,
+    left: Vec3A,
+    up: Vec3A,
+    ahead: Vec3A,
+}
+
+/// The sine and cosine of half the angle, then of the whole.
+#[inline(always)]
+fn half_and_whole(angle: i32) -> [f32; 4] {
+    let (sin, cos) = angle::sin_cos(angle / 2);
+    [sin, cos, 2.0 * sin * cos, 1.0 - 2.0 * sin * sin]
+}
+
+impl Joint {
+    #[inline(always)]
+    fn facing(yaw: i32) -> Self {
+        let [sin_half, cos_half, sin, cos] = half_and_whole(yaw);
+        Self {
+            rotation: Vec4::new(0.0, sin_half, 0.0, cos_half),
+            left: Vec3A::new(cos, 0.0, -sin),
+            up: Vec3A::Y,
+            ahead: Vec3A::new(sin, 0.0, cos),
+        }
+    }
+
+    /// Turned about its X axis: a positive angle leans the top forward.
+    #[inline(always)]
+    fn tilted(self, angle: i32) -> Self {
+        let [sin_half, cos_half, sin, cos] = half_and_whole(angle);
+        let times_i = self.rotation.wzyx() * Vec4::new(1.0, 1.0, -1.0, -1.0);
+        Self {
+            rotation: self.rotation * cos_half + times_i * sin_half,
+            left: self.left,
+            up: self.up * cos + self.ahead * sin,
+            ahead: self.ahead * cos - self.up * sin,
+        }
+    }
+
+    /// Turned about its Z axis.
+    #[inline(always)]
+    fn rolled(self, angle: i32) -> Self {
+        let [sin_half, cos_half, sin, cos] = half_and_whole(angle);
+        let times_k = self.rotation.yxwz() * Vec4::new(1.0, -1.0, 1.0, -1.0);
+        Self {
+            rotation: self.rotation * cos_half + times_k * sin_half,
+            left: self.left * cos + self.up * sin,
+            up: self.up * cos - self.left * sin,
+            ahead: self.ahead,
+        }
+    }
+}
+
 /// The pose of a figure, on grids that the rewind's history stores without loss.
 #[inline]
 pub fn pose(figure: &Figure) -> Pose {
-    let mut boxes = [Transform::default(); BOXES];
-    let (sin_half, cos_half) = angle::sin_cos(figure.yaw() / 2);
-    let facing = Quat::from_xyzw(0.0, sin_half, 0.0, cos_half);
+    let (feet, facing) = (Vec3A::from(figure.feet()), Joint::facing(figure.yaw()));
     let squat = i32::from(figure.crouch()) * 46;
-    let hip = Vec3A::from(figure.feet()) + Vec3A::Y * (0.08 + 2.0 * BONE * angle::sin_cos(squat).1);
+    let hip = feet + Vec3A::Y * (0.08 + 2.0 * BONE * angle::sin_cos(squat).1);
+    let trunk = facing.tilted(squat * 3 / 8 - figure.pitch() / 4);
+    let (gaze, aim) = (
+        facing.tilted(-figure.pitch() / 2),
+        facing.tilted(-figure.pitch()),
+    );
+    let on_trunk =
+        |up: f32, ahead: f32| snapped(hip + trunk.up * up + trunk.ahead * ahead, trunk.rotation);
 
-    let trunk = facing * tilt(squat * 3 / 8 - figure.pitch() / 4);
-    let (up, ahead) = (trunk * Vec3A::Y, trunk * Vec3A::Z);
-    let gaze = facing * tilt(-figure.pitch() / 2);
-    boxes[HEAD] = snapped(hip + up * 0.58 + gaze * Vec3A::new(0.0, 0.13, 0.0), gaze);
-    boxes[1] = snapped(hip + Vec3A::Y * 0.04, facing);
-    boxes[2] = snapped(hip + up * 0.24, trunk);
-    boxes[CHEST] = snapped(hip + up * 0.45, trunk);
-    boxes[4] = snapped(hip + up * 0.34 - ahead * 0.2, trunk);
-    boxes[5] = snapped(hip + up * 0.58 - ahead * 0.2, trunk);
-
-    let (shoulders, aim) = (hip + up * 0.5, facing * tilt(-figure.pitch()));
-    for (arm, (offset, turn)) in boxes[FIRST_LIMB..].iter_mut().zip(ARMS) {
-        let place = shoulders + aim * Vec3A::from_array(offset);
-        *arm = snapped(place, aim * Quat::from_array(turn));
-    }
-    place_legs(&mut boxes, figure, hip, facing, squat);
-    boxes
+    let shoulders = hip + trunk.up * 0.5;
+    let arm = |([x, y, z], turn): ([f32; 3], [f32; 4])| {
+        let rotation = Quat::from_vec4(aim.rotation) * Quat::from_array(turn);
+        snapped(
+            shoulders + aim.left * x + aim.up * y + aim.ahead * z,
+            rotation.into(),
+        )
+    };
+    let (left, right) = (
+        leg(figure, hip, facing, squat, 1.0),
+        leg(figure, hip, facing, squat, -1.0),
+    );
+    [
+        snapped(hip + trunk.up * 0.58 + gaze.up * 0.13, gaze.rotation),
+        snapped(hip + Vec3A::Y * 0.04, facing.rotation),
+        on_trunk(0.24, 0.0),
+        on_trunk(0.45, 0.0),
+        on_trunk(0.34, -0.2),
+        on_trunk(0.58, -0.2),
+        arm(ARMS[0]),
+        arm(ARMS[1]),
+        arm(ARMS[2]),
+        arm(ARMS[3]),
+        arm(ARMS[4]),
+        arm(ARMS[5]),
+        left[0],
+        right[0],
+        left[1],
+        right[1],
+        left[2],
+        right[2],
+    ]
 }
 
-#[inline]
-fn place_legs(boxes: &mut Pose, figure: &Figure, hip: Vec3A, facing: Quat, squat: i32) {
-    let (sin_yaw, cos_yaw) = angle::sin_cos(figure.yaw());
-    let (left, ahead) = (
-        Vec3A::new(cos_yaw, 0.0, -sin_yaw),
-        Vec3A::new(sin_yaw, 0.0, cos_yaw),
-    );
-    let velocity = Vec3A::from(figure.velocity());
-    let stride = |axis: Vec3A| velocity.dot(axis).clamp(-7.0, 7.0);
-    let (forward, sideways) = (stride(ahead), stride(left));
+/// Thigh, calf and foot. `side` is 1 on the left and -1 on the right.
+#[inline(always)]
+fn leg(figure: &Figure, hip: Vec3A, facing: Joint, squat: i32, side: f32) -> [Transform; 3] {
+    let speed = |axis: Vec3A| Vec3A::from(figure.velocity()).dot(axis).clamp(-7.0, 7.0);
+    let (forward, sideways) = (speed(facing.ahead), speed(facing.left));
     let (swing, lift) = angle::sin_cos(figure.gait());
     let bend = squat + (figure.feet().y.min(0.5) * 8000.0) as i32;
-    for (leg, side) in [1.0_f32, -1.0].into_iter().enumerate() {
-        let (sin_half, cos_half) = angle::sin_cos((side * swing * sideways * 250.0) as i32);
-        let spread = facing * Quat::from_xyzw(0.0, 0.0, sin_half, cos_half);
-        let reach = (side * swing * forward * 1000.0) as i32;
-        let kick = ((side * lift).max(0.0) * (forward.abs() + sideways.abs()) * 1000.0) as i32;
-        let (thigh, calf) = (
-            spread * tilt(-bend - reach),
-            spread * tilt(bend - reach + kick),
-        );
-        let half_bone = Vec3A::new(0.0, -BONE / 2.0, 0.0);
-        let (to_thigh, to_calf) = (thigh * half_bone, calf * half_bone);
-        let joint = hip + left * (0.1 * side);
-        let knee = joint + to_thigh * 2.0;
-        let foot = knee + to_calf * 2.0 + ahead * 0.06 - Vec3A::Y * 0.04;
-        boxes[FIRST_LEG + leg] = snapped(joint + to_thigh, thigh);
-        boxes[FIRST_LEG + 2 + leg] = snapped(knee + to_calf, calf);
-        boxes[FIRST_LEG + 4 + leg] = snapped(foot, facing);
-    }
-}
-
-/// A turn about X: a positive one leans the top forward.
-#[inline]
-fn tilt(angle: i32) -> Quat {
-    let (sin_half, cos_half) = angle::sin_cos(angle / 2);
-    Quat::from_xyzw(sin_half, 0.0, 0.0, cos_half)
+    let stride = (side * swing * forward * 1000.0) as i32;
+    let kick = ((side * lift).max(0.0) * (forward.abs() + sideways.abs()) * 1000.0) as i32;
+    let spread = facing.rolled(2 * (side * swing * sideways * 250.0) as i32);
+    let (thigh, calf) = (
+        spread.tilted(-bend - stride),
+        spread.tilted(bend - stride + kick),
+    );
+    let joint = hip + facing.left * (0.1 * side);
+    let knee = joint - thigh.up * BONE;
+    let foot = knee - calf.up * BONE + facing.ahead * 0.06 - Vec3A::Y * 0.04;
+    [
+        snapped(joint - thigh.up * (BONE / 2.0), thigh.rotation),
+        snapped(knee - calf.up * (BONE / 2.0), calf.rotation),
+        snapped(foot, facing.rotation),
+    ]
 }
 
 /// Rounds the position to 2^-12 and the rotation to 2^-14. Adding these constants moves a float
 /// to where those are its last bits, which is far cheaper than `round` without SSE4.
 #[inline]
-fn snapped(position: Vec3A, rotation: Quat) -> Transform {
+fn snapped(position: Vec3A, rotation: Vec4) -> Transform {
     Transform::new(
         (position + 3072.0 - 3072.0).into(),
-        Quat::from_vec4(Vec4::from(rotation) + 768.0 - 768.0),
+        Quat::from_vec4(rotation + 768.0 - 768.0),
     )
 }
 

@@ -43,7 +43,8 @@ impl Snapshots {
         }
         let mut figures = std::mem::take(&mut self.spare);
         figures.clear();
-        figures.reserve_exact(records.len());
+        // Rounded up, or each respawn would move the buffer.
+        figures.reserve_exact(records.len().next_multiple_of(16));
         figures.extend_from_slice(records);
         self.held.push_back(Snapshot { tick, figures });
     }

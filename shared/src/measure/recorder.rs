@@ -10,7 +10,7 @@ use super::{MAX_SAMPLE_NS, Measurements, Samples};
 /// names is counted as `names_over_limit`.
 pub const MAX_NAMES: usize = 512;
 
-/// Histograms and counters by name. It allocates only while it meets new names and values.
+/// Histograms and counters by name.
 #[derive(Debug, Default)]
 pub struct Recorder {
     metrics: FxHashMap<Box<str>, Series>,
@@ -18,11 +18,16 @@ pub struct Recorder {
     over_limit: u64,
 }
 
-/// Counts by HdrHistogram's buckets, keeping only those in use. A full histogram is over 100 KiB,
-/// and clearing hundreds of them each second would stall the worker.
+/// Counts by HdrHistogram's buckets, keeping only those in use. A full histogram is over 100 KiB:
+/// hundreds of them miss the cache on every sample, and take long to clear.
 #[derive(Debug, Default)]
-struct Series(FxHashMap<u64, u64>);
+struct Series {
+    recent: Vec<u64>,
+    folded: Samples,
+}
 
+/// Samples wait in a list until there are this many.
+const BATCH: usize = 2048;
 /// The leading bits of a value that give three significant digits.
 const BUCKET_BITS: u32 = 11;
 
@@ -33,12 +38,24 @@ fn bucket_middle(nanos: u64) -> u64 {
 }
 
 impl Series {
+    #[inline]
     fn record(&mut self, nanos: u64) {
-        *self.0.entry(bucket_middle(nanos)).or_default() += 1;
+        if self.recent.len() == BATCH {
+            self.fold();
+        }
+        self.recent.push(bucket_middle(nanos));
+    }
+
+    fn fold(&mut self) {
+        self.recent.sort_unstable();
+        let runs = self.recent.chunk_by(|a, b| a == b);
+        self.folded.add(runs.map(|run| (run[0], run.len() as u64)));
+        self.recent.clear();
     }
 
     fn take(&mut self) -> Samples {
-        Samples::from_pairs(self.0.drain().collect())
+        self.fold();
+        std::mem::take(&mut self.folded)
     }
 }
 
@@ -71,7 +88,7 @@ impl Recorder {
     pub fn take(&mut self) -> Measurements {
         let mut taken = Measurements::default();
         for (name, series) in &mut self.metrics {
-            if !series.0.is_empty() {
+            if !series.recent.is_empty() {
                 taken.metrics.insert(name.to_string(), series.take());
             }
         }
@@ -93,14 +110,14 @@ mod tests {
     #[test]
     fn keeps_three_digits_and_starts_afresh() {
         let mut recorder = Recorder::default();
-        for millis in 1..=1000 {
+        for millis in (1..=1000).cycle().take(5000) {
             recorder.record("rtt", Duration::from_millis(millis));
         }
         recorder.record("rtt", Duration::MAX);
         recorder.count("shots", 2);
         let taken = recorder.take();
         let rtt = &taken.metrics["rtt"];
-        assert_eq!((rtt.count(), taken.counter("shots")), (1001, 2));
+        assert_eq!((rtt.count(), taken.counter("shots")), (5001, 2));
         assert!(rtt.quantile(0.5).unwrap().abs_diff(501_000_000) < 501_000);
         assert!(rtt.quantile(1.0).unwrap().abs_diff(MAX_SAMPLE_NS) < MAX_SAMPLE_NS / 1000);
         assert_eq!(recorder.take(), Measurements::default());

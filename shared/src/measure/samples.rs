@@ -54,7 +54,11 @@ impl Samples {
 
     /// Adds the samples of `other`.
     pub fn merge(&mut self, other: &Self) {
-        self.0.extend_from_slice(&other.0);
+        self.add(other.0.iter().copied());
+    }
+
+    pub(super) fn add(&mut self, pairs: impl Iterator<Item = (u64, u64)>) {
+        self.0.extend(pairs);
         *self = Self::from_pairs(std::mem::take(&mut self.0));
     }
 }
