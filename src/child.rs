@@ -54,7 +54,6 @@ impl ChildServer {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         // Ctrl-C goes to a whole group, and the server must live on to give its last figures.
-        #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let mut server = Self {
             process: command.spawn()?,

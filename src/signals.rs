@@ -1,44 +1,51 @@
 //! Ctrl-C and SIGTERM: the first asks for an orderly stop, the second ends the process.
 
-use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::{flag, iterator, low_level};
 
 use crate::exit::Exit;
 
+/// `timeout` and other supervisors signal a process and then its group. The same signal again
+/// within this time is that echo, not a second request.
+const ECHO: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Default)]
 pub(crate) struct Signals {
     /// Set by the first signal, or by whoever else wants the work to stop.
     pub(crate) stop: Arc<AtomicBool>,
-    received: Arc<AtomicUsize>,
+    first: Arc<OnceLock<(i32, Instant)>>,
 }
 
 impl Signals {
     pub(crate) fn watch() -> io::Result<Self> {
-        let signals = Self {
-            stop: Arc::default(),
-            received: Arc::default(),
-        };
-        let signalled = Arc::<AtomicBool>::default();
-        for signal in [SIGINT, SIGTERM] {
-            // Actions run in this order, so the first signal finds `signalled` still clear.
-            let code = Exit::Interrupted(signal).code().into();
-            flag::register_conditional_shutdown(signal, code, signalled.clone())?;
-            flag::register(signal, signalled.clone())?;
-            flag::register_usize(signal, signals.received.clone(), signal as usize)?;
-            flag::register(signal, signals.stop.clone())?;
-        }
         // A limit on file size then fails a write, as a full disk does, and ends nothing.
-        #[cfg(unix)]
-        flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
+        flag::register(SIGXFSZ, Arc::default())?;
+        let mut incoming = iterator::Signals::new([SIGINT, SIGTERM])?;
+        let signals = Self::default();
+        let shared = signals.clone();
+        let watch = move || incoming.forever().for_each(|signal| shared.handle(signal));
+        thread::Builder::new().name("signals".into()).spawn(watch)?;
         Ok(signals)
+    }
+
+    fn handle(&self, signal: i32) {
+        match self.first.get() {
+            None => {
+                self.first.get_or_init(|| (signal, Instant::now()));
+                self.stop.store(true, Ordering::SeqCst);
+            }
+            Some(&(first, at)) if first == signal && at.elapsed() < ECHO => {}
+            Some(_) => low_level::exit(Exit::Interrupted(signal).code().into()),
+        }
     }
 
     /// The signal that came, if one did.
     pub(crate) fn received(&self) -> Option<i32> {
-        let signal = self.received.load(Ordering::SeqCst);
-        (signal != 0).then_some(signal as i32)
+        self.first.get().map(|&(signal, _)| signal)
     }
 }

@@ -122,7 +122,7 @@ fn a_dry_run_prints_each_message() {
     assert_eq!(summary["bots"]["requested"], 1);
     let messages = number(&summary, "/counters/messages_sent")
         + number(&summary, "/counters/messages_received");
-    let lines = dry.stdout.lines().filter(|line| line.contains("binary"));
+    let lines = dry.stdout.lines().filter(|line| line.contains(" bytes: "));
     assert!(messages > 0.0);
     assert_eq!(lines.count() as f64, messages, "{}", dry.stdout);
 }

@@ -1,5 +1,4 @@
 //! End-to-end tests of the binary, in one crate so that it is linked once.
-#![cfg(unix)]
 
 mod capacity;
 mod faults;

@@ -29,7 +29,7 @@ fn a_wrong_flag_gets_one_line_and_starts_nothing() {
         ("run smoek", "did you mean `smoke`?"),
         ("serve --listen nowhere", "--listen"),
         ("k8s smoke", "--shards"),
-        ("rnu", "'run'"),
+        ("profile", "'profiles'"),
     ] {
         let refused = sandbox.run(arguments).exits(2).complains(expected);
         assert_eq!(refused.stderr.lines().count(), 1, "{}", refused.stderr);
