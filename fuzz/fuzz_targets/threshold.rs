@@ -1,0 +1,25 @@
+//! Any text as a threshold.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use lagswarm_bots::driver::Driver;
+use lagswarm_bots::shooter::{ShooterSettings, Shooters};
+use lagswarm_report::RunInfo;
+use lagswarm_server::hall;
+
+static INFO: LazyLock<RunInfo> = LazyLock::new(|| {
+    let shooters = Shooters::new(ShooterSettings::default());
+    RunInfo {
+        metrics: [hall::metrics(), shooters.metrics()].concat(),
+        counters: [hall::counters(), shooters.counters()].concat(),
+        stages: vec!["hold".into()],
+        ..RunInfo::default()
+    }
+});
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    if let Err(error) = INFO.check_threshold(text) {
+        assert!(!error.to_string().contains('\n'), "{error}");
+    }
+});
