@@ -192,7 +192,11 @@ impl Judgement {
             } else {
                 (Blame::Setup, "the target could not be reached".into())
             };
-            self.blame(blame, what + &causes(totals, "connect_failures"));
+            // The swarm may have given up on the target, and said so itself.
+            if self.reasons.iter().all(|told| told.blame != Blame::Setup) || blame == Blame::Server
+            {
+                self.blame(blame, what + &causes(totals, "connect_failures"));
+            }
         }
         if ran_its_course && joined < started && sum([dropped, ignored, refused, local]) == 0 {
             let text = format!(
@@ -222,7 +226,13 @@ impl Judgement {
         };
         let [warn, invalid] =
             [info.lag_limits.warn, info.lag_limits.invalid].map(|l| l.as_nanos() as f64);
-        let over = |limit| format!("generator_lag p99 is {}, over {}", time(lag), time(limit));
+        let over = |limit| {
+            format!(
+                "generator_lag p99 is {}, over {}",
+                time(lag),
+                format::round_time(limit)
+            )
+        };
         if lag > invalid {
             let remedy = "use fewer bots, more cores or --shard";
             self.blame(
