@@ -6,6 +6,8 @@
 pub mod driver;
 pub mod engine;
 #[doc(hidden)]
+pub mod json;
+#[doc(hidden)]
 pub mod link;
 #[doc(hidden)]
 pub mod shooter;

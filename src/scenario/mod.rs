@@ -2,6 +2,7 @@
 
 mod builtin;
 mod connection;
+mod credentials;
 mod driver;
 mod flags;
 mod hints;

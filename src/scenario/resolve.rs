@@ -163,6 +163,13 @@ impl Scenario {
     /// Passes the path of every file that it reads through `change`.
     pub(crate) fn change_paths(&mut self, change: &mut dyn FnMut(&mut String)) {
         self.change_trace_paths(change);
+        if let Some(path) = self
+            .driver
+            .as_mut()
+            .and_then(|table| table.accounts.as_mut())
+        {
+            change(path);
+        }
         if let Some(path) = self.connection.as_mut().and_then(|table| table.ca.as_mut()) {
             change(path);
         }
@@ -192,8 +199,8 @@ impl Scenario {
         let clash = "a virtual run has its own server; remove this key or `target`";
         require(!(is_virtual && self.has_target()), "virtual", clash)?;
         let mut secrets = Secrets::default();
-        let (swarm, are_shooters) = self.resolve_driver(own)?;
         self.resolve_connection(&mut plan, &folder, &mut secrets)?;
+        let (swarm, are_shooters) = self.resolve_driver(own, &plan, &folder, &mut secrets)?;
         self.resolve_telemetry(&mut plan.network, are_shooters, &mut secrets)?;
         plan.secrets = secrets.values.clone();
 

@@ -58,7 +58,7 @@ impl Secrets {
         Ok(done + rest)
     }
 
-    fn variable(&mut self, name: &str) -> Result<String, String> {
+    pub(super) fn variable(&mut self, name: &str) -> Result<String, String> {
         let unset = |_| format!("the environment variable {name} is not set");
         let value = env::var(name).map_err(unset)?;
         self.remember(&value);

@@ -47,7 +47,8 @@ impl Source {
             let hint = builtin::choices(&label);
             bail!("{label} is neither a file nor a built-in scenario; {hint}");
         }
-        let text = read_text(path).with_context(|| format!("cannot read {label}"))?;
+        let text =
+            read_text(path, MAX_SCENARIO_BYTES).with_context(|| format!("cannot read {label}"))?;
         if text.trim().is_empty() {
             note(format_args!(
                 "warning: {label} is empty, so every key has its default"
@@ -151,11 +152,11 @@ fn key_at(value: &DeValue<'_>, offset: usize) -> Option<String> {
 }
 
 /// Reads UTF-8, or the UTF-16 that Windows tools write, without its byte-order mark.
-fn read_text(path: &Path) -> Result<String> {
+pub(super) fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    let mut file = File::open(path)?.take(MAX_SCENARIO_BYTES + 1);
-    if file.read_to_end(&mut bytes)? as u64 > MAX_SCENARIO_BYTES {
-        bail!("a scenario may have at most {MAX_SCENARIO_BYTES} bytes");
+    let mut file = File::open(path)?.take(max_bytes + 1);
+    if file.read_to_end(&mut bytes)? as u64 > max_bytes {
+        bail!("it may have at most {max_bytes} bytes");
     }
     let text = match bytes.as_slice() {
         [0xFF, 0xFE, rest @ ..] => String::from_utf16(&utf16_units(rest, u16::from_le_bytes))?,

@@ -14,6 +14,7 @@ pub(crate) trait Host {
     fn joined(&mut self);
     fn close(&mut self);
     fn fail(&mut self, reason: &str, detail: &str);
+    fn ignored(&mut self, why: String);
     fn sample_shot(&mut self, sample: ShotSample);
 }
 
@@ -75,6 +76,11 @@ impl Context<'_> {
     /// Gives the connection up. It counts as `disconnects.REASON`; `detail` tells the user why.
     pub fn fail(&mut self, reason: &str, detail: &str) {
         self.host.fail(reason, detail);
+    }
+
+    /// Counts the bot in `bots_ignored` when its session ends, unless it is there already.
+    pub(crate) fn ignored(&mut self, why: String) {
+        self.host.ignored(why);
     }
 
     pub(crate) fn sample_shot(&mut self, sample: ShotSample) {

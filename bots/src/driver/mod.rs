@@ -51,6 +51,12 @@ pub trait Bot: 'static {
     /// The bot is about to connect, and may change the run's URL, headers and subprotocols.
     fn on_connect(&mut self, _handshake: &mut Handshake) {}
 
+    /// Its passwords and tokens. If the server quotes one when it closes the connection, it is
+    /// blotted out of the results.
+    fn secrets(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The connection is open.
     fn on_open(&mut self, cx: &mut Context<'_>);
 

@@ -23,6 +23,8 @@ pub(super) struct Requests {
     pub(super) joined: bool,
     pub(super) close: bool,
     pub(super) failure: Option<Failure>,
+    /// Why it holds that the server has ignored it.
+    pub(super) ignored: Option<String>,
 }
 
 impl Requests {
@@ -34,6 +36,7 @@ impl Requests {
             joined: false,
             close: false,
             failure: None,
+            ignored: None,
         }
     }
 }
@@ -94,6 +97,10 @@ impl Host for Call<'_, '_> {
         let reason: String = reason.chars().take(MAX_REASON_CHARS).map(plain).collect();
         let failure = || Failure::disconnect(&reason, detail.into());
         self.requests.failure.get_or_insert_with(failure);
+    }
+
+    fn ignored(&mut self, why: String) {
+        self.requests.ignored = Some(why);
     }
 
     fn sample_shot(&mut self, sample: ShotSample) {

@@ -10,7 +10,7 @@ use crate::driver::{Bot, Ending};
 use crate::engine::agenda::NEVER;
 use crate::engine::call::Call;
 use crate::engine::failure::{Failure, Fault};
-use crate::engine::tally::Tally;
+use crate::engine::tally::{Tally, blot_out};
 
 /// A swarm this late may not have read the server's answer yet, so it waits as long again before
 /// it calls the server silent.
@@ -138,11 +138,13 @@ impl<B: Bot> Session<B> {
                 }
             }
             Exit::Failed(failure) => {
-                tally.fail(profile, stamp, failure);
+                // A server may quote a bot's token as it throws the bot out.
+                let detail = blot_out(&failure.detail, &self.bot.secrets());
+                tally.explain(profile, &failure.counter, stamp, &detail);
                 match (failure.is_local(), joined) {
                     (true, _) => {}
-                    (false, true) => tally.explain(profile, "bots_dropped", stamp, &failure.detail),
-                    (false, false) => self.count_ignored(now, tally, &failure.detail),
+                    (false, true) => tally.explain(profile, "bots_dropped", stamp, &detail),
+                    (false, false) => self.count_ignored(now, tally, &detail),
                 }
             }
         }
@@ -159,6 +161,9 @@ impl<B: Bot> Session<B> {
             at: now,
         };
         self.bot.on_close(ending, &mut call.context(now, now));
+        if let Some(why) = self.requests.ignored.take() {
+            self.count_ignored(now, tally, &why);
+        }
         tally.sheets[profile]
             .recorder
             .count("inputs_lost", self.requests.up.clear());

@@ -1,0 +1,58 @@
+use super::*;
+
+#[test]
+fn a_mistake_is_found_before_the_run() {
+    let send = |keys: &str| format!("send = [{{ name = 'm', rate = 1, {keys} }}]");
+    let accounts = |csv: &str| {
+        format!(
+            "accounts = {csv:?}\n{}",
+            send("text = '[{{account.a}},{{account.b}}]'")
+        )
+    };
+    let login = |keys: &str| format!("snapshot = '/a'\nlogin = {{ {keys} }}");
+    #[rustfmt::skip]
+    let cases = [
+        (String::new(), "driver: the bots have nothing to do"),
+        (send("text = '{\"a\":{{sq}}}'"), "send.0.text: `sq` is no template value; the choices are bot,"),
+        (send("text = '{\"a\":{{seq}'"), "has no }} to close it"),
+        (send("text = '{\"a\":{{seq}}'"), "this is not JSON: EOF"),
+        (send("text = '[1{{env.X}}]'"), "this is not JSON"),
+        (send("text = '{{random(6,1)}}'"), "its lowest and its highest"),
+        (send("text = '{{random(0,inf)}}'"), "its lowest and its highest"),
+        (send("text = '{{choice()}}'"), "choice needs values"),
+        (send("text = '{{captured.id}}'"), "nothing captures `id`"),
+        (send("text = '{{account.a}}'"), "needs a file"),
+        (send("text = '{{seq}}', reply = 'data.ack'"), "send.0.reply: `data.ack` is no JSON pointer; did you mean `/data/ack`?"),
+        (send("text = '1', reply = '/ack'"), "`text` has none"),
+        (send("text = '1', expect = '/op = pong'"), "send.0.expect: cannot read"),
+        (send("text = '1', expect = '/a == 1 || /a == 2'"), "cannot read"),
+        (send("text = '1', expect = '/a == {{seq}}'"), "can stand in a pointer or a condition"),
+        (send("text = '1', expect = '/a', timeout = '5'"), "send.0.timeout: `5` needs a unit"),
+        (send("text = '1', expect = '/a', timeout = '0s'"), "out of range"),
+        (send("text = '1', expect = '/a', metric = 'tick'"), "the choices are rtt"),
+        (send("text = '1', expect = '/a', cumulative = true"), "it needs `reply`"),
+        (send("text = '1', capture = { a = '/a' }"), "send.0.capture: it needs `reply` or `expect`"),
+        (send("text = '1'").replace("1,", "nan,"), "send.0.rate: it must be from 0.001 to 1000"),
+        (send("text = '1'").replace("'m'", "'a b'"), "send.0.name: `a b` must be"),
+        (send("text = '1' }, { name = 'm', rate = 1, text = '1'"), "send.1.name: `m` is the name of an earlier"),
+        ("join = [{ text = '{{captured.a}}', expect = '/a', capture = { a = '/a' } }]".into(), "join.0.text: nothing captures `a`"),
+        ("join = [{}]".into(), "a step needs"),
+        ("snapshot = '/a'\nwalk.radius = 0".into(), "walk.radius: 0 is out of range"),
+        ("snapshot = '/a'\ntarget = 'ws://h/{{captured.t}}'".into(), "target.0: nothing captures `t`"),
+        (login("url = 'ws://h'"), "login.url: it must start with http://"),
+        (login("url = '/{{seq}}'"), "before the connection is open"),
+        (login("url = '/', body = '{a:1}'"), "login.body: this is not JSON"),
+        (login("url = '/', capture = { t = 'token' }"), "login.capture.t: `token` must be a JSON pointer"),
+        (accounts("a,b\n1,2"), "the file has 1 accounts for 2 bots"),
+        (accounts("a,c\n1,2\n3,4"), "no column `b`"),
+        (accounts("a,b,B\n1,2,3"), "more than one column `b`"),
+        (accounts("a,b\n1,2\n\n3"), "line 4 has no `b`"),
+        (accounts("a,b\r\n1,2,5\r\n3,4"), "line 2 has more cells"),
+        (accounts("a,b\n1,\"2\n3,4\n5,6"), "is a quote left open?"),
+        (accounts(""), "the file is empty"),
+    ];
+    for (toml, expected) in cases {
+        let message = driver(&toml).err().expect(&toml).to_string();
+        assert!(message.contains(expected), "{toml}\n{message}");
+    }
+}
