@@ -2,11 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Result, bail};
-use lagswarm_shared::units::{MAX_DURATION, format_duration};
-
-/// A start that is less late than this is made up for within the ramp.
-const MAX_LATENESS: Duration = Duration::from_secs(1);
+use anyhow::{Result, ensure};
+use lagswarm_shared::units::MAX_DURATION;
 
 /// Reads Unix seconds, or RFC 3339. A time without a zone is refused: machines differ in theirs.
 pub(crate) fn parse(text: &str) -> Result<SystemTime, String> {
@@ -40,19 +37,14 @@ fn rfc_3339(text: &str) -> Option<SystemTime> {
     }
 }
 
-/// The time left until `start`.
+/// The time left until `start`; zero if it has passed.
 pub(crate) fn wait_until(start: SystemTime) -> Result<Duration> {
-    match start.duration_since(SystemTime::now()) {
-        Ok(wait) if wait > MAX_DURATION => {
-            bail!("--start-at is over 100 days away; a Unix time must be in seconds")
-        }
-        Ok(wait) => Ok(wait),
-        Err(late) if late.duration() > MAX_LATENESS => bail!(
-            "--start-at passed {} ago; give a later time, and check this machine's clock",
-            format_duration(Duration::from_secs(late.duration().as_secs()))
-        ),
-        Err(_) => Ok(Duration::ZERO),
-    }
+    let wait = start.duration_since(SystemTime::now()).unwrap_or_default();
+    ensure!(
+        wait <= MAX_DURATION,
+        "--start-at is over 100 days away; a Unix time must be in seconds"
+    );
+    Ok(wait)
 }
 
 #[cfg(test)]

@@ -173,12 +173,18 @@ impl Bench<'_> {
             ..Options::default()
         };
         let (latency, shared_cores) = (latency_metric(&run), run.shares_machine().then(cores));
+        forget_peak_memory();
         let mut cpu = CpuMeter::default();
         let report = session::run(run, &options, &self.signals, &mut |interval| {
             cpu.observe(interval)
         })?;
         Ok(Step::judge(bots, report, &latency, &cpu, shared_cores))
     }
+}
+
+/// Steps share one process, and none should report the peak of an earlier one. Linux only.
+fn forget_peak_memory() {
+    let _ = fs::write("/proc/self/clear_refs", "5");
 }
 
 fn latency_metric(run: &Resolved) -> String {

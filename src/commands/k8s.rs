@@ -58,6 +58,10 @@ pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
     };
     run.plan.validate()?;
     let start_at = args.start_at.unwrap_or(SystemTime::now() + args.start_in.0);
+    let wait = start_time::wait_until(start_at)?;
+    if wait.is_zero() {
+        return Err(anyhow!("the start time has passed; give a later one").into());
+    }
     let files = take_files(&mut run.scenario)?;
     let scenario = run.scenario.to_toml()?;
     let with_server = run.server.is_some() && !run.info.is_virtual;
@@ -73,7 +77,7 @@ pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
         image: args.image,
         shards: args.shards,
         start_at,
-        time_left: start_time::wait_until(start_at)? + run.info.planned,
+        time_left: wait + run.info.planned,
         scenario,
         files,
         secrets,

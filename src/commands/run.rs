@@ -20,7 +20,7 @@ use crate::{live, parcel, start_time};
 pub(super) struct Args {
     /// A TOML file, or smoke, mixed-networks, worst-case-rewind, huge-match, spike, soak or classic
     scenario: Option<PathBuf>,
-    /// The run's folder, which must be new or empty [default: a new one under runs/]
+    /// The run's folder; results are never overwritten [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Show no progress

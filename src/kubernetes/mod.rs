@@ -95,7 +95,7 @@ impl Job {
             ),
         };
         format!(
-            "# The shards begin at {start}, and a pod that starts later refuses to run.\n\
+            "# The shards begin at {start}, so every pod must be up by then.\n\
              #   kubectl apply -f THIS_FILE\n\
              #   kubectl wait job/{name} --for 'jsonpath={{.status.conditions[0].status}}=True' \
              --timeout {timeout}s\n\

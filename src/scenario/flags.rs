@@ -148,11 +148,14 @@ impl Flags {
         let scenario = &mut draft.scenario;
         if let Some(bots) = self.bots {
             scenario.scale_bots(bots);
-            draft.overrides.push(("bots", "--bots"));
+            draft
+                .overrides
+                .extend([("bots", "--bots"), ("stage.bots", "--bots")]);
         }
         if let Some(Span(duration)) = self.duration {
             scenario.scale_time(duration);
-            draft.overrides.push(("duration", "--duration"));
+            let keys = ["duration", "stage.duration"];
+            draft.overrides.extend(keys.map(|key| (key, "--duration")));
         }
         if self.is_virtual {
             (scenario.is_virtual, scenario.target) = (Some(true), None);

@@ -101,6 +101,15 @@ impl Problem {
         }
     }
 
+    /// The key without its indices, as users write it.
+    fn path(&self) -> String {
+        let names = self
+            .key
+            .split('.')
+            .filter(|part| part.parse::<usize>().is_err());
+        names.collect::<Vec<_>>().join(".")
+    }
+
     /// For `map_err`.
     fn at<E: ToString>(key: &str) -> impl Fn(E) -> Self {
         move |error| Self::new(key, error)

@@ -132,9 +132,9 @@ impl Draft {
     }
 
     fn explain(&self, problem: &Problem) -> anyhow::Error {
+        let path = problem.path() + ".";
         let mut overrides = self.overrides.iter();
-        match overrides.find(|(key, _)| format!("{}.", problem.key).starts_with(&format!("{key}.")))
-        {
+        match overrides.find(|(key, _)| path.starts_with(&format!("{key}."))) {
             Some((_, flag)) => anyhow!("{flag}: {}", problem.message),
             None => self.source.locate(problem),
         }

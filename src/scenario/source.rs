@@ -94,7 +94,7 @@ impl Source {
     /// Adds the file and line to a problem, if the file sets that key or a table above it.
     pub(super) fn locate(&self, problem: &Problem) -> anyhow::Error {
         let Problem { key, message } = problem;
-        let message = format!("{}: {message}", without_indices(key));
+        let message = format!("{}: {message}", problem.path());
         match self.offset_of(key) {
             Some(offset) => self.error_at(offset, &message),
             None => anyhow!(message),
@@ -129,11 +129,6 @@ impl Source {
     fn error_at(&self, offset: usize, message: &str) -> anyhow::Error {
         anyhow!("{}:{}: {message}", self.label, self.line_of(offset))
     }
-}
-
-fn without_indices(key: &str) -> String {
-    let names = key.split('.').filter(|part| part.parse::<usize>().is_err());
-    names.collect::<Vec<_>>().join(".")
 }
 
 /// The dotted key of the innermost value that covers `offset`.

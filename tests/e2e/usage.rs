@@ -24,7 +24,9 @@ fn a_wrong_flag_gets_one_line_and_starts_nothing() {
         ),
         ("run --shard 4/4", "from 0 to N-1"),
         ("run --bots 2 --shard 0/3", "3 shards are too many"),
-        ("run --start-at 2020-01-01T00:00:00Z", "--start-at passed"),
+        ("run --start-at 2020-01-01T00:00:00Z", "start time passed"),
+        ("run spike --bots 0", "--bots: 0 is out of range"),
+        ("run spike --duration 0s", "--duration: it must be at least"),
         ("run --ca live.toml", "--ca: "),
         ("run smoek", "did you mean `smoke`?"),
         ("serve --listen nowhere", "--listen"),
@@ -35,7 +37,10 @@ fn a_wrong_flag_gets_one_line_and_starts_nothing() {
         assert_eq!(refused.stderr.lines().count(), 1, "{}", refused.stderr);
         assert_eq!(refused.stdout, "");
     }
-    assert!(!sandbox.path("runs").exists());
+    assert_eq!(
+        sandbox.path("runs").read_dir().map_or(0, Iterator::count),
+        0
+    );
 }
 
 #[test]
