@@ -140,7 +140,7 @@ mod tests {
     fn finds_the_server_s_limit_below_the_swarm_s() {
         let found = search(100_000, 0.0, |bots| match bots {
             ..=900 => Finding::Passed,
-            ..=1000 => Finding::Server,
+            901..=1000 => Finding::Server,
             _ => Finding::Swarm,
         });
         assert_eq!(found.limit(), Some((901, Finding::Server)));

@@ -108,7 +108,11 @@ impl Scenario {
 
         let starts_empty = self.stage.iter().any(|stage| stage.bots.is_some());
         let bots = *self.bots.get_or_insert(if starts_empty { 0 } else { peak });
-        let default_ramp = (bots > 0).then_some(DEFAULT_RAMP).unwrap_or_default();
+        let default_ramp = if bots > 0 {
+            DEFAULT_RAMP
+        } else {
+            Span::default()
+        };
         let ramp = *self.ramp.get_or_insert(default_ramp);
         let mut plan = Plan::new(bots, ramp.0, self.measured_time());
         let names = if self.stage.is_empty() {
