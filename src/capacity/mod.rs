@@ -9,6 +9,8 @@ use serde_json::json;
 pub(crate) use search::{Finding, Search};
 pub(crate) use step::{CpuMeter, HEADING, Step};
 
+use crate::exit::Exit;
+
 const FORMAT: u32 = 1;
 const BAR_CELLS: f64 = 30.0;
 
@@ -23,6 +25,14 @@ impl Capacity {
     /// Whether the server's own limit was found.
     fn is_exact(&self) -> bool {
         !self.is_interrupted && matches!(self.search.limit(), Some((_, Finding::Server)))
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        match self.search.passed() {
+            0 if self.is_exact() => Exit::Failed,
+            0 => Exit::Invalid,
+            _ => Exit::Passed,
+        }
     }
 
     fn limiting_step(&self) -> Option<&Step> {

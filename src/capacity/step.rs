@@ -68,12 +68,12 @@ pub(crate) struct Step {
 }
 
 impl Step {
-    /// A step that this machine could not even start.
-    pub(crate) fn refused(bots: u32, reason: String) -> Self {
+    /// A step that could not even start.
+    pub(crate) fn refused(bots: u32, finding: Finding, reason: &anyhow::Error) -> Self {
         Self {
             bots,
-            finding: Finding::Machine,
-            reasons: vec![reason],
+            finding,
+            reasons: vec![format!("{reason:#}")],
             folder: None,
             tick_p99_ms: None,
             tick_overrun_rate: None,

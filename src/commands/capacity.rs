@@ -51,18 +51,14 @@ struct Bench<'a> {
     signals: Signals,
 }
 
-pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
+pub(super) fn run(mut args: Args, own: Own<'_>) -> Result<Exit, Failure> {
     let signals = Signals::watch()?;
-    let search = Search::new(
-        args.flags.bots.unwrap_or(FIRST_BOTS),
-        args.max,
-        args.precision.0,
-    );
-    let draft = with_thresholds(
-        Draft::open(args.scenario.as_deref())?.with(args.flags)?,
-        own,
-    )?;
-    let info = draft.resolve(own)?.info;
+    let first = args.flags.bots.take().unwrap_or(FIRST_BOTS).min(args.max);
+    let mut draft = Draft::open(args.scenario.as_deref())?.with(args.flags)?;
+    if let Some(thresholds) = default_thresholds(&resolve(&draft, first, own)?)? {
+        draft.scenario.set_thresholds(thresholds);
+    }
+    let info = resolve(&draft, first, own)?.info;
     draft.warn_of_unused_flags();
     let bench = Bench {
         draft,
@@ -74,7 +70,7 @@ pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
     let thresholds = info.thresholds.join(", ");
     print(&format!("The most bots with {thresholds}\n\n{HEADING}\n"))?;
     let mut capacity = Capacity {
-        search,
+        search: Search::new(first, args.max, args.precision.0),
         steps: Vec::new(),
         is_interrupted: false,
     };
@@ -87,25 +83,20 @@ pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
         bench.dir.display()
     ))?;
     searched.and(saved)?;
-    Ok(
-        match (
-            bench.signals.received(),
-            capacity.search.passed(),
-            capacity.search.limit(),
-        ) {
-            (Some(signal), ..) => Exit::Interrupted(signal),
-            (None, 0, Some((_, Finding::Server))) => Exit::Failed,
-            (None, 0, _) => Exit::Invalid,
-            _ => Exit::Passed,
-        },
-    )
+    let signal = bench.signals.received();
+    Ok(signal.map_or(capacity.exit(), Exit::Interrupted))
 }
 
-/// Gives the default thresholds to a scenario that has none.
-fn with_thresholds(mut draft: Draft, own: Own<'_>) -> anyhow::Result<Draft> {
-    let run = draft.resolve(own)?;
+fn resolve(draft: &Draft, bots: u32, own: Own<'_>) -> anyhow::Result<Resolved> {
+    let mut draft = draft.clone();
+    draft.scenario.scale_bots(bots);
+    draft.resolve(own)
+}
+
+/// The thresholds for a scenario that has none.
+fn default_thresholds(run: &Resolved) -> anyhow::Result<Option<&'static [&'static str]>> {
     if !run.info.thresholds.is_empty() {
-        return Ok(draft);
+        return Ok(None);
     }
     ensure!(
         !run.info.is_virtual,
@@ -113,12 +104,10 @@ fn with_thresholds(mut draft: Draft, own: Own<'_>) -> anyhow::Result<Draft> {
          give a --threshold, or leave --virtual out"
     );
     if run.server.is_some() || !run.plan.network.telemetry.is_empty() {
-        draft.scenario.set_thresholds(&[FEW_OVERRUNS, NO_DROPS]);
-    } else {
-        note("warning: without --telemetry only drops are judged; add a --threshold on latency");
-        draft.scenario.set_thresholds(&[NO_DROPS]);
+        return Ok(Some(&[FEW_OVERRUNS, NO_DROPS]));
     }
-    Ok(draft)
+    note("warning: without --telemetry only drops are judged; add a --threshold on latency");
+    Ok(Some(&[NO_DROPS]))
 }
 
 fn create_folder(out: Option<PathBuf>) -> Result<PathBuf, Failure> {
@@ -160,11 +149,13 @@ impl Bench<'_> {
     }
 
     fn step(&self, bots: u32, number: usize) -> Result<Step, Failure> {
-        let mut draft = self.draft.clone();
-        draft.scenario.scale_bots(bots);
-        let run = draft.resolve(self.own)?;
+        // The scenario held at the first step, so only its size can fail it now: too few accounts.
+        let run = match resolve(&self.draft, bots, self.own) {
+            Ok(run) => run,
+            Err(refusal) => return Ok(Step::refused(bots, Finding::Swarm, &refusal)),
+        };
         if let Err(refusal) = session::check_machine(&run) {
-            return Ok(Step::refused(bots, format!("{refusal:#}")));
+            return Ok(Step::refused(bots, Finding::Machine, &refusal));
         }
         let options = Options {
             out: Some(self.dir.join(format!("step-{number:02}-{bots}-bots"))),

@@ -7,6 +7,7 @@ mod kubernetes;
 mod live;
 mod scenarios;
 mod signals;
+mod terminal;
 mod thresholds;
 mod usage;
 mod virtual_runs;
