@@ -59,6 +59,7 @@ pub fn counters() -> Vec<String> {
         "ticks_skipped",
         "shots_judged",
         "shots_clamped",
+        "shots_not_rewound",
         "kills",
     ];
     plain
@@ -74,8 +75,8 @@ fn refused(refusal: Refusal) -> String {
 
 struct ShotCost {
     cost: Duration,
-    /// The weapon, the depth, and whether it was clamped.
-    traced: Result<(Weapon, Duration, bool), Refusal>,
+    /// The weapon, the depth unless rewind was off for its connection, and whether it was clamped.
+    traced: Result<(Weapon, Option<Duration>, bool), Refusal>,
 }
 
 pub(crate) struct Meter {
@@ -107,10 +108,17 @@ impl Meter {
         while let Some(ruling) = game.judge_next() {
             let cost = judged.elapsed();
             kills += game.settle(&ruling);
-            let traced = ruling
-                .finding
-                .map(|found| (found.weapon, found.depth, found.clamped));
-            self.shots.push(ShotCost { cost, traced });
+            let traced = ruling.finding.map(|found| {
+                (
+                    found.weapon,
+                    (!found.high_ping).then_some(found.depth),
+                    found.clamped,
+                )
+            });
+            // The host's shots are never rewound, and would read as cheap and shallow ones.
+            if !ruling.by_host {
+                self.shots.push(ShotCost { cost, traced });
+            }
             judged = Instant::now();
         }
         game.send_snapshots(now, outbox);
@@ -139,15 +147,15 @@ impl Meter {
         for ShotCost { cost, traced } in self.shots.drain(..) {
             match traced {
                 Ok((weapon, depth, clamped)) => {
-                    let band = (depth.as_millis() / 100).min(BY_DEPTH.len() as u128 - 1);
-                    for metric in [
-                        "rewind",
-                        BY_WEAPON[weapon as usize],
-                        BY_DEPTH[band as usize],
-                    ] {
-                        self.recorder.record(metric, cost);
+                    self.recorder.record("rewind", cost);
+                    self.recorder.record(BY_WEAPON[weapon as usize], cost);
+                    if let Some(depth) = depth {
+                        let band = (depth.as_millis() / 100).min(BY_DEPTH.len() as u128 - 1);
+                        self.recorder.record(BY_DEPTH[band as usize], cost);
+                        self.recorder.record("rewind_depth", depth);
+                    } else {
+                        self.recorder.count("shots_not_rewound", 1);
                     }
-                    self.recorder.record("rewind_depth", depth);
                     self.recorder.count("shots_judged", 1);
                     self.recorder.count("shots_clamped", clamped.into());
                 }

@@ -139,12 +139,12 @@ impl Brain {
         let nearest_first = std::iter::from_fn(|| {
             let ranked = picture
                 .others()
-                .map(|enemy| (enemy.older.feet().distance_squared(eye), enemy));
+                .map(|enemy| (enemy.feet().distance_squared(eye), enemy));
             let next = ranked
                 .filter(|ranked| ranked.0 > passed)
                 .min_by(|a, b| a.0.total_cmp(&b.0))?;
             passed = next.0;
-            Some(next.1)
+            Some(picture.shown(next.1))
         });
         let found = nearest_first.take(CANDIDATES).find(visible);
         self.target = found.map(|enemy| Target {

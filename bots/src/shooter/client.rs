@@ -271,6 +271,13 @@ impl Bot for Shooter {
             inputs().for_each(|due| cx.record("input_latency", now - due));
             pings.iter().for_each(|&due| cx.record("rtt", now - due));
             shots().for_each(|shot| cx.record("shot_latency", now - shot.since));
+            if let Some(gap) = play
+                .last_heard()
+                .map(|heard| now - heard)
+                .filter(|&gap| gap > STALL)
+            {
+                cx.record("snapshot_gap", gap);
+            }
         }
     }
 }

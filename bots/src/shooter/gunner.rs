@@ -9,7 +9,7 @@ use lagswarm_shared::screen::Moment;
 use lagswarm_shared::time::Time;
 
 use super::audit::{Audit, OpenShot};
-use super::picture::{Landing, Picture, Sighting, Snapshots};
+use super::picture::{Path, Picture, Sighting, Snapshots};
 use super::prediction::{Avatar, Level};
 use super::projectiles::Projectiles;
 use super::rule_breaks;
@@ -47,18 +47,11 @@ impl Trigger<'_> {
             length: self.weapon().range,
             radius: 0.0,
         };
-        let rays: ArrayVec<_, MAX_PELLETS> = (0..)
-            .zip(volley.directions(self.weapon()).map(ray))
-            .collect();
-        let seen = |landing| match landing {
-            Landing::Body(seen) => Some(seen),
-            Landing::Air | Landing::Wall => None,
-        };
-        self.picture
-            .trace(&rays, &self.level.arena)
-            .into_iter()
-            .filter_map(seen)
-            .collect()
+        let rays = (0..).zip(volley.directions(self.weapon()).map(ray));
+        let mut paths = ArrayVec::<_, MAX_PELLETS>::new();
+        paths.extend(rays.map(|(pellet, ray)| Path::new(pellet, ray)));
+        self.picture.trace(&mut paths, &self.level.arena);
+        paths.iter().filter_map(|path| path.seen).collect()
     }
 }
 
@@ -135,7 +128,7 @@ impl Gunner {
             trigger
                 .picture
                 .others()
-                .map(|other| other.older.id())
+                .map(|other| other.id())
                 .take(MAX_PELLETS),
         );
         let victim = honest.victims.first().copied().unwrap_or_default();
@@ -181,16 +174,19 @@ impl Gunner {
         input: &mut Input,
         cx: &mut Context<'_>,
     ) {
-        for salvo in self.projectiles.fly(shown, snapshots, viewer, level) {
-            if salvo.seen.is_empty() {
+        for salvo in self
+            .projectiles
+            .fly(cx.due(), shown, snapshots, viewer, level)
+        {
+            let Some(since) = salvo.first_impact else {
                 Tally::NoClaim.count(salvo.weapon, cx);
                 continue;
-            }
+            };
             let (number, weapon, seen) = (salvo.claim.shot, salvo.weapon, salvo.seen);
             self.audit.expect(OpenShot {
                 number,
                 weapon,
-                since: cx.due(),
+                since,
                 seen,
                 breaks_rules: false,
             });

@@ -5,20 +5,21 @@
 
 use std::collections::VecDeque;
 
-use arrayvec::ArrayVec;
-use glam::Vec3;
+use glam::{Vec3, Vec3A};
 use lagswarm_shared::arena::Arena;
 use lagswarm_shared::figure::Figure;
 use lagswarm_shared::geometry::Sweep;
 use lagswarm_shared::pose::{BOUNDING_RADIUS, Pose, RIG, pose};
 use lagswarm_shared::protocol::PlayerId;
-use lagswarm_shared::rules::MAX_PELLETS;
+
 use lagswarm_shared::screen::{Moment, Screen};
 
 /// More than the longest interpolation needs at the highest rate.
 const MAX_SNAPSHOTS: usize = 192;
 /// A player whose first box moved further than this was moved, and is not blended.
 const TELEPORT_M: f32 = 3.0;
+/// No blended box comes within a projectile's radius of a point this far from the older feet.
+const FARTHEST_M: f32 = TELEPORT_M + BOUNDING_RADIUS + 3.0;
 
 type Record = [u8; Figure::BYTES];
 
@@ -110,12 +111,47 @@ pub(super) struct Sighting {
     pub(super) impact: Vec3,
 }
 
-/// Where a pellet's sweep ended.
+/// One pellet's path through a picture, and what it met.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Landing {
-    Air,
-    Wall,
-    Body(Sighting),
+pub(super) struct Path {
+    pub(super) pellet: u8,
+    /// Tracing shortens it to its first contact.
+    pub(super) sweep: Sweep,
+    pub(super) met_wall: bool,
+    pub(super) seen: Option<Sighting>,
+}
+
+impl Path {
+    pub(super) fn new(pellet: u8, sweep: Sweep) -> Self {
+        Self {
+            pellet,
+            sweep,
+            met_wall: false,
+            seen: None,
+        }
+    }
+
+    fn meet(&mut self, victim: Shown, boxes: &Pose) {
+        let Self { pellet, sweep, .. } = self;
+        for (hitbox, (&place, (_, half))) in (0..).zip(boxes.iter().zip(RIG)) {
+            let near = passes_near(sweep, place.position, half.element_sum());
+            let Some(distance) = near.then(|| sweep.against_box(place, half)).flatten() else {
+                continue;
+            };
+            // A tie stays with the lower player, then the lower box.
+            if distance < sweep.length || self.seen.is_none() {
+                sweep.length = distance;
+                let (origin, impact) = (sweep.origin, sweep.at(distance));
+                self.seen = Some(Sighting {
+                    pellet: *pellet,
+                    victim,
+                    hitbox,
+                    origin,
+                    impact,
+                });
+            }
+        }
+    }
 }
 
 impl Shown {
@@ -142,82 +178,71 @@ impl Shown {
 }
 
 impl Picture<'_> {
-    /// Everyone but the viewer, in order of id.
-    pub(super) fn others(&self) -> impl Iterator<Item = Shown> {
-        let mut newer = self.newer.iter().map(|&record| Figure(record)).peekable();
+    /// Everyone but the viewer, as in the older snapshot, in order of id.
+    pub(super) fn others(&self) -> impl Iterator<Item = Figure> {
         let older = self.older.iter().map(|&record| Figure(record));
-        older
-            .filter(|figure| figure.id() != self.viewer)
-            .map(move |figure| {
-                while newer.next_if(|next| next.id() < figure.id()).is_some() {}
-                self.shown(figure, newer.peek().copied())
-            })
+        older.filter(|figure| figure.id() != self.viewer)
     }
 
     pub(super) fn find(&self, id: PlayerId) -> Option<Shown> {
-        let search = |records: &[Record]| {
-            let index = records.binary_search_by_key(&id, |&record| Figure(record).id());
-            Some(Figure(records[index.ok()?]))
-        };
-        Some(self.shown(search(self.older)?, search(self.newer)))
+        search(self.older, id).map(|older| self.shown(older))
     }
 
-    fn shown(&self, older: Figure, newer: Option<Figure>) -> Shown {
-        let same = |newer: &Figure| (newer.id(), newer.life()) == (older.id(), older.life());
+    pub(super) fn shown(&self, older: Figure) -> Shown {
+        let newer = search(self.newer, older.id()).filter(|newer| newer.life() == older.life());
         Shown {
             older,
-            newer: newer.filter(same).unwrap_or(older),
+            newer: newer.unwrap_or(older),
             weight: self.screen.weight(),
         }
     }
 
-    /// Where each numbered sweep first meets something.
-    pub(super) fn trace(
-        &self,
-        sweeps: &[(u8, Sweep)],
-        arena: &Arena,
-    ) -> ArrayVec<Landing, MAX_PELLETS> {
-        let mut rest = ArrayVec::<Sweep, MAX_PELLETS>::new();
-        let mut landings = ArrayVec::<Landing, MAX_PELLETS>::new();
-        for (_, sweep) in sweeps {
-            let wall = arena.first_wall(sweep);
-            landings.push(wall.map_or(Landing::Air, |_| Landing::Wall));
-            rest.push(Sweep {
-                length: wall.unwrap_or(sweep.length),
-                ..*sweep
-            });
+    /// Finds where each path first meets something.
+    pub(super) fn trace(&self, paths: &mut [Path], arena: &Arena) {
+        let (mut least, mut most) = (Vec3A::MAX, Vec3A::MIN);
+        for Path {
+            sweep, met_wall, ..
+        } in paths.iter_mut()
+        {
+            if let Some(distance) = arena.first_wall(sweep) {
+                (sweep.length, *met_wall) = (distance, true);
+            }
+            let (start, end) = (
+                Vec3A::from(sweep.origin),
+                Vec3A::from(sweep.at(sweep.length)),
+            );
+            (least, most) = (least.min(start.min(end)), most.max(start.max(end)));
         }
-        for victim in self.others() {
+        let may_reach = |figure: &Figure| {
+            let feet = Vec3A::from(figure.feet());
+            (least - feet)
+                .max(feet - most)
+                .cmplt(Vec3A::splat(FARTHEST_M))
+                .all()
+        };
+        for victim in self
+            .others()
+            .filter(may_reach)
+            .map(|older| self.shown(older))
+        {
             let (center, radius) = victim.bounds();
-            let mut boxes = None;
-            for ((sweep, landing), &(pellet, _)) in rest.iter_mut().zip(&mut landings).zip(sweeps) {
-                if !passes_near(sweep, center, radius) {
-                    continue;
-                }
-                let boxes = boxes.get_or_insert_with(|| victim.boxes());
-                for (hitbox, (&place, (_, half))) in (0..).zip(boxes.iter().zip(RIG)) {
-                    let near = passes_near(sweep, place.position, half.element_sum());
-                    let Some(distance) = near.then(|| sweep.against_box(place, half)).flatten()
-                    else {
-                        continue;
-                    };
-                    // A tie stays with the lower player, then the lower box.
-                    if distance < sweep.length || !matches!(landing, Landing::Body(_)) {
-                        sweep.length = distance;
-                        let (origin, impact) = (sweep.origin, sweep.at(distance));
-                        *landing = Landing::Body(Sighting {
-                            pellet,
-                            victim,
-                            hitbox,
-                            origin,
-                            impact,
-                        });
-                    }
-                }
+            if paths
+                .iter()
+                .any(|path| passes_near(&path.sweep, center, radius))
+            {
+                let boxes = victim.boxes();
+                let near = paths
+                    .iter_mut()
+                    .filter(|path| passes_near(&path.sweep, center, radius));
+                near.for_each(|path| path.meet(victim, &boxes));
             }
         }
-        landings
     }
+}
+
+fn search(records: &[Record], id: PlayerId) -> Option<Figure> {
+    let index = records.binary_search_by_key(&id, |&record| Figure(record).id());
+    Some(Figure(records[index.ok()?]))
 }
 
 fn passes_near(sweep: &Sweep, center: Vec3, radius: f32) -> bool {

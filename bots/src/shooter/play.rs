@@ -118,6 +118,11 @@ impl Play {
         Ok(())
     }
 
+    /// When the newest snapshot arrived.
+    pub(super) fn last_heard(&self) -> Option<Time> {
+        self.snapshots.span().map(|_| self.newest_arrived)
+    }
+
     fn handle_events(&mut self, events: &[Event]) {
         for event in events {
             match *event {

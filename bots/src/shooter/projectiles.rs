@@ -6,8 +6,9 @@ use lagswarm_shared::geometry::Flight;
 use lagswarm_shared::protocol::{Claim, Impact, MAX_PROJECTILES, PlayerId};
 use lagswarm_shared::rules::{MAX_PELLETS, Weapon};
 use lagswarm_shared::screen::Moment;
+use lagswarm_shared::time::Time;
 
-use super::picture::{Landing, Sighting, Snapshots};
+use super::picture::{Path, Sighting, Snapshots};
 use super::prediction::Level;
 
 /// How long a claim waits for more pellets after the first hit. The reach limit applies to each
@@ -20,6 +21,7 @@ pub(super) struct Salvo {
     pub(super) weapon: Weapon,
     pub(super) claim: Claim,
     pub(super) seen: Vec<Sighting>,
+    pub(super) first_impact: Option<Time>,
     launched: Moment,
     steps: u32,
     last_step: u32,
@@ -58,6 +60,7 @@ impl Projectiles {
                 impacts: ArrayVec::new(),
             },
             seen: Vec::new(),
+            first_impact: None,
             launched,
             steps: 0,
             last_step: level.rules.ticks(rules.flight_ms),
@@ -68,6 +71,7 @@ impl Projectiles {
     /// Flies everything up to the moment on the screen, and gives the salvos that have ended.
     pub(super) fn fly<'a>(
         &'a mut self,
+        now: Time,
         shown: Moment,
         snapshots: &'a Snapshots,
         viewer: PlayerId,
@@ -76,6 +80,9 @@ impl Projectiles {
         self.0.extract_if(.., move |salvo| {
             while !salvo.flying.is_empty() && salvo.launched.after_ticks(salvo.steps + 1) <= shown {
                 salvo.step(snapshots, viewer, level);
+            }
+            if !salvo.seen.is_empty() {
+                salvo.first_impact.get_or_insert(now);
             }
             salvo.flying.is_empty()
         })
@@ -90,36 +97,32 @@ impl Salvo {
             return self.flying.clear();
         };
         let seconds = 1.0 / level.rules.tick_rate as f32;
-        let sweeps = self
-            .flying
-            .iter_mut()
-            .map(|(pellet, flight)| (*pellet, flight.step(seconds)));
-        let sweeps: ArrayVec<_, MAX_PELLETS> = sweeps.collect();
-        let landings = picture.trace(&sweeps, &level.arena);
-        for landing in &landings {
-            if let Landing::Body(seen) = *landing {
-                let (pellet, victim) = (seen.pellet, seen.victim.older.id());
-                let place = self
-                    .claim
-                    .impacts
-                    .partition_point(|impact| impact.pellet < pellet);
-                self.claim.impacts.insert(
-                    place,
-                    Impact {
-                        pellet,
-                        step: self.steps as u16,
-                        victim,
-                    },
-                );
-                self.seen.push(seen);
-                self.last_step = self
-                    .last_step
-                    .min(self.steps + level.rules.ticks(GATHER_MS));
-            }
+        let mut paths = ArrayVec::<_, MAX_PELLETS>::new();
+        let flights = self.flying.iter_mut();
+        paths.extend(flights.map(|(pellet, flight)| Path::new(*pellet, flight.step(seconds))));
+        picture.trace(&mut paths, &level.arena);
+        for seen in paths.iter().filter_map(|path| path.seen) {
+            let (pellet, victim, step) = (seen.pellet, seen.victim.older.id(), self.steps as u16);
+            let impacts = &mut self.claim.impacts;
+            let place = impacts.partition_point(|impact| impact.pellet < pellet);
+            impacts.insert(
+                place,
+                Impact {
+                    pellet,
+                    step,
+                    victim,
+                },
+            );
+            self.seen.push(seen);
+            self.last_step = self
+                .last_step
+                .min(self.steps + level.rules.ticks(GATHER_MS));
         }
-        let mut landings = landings.iter();
         let goes_on = self.steps < self.last_step;
+        let mut clear = paths
+            .iter()
+            .map(|path| !path.met_wall && path.seen.is_none());
         self.flying
-            .retain(|_| matches!(landings.next(), Some(Landing::Air)) && goes_on);
+            .retain(|_| goes_on && clear.next() == Some(true));
     }
 }

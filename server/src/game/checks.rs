@@ -1,6 +1,7 @@
 //! What the server checks before it traces a shot, and the moment that it then traces it at.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use arrayvec::ArrayVec;
 use glam::Vec3;
@@ -18,21 +19,24 @@ const ORIGIN_TOLERANCE_M: f32 = 0.25;
 /// The same, while the shooter has yet to hear that a hit pushed it.
 const PUSHED_TOLERANCE_M: f32 = 2.0;
 
-/// What a client can have known when it made an input.
+/// The times that an input's shots may name.
 ///
-/// The time from the sending of the snapshot that an input acknowledges to the input's arrival is
-/// its own round trip, stalls and all. Bounding a shot by that snapshot therefore holds it to the
-/// measured round trip without ever blaming an honest client for its network.
+/// A shot before the `earliest` times contradicts a snapshot that its client had acknowledged, so
+/// no network explains it. One before the `timely` times is older than the measured round trip
+/// allows, which a stall does to honest clients too.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Horizon {
     pub(super) earliest_trigger: Time,
     pub(super) earliest_screen: Time,
+    pub(super) timely_trigger: Time,
+    pub(super) timely_screen: Time,
     pub(super) newest_snapshot: Option<u64>,
     pub(super) unaware_of_push: bool,
 }
 
 impl Horizon {
-    fn admits(&self, shown: Moment, ticks: Cadence) -> Result<(), Refusal> {
+    /// Gives how overdue the moment is.
+    fn admits(&self, shown: Moment, ticks: Cadence) -> Result<Duration, Refusal> {
         if self
             .newest_snapshot
             .is_none_or(|newest| shown > Moment::of_tick(newest))
@@ -41,8 +45,13 @@ impl Horizon {
         } else if shown.time(ticks) < self.earliest_screen {
             Err(Refusal::Backdated)
         } else {
-            Ok(())
+            Ok(self.timely_screen - shown.time(ticks))
         }
+    }
+
+    /// How much older a shot is than the measured round trip allows.
+    pub(super) fn overdue(&self, screen: Screen, fired_at: Time, ticks: Cadence) -> Duration {
+        (self.timely_screen - screen.moment().time(ticks)).max(self.timely_trigger - fired_at)
     }
 }
 
@@ -57,6 +66,8 @@ pub(super) struct Fired {
     pub(super) screen: Screen,
     pub(super) fired_at: Time,
     pub(super) horizon: Horizon,
+    /// More shots have arrived of late than the weapon can fire, though their commands allow it.
+    pub(super) in_burst: bool,
     pub(super) refusal: Option<Refusal>,
 }
 
@@ -66,6 +77,30 @@ pub(super) enum Evidence {
     Victims(ArrayVec<PlayerId, MAX_PELLETS>),
     /// With the horizon of the input that held the claim.
     Impacts(ArrayVec<Impact, MAX_PELLETS>, Horizon),
+}
+
+impl Evidence {
+    pub(super) fn victims(&self) -> ArrayVec<u32, MAX_PELLETS> {
+        match self {
+            Self::Victims(victims) => victims.iter().map(|&victim| victim.into()).collect(),
+            Self::Impacts(impacts, _) => {
+                impacts.iter().map(|impact| impact.victim.into()).collect()
+            }
+        }
+    }
+
+    /// The time on the shooter's screen at the trigger or, for projectiles, at the first impact.
+    pub(super) fn first_shown(&self, fired: &Fired, ticks: Cadence) -> Time {
+        let steps = match self {
+            Self::Victims(_) => None,
+            Self::Impacts(impacts, _) => impacts.iter().map(|impact| impact.step).min(),
+        };
+        fired
+            .screen
+            .moment()
+            .after_ticks(steps.unwrap_or(0).into())
+            .time(ticks)
+    }
 }
 
 /// A shot that waits for this tick's frame.
@@ -95,13 +130,13 @@ impl Case {
     }
 }
 
-/// Checks a client's shot, whichever method will trace it.
+/// Checks a client's shot, whichever method will trace it, and gives how overdue it is.
 pub(super) fn check(
     fired: &Fired,
     evidence: &Evidence,
     ticks: Cadence,
     rules: &Rules,
-) -> Result<(), Refusal> {
+) -> Result<Duration, Refusal> {
     let offset = fired.volley.origin.distance(fired.eye);
     if fired.horizon.unaware_of_push && offset > PUSHED_TOLERANCE_M {
         return Err(Refusal::Displaced);
@@ -112,8 +147,12 @@ pub(super) fn check(
     if fired.fired_at < fired.horizon.earliest_trigger {
         return Err(Refusal::Backdated);
     }
+    if fired.in_burst {
+        return Err(Refusal::Late);
+    }
+    let overdue = fired.horizon.overdue(fired.screen, fired.fired_at, ticks);
     let Evidence::Impacts(impacts, horizon) = evidence else {
-        return Ok(());
+        return Ok(overdue);
     };
     let weapon = rules.weapon(fired.weapon);
     let possible = |impact: &Impact| {
@@ -125,9 +164,9 @@ pub(super) fn check(
         return Err(Refusal::Impossible);
     }
     let landed = |impact: &Impact| fired.screen.moment().after_ticks(impact.step.into());
-    impacts
-        .iter()
-        .try_for_each(|impact| horizon.admits(landed(impact), ticks))
+    impacts.iter().try_fold(overdue, |most, impact| {
+        Ok(most.max(horizon.admits(landed(impact), ticks)?))
+    })
 }
 
 /// The moment at which a shot is traced, and from which its flight runs on.
@@ -156,6 +195,16 @@ impl Calendar<'_> {
         });
         real.then_some(Basis::Screen(screen))
             .ok_or(Refusal::Impossible)
+    }
+
+    /// Moves an overdue shot up to the oldest moment that its connection may name.
+    pub(super) fn clamped(&self, basis: Basis, overdue: Duration) -> Basis {
+        match basis {
+            _ if overdue.is_zero() => basis,
+            Basis::Screen(screen) => Basis::Time(screen.moment().time(self.ticks) + overdue),
+            Basis::Time(time) => Basis::Time(time + overdue),
+            Basis::Present => basis,
+        }
     }
 
     /// The view this many steps after the trigger.

@@ -1,8 +1,7 @@
-//! The third phase of a tick: each shot is checked, traced, and takes effect.
+//! The third phase of a tick: each shot is judged, and takes effect.
 
 use std::time::Duration;
 
-use arrayvec::ArrayVec;
 use glam::Vec3;
 use lagswarm_shared::angle;
 use lagswarm_shared::geometry::Transform;
@@ -10,14 +9,13 @@ use lagswarm_shared::pose::{FIRST_LIMB, HEAD, Pose};
 use lagswarm_shared::protocol::{
     self, Event, Inspect, Inspection, Notice, Outcome, PelletHit, PlayerId, Refusal, Trace,
 };
-use lagswarm_shared::rules::{MAX_PELLETS, Weapon};
-use lagswarm_shared::settings::{TooOld, When, WhichBox, Whom};
 use lagswarm_shared::time::Time;
 
 use super::Match;
-use super::checks::{Basis, Calendar, Evidence, Fired, check};
+
 use super::player::PRECEDENTS;
-use crate::rewind::{Contact, Options, Reach, Rejection, Verdict, View};
+use super::tracing::{Finding, Struck};
+use crate::rewind::View;
 
 /// A shot that has been judged, but has not yet taken effect.
 pub(crate) struct Ruling {
@@ -25,26 +23,8 @@ pub(crate) struct Ruling {
     number: u32,
     /// When it was on the shooter's screen.
     shown: Option<Time>,
+    pub(crate) by_host: bool,
     pub(crate) finding: Result<Finding, Refusal>,
-}
-
-/// What tracing a shot found.
-pub(crate) struct Finding {
-    pub(crate) weapon: Weapon,
-    pub(crate) depth: Duration,
-    pub(crate) clamped: bool,
-    high_ping: bool,
-    origin: Vec3,
-    yaw: u16,
-    /// The moment of its first impact, or the one that it was traced at.
-    view: View,
-    contacts: ArrayVec<Struck, MAX_PELLETS>,
-}
-
-struct Struck {
-    pellet: u8,
-    contact: Contact,
-    point: Vec3,
 }
 
 /// What is kept of a judged shot, for the inspector.
@@ -60,17 +40,8 @@ impl Match {
     /// Checks and traces the next shot. [`settle`](Self::settle) must follow.
     pub(crate) fn judge_next(&mut self) -> Option<Ruling> {
         let case = self.cases.pop_front()?;
-        let shown = case.shot.as_ref().ok().map(|(fired, evidence)| {
-            let steps = match evidence {
-                Evidence::Impacts(impacts, _) => impacts.first().map_or(0, |impact| impact.step),
-                Evidence::Victims(_) => 0,
-            };
-            fired
-                .screen
-                .moment()
-                .after_ticks(steps.into())
-                .time(self.ticks)
-        });
+        let shown = case.shot.as_ref().ok();
+        let shown = shown.map(|(fired, evidence)| evidence.first_shown(fired, self.ticks));
         let finding = case
             .shot
             .and_then(|(fired, evidence)| self.trace(case.shooter, &fired, &evidence));
@@ -78,85 +49,9 @@ impl Match {
             shooter: case.shooter,
             number: case.number,
             shown,
+            by_host: self.players[usize::from(case.shooter)].client.is_none(),
             finding,
         })
-    }
-
-    fn trace(
-        &mut self,
-        shooter: PlayerId,
-        fired: &Fired,
-        evidence: &Evidence,
-    ) -> Result<Finding, Refusal> {
-        let (settings, rules) = (&*self.settings, &self.settings.rules);
-        let calendar = Calendar {
-            ticks: self.ticks,
-            present: self.ticks.time_of(self.tick),
-            sent: &self.sent,
-        };
-        let client = self.players[usize::from(shooter)].client.as_ref();
-        if client.is_some() {
-            check(fired, evidence, self.ticks, rules)?;
-        }
-        let high_ping =
-            settings.rewind != When::Off && client.is_some_and(|client| client.round_trip.too_high);
-        let basis = match (settings.rewind, client.filter(|_| !high_ping)) {
-            (When::View, Some(_)) => calendar.basis_of(fired.screen)?,
-            (When::HalfRtt, Some(client)) => {
-                Basis::Time(fired.fired_at - client.round_trip.estimate() / 2)
-            }
-            _ => Basis::Present,
-        };
-
-        let named: ArrayVec<u32, MAX_PELLETS> = match evidence {
-            Evidence::Victims(victims) => victims.iter().map(|&victim| victim.into()).collect(),
-            Evidence::Impacts(impacts, _) => {
-                impacts.iter().map(|impact| impact.victim.into()).collect()
-            }
-        };
-        let mut options = Options::by(shooter.into());
-        options.claimed = (settings.whom == Whom::Claimed && client.is_some()).then_some(&named);
-        options.head_first = (settings.which_box == WhichBox::HeadFirst).then_some(HEAD);
-        options.clamp = settings.too_old == TooOld::Clamp;
-
-        let (weapon, origin) = (rules.weapon(fired.weapon), fired.volley.origin);
-        let directions: ArrayVec<_, MAX_PELLETS> = fired.volley.directions(weapon).collect();
-        let mut finding = Finding {
-            weapon: fired.weapon,
-            depth: Duration::ZERO,
-            clamped: false,
-            high_ping,
-            origin,
-            yaw: fired.volley.yaw,
-            view: calendar.view(basis, 0),
-            contacts: ArrayVec::new(),
-        };
-        let Evidence::Impacts(impacts, _) = evidence else {
-            let (verdicts, reach) =
-                self.judge
-                    .hitscan(finding.view, (origin, weapon.range), &directions, &options);
-            for (pellet, (verdict, direction)) in (0..).zip(verdicts.into_iter().zip(directions)) {
-                finding.note(pellet, verdict, reach, direction)?;
-            }
-            return Ok(finding);
-        };
-        // At any moment but the one seen, the victim may stand a step further on.
-        let extra_step = u32::from(!matches!(basis, Basis::Screen(_)));
-        for impact in impacts.iter().rev() {
-            let direction = directions[usize::from(impact.pellet)];
-            let flight = fired.volley.launch(direction, weapon, rules);
-            let view_of = |step| calendar.view(basis, step + 1);
-            let judged = self.judge.projectile(
-                flight,
-                u32::from(impact.step) + extra_step,
-                view_of,
-                &options,
-            );
-            finding.note(impact.pellet, judged.verdict, judged.reach, direction)?;
-            finding.view = view_of(judged.step);
-        }
-        finding.contacts.reverse();
-        Ok(finding)
     }
 
     /// Deals a ruling's damage and tells the shooter. Gives how many it killed.
@@ -305,34 +200,6 @@ impl Match {
             shot,
             ..Inspection::default()
         })
-    }
-}
-
-impl Finding {
-    fn note(
-        &mut self,
-        pellet: u8,
-        verdict: Verdict,
-        reach: Reach,
-        direction: Vec3,
-    ) -> Result<(), Refusal> {
-        self.depth = self.depth.max(reach.depth);
-        self.clamped |= reach.clamped;
-        match verdict {
-            Verdict::Hit(contact) | Verdict::Stale(contact) => {
-                let point = self.origin + direction * contact.distance;
-                self.contacts.push(Struck {
-                    pellet,
-                    contact,
-                    point,
-                });
-                Ok(())
-            }
-            Verdict::Blocked { .. } | Verdict::Miss => Ok(()),
-            Verdict::Rejected(Rejection::TooOld) => Err(Refusal::TooOld),
-            Verdict::Rejected(Rejection::Future) => Err(Refusal::Future),
-            Verdict::Rejected(Rejection::Invalid) => Err(Refusal::Impossible),
-        }
     }
 }
 

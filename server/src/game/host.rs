@@ -71,6 +71,7 @@ impl Match {
             screen: Screen::default(),
             fired_at: self.ticks.time_of(self.tick),
             horizon: Horizon::default(),
+            in_burst: false,
             refusal: None,
         };
         let evidence = if weapon.is_projectile() {

@@ -17,6 +17,8 @@ use crate::rewind::{Config, History, Judgement, Options, Reach, Verdict, View};
 
 pub(super) struct Judge {
     history: History,
+    /// By id. Inputs come less often than ticks, so about half of all figures have not changed.
+    last_posed: Vec<Option<(Figure, Pose)>>,
     step_seconds: f32,
 }
 
@@ -31,6 +33,7 @@ impl Judge {
         config.players = rules.match_size as usize;
         Self {
             history: History::new(&config).expect("valid settings are within the history's limits"),
+            last_posed: vec![None; rules.match_size as usize],
             step_seconds: 1.0 / rules.tick_rate as f32,
         }
     }
@@ -41,7 +44,11 @@ impl Judge {
             .begin_frame(time)
             .expect("ticks only go forward");
         for figure in figures.iter().map(|&bytes| Figure(bytes)) {
-            let added = frame.add(figure.id().into(), figure.life().into(), &pose(&figure));
+            let (_, boxes) = match &mut self.last_posed[usize::from(figure.id())] {
+                Some(last) if last.0 == figure => last,
+                stale => stale.insert((figure, pose(&figure))),
+            };
+            let added = frame.add(figure.id().into(), figure.life().into(), boxes);
             added.expect("ids are distinct, and every figure has a finite pose");
         }
         frame.finish();

@@ -14,6 +14,7 @@ mod simulate;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod tracing;
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -13,6 +13,7 @@ use lagswarm_shared::protocol::{
     Event, Input, Join, MAX_INTERPOLATION_MS, MAX_PROJECTILES, Notice, PlayerId,
 };
 use lagswarm_shared::rules::{Rules, Weapon};
+use lagswarm_shared::settings::Settings;
 use lagswarm_shared::time::{Cadence, Time, micros};
 
 use super::checks::Fired;
@@ -116,6 +117,8 @@ pub(super) struct Client {
     pub(super) joined: Time,
     received: u32,
     commands: u64,
+    /// When its weapon is ready again by the server's clock, going by the shots that arrived.
+    weapon_ready: Time,
     /// The newest snapshot named by any input received, and by any that has run.
     snapshot_received: Option<u64>,
     pub(super) snapshot_run: Option<u64>,
@@ -142,6 +145,7 @@ impl Client {
             joined: now,
             received: 0,
             commands: 0,
+            weapon_ready: now,
             snapshot_received: None,
             snapshot_run: None,
             input_run: 0,
@@ -176,7 +180,7 @@ impl Client {
         self.received = input.sequence;
 
         // Counted from the join, so that the burst after a stall of any length is within it.
-        self.commands += input.commands.len().max(1) as u64;
+        self.commands += input.commands.len() as u64;
         let elapsed_us = micros(now - self.joined + COMMAND_LEAD);
         let allowed = (elapsed_us + elapsed_us / 50) * u64::from(rules.tick_rate) / 1_000_000;
         if self.commands > allowed || self.received - self.input_run > MAX_QUEUED_INPUTS {
@@ -195,6 +199,18 @@ impl Client {
             self.snapshot_received = input.snapshot;
         }
         Ok(())
+    }
+
+    /// Whether a shot keeps to the weapon's rate on the server's clock, give or take the slack.
+    /// Commands alone would let a client save up time and then empty a magazine in one tick.
+    pub(super) fn pace_shot(&mut self, now: Time, weapon: Weapon, settings: &Settings) -> bool {
+        let keeps_pace = self.weapon_ready <= now + Duration::from_millis(settings.slack_ms.into());
+        if keeps_pace {
+            let cooldown_ms = settings.rules.weapon(weapon).cooldown_ms;
+            self.weapon_ready =
+                self.weapon_ready.max(now) + Duration::from_millis(cooldown_ms.into());
+        }
+        keeps_pace
     }
 
     pub(super) fn launch(&mut self, fired: Fired) {

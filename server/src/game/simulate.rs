@@ -7,6 +7,7 @@ use lagswarm_shared::protocol::{
     ActionKind, Claim, Event, Input, MatchState, Notice, PICKUP_REACH, Period, PlayerId, Refusal,
     Shot,
 };
+use lagswarm_shared::settings::TooOld;
 use lagswarm_shared::time::Time;
 
 use super::Match;
@@ -82,7 +83,11 @@ impl Match {
         }
         let known_time = known.map_or(client.joined, |tick| self.ticks.time_of(tick));
         let slack = Duration::from_millis(self.settings.slack_ms.into());
+        let timely_trigger = self.ticks.time_of(self.tick) - client.round_trip.estimate() - slack;
+        let between_snapshots = Duration::from_secs(1) / self.settings.rules.snapshot_rate;
         let horizon = Horizon {
+            timely_trigger,
+            timely_screen: timely_trigger - client.interpolation.max(between_snapshots),
             earliest_trigger: known_time - slack,
             earliest_screen: known_time - slack - client.interpolation,
             newest_snapshot: input.snapshot,
@@ -141,7 +146,15 @@ impl Match {
             return;
         };
         let in_progress = self.state.period == Period::InProgress;
+        // An overdue shot that will be refused anyway must not crowd out the timely ones behind it.
+        let is_timely = horizon
+            .overdue(shot.screen, shot.fired_at, self.ticks)
+            .is_zero();
+        let may_count = round.is_ok() && (is_timely || self.settings.too_old == TooOld::Clamp);
+        let in_burst = may_count
+            && !client.pace_shot(self.ticks.time_of(self.tick), shot.weapon, &self.settings);
         let fired = Fired {
+            in_burst,
             number,
             life,
             weapon: shot.weapon,

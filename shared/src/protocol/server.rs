@@ -147,7 +147,9 @@ named_enum! {
         Displaced = "displaced",
         /// It was fired with a weapon that a pick-up has since replaced.
         WrongWeapon = "wrong_weapon",
-        /// It names an older moment than the connection's round trip explains.
+        /// It is older than the connection's usual round trip explains, or came in a burst.
+        Late = "late",
+        /// It names an older moment than its client can have had on screen.
         Backdated = "backdated",
         /// Its number was used before.
         Repeated = "repeated",

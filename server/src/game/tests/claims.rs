@@ -6,13 +6,15 @@ use lagswarm_shared::endpoint::DisconnectReason;
 use lagswarm_shared::pose::{CHEST, HEAD};
 use lagswarm_shared::protocol::{Claim, Impact, Refusal};
 
+use lagswarm_shared::settings::TooOld;
+
 use super::*;
 
 type Tamper = fn(&mut Table, &mut Input);
 
 #[test]
 fn each_false_or_late_shot_is_refused_for_its_own_reason() {
-    let cases: [(Refusal, Tamper); 13] = [
+    let cases: [(Refusal, Tamper); 14] = [
         (Refusal::WrongOrigin, |_, input| {
             shot_of(input).origin[2] += 0.3
         }),
@@ -57,6 +59,7 @@ fn each_false_or_late_shot_is_refused_for_its_own_reason() {
         (Refusal::ShooterDead, |table, _| {
             table.player(SHOOTER).health = 0
         }),
+        (Refusal::Late, |table, _| table.wait(20)),
         (Refusal::TooOld, |table, _| table.wait(31)),
         (Refusal::NotInProgress, |table, _| {
             table.game.state.since = Time::ZERO
@@ -64,7 +67,7 @@ fn each_false_or_late_shot_is_refused_for_its_own_reason() {
     ];
     for (refusal, tamper) in cases {
         let mut table = Table::duel(Weapon::Rifle, |settings| {
-            settings.rules.post_match_ms = 86_400_000
+            (settings.slack_ms, settings.rules.post_match_ms) = (200, 86_400_000)
         });
         table.hold(SHOOTER, STAND, 6);
         let mut shot = table.aim(table.seen(HEAD));
@@ -172,4 +175,67 @@ fn a_slow_connection_is_told_that_rewind_is_off_and_is_judged_in_the_present() {
             ..Trace::default()
         }
     );
+}
+
+#[test]
+fn repeating_an_old_acknowledgement_buys_no_reach() {
+    for too_old in [TooOld::Reject, TooOld::Clamp] {
+        let mut table = Table::duel(Weapon::Rifle, |settings| {
+            (settings.slack_ms, settings.max_rewind_ms, settings.too_old) = (200, 4000, too_old);
+        });
+        table.hold(SHOOTER, STAND, 6);
+        let mut shot = table.aim(table.seen(HEAD));
+        shot.snapshot = Some(63);
+        shot_of(&mut shot).screen = Screen {
+            older: 63,
+            newer: 63,
+            fraction: 0,
+        };
+        table.hold(VICTIM, STRAFE, 180);
+        shot_of(&mut shot).fired_at = table.now;
+        let expected = match too_old {
+            TooOld::Reject => Outcome::Refused(Refusal::Late),
+            TooOld::Clamp => Outcome::Traced(Trace {
+                clamped: true,
+                ..Trace::default()
+            }),
+        };
+        assert_eq!(table.deliver(shot), [expected]);
+    }
+}
+
+#[test]
+fn commands_saved_up_cannot_empty_a_magazine_in_one_tick() {
+    let mut table = Table::duel(Weapon::Rifle, |settings| {
+        (settings.slack_ms, settings.rules.health) = (200, 1000)
+    });
+    table.wait(300);
+    for _ in 0..30 {
+        let mut shot = table.aim(table.seen(HEAD));
+        shot.commands.extend([shot.commands[0]; 7]);
+        table.send(SHOOTER, shot);
+    }
+    table.wait(1);
+    assert_eq!(table.player(SHOOTER).arms.magazine, 0);
+    assert_eq!(table.player(VICTIM).health, 1000 - 2 * 16);
+}
+
+#[test]
+fn naming_a_late_step_does_not_revive_an_old_impact() {
+    let mut table = Table::duel(Weapon::Launcher, |_| {});
+    let shot = table.aim(table.seen(CHEST));
+    table.send(SHOOTER, shot);
+    table.wait(183);
+    let impacts = [Impact {
+        pellet: 0,
+        step: 180,
+        victim: 1,
+    }]
+    .into_iter()
+    .collect();
+    let input = Input {
+        claims: vec![Claim { shot: 1, impacts }],
+        ..table.input(SHOOTER, STAND, [])
+    };
+    assert_eq!(table.deliver(input), [Outcome::Refused(Refusal::Late)]);
 }

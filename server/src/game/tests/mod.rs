@@ -70,6 +70,8 @@ impl Table {
     fn empty(change: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::default();
         settings.rules.warmup_ms = 0;
+        // Scripted shots arrive late, on connections whose measured round trip is next to nothing.
+        settings.slack_ms = 500;
         change(&mut settings);
         let mut cells = vec![0; 81];
         cells[4 * 9 + 3] = 3;
