@@ -5,6 +5,7 @@ mod faults;
 mod harness;
 mod kubernetes;
 mod live;
+mod results;
 mod scenarios;
 mod signals;
 mod terminal;
