@@ -9,5 +9,6 @@ pub mod engine;
 pub mod json;
 #[doc(hidden)]
 pub mod link;
+mod prefetch;
 #[doc(hidden)]
 pub mod shooter;

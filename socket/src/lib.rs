@@ -31,6 +31,7 @@ mod accept;
 mod connect;
 mod connection;
 mod failure;
+mod framing;
 mod http;
 mod peer;
 mod poller;

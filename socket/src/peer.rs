@@ -5,28 +5,27 @@ use std::net::Shutdown;
 use std::ops::Range;
 
 use mio::net::TcpStream;
-use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::OpCode;
-use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketContext};
-use tokio_tungstenite::tungstenite::{Bytes, Error, Message, Utf8Bytes};
+use tokio_tungstenite::tungstenite::{Bytes, Utf8Bytes};
 
 use crate::connection::Transport;
+use crate::framing::Framing;
 use crate::tls::Session;
-use crate::{CloseCode, Connection, printable};
+use crate::{CloseCode, Connection};
 
 /// The most that one connection is read before the others have their turn.
 const READ_BYTES: usize = 16 << 10;
-/// The room that a connection keeps for sending once a burst has gone.
+/// The room that a send buffer keeps once a burst has gone.
 const KEPT_SEND_BYTES: usize = 8 << 10;
-/// A Close frame holds 125 bytes, two of them its code.
-const MAX_REASON_BYTES: usize = 123;
+/// The most empty send buffers that a set keeps.
+const MAX_SPARE_BUFFERS: usize = 1024;
 
 /// What happened on a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// A text message. It shares the connection's buffer: copy what must be kept for long.
+    /// A text message.
     Text(Utf8Bytes),
-    /// A binary message. It shares the connection's buffer: copy what must be kept for long.
+    /// A binary message.
     Binary(Bytes),
     /// Traffic that is no message: a ping (already answered), a pong, or a full read of fragments.
     Control,
@@ -54,45 +53,25 @@ pub enum End {
     Backlog,
 }
 
-/// The bytes of the connection whose turn it is. One serves a whole set, so it stays in cache.
-pub(crate) struct Intake {
+/// Memory that a whole set shares, so that it stays in the cache.
+pub(crate) struct Scratch {
+    /// What the connection whose turn it is has read.
     raw: Box<[u8]>,
-    decrypted: Vec<u8>,
+    /// The same, if it had to be decrypted or put behind an earlier read; otherwise empty.
+    joined: Vec<u8>,
     unparsed: Range<usize>,
+    /// Send buffers. A connection holds one only while it has something to send.
+    spare: Vec<Vec<u8>>,
 }
 
-impl Intake {
+impl Scratch {
     pub(crate) fn new() -> Self {
         Self {
             raw: vec![0; READ_BYTES].into(),
-            decrypted: Vec::new(),
+            joined: Vec::new(),
             unparsed: 0..0,
+            spare: Vec::new(),
         }
-    }
-}
-
-/// What the framing sees of the world: memory on both sides, so it never makes a system call.
-struct Buffers<'a> {
-    incoming: &'a [u8],
-    outgoing: &'a mut Vec<u8>,
-}
-
-impl Read for Buffers<'_> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        if self.incoming.is_empty() {
-            return Err(ErrorKind::WouldBlock.into());
-        }
-        self.incoming.read(into)
-    }
-}
-
-impl Write for Buffers<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.outgoing.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 
@@ -109,9 +88,9 @@ pub(crate) enum Left {
 pub(crate) struct Peer {
     pub(crate) socket: TcpStream,
     tls: Option<Box<Session>>,
-    framing: WebSocketContext,
-    /// A client masks what it sends.
-    masks: Option<fastrand::Rng>,
+    framing: Framing,
+    /// What came with the handshake, or the start of a header.
+    unread: Vec<u8>,
     unsent: Vec<u8>,
     max_backlog_bytes: usize,
     pub(crate) hung_up: bool,
@@ -135,16 +114,12 @@ impl Peer {
                 (socket, Some(Box::new(Session::new(tls))))
             }
         };
-        let seed = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
+        simplify_on_loopback(&socket);
         Ok(Self {
             socket: TcpStream::from_std(socket.into_std()?),
             tls,
-            framing: WebSocketContext::from_partially_read(
-                reader.unread,
-                role,
-                Some(limits.config()),
-            ),
-            masks: (role == Role::Client).then(|| fastrand::Rng::with_seed(seed())),
+            framing: Framing::new(role, limits),
+            unread: reader.unread,
             unsent: Vec::new(),
             max_backlog_bytes: limits.max_backlog_bytes,
             hung_up: false,
@@ -154,8 +129,8 @@ impl Peer {
     }
 
     /// Reads once. A short read has emptied the socket, so no second call asks for nothing.
-    pub(crate) fn read(&mut self, intake: &mut Intake) -> Result<Left, End> {
-        let (length, mut outcome) = match self.socket.read(&mut intake.raw) {
+    pub(crate) fn read(&mut self, scratch: &mut Scratch) -> Result<Left, End> {
+        let (length, mut outcome) = match self.socket.read(&mut scratch.raw) {
             Ok(0) => (
                 0,
                 Err(End::Lost("the peer hung up without a Close frame".into())),
@@ -168,100 +143,66 @@ impl Peer {
             }
             Err(error) => (0, Err(End::Lost(error.to_string()))),
         };
-        intake.unparsed = 0..length;
-        if let Some(tls) = &mut self.tls {
-            intake.decrypted.clear();
-            if let Err(error) = tls.open(&intake.raw[..length], &mut intake.decrypted) {
-                outcome = Err(End::Lost(error.to_string()));
+        scratch.joined.clear();
+        scratch.unparsed = 0..length;
+        if self.tls.is_some() || !self.unread.is_empty() {
+            scratch.joined.extend(std::mem::take(&mut self.unread));
+            let raw = &scratch.raw[..length];
+            match self
+                .tls
+                .as_mut()
+                .map(|tls| tls.open(raw, &mut scratch.joined))
+            {
+                Some(Ok(())) => {}
+                Some(Err(error)) => outcome = Err(End::Lost(error.to_string())),
+                None => scratch.joined.extend_from_slice(raw),
             }
-            intake.unparsed = 0..intake.decrypted.len();
+            scratch.unparsed = 0..scratch.joined.len();
         }
         outcome
     }
 
     /// The next event in what has been read.
-    pub(crate) fn parse(&mut self, intake: &mut Intake) -> Option<Event> {
-        let (bytes, outgoing) = match &mut self.tls {
-            Some(tls) => (&intake.decrypted[..], &mut tls.plain),
-            None => (&intake.raw[..], &mut self.unsent),
+    pub(crate) fn parse(&mut self, scratch: &mut Scratch) -> Option<Event> {
+        let bytes = if scratch.joined.is_empty() {
+            &scratch.raw[..]
+        } else {
+            &scratch.joined
         };
-        let mut buffers = Buffers {
-            incoming: &bytes[intake.unparsed.clone()],
-            outgoing,
-        };
-        let outcome = self.framing.read(&mut buffers);
-        intake.unparsed.start = intake.unparsed.end - buffers.incoming.len();
-        let end = match outcome {
-            Ok(Message::Binary(bytes)) => return Some(Event::Binary(bytes)),
-            Ok(Message::Text(text)) => return Some(Event::Text(text)),
-            Err(Error::Io(_)) => return None,
-            Ok(Message::Close(frame)) => End::Closed {
-                code: frame.as_ref().map(|frame| frame.code.into()),
-                reason: frame
-                    .map(|frame| printable(&frame.reason))
-                    .unwrap_or_default(),
-            },
-            Ok(_) => {
-                // Into memory, which cannot fail; this puts a pong behind what is queued.
-                let _ = self.framing.flush(&mut buffers);
-                return Some(Event::Control);
-            }
-            Err(Error::Capacity(_)) => End::Oversized,
-            Err(error) => End::Malformed(printable(&error.to_string())),
-        };
-        // Queues the answer to a Close frame. Its error only says that the connection is over.
-        let _ = self.framing.flush(&mut buffers);
-        Some(Event::Ended(end))
+        let mut incoming = &bytes[scratch.unparsed.clone()];
+        let (framing, outgoing) = self.framing_and_outgoing();
+        let event = framing.parse(&mut incoming, outgoing);
+        scratch.unparsed.start = scratch.unparsed.end - incoming.len();
+        if event.is_none() {
+            self.unread.extend_from_slice(incoming);
+        }
+        event
     }
 
-    /// Queues a frame straight from borrowed parts; tungstenite's own way allocates for each.
-    pub(crate) fn queue(&mut self, opcode: OpCode, parts: &[&[u8]]) {
-        if !self.framing.can_write() {
-            return;
+    pub(crate) fn queue(&mut self, opcode: OpCode, parts: &[&[u8]], scratch: &mut Scratch) {
+        if self.unsent.capacity() == 0 {
+            self.unsent = scratch.spare.pop().unwrap_or_default();
         }
-        let mask = self.masks.as_mut().map(|masks| masks.u32(..).to_ne_bytes());
-        let outgoing = self
-            .tls
-            .as_mut()
-            .map_or(&mut self.unsent, |tls| &mut tls.plain);
-        let length: usize = parts.iter().map(|part| part.len()).sum();
-        let header = FrameHeader {
-            opcode,
-            mask,
-            ..FrameHeader::default()
-        };
-        header
-            .format(length as u64, outgoing)
-            .expect("writing to memory cannot fail");
-        let start = outgoing.len();
-        parts
-            .iter()
-            .for_each(|part| outgoing.extend_from_slice(part));
-        if let Some(mask) = mask {
-            let payload = outgoing[start..].iter_mut().enumerate();
-            payload.for_each(|(index, byte)| *byte ^= mask[index % 4]);
-        }
+        let (framing, outgoing) = self.framing_and_outgoing();
+        framing.write(opcode, parts, outgoing);
     }
 
     /// Queues a Close frame, unless one has been sent.
     pub(crate) fn queue_close(&mut self, code: CloseCode, reason: &str) {
+        let (framing, outgoing) = self.framing_and_outgoing();
+        framing.close(code, reason, outgoing);
+    }
+
+    fn framing_and_outgoing(&mut self) -> (&mut Framing, &mut Vec<u8>) {
         let outgoing = self
             .tls
             .as_mut()
             .map_or(&mut self.unsent, |tls| &mut tls.plain);
-        let reason = reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].into();
-        let mut buffers = Buffers {
-            incoming: &[],
-            outgoing,
-        };
-        // Its error only says that the connection is over.
-        let _ = self
-            .framing
-            .close(&mut buffers, Some(CloseFrame { code, reason }));
+        (&mut self.framing, outgoing)
     }
 
     /// Writes once.
-    pub(crate) fn write(&mut self) -> io::Result<()> {
+    pub(crate) fn write(&mut self, scratch: &mut Scratch) -> io::Result<()> {
         if let Some(tls) = &mut self.tls {
             tls.seal(&mut self.unsent)?;
         }
@@ -280,6 +221,9 @@ impl Peer {
         self.blocked = !self.unsent.is_empty();
         self.unsent
             .shrink_to(KEPT_SEND_BYTES.max(self.unsent.len() * 2));
+        if !self.blocked && scratch.spare.len() < MAX_SPARE_BUFFERS {
+            scratch.spare.push(std::mem::take(&mut self.unsent));
+        }
         Ok(())
     }
 
@@ -297,5 +241,14 @@ impl Peer {
 
     pub(crate) fn is_over_backlog(&self) -> bool {
         self.backlog_bytes() > self.max_backlog_bytes
+    }
+}
+
+/// Loopback has no congestion to control, and some algorithms, such as BBR, cost time on every packet.
+fn simplify_on_loopback(socket: &tokio::net::TcpStream) {
+    #[cfg(target_os = "linux")]
+    if socket.peer_addr().is_ok_and(|peer| peer.ip().is_loopback()) {
+        // Where it is not allowed, the system's choice works too.
+        let _ = socket2::SockRef::from(socket).set_tcp_congestion(b"reno");
     }
 }

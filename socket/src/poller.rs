@@ -27,13 +27,21 @@ pub struct Pace {
     pub deadlines: Duration,
 }
 
-impl Default for Pace {
-    fn default() -> Self {
-        let quantum = Duration::from_micros(250);
+impl Pace {
+    /// From 0.25 ms for a few connections to 1 ms for 2,000. A sleep can cost as much as several
+    /// messages, so a busy loop takes fewer.
+    pub fn for_connections(count: usize) -> Self {
+        let quantum = Duration::from_micros((count as u64 / 2).clamp(250, 1000));
         Self {
             reads: quantum,
             deadlines: quantum,
         }
+    }
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self::for_connections(0)
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use mio::{Interest, Token};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
-use crate::peer::{Intake, Left, Peer};
+use crate::peer::{Left, Peer, Scratch};
 use crate::poller::Poller;
 use crate::{CloseCode, Connection, End, Event, Pace, Waker};
 
@@ -39,7 +39,7 @@ struct Slot {
     awaits_write: bool,
 }
 
-/// The connection whose bytes are in the intake.
+/// The connection whose bytes are being parsed.
 struct Turn {
     key: Key,
     read: Result<Left, End>,
@@ -51,7 +51,7 @@ pub struct Sockets {
     poller: Poller,
     slots: Vec<Option<Slot>>,
     free: Vec<Key>,
-    intake: Intake,
+    scratch: Scratch,
     turn: Option<Turn>,
     /// Connections to read in this round, and in the next.
     readable: VecDeque<Key>,
@@ -70,7 +70,7 @@ impl Sockets {
             poller: Poller::new(pace)?,
             slots: Vec::new(),
             free: Vec::new(),
-            intake: Intake::new(),
+            scratch: Scratch::new(),
             turn: None,
             readable: VecDeque::new(),
             readable_later: Vec::new(),
@@ -172,7 +172,7 @@ impl Sockets {
     pub fn remove(&mut self, key: Key) {
         if let Some(mut slot) = self.slots.get_mut(key.0 as usize).and_then(Option::take) {
             // A peer that cannot be written to has nothing left to lose.
-            let _ = slot.peer.write();
+            let _ = slot.peer.write(&mut self.scratch);
             self.turn.take_if(|turn| turn.key == key);
             self.free.push(key);
         }
@@ -225,7 +225,7 @@ impl Sockets {
             };
             let key = turn.key;
             let slot = slot(&mut self.slots, key).expect("removing a key ends its turn");
-            let event = match slot.peer.parse(&mut self.intake) {
+            let event = match slot.peer.parse(&mut self.scratch) {
                 Some(event) => {
                     turn.gave_event = true;
                     Some(event)
@@ -240,12 +240,18 @@ impl Sockets {
         }
     }
 
+    /// The connection that will be read after the present one, so that its state can be fetched.
+    #[inline]
+    pub fn next_to_read(&self) -> Option<Key> {
+        self.readable.front().copied()
+    }
+
     fn begin_turn(&mut self, key: Key) -> Option<End> {
         let slot = slot(&mut self.slots, key).filter(|slot| slot.awaits_read)?;
         slot.awaits_read = false;
         match &mut slot.state {
             State::Open => {
-                let read = slot.peer.read(&mut self.intake);
+                let read = slot.peer.read(&mut self.scratch);
                 self.turn = Some(Turn {
                     key,
                     read,
@@ -260,7 +266,7 @@ impl Sockets {
             State::Ended | State::Lingering { reads_left: 0, .. } => {}
             State::Lingering { reads_left, .. } => {
                 *reads_left -= 1;
-                match slot.peer.read(&mut self.intake) {
+                match slot.peer.read(&mut self.scratch) {
                     Ok(Left::Nothing) => {}
                     Ok(_) => self.read_later(key),
                     Err(_) => self.remove(key),
@@ -318,7 +324,7 @@ impl Sockets {
             ..
         }) = slot(&mut self.slots, key)
         {
-            peer.queue(opcode, parts);
+            peer.queue(opcode, parts, &mut self.scratch);
             if peer.is_over_backlog() {
                 self.write(key);
             } else {
@@ -332,7 +338,7 @@ impl Sockets {
             return;
         };
         slot.awaits_write = false;
-        let failed = slot.peer.write().is_err();
+        let failed = slot.peer.write(&mut self.scratch).is_err();
         match slot.state {
             // What the peer said before it left, a Close frame above all, is still to be read.
             _ if failed => slot.peer.hung_up = true,

@@ -38,6 +38,14 @@ impl Agenda {
         self.nodes[1] = least;
     }
 
+    /// The slot that comes after the first; out of range if there is none.
+    #[inline]
+    pub(super) fn second(&self) -> usize {
+        let leaf = self.nodes.len() / 2 + self.first().1;
+        let rivals = (0..leaf.ilog2()).filter_map(|level| self.nodes.get((leaf >> level) ^ 1));
+        (rivals.fold(u64::MAX, |least, &rival| least.min(rival)) & ((1 << SLOT_BITS) - 1)) as usize
+    }
+
     /// The earliest time, which may be [`NEVER`], and the lowest slot that has it.
     #[inline]
     pub(super) fn first(&self) -> (Time, usize) {

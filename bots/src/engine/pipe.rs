@@ -8,6 +8,7 @@ use lagswarm_shared::time::Time;
 use super::agenda::NEVER;
 use crate::driver::Message;
 use crate::link::Lane;
+use crate::prefetch::prefetch;
 
 /// A link that holds this many bytes in one direction takes no further message.
 const MAX_IN_FLIGHT_BYTES: usize = 1 << 20;
@@ -18,7 +19,9 @@ const KEPT_CAPACITY: usize = 16 << 10;
 
 pub(super) struct Pipe {
     lane: Lane,
-    parcels: VecDeque<Parcel>,
+    /// Kept apart from the others, since it is looked at after every event and is often the only one.
+    first: Option<Parcel>,
+    others: VecDeque<Parcel>,
     /// The parcels' bytes, end to end from `head` on.
     bytes: Vec<u8>,
     head: usize,
@@ -41,7 +44,8 @@ impl Pipe {
     pub(super) fn new(lane: Lane) -> Self {
         Self {
             lane,
-            parcels: VecDeque::new(),
+            first: None,
+            others: VecDeque::new(),
             bytes: Vec::new(),
             head: 0,
         }
@@ -50,11 +54,20 @@ impl Pipe {
     /// When the first message comes out; [`NEVER`] if there is none.
     #[inline]
     pub(super) fn next_arrival(&self) -> Time {
-        self.parcels.front().map_or(NEVER, |parcel| parcel.arrival)
+        self.first.map_or(NEVER, |parcel| parcel.arrival)
+    }
+
+    /// Starts fetching what the next `pop` reads.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.bytes[self.head..][..self.first.map_or(0, |first| first.len)]);
+        if let Some(second) = self.others.front() {
+            prefetch(second);
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.parcels.is_empty()
+        self.first.is_none()
     }
 
     pub(super) fn push(
@@ -64,12 +77,13 @@ impl Pipe {
         is_input: bool,
     ) -> Result<(), Overflow> {
         let held = self.bytes.len() - self.head;
-        if held >= MAX_IN_FLIGHT_BYTES || self.parcels.len() >= MAX_IN_FLIGHT_MESSAGES {
+        if held >= MAX_IN_FLIGHT_BYTES || self.others.len() + 1 >= MAX_IN_FLIGHT_MESSAGES {
             return Err(Overflow);
         }
         let bytes = message.as_bytes();
-        // Moving no more than was taken out keeps the cost per byte constant.
-        if self.head >= held {
+        // Moving no more than was taken out keeps the cost per byte constant, and it waits while there is room.
+        let fits = self.bytes.len() + bytes.len() <= self.bytes.capacity();
+        if held == 0 || self.head >= held && !fits {
             self.bytes.drain(..self.head);
             self.head = 0;
             self.bytes
@@ -77,18 +91,22 @@ impl Pipe {
         }
         self.bytes.extend_from_slice(bytes);
         let arrival = self.lane.arrival(sent, bytes.len());
-        self.parcels.push_back(Parcel {
+        let parcel = Parcel {
             arrival,
             delay: arrival - sent,
             len: bytes.len(),
             is_text: matches!(message, Message::Text(_)),
             is_input,
-        });
+        };
+        match self.first {
+            None => self.first = Some(parcel),
+            Some(_) => self.others.push_back(parcel),
+        }
         Ok(())
     }
 
     pub(super) fn pop(&mut self) -> Option<(Parcel, Message<'_>)> {
-        let parcel = self.parcels.pop_front()?;
+        let parcel = std::mem::replace(&mut self.first, self.others.pop_front())?;
         let bytes = &self.bytes[self.head..][..parcel.len];
         self.head += parcel.len;
         let message = match parcel.is_text {
@@ -101,10 +119,8 @@ impl Pipe {
     /// Throws everything away, and says how many inputs were among it.
     pub(super) fn clear(&mut self) -> u64 {
         self.head = self.bytes.len();
-        self.parcels
-            .drain(..)
-            .filter(|parcel| parcel.is_input)
-            .count() as u64
+        let parcels = self.first.take().into_iter().chain(self.others.drain(..));
+        parcels.filter(|parcel| parcel.is_input).count() as u64
     }
 
     pub(super) fn take_retransmissions(&mut self) -> u64 {

@@ -94,6 +94,33 @@ impl<'a, D: Driver> Swarm<'a, D> {
         self.agenda.first().1
     }
 
+    /// Starts fetching the state that any event of this slot touches.
+    #[inline]
+    pub(super) fn prefetch(&self, slot: usize) {
+        if let Some(Slot {
+            state: State::Open(session),
+            ..
+        }) = self.slots.get(slot)
+        {
+            session.prefetch_link();
+        }
+    }
+
+    /// Starts fetching the rest of what the next step touches.
+    #[inline]
+    pub(super) fn prefetch_step(&self) {
+        let (due, slot) = self.agenda.first();
+        if let State::Open(session) = &self.slots[slot].state {
+            session.prefetch(due);
+        }
+    }
+
+    /// Whose turn comes after the next, unless the next step changes that.
+    #[inline]
+    pub(super) fn slot_after_next(&self) -> usize {
+        self.agenda.second()
+    }
+
     pub(super) fn is_done(&self) -> bool {
         self.busy == 0
     }

@@ -14,6 +14,7 @@ use super::failure::Failure;
 
 /// How many denied shots, and how many confirmed ones, an interval keeps for the inspector.
 const MAX_SHOTS_OF_A_KIND: usize = 3;
+const SHORT_LAGS: usize = 2048;
 const MAX_CAUSES: usize = 64;
 /// Blotting out anything shorter would give it away by the gaps that it leaves in words.
 const MIN_SECRET_BYTES: usize = 4;
@@ -76,21 +77,29 @@ impl Traffic {
 }
 
 /// One profile's figures.
-#[derive(Default)]
 pub(super) struct Sheet {
     pub(super) recorder: Recorder,
     pub(super) traffic: Traffic,
-    /// Events with a lag of exactly 0, as all are in a virtual run.
-    punctual: u64,
+    /// How many lags there were of each whole number of microseconds, up to [`SHORT_LAGS`].
+    /// There is one for every event, too many to look up by name.
+    short_lags: Vec<u32>,
 }
 
 impl Sheet {
+    fn new() -> Self {
+        Self {
+            recorder: Recorder::default(),
+            traffic: Traffic::default(),
+            short_lags: vec![0; SHORT_LAGS],
+        }
+    }
+
     #[inline]
     pub(super) fn record_lag(&mut self, due: Time, now: Time) {
-        if now <= due {
-            self.punctual += 1;
-        } else {
-            self.recorder.record("generator_lag", now - due);
+        let micros = now.as_micros().saturating_sub(due.as_micros());
+        match self.short_lags.get_mut(micros as usize) {
+            Some(count) => *count += 1,
+            None => self.recorder.record("generator_lag", now - due),
         }
     }
 
@@ -99,13 +108,14 @@ impl Sheet {
             self.recorder.count(name, gain);
         }
         let mut taken = self.recorder.take();
-        if self.punctual > 0 {
-            let zeros = Samples::from_pairs(vec![(0, take(&mut self.punctual))]);
+        let counts = self.short_lags.iter_mut().map(|count| take(count).into());
+        let lags = Samples::from_pairs((0..).step_by(1000).zip(counts).collect());
+        if lags.count() > 0 {
             taken
                 .metrics
                 .entry("generator_lag".into())
                 .or_default()
-                .merge(&zeros);
+                .merge(&lags);
         }
         taken
     }
@@ -143,7 +153,7 @@ impl<'a> Tally<'a> {
     pub(super) fn new(plan: &'a Plan) -> Self {
         Self {
             plan,
-            sheets: plan.profiles.iter().map(|_| Sheet::default()).collect(),
+            sheets: plan.profiles.iter().map(|_| Sheet::new()).collect(),
             notes: Notes::default(),
         }
     }

@@ -14,6 +14,8 @@ use lagswarm_shared::protocol::PlayerId;
 
 use lagswarm_shared::screen::{Moment, Screen};
 
+use crate::prefetch::prefetch;
+
 /// More than the longest interpolation needs at the highest rate.
 const MAX_SNAPSHOTS: usize = 192;
 /// A player whose first box moved further than this was moved, and is not blended.
@@ -68,11 +70,18 @@ impl Snapshots {
 
     pub(super) fn picture(&self, moment: Moment, viewer: PlayerId) -> Option<Picture<'_>> {
         let (screen, index) = Screen::locate(moment, &self.held, |snapshot| snapshot.tick)?;
+        let older = self.held[index].figures.as_slice();
+        let newer = self.held[index + usize::from(screen.newer != screen.older)]
+            .figures
+            .as_slice();
+        // Searching them would otherwise wait for one line after another.
+        prefetch(older);
+        prefetch(newer);
         Some(Picture {
             screen,
             viewer,
-            older: &self.held[index].figures,
-            newer: &self.held[index + usize::from(screen.newer != screen.older)].figures,
+            older,
+            newer,
         })
     }
 

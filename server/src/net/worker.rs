@@ -246,6 +246,8 @@ impl<S: ServerCore> Worker<S> {
     }
 
     fn sweep(&mut self, pause: Duration) {
+        let connections = self.guests.iter().flatten().count();
+        self.wire.0.set_pace(Pace::for_connections(connections));
         for index in 0..self.guests.len() {
             let Some(guest) = &mut self.guests[index] else {
                 continue;

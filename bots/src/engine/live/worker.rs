@@ -20,7 +20,10 @@ use crate::engine::swarm::Swarm;
 use crate::engine::tally::{Part, Tally};
 use crate::engine::wire::Wire;
 
-/// How long timers, reads or new connections may keep the others waiting.
+/// How long timers may keep reads waiting. It is longer than any pace, so a worker that is behind
+/// never sleeps, and longer than a turn of reads, since sends are most of the work.
+const TIMERS_TURN: Duration = Duration::from_millis(2);
+/// How long reads or new connections may keep timers waiting.
 const TURN: Duration = Duration::from_micros(500);
 /// How long a cut waits for what was due before it.
 const CUT_PATIENCE: Duration = Duration::from_millis(100);
@@ -82,7 +85,7 @@ pub(super) fn prepare<'a, D: Driver>(
     driver: &'a D,
     seats: Vec<Seat>,
 ) -> io::Result<(Remote, impl FnOnce() -> io::Result<()> + Send + 'a)> {
-    let sockets = Sockets::new(Pace::default())?;
+    let sockets = Sockets::new(Pace::for_connections(run.script.plan.shard_bots() as usize))?;
     let ((sender, mail), (parts, received_parts)) = (channel(), sync_channel(1));
     let mailbox = Mailbox(sender, sockets.waker());
     let remote = Remote {
@@ -127,12 +130,14 @@ impl<D: Driver> Worker<'_, D> {
     /// Does what is due, for one turn at most.
     fn run_timers(&mut self) {
         let mut now = self.run.clock.now();
-        let turn_end = now + TURN;
+        let turn_end = now + TIMERS_TURN;
         loop {
             let (due, slot) = (self.swarm.next_due(), self.swarm.next_slot());
             if due > now || due >= self.cut_at || now >= turn_end {
                 return self.wire.sockets.flush();
             }
+            self.swarm.prefetch(self.swarm.slot_after_next());
+            self.swarm.prefetch_step();
             self.swarm.step(now, &mut self.wire, &mut self.tally);
             // A bot's messages share a write, and none waits behind other bots' work unmeasured.
             if self.swarm.next_slot() != slot {
@@ -149,6 +154,9 @@ impl<D: Driver> Worker<'_, D> {
         while let Some((key, event)) = self.wire.sockets.next_event() {
             let slot = self.wire.slot_of(key);
             if last_key.replace(key) != Some(key) {
+                if let Some(next) = self.wire.sockets.next_to_read() {
+                    self.swarm.prefetch(self.wire.slot_of(next));
+                }
                 now = self.run.clock.now();
                 // A message left unread would otherwise look like a slow server.
                 let profile = self.wire.lines[slot].seat.profile;

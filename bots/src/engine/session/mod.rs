@@ -16,6 +16,7 @@ use super::tally::Tally;
 use super::wire::Wire;
 use crate::driver::{Bot, Context, Message};
 use crate::link::Lane;
+use crate::prefetch::prefetch;
 
 /// A bot that is woken this often with no time passing is stuck.
 const MAX_WAKES_AT_ONCE: u32 = 100_000;
@@ -104,6 +105,29 @@ impl<B: Bot> Session<B> {
 
     pub(super) fn has_joined(&self) -> bool {
         self.requests.joined
+    }
+
+    /// Starts fetching what the event that is due at `due` will touch.
+    #[inline]
+    pub(super) fn prefetch(&self, due: Time) {
+        if due == self.requests.up.next_arrival() {
+            return self.requests.up.prefetch();
+        }
+        prefetch(&self.bot);
+        if due == self.down.next_arrival() {
+            self.down.prefetch();
+        }
+    }
+
+    /// Starts fetching all but the bot.
+    #[inline]
+    pub(super) fn prefetch_link(&self) {
+        prefetch(&self.requests);
+        prefetch(&self.down);
+        prefetch(&self.terms);
+        prefetch(&self.seat);
+        prefetch(&self.clock);
+        prefetch(&self.loss);
     }
 
     /// When [`step`](Self::step) has something to do.
