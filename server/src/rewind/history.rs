@@ -92,6 +92,11 @@ impl History {
         self.timeline.present().map(|frame| frame.time)
     }
 
+    /// Forgets every frame and keeps the memory, for a new match or a clock that starts again.
+    pub fn clear(&mut self) {
+        self.spare.extend(self.timeline.drain().rev());
+    }
+
     /// Starts the frame at `time`, and forgets what falls out of the window. Frames need not be
     /// evenly spaced. Leave out of it the players who are dead or gone.
     ///

@@ -113,6 +113,12 @@ impl Timeline {
         self.frames_per_us = (self.frames.len() - 1) as f32 / span_us.max(1) as f32;
     }
 
+    /// Takes every frame.
+    pub(super) fn drain(&mut self) -> impl DoubleEndedIterator<Item = Frame> {
+        (self.oldest, self.newest) = (Time::ZERO, Time::ZERO);
+        self.frames.drain(..)
+    }
+
     /// Takes the oldest frame if the window that ends at `now` can do without it.
     pub(super) fn pop_expired(&mut self, now: Time) -> Option<Frame> {
         let next = self.frames.get(1)?.time;

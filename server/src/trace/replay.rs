@@ -1,0 +1,180 @@
+//! Judges every shot of a trace.
+
+use std::fmt;
+use std::io::{self, BufRead, Write};
+use std::time::Instant;
+
+use hdrhistogram::Histogram;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::outcome::Word;
+use super::{Event, Path, Reader, Shot, Stated, TraceError};
+use crate::rewind::{History, Verdict};
+
+const MAX_COST_NS: u64 = 60_000_000_000;
+
+/// Why a replay stopped. The verdicts before that point have been written.
+#[derive(Debug, thiserror::Error)]
+pub enum ReplayError {
+    /// The trace is at fault.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    /// The output is.
+    #[error("cannot write the verdicts")]
+    Output(#[from] io::Error),
+}
+
+/// A shot whose own server judged it otherwise.
+#[derive(Debug)]
+pub struct Disagreement<'a> {
+    line: u64,
+    shot: &'a Shot,
+    ours: &'a Stated,
+}
+
+impl fmt::Display for Disagreement<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { line, shot, ours } = self;
+        let (id, theirs) = (&shot.id, &shot.stated);
+        write!(
+            f,
+            "line {line}: shot {id}: its server said {theirs}, the replay says {ours}"
+        )
+    }
+}
+
+/// What a replay met.
+#[derive(Debug)]
+pub struct Summary {
+    /// Frames read.
+    pub frames: u64,
+    /// Shots judged.
+    pub shots: u64,
+    /// Shots that carried their own server's verdict.
+    pub compared: u64,
+    /// Those of them on which the replay disagrees.
+    pub disagreements: u64,
+    /// Shots by verdict, in the order of [`Word`].
+    verdicts: [u64; 5],
+    /// Nanoseconds to judge each ray, spread of pellets and projectile.
+    costs: [Histogram<u64>; 3],
+}
+
+#[derive(Serialize)]
+struct VerdictLine<'a> {
+    id: &'a Value,
+    #[serde(flatten)]
+    ours: &'a Stated,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    clamped: bool,
+}
+
+/// Writes a line to `output` for each shot of `input`, in memory bounded by the history's window.
+pub fn replay(
+    input: impl BufRead,
+    mut output: impl Write,
+    mut on_disagreement: impl FnMut(Disagreement<'_>),
+) -> Result<Summary, ReplayError> {
+    let mut reader = Reader::new(input)?;
+    let mut history = History::new(&reader.header().config).map_err(|error| reader.error(error))?;
+    let mut summary = Summary::new();
+    while let Some(event) = reader.next_event()? {
+        match event {
+            Event::Frame(frame) => {
+                frame
+                    .record(&mut history)
+                    .map_err(|error| reader.error(error))?;
+                summary.frames += 1;
+            }
+            Event::Shot(shot) => {
+                let (ours, clamped) = summary.judge(&shot, &history, &reader.header().names);
+                let line = VerdictLine {
+                    id: &shot.id,
+                    ours: &ours,
+                    clamped,
+                };
+                serde_json::to_writer(&mut output, &line).map_err(io::Error::from)?;
+                output.write_all(b"\n")?;
+                summary.compared += u64::from(shot.stated.is_given());
+                if !shot.stated.agrees_with(&ours) {
+                    summary.disagreements += 1;
+                    on_disagreement(Disagreement {
+                        line: reader.line(),
+                        shot: &shot,
+                        ours: &ours,
+                    });
+                }
+            }
+        }
+    }
+    output.flush()?;
+    Ok(summary)
+}
+
+impl Summary {
+    fn new() -> Self {
+        let costs = Histogram::new_with_bounds(1, MAX_COST_NS, 2).expect("the bounds are valid");
+        Self {
+            frames: 0,
+            shots: 0,
+            compared: 0,
+            disagreements: 0,
+            verdicts: [0; 5],
+            costs: [costs.clone(), costs.clone(), costs],
+        }
+    }
+
+    /// Judges and counts a shot. Gives its verdict, and whether it was clamped.
+    fn judge(&mut self, shot: &Shot, history: &History, names: &[String]) -> (Stated, bool) {
+        let mut verdicts = vec![Verdict::Miss; shot.verdict_count()];
+        let start = Instant::now();
+        let reach = shot.judge(history, &mut verdicts);
+        let cost_ns = start.elapsed().as_nanos() as u64;
+        let (kind, ours) = match shot.path {
+            Path::Ray { .. } => (0, Stated::single(verdicts[0], names)),
+            Path::Pellets { .. } => (1, Stated::pellets(&verdicts, names)),
+            Path::Projectile { .. } => (2, Stated::single(verdicts[0], names)),
+        };
+        self.costs[kind].saturating_record(cost_ns);
+        self.shots += 1;
+        let word = ours
+            .whole
+            .as_ref()
+            .map_or(Word::Miss, |whole| whole.verdict);
+        self.verdicts[word as usize] += 1;
+        (ours, reach.clamped)
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [hit, stale, blocked, miss, rejected] = self.verdicts;
+        write!(
+            f,
+            "{} frames, {} shots: {hit} hit, {stale} stale, {blocked} blocked, {miss} miss, {rejected} rejected",
+            self.frames, self.shots
+        )?;
+        for (kind, costs) in ["rays", "pellet shots", "projectiles"]
+            .iter()
+            .zip(&self.costs)
+        {
+            if !costs.is_empty() {
+                let (p50, p99) = (costs.value_at_quantile(0.5), costs.value_at_quantile(0.99));
+                let (count, max) = (costs.len(), costs.max());
+                write!(
+                    f,
+                    "\ncost of {count} {kind}: p50 {p50} ns, p99 {p99} ns, max {max} ns"
+                )?;
+            }
+        }
+        if self.compared > 0 {
+            let (differ, compared) = (self.disagreements, self.compared);
+            write!(
+                f,
+                "\n{differ} of the {compared} verdicts that the trace carries disagree"
+            )?;
+        }
+        Ok(())
+    }
+}
