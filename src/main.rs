@@ -1,5 +1,11 @@
 //! The `lagswarm` command.
 
+use lagswarm_server::bench::CountingAllocator;
+
+/// `lagswarm bench` fails a rewind that allocates.
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
+
 fn main() -> std::process::ExitCode {
     lagswarm::main()
 }

@@ -1,5 +1,7 @@
 //! Server-side rewind for shooters, and lagswarm's reference game server.
 
+#[doc(hidden)]
+pub mod bench;
 mod game;
 #[doc(hidden)]
 pub mod hall;
@@ -8,3 +10,5 @@ mod meter;
 #[doc(hidden)]
 pub mod net;
 pub mod rewind;
+#[doc(hidden)]
+pub mod trace;

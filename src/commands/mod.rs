@@ -10,6 +10,9 @@ mod profiles;
 mod report;
 mod run;
 mod serve;
+mod bench;
+mod completions;
+mod replay;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -54,6 +57,10 @@ enum Command {
     Init(init::Args),
     /// List the network presets
     Profiles,
+    /// Judge the shots of a trace, and print a verdict for each
+    Replay(replay::Args),
+    /// Measure the rewind, and gate on a baseline
+    Bench(bench::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -69,6 +76,8 @@ fn dispatch(command: Command, own: Own<'_>) -> Result<Exit, Failure> {
         Command::Collect(args) => collect::run(args),
         Command::Init(args) => init::run(args),
         Command::Profiles => profiles::run(),
+        Command::Replay(args) => replay::run(args),
+        Command::Bench(args) => bench::run(args),
         Command::Completions(args) => completions::run(args),
     }
 }
