@@ -20,7 +20,7 @@ const CELL_M: f32 = 8.0;
 /// Shooters pick targets within this distance, if they have one.
 const ENGAGEMENT_M: f32 = 50.0;
 /// Aim strays up to this far, on each axis, from the box aimed at. About half of all rays then hit.
-const AIM_ERROR_M: f32 = 0.3;
+const AIM_ERROR_M: f32 = 0.4;
 const PROJECTILE_SPEED: f32 = 150.0;
 
 /// A stream of numbers that no dependency's next version can change.

@@ -1,220 +1,203 @@
-//! A frame's ground plan: where each player's anchor is, sorted into cells in a large match.
+//! A frame's ground plan: where each player's anchor is, in 16 bits an axis.
 //!
-//! Cells are stored row by row, so the part of a row that a shot crosses is one run of players,
-//! which is compared with the shot's path eight at a time.
+//! In a large match the players are sorted into cells, row by row, so the part of a row that a
+//! shot crosses is one run of blocks. A block of eight is compared with the shot's path at once.
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
+use fearless_simd::{Simd, f32x8, i32x8, prelude::*, u16x8};
 use glam::{Vec2, Vec3A, Vec3Swizzles};
 
-use super::lanes::{Bits, LANES};
+use super::lanes::{Bits, LANES, prefetch_lines};
 
 /// Up to this many players, comparing them all is cheaper than sorting them.
 const MAX_UNSORTED: usize = 128;
-const PLAYERS_PER_CELL: usize = 16;
-const MAX_SIDE: usize = 16;
-/// Players whose comparisons fill one mask.
-const BLOCK: usize = 64;
+/// One lane for each row finds every run at once.
+const ROWS: usize = LANES;
+const COLUMNS: usize = 16;
+/// The plan is this many units across, with zero in the middle.
+const UNITS: f32 = 65_536.0;
+/// More than rounding to units and unpacking can move a place.
+const ROUNDING_UNITS: f32 = 4.0;
+/// Blocks whose comparisons fill one mask.
+const BLOCKS_PER_MASK: usize = 8;
 
-/// The places of a frame's players as they are recorded, and room to sort them.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug)]
+#[repr(align(16))]
+struct Block {
+    /// z above x.
+    places: [i32; LANES],
+    /// Each player's slot in the frame. No frame has the slot that unused lanes name.
+    slots: [u16; LANES],
+}
+
+const EMPTY: Block = Block {
+    places: [0; LANES],
+    slots: [u16::MAX; LANES],
+};
+
+/// Eight places before they are rounded.
+#[derive(Clone, Copy, Debug)]
+struct ExactBlock {
+    xs: [f32; LANES],
+    zs: [f32; LANES],
+    slots: [u16; LANES],
+}
+
+/// The places of a frame's players as they are recorded.
+#[derive(Debug)]
 pub(super) struct Places {
-    xs: Vec<f32>,
-    zs: Vec<f32>,
-    cells: Vec<i32>,
+    blocks: Vec<ExactBlock>,
+    players: usize,
+    low: Vec3A,
+    high: Vec3A,
+    /// Room for a large match's blocks before they are sorted.
+    unsorted: Vec<Block>,
 }
 
 impl Places {
     pub(super) fn with_room(players: usize) -> Self {
         Self {
-            xs: Vec::with_capacity(players + LANES),
-            zs: Vec::with_capacity(players + LANES),
-            cells: Vec::with_capacity(players + LANES),
+            blocks: Vec::with_capacity(players.div_ceil(LANES)),
+            players: 0,
+            low: Vec3A::MAX,
+            high: Vec3A::MIN,
+            unsorted: Vec::with_capacity(players.div_ceil(LANES)),
         }
     }
 
     pub(super) fn clear(&mut self) {
-        self.xs.clear();
-        self.zs.clear();
+        self.blocks.clear();
+        (self.players, self.low, self.high) = (0, Vec3A::MAX, Vec3A::MIN);
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, anchor: Vec3A) {
-        self.xs.push(anchor.x);
-        self.zs.push(anchor.z);
+    pub(super) fn push(&mut self, anchor: Vec3A, slot: u16) {
+        let lane = self.players % LANES;
+        if lane == 0 {
+            self.blocks.push(ExactBlock {
+                xs: [f32::MIN; LANES],
+                zs: [f32::MIN; LANES],
+                slots: EMPTY.slots,
+            });
+        }
+        let block = &mut self.blocks[self.players / LANES];
+        (block.xs[lane], block.zs[lane], block.slots[lane]) = (anchor.x, anchor.z, slot);
+        (self.low, self.high) = (self.low.min(anchor), self.high.max(anchor));
+        self.players += 1;
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Grid {
-    /// Both padded with one vector's worth, so that a load may start at any player.
-    xs: Vec<f32>,
-    zs: Vec<f32>,
-    players: usize,
-    /// Cells along each axis; 1 when the players are not sorted.
-    side: usize,
-    corner: Vec2,
-    cells_per_metre: Vec2,
-    /// Where each cell's players begin, and then where the last cell's end.
+    centre: Vec2,
+    units_per_metre: f32,
+    blocks: Vec<Block>,
+    /// Where each cell's players begin, and then where the last cell's end. Empty if unsorted.
     starts: Vec<u16>,
-    /// The index in the frame of each sorted player.
-    order: Vec<u16>,
-}
-
-fn side_for(players: usize) -> usize {
-    if players <= MAX_UNSORTED {
-        return 1;
-    }
-    (players / PLAYERS_PER_CELL).isqrt().min(MAX_SIDE)
 }
 
 impl Grid {
     pub(super) fn with_room(players: usize) -> Self {
-        let side = side_for(players);
-        let if_sorted = |entries| Vec::with_capacity(if side > 1 { entries } else { 0 });
+        let cells = if players > MAX_UNSORTED {
+            ROWS * COLUMNS + 1
+        } else {
+            0
+        };
         Self {
-            xs: Vec::with_capacity(players + LANES),
-            zs: Vec::with_capacity(players + LANES),
-            starts: if_sorted(side * side + 1),
-            order: if_sorted(players),
+            blocks: Vec::with_capacity(players.div_ceil(LANES)),
+            starts: Vec::with_capacity(cells),
             ..Self::default()
         }
     }
 
+    /// Fits the plan to the players, and puts them on it.
     #[inline(always)]
     pub(super) fn build<S: Simd>(&mut self, simd: S, places: &mut Places) {
-        self.players = places.xs.len();
-        self.side = side_for(self.players);
-        for axis in [&mut places.xs, &mut places.zs] {
-            axis.extend([axis.first().copied().unwrap_or(0.0); LANES]);
-        }
-        if self.side == 1 {
-            std::mem::swap(&mut self.xs, &mut places.xs);
-            std::mem::swap(&mut self.zs, &mut places.zs);
-            return;
-        }
-        let ((west, east), (south, north)) = (span(simd, &places.xs), span(simd, &places.zs));
-        self.corner = Vec2::new(west, south);
-        self.cells_per_metre = self.side as f32 / (Vec2::new(east, north) - self.corner + 1.0);
-        self.assign_cells(simd, places);
-        self.sort(places);
-    }
-
-    #[inline(always)]
-    fn assign_cells<S: Simd>(&self, simd: S, places: &mut Places) {
-        places.cells.resize(places.xs.len(), 0);
-        let (xs, zs) = (places.xs.as_chunks().0, places.zs.as_chunks().0);
-        let last = (self.side - 1) as f32;
-        for ((cells, x), z) in places.cells.as_chunks_mut().0.iter_mut().zip(xs).zip(zs) {
-            let x = (f32x8::load_array_ref(simd, x) - self.corner.x) * self.cells_per_metre.x;
-            let z = (f32x8::load_array_ref(simd, z) - self.corner.y) * self.cells_per_metre.y;
-            let (column, row): (i32x8<S>, i32x8<S>) = (x.min(last).to_int(), z.min(last).to_int());
-            (row * self.side as i32 + column).store_array(cells);
-        }
-    }
-
-    /// A counting sort by cell.
-    fn sort(&mut self, places: &Places) {
-        let cells = &places.cells[..self.players];
-        let mut next = [0_u16; MAX_SIDE * MAX_SIDE];
-        for &cell in cells {
-            next[usize::from(cell as u8)] += 1;
-        }
+        let (low, high) = if places.players == 0 {
+            Default::default()
+        } else {
+            (places.low.xz(), places.high.xz())
+        };
+        let (centre, scale) = (
+            Vec2::midpoint(low, high),
+            UNITS / ((high - low).max_element() + 1.0),
+        );
+        (self.centre, self.units_per_metre) = (centre, scale);
+        self.blocks.clear();
         self.starts.clear();
-        let mut total = 0;
-        for count in &mut next[..self.side * self.side] {
-            self.starts.push(total);
-            total += std::mem::replace(count, total);
+        let is_large = places.players > MAX_UNSORTED;
+        let blocks = if is_large {
+            &mut places.unsorted
+        } else {
+            &mut self.blocks
+        };
+        blocks.clear();
+        for exact in &places.blocks {
+            let (x, z) = (
+                in_units(simd, &exact.xs, centre.x, scale),
+                in_units(simd, &exact.zs, centre.y, scale),
+            );
+            blocks.push(Block {
+                places: ((z << 16) | (x & 0xFFFF)).to_array(),
+                slots: exact.slots,
+            });
         }
-        self.starts.push(total);
-
-        self.xs.resize(self.players + LANES, 0.0);
-        self.zs.resize(self.players + LANES, 0.0);
-        self.order.resize(self.players, 0);
-        let (xs, zs) = (&mut self.xs[..cells.len()], &mut self.zs[..cells.len()]);
-        let order = &mut self.order[..cells.len()];
-        for (index, ((&cell, &x), &z)) in cells.iter().zip(&places.xs).zip(&places.zs).enumerate() {
-            let next = &mut next[usize::from(cell as u8)];
-            let to = usize::from(*next);
-            *next += 1;
-            (xs[to], zs[to], order[to]) = (x, z, index as u16);
+        if is_large {
+            self.sort(&places.unsorted);
         }
     }
 
-    /// The row or column at this many cells from the corner.
-    #[inline(always)]
-    fn line(&self, cells: f32) -> usize {
-        (cells as i32).clamp(0, self.side as i32 - 1) as usize
-    }
-
-    #[inline(always)]
-    fn rows_under(&self, path: &Corridor) -> Range<usize> {
-        let reach = path.half_length * path.along.y.abs() + path.width;
-        let z = path.middle.y - self.corner.y;
-        let scale = self.cells_per_metre.y;
-        self.line((z - reach) * scale)..self.line((z + reach) * scale) + 1
-    }
-
-    /// The players in those cells of `row` that the corridor touches.
-    #[inline(always)]
-    fn run_under(&self, path: &Corridor, row: usize) -> Range<usize> {
-        let height = self.cells_per_metre.y.recip();
-        let from_middle = self.corner.y + (row as f32 + 0.5) * height - path.middle.y;
-        let steepness = path.along.y.abs().max(1e-9).copysign(path.along.y).recip();
-        let (centre, half) = (
-            from_middle * steepness,
-            (0.5 * height + path.width) * steepness.abs(),
-        );
-        let enters = at_least(centre - half, -path.half_length) * path.along.x;
-        let leaves = -at_least(-centre - half, -path.half_length) * path.along.x;
-        let x = path.middle.x - self.corner.x + 0.5 * (enters + leaves);
-        let reach = 0.5 * (leaves - enters).abs() + path.width;
-        let scale = self.cells_per_metre.x;
-        let (first, last) = (
-            self.line((x - reach) * scale),
-            self.line((x + reach) * scale),
-        );
-        let starts = &self.starts[row * self.side..];
-        starts[first].into()..starts[last + 1].into()
-    }
-
-    /// A bit for each of the players in `block` who is inside the corridor.
-    #[inline(always)]
-    fn inside<S: Simd>(&self, simd: S, path: &Corridor, block: Range<usize>) -> u64 {
-        let padded = block.start..block.start + block.len().next_multiple_of(LANES);
-        let xs = self.xs[padded.clone()].as_chunks().0;
-        let zs = self.zs[padded].as_chunks().0;
-        let mut mask = 0;
-        for (x, z) in xs.iter().zip(zs).rev() {
-            let x = f32x8::load_array_ref(simd, x) - path.middle.x;
-            let z = f32x8::load_array_ref(simd, z) - path.middle.y;
-            let beside = (x * path.along.y - z * path.along.x).abs();
-            let beyond = (x * path.along.x + z * path.along.y).abs() - path.half_length;
-            mask = (mask << LANES) | beside.max(beyond).simd_le(path.width).to_bitmask();
+    /// A counting sort by cell. Unused lanes go along as if they were players.
+    fn sort(&mut self, unsorted: &[Block]) {
+        let cell = |place: i32| {
+            let unsigned = place as u32 ^ 0x8000_8000;
+            (unsigned >> 29) as usize * COLUMNS + (unsigned >> 12) as usize % COLUMNS
+        };
+        self.blocks.resize(unsorted.len(), EMPTY);
+        let mut next = [0_u16; ROWS * COLUMNS + 1];
+        for block in unsorted {
+            block
+                .places
+                .into_iter()
+                .for_each(|place| next[cell(place) + 1] += 1);
         }
-        mask & (u64::MAX >> (BLOCK - block.len()))
+        for cell in 1..next.len() {
+            next[cell] += next[cell - 1];
+        }
+        self.starts.extend(next);
+        let sorted = &mut self.blocks[..];
+        for block in unsorted {
+            for (place, slot) in block.places.into_iter().zip(block.slots) {
+                let to = usize::from(next[cell(place)]);
+                next[cell(place)] += 1;
+                let block = &mut sorted[to / LANES];
+                (block.places[to % LANES], block.slots[to % LANES]) = (place, slot);
+            }
+        }
+    }
+
+    /// Asks for what a scan reads first: the cells' starts, or else a small match's blocks.
+    #[inline(always)]
+    pub(super) fn prefetch<S: Simd>(&self, simd: S) {
+        let first = if self.starts.is_empty() {
+            self.blocks.as_ptr().cast()
+        } else {
+            self.starts.as_ptr().cast()
+        };
+        prefetch_lines::<S, 6>(simd, first);
     }
 }
 
-/// `max` without its care for NaN, which costs three instructions.
+/// Unused lanes end up in a corner, where few shots go.
 #[inline(always)]
-fn at_least(value: f32, least: f32) -> f32 {
-    if value > least { value } else { least }
+fn in_units<S: Simd>(simd: S, metres: &[f32; LANES], centre: f32, scale: f32) -> i32x8<S> {
+    let units = (f32x8::load_array_ref(simd, metres) - centre) * scale;
+    units.max(-UNITS / 2.0).to_int()
 }
 
-/// The least and the greatest of padded values.
-#[inline(always)]
-fn span<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
-    let (mut least, mut most) = (f32x8::splat(simd, values[0]), f32x8::splat(simd, values[0]));
-    for chunk in values.as_chunks().0 {
-        let chunk = f32x8::load_array_ref(simd, chunk);
-        (least, most) = (least.min(chunk), most.max(chunk));
-    }
-    (least.reduce_min(), most.reduce_max())
-}
-
-/// The strip of the ground plan in which an anchor must lie for a shot to touch its player.
+/// The strip of a ground plan in which an anchor must lie for a shot to touch its player, in the
+/// plan's units.
 #[derive(Clone, Copy)]
 pub(super) struct Corridor {
     middle: Vec2,
@@ -226,71 +209,138 @@ pub(super) struct Corridor {
 }
 
 impl Corridor {
+    /// Around the path from `origin` to `origin + direction * length`.
     #[inline(always)]
-    pub(super) fn new(origin: Vec3A, direction: Vec3A, length: f32, width: f32) -> Self {
-        let flat = direction.xz();
+    pub(super) fn new(
+        grid: &Grid,
+        origin: Vec3A,
+        direction: Vec3A,
+        length: f32,
+        width: f32,
+    ) -> Self {
+        let (flat, scale) = (direction.xz(), grid.units_per_metre);
         let flat_length = flat.length();
         Self {
-            middle: origin.xz() + flat * (0.5 * length),
+            middle: (origin.xz() - grid.centre + flat * (0.5 * length)) * scale,
             along: if flat_length > 1e-10 {
                 flat / flat_length
             } else {
                 Vec2::X
             },
-            half_length: 0.5 * length * flat_length,
-            width,
+            half_length: 0.5 * length * flat_length * scale,
+            width: width * scale + ROUNDING_UNITS,
         }
     }
+
+    /// A bit for each of up to eight blocks' players who is inside, but for one slot.
+    #[inline(always)]
+    fn holds<S: Simd>(&self, simd: S, blocks: &[Block], except: u16) -> u64 {
+        // Each half of a place is read as the top of a whole number, so it is `UNITS` too large.
+        let along = self.along / UNITS;
+        let (across, lengthwise) = (
+            self.middle.perp_dot(self.along),
+            self.middle.dot(self.along),
+        );
+        let mut mask = 0;
+        for block in blocks.iter().rev() {
+            let places = i32x8::load_array_ref(simd, &block.places);
+            let (x, z): (f32x8<S>, f32x8<S>) = ((places << 16).to_float(), places.to_float());
+            let beside = x.mul_add(along.y, z.mul_add(-along.x, -across)).abs();
+            let beyond =
+                x.mul_add(along.x, z.mul_add(along.y, -lengthwise)).abs() - self.half_length;
+            mask = (mask << LANES) | beside.max(beyond).simd_le(self.width).to_bitmask();
+        }
+        mask
+    }
+
+    /// A bit for each row that it crosses, and the first and last column that it touches in each.
+    #[inline(always)]
+    fn cells<S: Simd>(&self, simd: S) -> (Bits, i32x8<S>, i32x8<S>) {
+        const ROW_UNITS: f32 = UNITS / ROWS as f32;
+        let rows = f32x8::load_array(simd, [-3.5, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 3.5]);
+        let per_unit = self.along.y.abs().max(1e-9).copysign(self.along.y).recip();
+        let at_row = (rows * ROW_UNITS - self.middle.y) * per_unit;
+        let in_row = (0.5 * ROW_UNITS + self.width) * per_unit.abs();
+        let enters = (at_row - in_row).max(-self.half_length);
+        let leaves = (at_row + in_row).min(self.half_length);
+        let (from, to) = (enters * self.along.x, leaves * self.along.x);
+        let first = column(from.min(to) + (self.middle.x - self.width));
+        let last = column(from.max(to) + (self.middle.x + self.width));
+        (Bits(enters.simd_le(leaves).to_bitmask()), first, last)
+    }
+}
+
+#[inline(always)]
+fn column<S: Simd>(x: f32x8<S>) -> i32x8<S> {
+    let columns = x * (COLUMNS as f32 / UNITS) + COLUMNS as f32 / 2.0;
+    columns.max(0.0).min((COLUMNS - 1) as f32).to_int()
 }
 
 /// Walks the players inside a corridor.
 pub(super) struct Scan<'a> {
-    grid: &'a Grid,
+    blocks: &'a [Block],
     path: Corridor,
-    rows: Range<usize>,
-    run: Range<usize>,
-    block_start: usize,
+    /// The shooter's slot. Passing over it here costs less than a branch later.
+    except: u16,
+    /// Runs of blocks, and a bit for each that is yet to be begun.
+    runs: [Range<u16>; ROWS],
+    waiting: Bits,
+    run: &'a [Block],
+    /// The blocks last compared, and those of their players who are yet to be given.
+    compared: &'a [Block],
     found: Bits,
-    /// How many players have been compared with the corridor.
-    pub(super) compared: usize,
+    /// How many players have been compared with the corridor, in whole blocks.
+    pub(super) players: usize,
 }
 
 impl<'a> Scan<'a> {
     #[inline(always)]
-    pub(super) fn new(grid: &'a Grid, path: Corridor) -> Self {
-        let (rows, run) = match grid.side {
-            1 => (0..0, 0..grid.players),
-            _ => (grid.rows_under(&path), 0..0),
-        };
-        Self {
-            grid,
+    pub(super) fn new<S: Simd>(simd: S, grid: &'a Grid, path: Corridor, except: u16) -> Self {
+        let mut scan = Self {
+            blocks: &grid.blocks,
             path,
-            rows,
-            run,
-            block_start: 0,
+            except,
+            runs: [const { 0..0 }; ROWS],
+            waiting: Bits(0),
+            run: &grid.blocks,
+            compared: &[],
             found: Bits(0),
-            compared: 0,
+            players: 0,
+        };
+        if let Some(starts) = grid.starts.first_chunk::<{ ROWS * COLUMNS + 1 }>() {
+            let (rows, first, last) = path.cells(simd);
+            let mut end = 0;
+            for row in rows.map(|row| row % ROWS) {
+                let from = starts[row * COLUMNS + first[row] as usize % COLUMNS];
+                let to = starts[row * COLUMNS + last[row] as usize % COLUMNS + 1];
+                // A block may hold players of two rows, and is compared once.
+                let start = (from / LANES as u16).max(end);
+                end = to.div_ceil(LANES as u16).max(start);
+                scan.runs[row] = start..end;
+                prefetch_lines::<S, 3>(
+                    simd,
+                    grid.blocks.as_ptr().wrapping_add(start.into()).cast(),
+                );
+            }
+            (scan.waiting, scan.run) = (rows, &[]);
         }
+        scan
     }
 
-    /// The next player's index in the frame.
+    /// The next player's slot, or one that the frame does not have.
     #[inline(always)]
     pub(super) fn next<S: Simd>(&mut self, simd: S) -> Option<usize> {
         loop {
             if let Some(bit) = self.found.next() {
-                let sorted = self.block_start + bit;
-                return Some(match self.grid.side {
-                    1 => sorted,
-                    _ => self.grid.order[sorted].into(),
-                });
+                return Some(self.compared[bit / LANES].slots[bit % LANES].into());
             }
-            while self.run.is_empty() {
-                self.run = self.grid.run_under(&self.path, self.rows.next()?);
+            if self.run.is_empty() {
+                let run = &self.runs[self.waiting.next()? % ROWS];
+                self.run = &self.blocks[run.start.into()..run.end.into()];
             }
-            let block = self.run.start..self.run.end.min(self.run.start + BLOCK);
-            (self.block_start, self.run.start) = (block.start, block.end);
-            self.compared += block.len();
-            self.found = Bits(self.grid.inside(simd, &self.path, block));
+            (self.compared, self.run) = self.run.split_at(self.run.len().min(BLOCKS_PER_MASK));
+            self.players += self.compared.len() * LANES;
+            self.found = Bits(self.path.holds(simd, self.compared, self.except));
         }
     }
 }

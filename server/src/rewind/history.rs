@@ -5,10 +5,11 @@ use glam::{Quat, Vec4};
 use lagswarm_shared::geometry::Transform;
 use lagswarm_shared::time::Time;
 
-use super::body::{self, Header, Rig};
-use super::frame::Frame;
+use super::body::{Rig, Rows};
+use super::frame::{Frame, Seating};
 use super::grid::Places;
-use super::lanes::{Path, on_path};
+use super::lanes::{Path, on_path, prefetch_lines};
+use super::pack::{measure, pack};
 use super::timeline::Timeline;
 use super::walls::Walls;
 use super::{Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS};
@@ -21,8 +22,13 @@ pub struct History {
     pub(super) walls: Walls,
     pub(super) timeline: Timeline,
     /// Frames waiting to be used.
-    spare: Vec<Frame>,
+    #[expect(
+        clippy::vec_box,
+        reason = "they move to the timeline and back, and are large"
+    )]
+    spare: Vec<Box<Frame>>,
     places: Places,
+    rows: Box<Rows>,
     players: usize,
 }
 
@@ -77,6 +83,7 @@ impl History {
             walls: Walls::new(&config.walls),
             timeline: Timeline::new(config),
             places: Places::with_room(config.players),
+            rows: Box::new(Rows::ZERO),
             players: config.players,
         })
     }
@@ -115,10 +122,12 @@ impl History {
         let spare = self.spare.pop();
         let mut frame = spare.unwrap_or_else(|| Frame::with_room(&self.rig, self.players));
         frame.clear(time);
+        on_path!(self.path, simd => frame.grid.prefetch(simd));
         self.places.clear();
         Ok(FrameWriter {
             history: self,
             frame: Some(frame),
+            seating: Seating::default(),
             moved: 0.0,
         })
     }
@@ -129,7 +138,8 @@ impl History {
 pub struct FrameWriter<'a> {
     history: &'a mut History,
     /// Taken when the writer is dropped.
-    frame: Option<Frame>,
+    frame: Option<Box<Frame>>,
+    seating: Seating,
     /// The furthest that any player has moved.
     moved: f32,
 }
@@ -153,7 +163,7 @@ impl FrameWriter<'_> {
     pub fn finish(self) {}
 
     fn add_as_given(&mut self, id: u32, life: u32, boxes: &[Transform]) -> Result<(), RecordError> {
-        on_path!(self.history.path, simd => self.pack(simd, id, life, boxes))
+        on_path!(self.history.path, simd => self.store(simd, id, life, boxes))
     }
 
     #[cold]
@@ -176,7 +186,7 @@ impl FrameWriter<'_> {
     }
 
     #[inline(always)]
-    fn pack<S: Simd>(
+    fn store<S: Simd>(
         &mut self,
         simd: S,
         id: u32,
@@ -187,6 +197,7 @@ impl FrameWriter<'_> {
             rig,
             timeline,
             places,
+            rows,
             ..
         } = &mut *self.history;
         let frame = self.frame.as_mut().expect("only drop takes the frame");
@@ -197,16 +208,21 @@ impl FrameWriter<'_> {
         if frame.find(id).is_some() {
             return Err(RecordError::Repeated(id));
         }
-        if frame.headers.len() == MAX_PLAYERS {
+        if frame.players() == MAX_PLAYERS {
             return Err(RecordError::TooManyPlayers);
         }
-        let header = Header::measure(rig, id, life, boxes).ok_or(RecordError::Position(id))?;
-        let rows = frame.free_rows(rig, &header);
-        let reach = body::pack(simd, rig, &header, boxes, rows).ok_or(RecordError::Rotation(id))?;
-        frame.push(rig, header);
+        // The caller's boxes are often out of the cache.
+        prefetch_lines::<S, 9>(simd, boxes.as_ptr().cast());
+        let previous = timeline.present().and_then(|before| before.find(id));
+        let slot = self.seating.pick(frame, timeline.present(), previous);
+        frame.prefetch_rows(simd, rig, slot as usize + 1);
+        let mut header = measure(rig, id, life, boxes).ok_or(RecordError::Position(id))?;
+        let reach = pack(simd, rig, &header, boxes, rows).ok_or(RecordError::Rotation(id))?;
+        header.slot = slot;
+        frame.insert(rig, header, rows);
         frame.reach = frame.reach.max(reach);
-        places.push(header.anchor);
-        self.moved = self.moved.max(timeline.moved(&header));
+        places.push(header.anchor, slot as u16);
+        self.moved = self.moved.max(timeline.moved(&header, previous));
         Ok(())
     }
 }

@@ -1,8 +1,9 @@
 //! Eight-lane arithmetic, and the choice of instructions for it.
 //!
-//! The kernel is written once, over [`Simd`]. It uses only operations that IEEE 754 defines
-//! exactly (no fused multiply-add, no estimates), so every path rounds alike. Whatever takes an
-//! `S` is `#[inline(always)]`: only code inlined into [`on_path!`] is compiled with AVX2.
+//! The kernel is written once, over [`Simd`]. Whatever decides a verdict uses no fused
+//! multiply-add and no estimate, so every path rounds it alike; only the culls, which allow for
+//! rounding, are fused. Whatever takes an `S` is
+//! `#[inline(always)]`: only code inlined into [`on_path!`] is compiled with AVX2.
 
 use fearless_simd::{Simd, f32x8, prelude::*};
 use glam::Vec3A;
@@ -102,6 +103,12 @@ impl<S: Simd> Vec3x8<S> {
         Self([self.0[0] * factor, self.0[1] * factor, self.0[2] * factor])
     }
 
+    /// For culls alone: it rounds differently on each path.
+    #[inline(always)]
+    pub(super) fn rough_dot(self, Self([x, y, z]): Self) -> f32x8<S> {
+        self.0[0].mul_add(x, self.0[1].mul_add(y, self.0[2] * z))
+    }
+
     #[inline(always)]
     pub(super) fn dot(self, Self([x, y, z]): Self) -> f32x8<S> {
         self.0[0] * x + self.0[1] * y + self.0[2] * z
@@ -131,4 +138,31 @@ impl Iterator for Bits {
 pub(super) fn finite_reciprocal(direction: Vec3A) -> Vec3A {
     const LARGE: Vec3A = Vec3A::splat(1e20);
     direction.recip().clamp(-LARGE, LARGE)
+}
+
+const LINE_BYTES: usize = 64;
+
+/// Starts fetching the cache line at `address`, which need not be valid. The portable path cannot.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(super) fn prefetch<S: Simd, T>(simd: S, address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = simd.level().as_avx2() {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn fetch(_avx2: Avx2, line: *const i8) {
+                _mm_prefetch::<_MM_HINT_T0>(line);
+            }
+        );
+        fetch(avx2, address.cast());
+    }
+}
+
+/// Starts fetching `LINES` cache lines. A fixed number costs less than a loop that ends in time.
+#[inline(always)]
+pub(super) fn prefetch_lines<S: Simd, const LINES: usize>(simd: S, start: *const u8) {
+    for line in 0..LINES {
+        prefetch(simd, start.wrapping_add(line * LINE_BYTES));
+    }
 }

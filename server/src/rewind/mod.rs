@@ -32,6 +32,7 @@ mod grid;
 mod history;
 mod lanes;
 mod narrow;
+mod pack;
 mod query;
 mod search;
 mod timeline;

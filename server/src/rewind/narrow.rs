@@ -4,8 +4,12 @@ use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
 use glam::Vec3A;
 use lagswarm_shared::geometry::Sweep;
 
-use super::body::{Blend, Rig, RigGroup};
+use super::body::{Blend, Header, Rig, RigGroup, anchor_from};
 use super::lanes::{Bits, LANES, Vec3x8};
+
+/// The most rays in a fan.
+pub(super) const MAX_RAYS: usize = 16;
+const GROUPS: usize = super::MAX_BOXES / LANES;
 
 /// Rays or swept spheres that leave one point together, and share the work of finding targets.
 pub(super) struct Fan<'a> {
@@ -13,14 +17,22 @@ pub(super) struct Fan<'a> {
     /// Of unit length.
     pub(super) directions: &'a [Vec3A],
     pub(super) length: f32,
-    pub(super) radius: f32,
+    radius: f32,
+    /// The radius, and more than rounding can move anything in range. Every cull allows for it.
+    pub(super) grow: f32,
 }
 
-impl Fan<'_> {
-    /// More than rounding can move anything within the fan's reach. Every cull allows for it.
+impl<'a> Fan<'a> {
     #[inline(always)]
-    pub(super) fn margin(&self) -> f32 {
-        0.001 + 1e-6 * (self.length + self.origin.abs().max_element())
+    pub(super) fn new(origin: Vec3A, directions: &'a [Vec3A], length: f32, radius: f32) -> Self {
+        let grow = radius + 0.001 + 1e-6 * (length + origin.abs().max_element());
+        Self {
+            origin,
+            directions,
+            length,
+            radius,
+            grow,
+        }
     }
 
     #[inline(always)]
@@ -36,125 +48,142 @@ impl Fan<'_> {
 
 /// The nearest box that one ray has met so far.
 #[derive(Clone, Copy)]
-pub(super) struct Nearest {
+pub(super) struct Nearest<'a> {
     /// The ray's length until it meets something.
     pub(super) distance: f32,
-    /// The player's id above the box's index, so that the lower wins a tie.
-    rank: u64,
-    pub(super) life: u32,
+    /// The player, in the older frame.
+    pub(super) victim: Option<&'a Header>,
+    pub(super) box_index: usize,
 }
 
-impl Nearest {
+impl<'a> Nearest<'a> {
     #[inline(always)]
     pub(super) fn nothing_within(length: f32) -> Self {
         Self {
             distance: length,
-            rank: u64::MAX,
-            life: 0,
+            victim: None,
+            box_index: 0,
         }
     }
 
-    /// The player's id and the box's index.
+    /// `distance` is no further than this one's. A tie goes to the lower id, then the lower box.
     #[inline(always)]
-    pub(super) fn found(&self) -> Option<(u32, usize)> {
-        (self.rank != u64::MAX).then_some(((self.rank >> 8) as u32, usize::from(self.rank as u8)))
-    }
-
-    #[inline(always)]
-    fn offer(&mut self, distance: f32, player: &Blend<'_>, box_index: usize) {
-        let header = player.older.header;
-        let rank = (u64::from(header.id) << 8) | box_index as u64;
-        if distance < self.distance || (distance == self.distance && rank < self.rank) {
+    fn offer(&mut self, distance: f32, player: &'a Header, box_index: usize) {
+        let wins_tie = |other: &Header| (player.id, box_index) < (other.id, self.box_index);
+        if distance < self.distance || self.victim.is_none_or(wins_tie) {
             // Adding zero makes -0 into 0, on which the paths might otherwise differ.
-            (self.distance, self.rank, self.life) = (distance + 0.0, rank, header.life);
+            *self = Self {
+                distance: distance + 0.0,
+                victim: Some(player),
+                box_index,
+            };
         }
     }
 }
 
 /// Offers each of the fan's `rays` the boxes of `player` that it meets.
 #[inline(always)]
-pub(super) fn trace_body<S: Simd>(
+pub(super) fn trace_body<'a, S: Simd>(
     simd: S,
     rig: &Rig,
-    player: &Blend<'_>,
+    player: &Blend<'a>,
     fan: &Fan<'_>,
     rays: Bits,
-    nearest: &mut [Nearest],
+    nearest: &mut [Nearest<'a>],
 ) {
-    let anchor = player.anchor_from(fan.origin);
-    let grow = fan.radius + fan.margin();
-    for (group, sizes) in rig.groups.iter().enumerate() {
-        let centres = blend_centres(simd, rig, player, group);
-        let mut turned = None;
+    let (older, newer) = (player.older.header, player.newer.header);
+    let anchor = anchor_from(fan.origin, older, newer, player.fraction);
+    let keep = f32x8::splat(simd, older.step * (1.0 - player.fraction));
+    let take = f32x8::splat(simd, newer.step * player.fraction);
+    // A bit for each group and ray. Finding them all before acting on any spares the branches.
+    let mut near = 0;
+    let mut centres = [Vec3x8([keep; 3]); GROUPS];
+    for (group, (sizes, centres)) in rig.groups.iter().zip(&mut centres).enumerate() {
+        let from = player.older.offsets(simd, rig, group).times(keep);
+        *centres = from.plus(player.newer.offsets(simd, rig, group).times(take));
         for ray in rays {
-            // Starting beside the player keeps rounding in the rotation from growing with range.
-            let skipped = anchor.dot(fan.directions[ray]);
-            let start = Vec3x8::splat(simd, fan.directions[ray] * skipped - anchor).minus(centres);
-            let direction = Vec3x8::splat(simd, fan.directions[ray]);
-            if near_line(simd, sizes, start, direction, grow) == 0 {
-                continue;
-            }
-            let axes = match &turned {
-                Some(axes) => axes,
-                None => turned.insert(Axes::blend(simd, rig, player, group)),
-            };
-            let grow = if fan.radius > 0.0 { grow } else { 0.0 };
-            let (entry, exit) = axes.slabs(simd, sizes, start, direction, grow);
-            let (entry, exit) = ((entry + skipped).max(0.0), exit + skipped);
-            let met = entry.simd_le(exit.min(nearest[ray].distance));
-            let lanes = met.to_bitmask() & sizes.used;
+            let line = Line::beside(simd, fan.directions[ray], anchor, *centres);
+            near |= u64::from(line.near(simd, sizes, fan.grow)) << (group * MAX_RAYS + ray);
+        }
+    }
+    while let Some(bit) = Bits(near).next() {
+        let group = bit / MAX_RAYS;
+        let (sizes, centres) = (&rig.groups[group], centres[group]);
+        let near_rays = (near >> (group * MAX_RAYS)) & rays.0;
+        near ^= near_rays << (group * MAX_RAYS);
+        let axes = Axes::blend(simd, rig, player, group);
+        for ray in Bits(near_rays) {
+            let (nearest, first) = (&mut nearest[ray], group * LANES);
+            let line = Line::beside(simd, fan.directions[ray], anchor, centres);
+            let grow = if fan.radius > 0.0 { fan.grow } else { 0.0 };
+            let (entry, exit) = axes.slabs(simd, sizes, &line, grow);
+            let met = entry.simd_le(exit.min(nearest.distance)) & sizes.lanes(simd);
             if fan.radius > 0.0 {
                 // The grown boxes have corners where the true shapes are round.
-                let boxes = Bits(lanes << (group * LANES));
                 sweep_exactly(
                     rig,
                     player,
                     fan.sweep(ray, fan.length),
-                    boxes,
-                    &mut nearest[ray],
+                    Bits(met.to_bitmask() << first),
+                    nearest,
                 );
-            } else {
-                for lane in Bits(lanes) {
-                    nearest[ray].offer(entry[lane % LANES], player, group * LANES + lane);
-                }
+            } else if met.any_true() {
+                let entry = met.select(entry, f32x8::splat(simd, f32::INFINITY));
+                let least = entry.reduce_min();
+                let lane = entry.simd_eq(least).to_bitmask().trailing_zeros() as usize;
+                nearest.offer(least, older, first + lane);
             }
         }
     }
 }
 
-fn sweep_exactly(rig: &Rig, player: &Blend<'_>, sweep: Sweep, boxes: Bits, nearest: &mut Nearest) {
+fn sweep_exactly<'a>(
+    rig: &Rig,
+    player: &Blend<'a>,
+    sweep: Sweep,
+    boxes: Bits,
+    nearest: &mut Nearest<'a>,
+) {
     for index in boxes {
-        if let Some(distance) = sweep.against_box(player.transform(rig, index), rig.halves[index]) {
-            nearest.offer(distance, player, index);
+        let contact = sweep.against_box(player.transform(rig, index), rig.halves[index]);
+        if let Some(distance) = contact.filter(|&distance| distance <= nearest.distance) {
+            nearest.offer(distance, player.older.header, index);
         }
     }
 }
 
-/// The centres of a group's boxes, from the blended anchor.
-#[inline(always)]
-fn blend_centres<S: Simd>(simd: S, rig: &Rig, player: &Blend<'_>, group: usize) -> Vec3x8<S> {
-    let Blend {
-        older,
-        newer,
-        fraction,
-    } = player;
-    let from = (older.offsets(simd, rig, group)).times(f32x8::splat(simd, older.header.step));
-    let to = (newer.offsets(simd, rig, group)).times(f32x8::splat(simd, newer.header.step));
-    from.plus(to.minus(from).times(f32x8::splat(simd, *fraction)))
-}
-
-/// A bit for each box whose sphere the line passes through. `start` is from the boxes' centres.
-#[inline(always)]
-fn near_line<S: Simd>(
-    simd: S,
-    sizes: &RigGroup,
+/// A ray as eight boxes see it.
+struct Line<S: Simd> {
+    /// From each box's centre to a point on the ray.
     start: Vec3x8<S>,
     direction: Vec3x8<S>,
-    grow: f32,
-) -> u64 {
-    let aside = start.minus(direction.times(start.dot(direction)));
-    let radius = f32x8::load_array_ref(simd, &sizes.radius) + grow;
-    aside.dot(aside).simd_le(radius * radius).to_bitmask() & sizes.used
+    /// How far along the ray that point is.
+    skipped: f32,
+}
+
+impl<S: Simd> Line<S> {
+    /// Starting beside the player keeps rounding in the rotations from growing with the range.
+    #[inline(always)]
+    fn beside(simd: S, direction: Vec3A, anchor: Vec3A, centres: Vec3x8<S>) -> Self {
+        let skipped = anchor.dot(direction);
+        Self {
+            start: Vec3x8::splat(simd, direction * skipped - anchor).minus(centres),
+            direction: Vec3x8::splat(simd, direction),
+            skipped,
+        }
+    }
+
+    /// Whether it passes through any box's sphere, grown by `grow`.
+    #[inline(always)]
+    fn near(&self, simd: S, sizes: &RigGroup, grow: f32) -> bool {
+        let along = self.start.rough_dot(self.direction);
+        let mut aside = self.start;
+        for (aside, direction) in aside.0.iter_mut().zip(self.direction.0) {
+            *aside = direction.mul_sub(along, *aside);
+        }
+        let radius = f32x8::load_array_ref(simd, &sizes.radius) + grow;
+        (aside.rough_dot(aside).simd_le(radius * radius) & sizes.lanes(simd)).any_true()
+    }
 }
 
 /// The axes of eight boxes. They are made from quaternions that were not normalised, so they have
@@ -190,28 +219,21 @@ impl<S: Simd> Axes<S> {
         }
     }
 
-    /// Where the line enters and leaves each box, grown by `grow`.
+    /// Where the ray enters and leaves each box, grown by `grow`.
     #[inline(always)]
-    fn slabs(
-        &self,
-        simd: S,
-        sizes: &RigGroup,
-        start: Vec3x8<S>,
-        direction: Vec3x8<S>,
-        grow: f32,
-    ) -> (f32x8<S>, f32x8<S>) {
+    fn slabs(&self, simd: S, sizes: &RigGroup, line: &Line<S>, grow: f32) -> (f32x8<S>, f32x8<S>) {
         /// Stands in for a speed of zero, so that nothing becomes NaN.
         const CRAWL: f32 = 1e-15;
         let (mut entry, mut exit) = (f32x8::splat(simd, f32::MIN), f32x8::splat(simd, f32::MAX));
         for (axis, half) in self.axes.iter().zip(&sizes.half) {
-            let speed = axis.dot(direction);
-            let past_centre = times_sign_of(axis.dot(start), speed);
+            let speed = axis.dot(line.direction);
+            let past_centre = times_sign_of(axis.dot(line.start), speed);
             let pace = f32x8::splat(simd, 1.0) / speed.abs().max(CRAWL);
             let half = (f32x8::load_array_ref(simd, half) + grow) * self.scale;
             entry = entry.max((-half - past_centre) * pace);
             exit = exit.min((half - past_centre) * pace);
         }
-        (entry, exit)
+        ((entry + line.skipped).max(0.0), exit + line.skipped)
     }
 }
 

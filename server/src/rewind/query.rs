@@ -7,14 +7,13 @@ use glam::{Vec3, Vec3A};
 use lagswarm_shared::geometry::{Flight, Sweep, Transform};
 use lagswarm_shared::time::Time;
 
+use super::body::Blend;
 use super::lanes::on_path;
-use super::narrow::{Fan, Nearest};
+use super::narrow::{Fan, MAX_RAYS, Nearest};
 use super::search::nearest_boxes;
 use super::timeline::Moment;
 use super::{Contact, History, Judgement, MAX_COORDINATE, Reach, Rejection, Verdict, View, Work};
 
-/// Pellets that share one search. More are taken in turns.
-const VOLLEY: usize = 16;
 /// Longer than any line between two points in range.
 const MAX_RANGE_M: f32 = 8.0 * MAX_COORDINATE;
 
@@ -87,10 +86,13 @@ impl History {
             "one verdict for each pellet"
         );
         let (mut reach, line) = (Reach::default(), (origin.into(), range));
-        for (directions, verdicts) in directions.chunks(VOLLEY).zip(verdicts.chunks_mut(VOLLEY)) {
+        for (directions, verdicts) in directions
+            .chunks(MAX_RAYS)
+            .zip(verdicts.chunks_mut(MAX_RAYS))
+        {
             let work = reach.work;
             reach = on_path!(self.path, simd => {
-                self.hitscan::<_, VOLLEY>(simd, view, line, directions, options, verdicts)
+                self.hitscan::<_, MAX_RAYS>(simd, view, line, directions, options, verdicts)
             });
             reach.work += work;
         }
@@ -121,7 +123,7 @@ impl History {
             return None;
         }
         let moment = self.timeline.resolve(view, time).ok()?;
-        let player = moment.blend(moment.older.find(id)?);
+        let player = moment.blend(&self.rig, moment.older.find(id)?);
         for (index, place) in boxes.iter_mut().enumerate().take(self.rig.len()) {
             *place = player.transform(&self.rig, index);
         }
@@ -168,16 +170,12 @@ impl History {
         let admitted = self.admit(view, self.timeline.reach_limit(), options.clamp, &mut reach);
         match admitted {
             Ok(moment) if valid => {
-                let fan = Fan {
-                    origin,
-                    directions: &units[..directions.len()],
-                    length: if range < MAX_RANGE_M {
-                        range
-                    } else {
-                        MAX_RANGE_M
-                    },
-                    radius: 0.0,
+                let length = if range < MAX_RANGE_M {
+                    range
+                } else {
+                    MAX_RANGE_M
                 };
+                let fan = Fan::new(origin, &units[..directions.len()], length, 0.0);
                 reach.work = self.trace::<S, N>(simd, &moment, &fan, options, verdicts);
             }
             Ok(_) => verdicts.fill(Verdict::Rejected(Rejection::Invalid)),
@@ -235,12 +233,8 @@ impl History {
             reach.clamped |= this_step.clamped;
 
             let sweep = checked_step(&mut flight, step_seconds)?;
-            let fan = Fan {
-                origin: sweep.origin.into(),
-                directions: &[sweep.direction.into()],
-                length: sweep.length,
-                radius: sweep.radius,
-            };
+            let directions = [sweep.direction.into()];
+            let fan = Fan::new(sweep.origin.into(), &directions, sweep.length, sweep.radius);
             let mut verdicts = [Verdict::Miss];
             reach.work += self.trace::<S, 1>(simd, &moment, &fan, options, &mut verdicts);
             if let Verdict::Hit(Contact { distance, .. })
@@ -268,54 +262,43 @@ impl History {
         let nearest = &mut nearest[..fan.directions.len()];
         let mut work = nearest_boxes::<S, N>(simd, &self.rig, moment, fan, options, nearest);
         for (ray, (nearest, verdict)) in nearest.iter().zip(verdicts).enumerate() {
-            if !self.walls.is_empty()
-                && let sweep = fan.sweep(ray, nearest.distance)
-                && let Some(distance) =
-                    self.walls
-                        .first_contact(simd, sweep, fan.margin(), &mut work)
-                && (distance < nearest.distance || nearest.found().is_none())
-            {
-                *verdict = Verdict::Blocked { distance };
-                continue;
-            }
-            let Some((victim, box_index)) = nearest.found() else {
-                *verdict = Verdict::Miss;
-                continue;
+            let sweep = fan.sweep(ray, nearest.distance);
+            let wall = self.walls.first_contact(simd, sweep, fan.grow, &mut work);
+            *verdict = match (nearest.victim, wall) {
+                (Some(victim), _) if wall.is_none_or(|wall| wall >= nearest.distance) => {
+                    let mut contact = Contact {
+                        victim: victim.id,
+                        life: victim.life,
+                        box_index: nearest.box_index,
+                        distance: nearest.distance,
+                    };
+                    if let Some(head) = options.head_first.filter(|&head| head != contact.box_index)
+                    {
+                        self.prefer_head(
+                            &moment.blend(&self.rig, victim),
+                            fan.sweep(ray, fan.length),
+                            head,
+                            &mut contact,
+                        );
+                    }
+                    if moment.still_lives(victim) {
+                        Verdict::Hit(contact)
+                    } else {
+                        Verdict::Stale(contact)
+                    }
+                }
+                (_, Some(distance)) => Verdict::Blocked { distance },
+                _ => Verdict::Miss,
             };
-            let mut contact = Contact {
-                victim,
-                life: nearest.life,
-                box_index,
-                distance: nearest.distance,
-            };
-            if let Some(head) = options.head_first {
-                self.prefer_head(moment, fan.sweep(ray, fan.length), head, &mut contact);
-            }
-            *verdict = self.hit_or_stale(contact);
         }
         work
     }
 
-    fn prefer_head(&self, moment: &Moment<'_>, sweep: Sweep, head: usize, contact: &mut Contact) {
-        if contact.box_index != head
-            && let Some(&half) = self.rig.halves.get(head)
-            && let Some(header) = moment.older.find(contact.victim)
-            && let place = moment.blend(header).transform(&self.rig, head)
-            && let Some(distance) = sweep.against_box(place, half)
+    fn prefer_head(&self, victim: &Blend<'_>, sweep: Sweep, head: usize, contact: &mut Contact) {
+        if let Some(&half) = self.rig.halves.get(head)
+            && let Some(distance) = sweep.against_box(victim.transform(&self.rig, head), half)
         {
             (contact.box_index, contact.distance) = (head, distance);
-        }
-    }
-
-    #[inline(always)]
-    fn hit_or_stale(&self, contact: Contact) -> Verdict {
-        match self
-            .timeline
-            .present()
-            .and_then(|now| now.find(contact.victim))
-        {
-            Some(now) if now.life == contact.life => Verdict::Hit(contact),
-            _ => Verdict::Stale(contact),
         }
     }
 }

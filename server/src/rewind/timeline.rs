@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use fearless_simd::Simd;
 use glam::Vec3Swizzles;
 use lagswarm_shared::time::{Time, micros};
 
-use super::body::{Blend, Header};
+use super::body::{Blend, Header, Rig};
 use super::frame::Frame;
 use super::{Config, Rejection};
 
@@ -40,40 +41,64 @@ pub enum View {
 pub(super) struct Moment<'a> {
     pub(super) older: &'a Frame,
     newer: &'a Frame,
-    fraction: f32,
+    present: &'a Frame,
+    pub(super) fraction: f32,
     /// How far from their anchor in the older frame a player's boxes may be, on the ground plan.
     pub(super) reach: f32,
 }
 
 impl<'a> Moment<'a> {
-    /// The player who has this header in the older frame.
+    /// What a player of the older frame blends into. With nothing, the older pose holds.
     #[inline(always)]
-    pub(super) fn blend(&self, header: &'a Header) -> Blend<'a> {
-        let older = self.older.body(header);
-        match self.newer.find(header.id) {
-            Some(next)
-                if next.life == header.life
-                    && next.anchor.distance_squared(header.anchor) <= TELEPORT_M * TELEPORT_M =>
-            {
-                Blend {
-                    older,
-                    newer: self.newer.body(next),
-                    fraction: self.fraction,
-                }
-            }
-            _ => Blend {
-                older,
-                newer: older,
-                fraction: 0.0,
-            },
+    pub(super) fn successor(&self, header: &Header) -> Option<&'a Header> {
+        self.newer.find_again(header).filter(|next| {
+            next.life == header.life
+                && next.anchor.distance_squared(header.anchor) <= TELEPORT_M * TELEPORT_M
+        })
+    }
+
+    /// The boxes of a player of the older frame.
+    #[inline(always)]
+    pub(super) fn blend(&self, rig: &Rig, header: &'a Header) -> Blend<'a> {
+        let older = self.older.body(rig, header);
+        let (newer, fraction) = match self.successor(header) {
+            Some(next) => (self.newer.body(rig, next), self.fraction),
+            None => (older, 0.0),
+        };
+        Blend {
+            older,
+            newer,
+            fraction,
         }
+    }
+
+    /// Whether a player of the older frame is living the same life in the present.
+    #[inline(always)]
+    pub(super) fn still_lives(&self, header: &Header) -> bool {
+        self.present
+            .find_again(header)
+            .is_some_and(|now| now.life == header.life)
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_headers<S: Simd>(&self, simd: S, slot: usize) {
+        self.older.prefetch_header(simd, slot);
+        self.newer.prefetch_header(simd, slot);
+    }
+
+    /// Asks for all that testing the boxes in a slot, and hitting one, will read.
+    #[inline(always)]
+    pub(super) fn prefetch_bodies<S: Simd>(&self, simd: S, rig: &Rig, slot: usize) {
+        self.older.prefetch_rows(simd, rig, slot);
+        self.newer.prefetch_rows(simd, rig, slot);
+        self.present.prefetch_header(simd, slot);
     }
 }
 
 #[derive(Debug)]
 pub(super) struct Timeline {
-    /// Oldest first.
-    frames: VecDeque<Frame>,
+    /// Oldest first. The times stand here too, so that finding a frame touches no other.
+    frames: VecDeque<(Time, Box<Frame>)>,
     tick_us: u64,
     history_us: u64,
     max_rewind_us: u64,
@@ -102,46 +127,52 @@ impl Timeline {
 
     #[inline(always)]
     pub(super) fn present(&self) -> Option<&Frame> {
-        self.frames.back()
+        self.frames.back().map(|(_, frame)| &**frame)
     }
 
-    pub(super) fn push(&mut self, frame: Frame) {
+    pub(super) fn push(&mut self, frame: Box<Frame>) {
         self.newest = frame.time;
-        self.frames.push_back(frame);
-        self.oldest = self.frames[0].time;
+        self.frames.push_back((frame.time, frame));
+        self.oldest = self.frames[0].0;
         let span_us = self.newest.as_micros() - self.oldest.as_micros();
         self.frames_per_us = (self.frames.len() - 1) as f32 / span_us.max(1) as f32;
     }
 
     /// Takes every frame.
-    pub(super) fn drain(&mut self) -> impl DoubleEndedIterator<Item = Frame> {
+    pub(super) fn drain(&mut self) -> impl DoubleEndedIterator<Item = Box<Frame>> {
         (self.oldest, self.newest) = (Time::ZERO, Time::ZERO);
-        self.frames.drain(..)
+        self.frames.drain(..).map(|(_, frame)| frame)
     }
 
     /// Takes the oldest frame if the window that ends at `now` can do without it.
-    pub(super) fn pop_expired(&mut self, now: Time) -> Option<Frame> {
-        let next = self.frames.get(1)?.time;
+    pub(super) fn pop_expired(&mut self, now: Time) -> Option<Box<Frame>> {
+        let next = self.frames.get(1)?.0;
         if micros(now - next) < self.history_us {
             return None;
         }
         self.oldest = next;
-        self.frames.pop_front()
+        self.frames.pop_front().map(|(_, frame)| frame)
     }
 
     /// How far this player has moved on the ground plan since last recorded in the same life,
     /// up to the most that blends.
     #[inline(always)]
-    pub(super) fn moved(&self, header: &Header) -> f32 {
-        for frame in self.frames.iter().rev().take(ODOMETER_SPAN) {
-            if let Some(last) = frame
+    pub(super) fn moved(&self, header: &Header, previous: Option<&Header>) -> f32 {
+        let previous = previous.filter(|previous| previous.life == header.life);
+        let Some(last) = previous.or_else(|| self.last_in_life(header)) else {
+            return 0.0;
+        };
+        (header.anchor - last.anchor).xz().length().min(TELEPORT_M)
+    }
+
+    #[cold]
+    fn last_in_life(&self, header: &Header) -> Option<&Header> {
+        let mut recent = self.frames.iter().rev().take(ODOMETER_SPAN);
+        recent.find_map(|(_, frame)| {
+            frame
                 .find(header.id)
                 .filter(|last| last.life == header.life)
-            {
-                return (header.anchor - last.anchor).xz().length().min(TELEPORT_M);
-            }
-        }
-        0.0
+        })
     }
 
     /// The time that a view stands for.
@@ -205,16 +236,16 @@ impl Timeline {
             && older >= self.oldest
         {
             let (from, to) = (self.index_at(older), self.index_at(newer));
-            if self.frames[from].time == older && self.frames[to].time == newer {
+            if self.frames[from].0 == older && self.frames[to].0 == newer {
                 let from = if fraction == 1.0 { to } else { from };
                 return Ok(self.moment(from, to, fraction));
             }
         }
         let index = self.index_at(time);
-        let since = self.frames[index].time.as_micros();
+        let since = self.frames[index].0.as_micros();
         Ok(match self.frames.get(index + 1) {
             Some(next) => {
-                let fraction = ratio(time.as_micros() - since, next.time.as_micros() - since);
+                let fraction = ratio(time.as_micros() - since, next.0.as_micros() - since);
                 self.moment(index, index + 1, fraction)
             }
             None => self.moment(index, index, 0.0),
@@ -223,7 +254,7 @@ impl Timeline {
 
     #[inline(always)]
     fn moment(&self, from: usize, to: usize, fraction: f32) -> Moment<'_> {
-        let (older, newer) = (&self.frames[from], &self.frames[to]);
+        let (older, newer) = (&*self.frames[from].1, &*self.frames[to].1);
         let odometer = (newer.odometer - older.odometer) as f32;
         let known = to - from <= ODOMETER_SPAN && odometer < TELEPORT_M;
         let moved = if known { odometer } else { TELEPORT_M };
@@ -235,6 +266,7 @@ impl Timeline {
         Moment {
             older,
             newer,
+            present: &self.frames[self.frames.len() - 1].1,
             fraction,
             reach: reach + moved * fraction,
         }
@@ -247,11 +279,8 @@ impl Timeline {
         // The bias makes the guess right for a time that is exactly on a frame.
         let back = (age_us as i64 as f32 * self.frames_per_us + 0.999) as i32 as usize;
         let guess = (self.frames.len() - 1).saturating_sub(back);
-        let ends_later = self
-            .frames
-            .get(guess + 1)
-            .is_none_or(|next| next.time > time);
-        if self.frames[guess].time <= time && ends_later {
+        let ends_later = self.frames.get(guess + 1).is_none_or(|next| next.0 > time);
+        if self.frames[guess].0 <= time && ends_later {
             return guess;
         }
         self.search(time)
@@ -259,7 +288,7 @@ impl Timeline {
 
     #[inline(never)]
     fn search(&self, time: Time) -> usize {
-        (self.frames.partition_point(|frame| frame.time <= time)).saturating_sub(1)
+        (self.frames.partition_point(|&(at, _)| at <= time)).saturating_sub(1)
     }
 }
 

@@ -93,18 +93,13 @@ impl Walls {
         (low.clamp(-FAR, FAR), high.clamp(-FAR, FAR))
     }
 
-    #[inline(always)]
-    pub(super) fn is_empty(&self) -> bool {
-        self.walls.is_empty()
-    }
-
-    /// How far along `sweep` the first wall is. `margin` covers rounding in the tests of bounds.
+    /// How far along `sweep` the first wall is. Bounds are grown by `grow`, its radius and more.
     #[inline(always)]
     pub(super) fn first_contact<S: Simd>(
         &self,
         simd: S,
         mut sweep: Sweep,
-        margin: f32,
+        grow: f32,
         work: &mut Work,
     ) -> Option<f32> {
         let mut next = self.nodes.len().checked_sub(1)?;
@@ -115,7 +110,7 @@ impl Walls {
         loop {
             let node = &self.nodes[next];
             work.wall_nodes = work.wall_nodes.wrapping_add(1);
-            let touched = node.touched(simd, origin, inverse, sweep.length, sweep.radius + margin);
+            let touched = node.touched(simd, origin, inverse, sweep.length, grow);
             for lane in Bits(touched & u64::from(node.leaves)) {
                 let wall = &self.walls[node.children[lane % LANES] as usize];
                 if let Some(distance) = sweep.against_wall(wall) {
