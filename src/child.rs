@@ -4,16 +4,22 @@
 //! The child answers with its URL, and exits when the pipe closes, however the parent ended.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::process::{self, Child, Command, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
 use lagswarm_server::hall::Hall;
+use lagswarm_server::trace::Recorder;
 use lagswarm_shared::settings::Settings;
 use serde::{Deserialize, Serialize};
 
+use crate::exit::{Exit, note};
+use crate::record;
+
+const FINISH_TIMEOUT: Duration = Duration::from_secs(10);
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// Read by `serve` in place of `--token`.
 pub(crate) const TOKEN_VARIABLE: &str = "LAGSWARM_TOKEN";
@@ -26,6 +32,10 @@ pub(crate) struct Setup {
     pub(crate) workers: u32,
     pub(crate) max_connections: Option<u32>,
     pub(crate) expected_bots: u32,
+    /// Where the first match's trace goes.
+    pub(crate) record: Option<PathBuf>,
+    #[serde(skip)]
+    pub(crate) recorder: Option<Recorder>,
 }
 
 impl Setup {
@@ -35,7 +45,8 @@ impl Setup {
 
     /// The matches of one worker.
     pub(crate) fn hall(&self, worker: u32) -> Hall {
-        Hall::new(self.settings.clone(), self.seed, worker)
+        let recorder = self.recorder.clone().filter(|_| worker == 0);
+        Hall::new(self.settings.clone(), self.seed, worker).recording(recorder)
     }
 }
 
@@ -79,6 +90,18 @@ impl ChildServer {
         url.context("it did not begin to listen")
     }
 
+    /// Closes the pipe, and waits for the server to write the rest of its trace.
+    pub(crate) fn finish_trace(&mut self) -> Result<()> {
+        drop(self.process.stdin.take());
+        let deadline = Instant::now() + FINISH_TIMEOUT;
+        while self.exit_status().is_none() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(10));
+        }
+        let is_whole = self.exit_status().is_some_and(|status| status.success());
+        anyhow::ensure!(is_whole, "the reference server could not finish the trace");
+        Ok(())
+    }
+
     /// How the server ended, if it has.
     pub(crate) fn exit_status(&mut self) -> Option<process::ExitStatus> {
         self.process.try_wait().ok().flatten()
@@ -102,9 +125,15 @@ pub(crate) fn attach_to_parent() -> Result<Setup> {
     if io::stdin().read_line(&mut line)? == 0 {
         process::exit(0);
     }
+    let mut setup = serde_json::from_str(&line)?;
+    let recording = record::start(&mut setup)?;
     thread::Builder::new().spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        if let Err(error) = record::finish(recording) {
+            note(format_args!("error: {error:#}"));
+            process::exit(Exit::Invalid.code().into());
+        }
         process::exit(0);
     })?;
-    Ok(serde_json::from_str(&line)?)
+    Ok(setup)
 }

@@ -59,6 +59,7 @@ mod kubernetes;
 mod live;
 mod parcel;
 mod preflight;
+mod record;
 mod scenario;
 mod session;
 mod signals;

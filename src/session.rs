@@ -14,6 +14,7 @@ use crate::child::ChildServer;
 use crate::exit::Failure;
 use crate::live;
 use crate::preflight::{self, Needs};
+use crate::record;
 use crate::scenario::{Resolved, TELEMETRY_PATH, cores, origin};
 use crate::signals::Signals;
 use crate::swarm::Mode;
@@ -28,6 +29,8 @@ const BOTS_PER_WORKER: u32 = 250;
 pub(crate) struct Options {
     /// The run's folder; `None` for a new one under [`RUNS_FOLDER`].
     pub(crate) out: Option<PathBuf>,
+    /// Where the first match's trace goes.
+    pub(crate) record: Option<PathBuf>,
     pub(crate) quiet: bool,
     /// Print each message.
     pub(crate) is_dry: bool,
@@ -67,6 +70,13 @@ pub(crate) fn run(
         None => Recording::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
     };
     let mut recording = recording.map_err(Failure::of_results)?;
+    let trace = match start_trace(&mut run, options) {
+        Ok(trace) => trace,
+        Err(error) => {
+            recording.discard();
+            return Err(error.into());
+        }
+    };
     let mut child = match start_server(&mut run) {
         Ok(child) => child,
         Err(error) => {
@@ -98,7 +108,16 @@ pub(crate) fn run(
     for warning in outcome.iter().flat_map(|outcome| &outcome.warnings) {
         recording.warn(warning.clone());
     }
-    let ending = ending(outcome, child.as_mut(), signals);
+    let mut ending = ending(outcome, child.as_mut(), signals);
+    let traced = match &mut child {
+        Some(child) if options.record.is_some() => child.finish_trace(),
+        _ => record::finish(trace),
+    };
+    match (traced, &ending) {
+        (Ok(()), _) => {}
+        (Err(error), Ending::Completed) => ending = Ending::Invalid(format!("{error:#}")),
+        (Err(error), _) => recording.warn(format!("{error:#}")),
+    }
     drop(child);
     Ok(recording.finish(ending))
 }
@@ -112,6 +131,18 @@ fn complete_info(run: &mut Resolved) {
     info.has_start_at = plan.start_at.is_some();
     info.shard = (count > 1).then_some(lagswarm_report::Shard { index, count });
     info.bots = plan.shard_bots();
+}
+
+/// Arranges for the trace that was asked for. A live run's is written by the child.
+fn start_trace(
+    run: &mut Resolved,
+    options: &Options,
+) -> anyhow::Result<Option<lagswarm_server::trace::Recording>> {
+    if let Some(path) = &options.record {
+        record::prepare(run.server.as_mut(), path)?;
+    }
+    let here = run.server.as_mut().filter(|_| run.info.is_virtual);
+    here.map_or(Ok(None), record::start)
 }
 
 /// Starts the reference server if the run is live and has no target, and aims the bots at it.

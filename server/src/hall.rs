@@ -16,6 +16,7 @@ use lagswarm_shared::time::Time;
 use crate::game::Match;
 use crate::meter::Meter;
 pub use crate::meter::{counters, metrics};
+use crate::trace::Recorder;
 
 /// The reference game, for sockets or a virtual clock to drive.
 pub struct Hall {
@@ -29,6 +30,8 @@ pub struct Hall {
     seats: Vec<Option<(usize, PlayerId)>>,
     meter: Meter,
     encoded: Vec<u8>,
+    /// For the next match to open.
+    recorder: Option<Recorder>,
 }
 
 impl Hall {
@@ -43,7 +46,13 @@ impl Hall {
             seats: Vec::new(),
             meter: Meter::default(),
             encoded: Vec::new(),
+            recorder: None,
         }
+    }
+
+    /// Gives the trace of the first match to `recorder`, if there is one.
+    pub fn recording(self, recorder: Option<Recorder>) -> Self {
+        Self { recorder, ..self }
     }
 
     fn join(&mut self, now: Time, connection: ConnectionId, join: &Join) -> ServerMessage<'static> {
@@ -78,7 +87,11 @@ impl Hall {
             .unwrap_or(self.matches.len());
         self.matches
             .resize_with(self.matches.len().max(index + 1), || None);
-        self.matches[index] = Some(Match::new(Arc::clone(&self.settings), seed, first_tick));
+        let game =
+            self.matches[index].insert(Match::new(Arc::clone(&self.settings), seed, first_tick));
+        if let Some(recorder) = self.recorder.take() {
+            game.begin_trace(recorder);
+        }
         self.schedule.push(Reverse((first_tick, index)));
         index
     }
@@ -142,6 +155,7 @@ impl ServerCore for Hall {
             && let Some(game) = &mut self.matches[next.0.1]
         {
             self.meter.run_tick(game, now, outbox);
+            game.flush_trace();
             next.0.0 = game.due(0);
         }
     }

@@ -1,5 +1,6 @@
 //! The command line: one module a command, each with its `Args` and its `run`.
 
+mod bench;
 mod capacity;
 mod collect;
 mod compare;
@@ -7,12 +8,10 @@ mod completions;
 mod init;
 mod k8s;
 mod profiles;
+mod replay;
 mod report;
 mod run;
 mod serve;
-mod bench;
-mod completions;
-mod replay;
 
 use std::process::ExitCode;
 use std::sync::Arc;

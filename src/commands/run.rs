@@ -23,6 +23,9 @@ pub(super) struct Args {
     /// The run's folder; results are never overwritten [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Write the first match's frames and shots to this file, for `lagswarm replay`
+    #[arg(long, value_name = "TRACE.jsonl")]
+    record: Option<PathBuf>,
     /// Show no progress
     #[arg(long, short)]
     quiet: bool,
@@ -60,6 +63,7 @@ pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
     let folder = format!("shard-{}", run.plan.shard.index);
     let options = Options {
         out: args.out,
+        record: args.record,
         quiet: args.quiet,
         is_dry: args.dry_run,
     };

@@ -253,6 +253,8 @@ impl Scenario {
             workers: table.workers.unwrap_or(default_workers),
             max_connections: table.max_connections,
             expected_bots: self.peak_bots(),
+            record: None,
+            recorder: None,
         })
     }
 

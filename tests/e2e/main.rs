@@ -6,6 +6,7 @@ mod harness;
 mod kubernetes;
 mod live;
 mod results;
+mod rewind;
 mod scenarios;
 mod signals;
 mod terminal;

@@ -261,7 +261,9 @@ pub(crate) fn stage_table(report: &Report) -> Table {
     let metrics: Vec<_> = metrics
         .chain(report.totals.overall.metric("tick").map(|_| "tick"))
         .collect();
-    let header = ["Stages", "when", "most bots"].map(String::from).into_iter();
+    let header = ["Stages", "when", "most bots"]
+        .map(String::from)
+        .into_iter();
     let mut table = Table::new(header.chain(metrics.iter().map(|name| format!("{name} p99"))));
     for stage in report
         .totals

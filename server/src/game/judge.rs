@@ -13,28 +13,37 @@ use lagswarm_shared::rules::MAX_PELLETS;
 use lagswarm_shared::settings::Settings;
 use lagswarm_shared::time::Time;
 
+use super::tape::Tape;
 use crate::rewind::{Config, History, Judgement, Options, Reach, Verdict, View};
+use crate::trace::{Path, Recorder};
 
 pub(super) struct Judge {
     history: History,
     /// By id. Inputs come less often than ticks, so about half of all figures have not changed.
     last_posed: Vec<Option<(Figure, Pose)>>,
     step_seconds: f32,
+    tape: Option<Tape>,
 }
 
 impl Judge {
     pub(super) fn new(settings: &Settings, arena: &Arena) -> Self {
-        let rules = &settings.rules;
-        let mut config = Config::new(RIG.map(|(_, half)| half).into());
-        config.walls = arena.walls();
-        config.tick = Duration::from_micros(1_000_000_u64.div_ceil(rules.tick_rate.into()));
-        config.history = Duration::from_millis(settings.history_ms.into());
-        config.max_rewind = Duration::from_millis(settings.max_rewind_ms.into());
-        config.players = rules.match_size as usize;
+        let config = config(settings, arena);
         Self {
             history: History::new(&config).expect("valid settings are within the history's limits"),
-            last_posed: vec![None; rules.match_size as usize],
-            step_seconds: 1.0 / rules.tick_rate as f32,
+            last_posed: vec![None; config.players],
+            step_seconds: 1.0 / settings.rules.tick_rate as f32,
+            tape: None,
+        }
+    }
+
+    /// Takes what `new` took.
+    pub(super) fn begin_trace(&mut self, settings: &Settings, arena: &Arena, recorder: Recorder) {
+        self.tape = Some(Tape::begin(recorder, config(settings, arena)));
+    }
+
+    pub(super) fn flush_trace(&mut self) {
+        if let Some(tape) = &mut self.tape {
+            tape.flush();
         }
     }
 
@@ -52,6 +61,9 @@ impl Judge {
             added.expect("ids are distinct, and every figure has a finite pose");
         }
         frame.finish();
+        if let Some(tape) = &mut self.tape {
+            tape.frame(time, figures);
+        }
     }
 
     pub(super) fn hitscan(
@@ -71,6 +83,23 @@ impl Judge {
             self.history
                 .pellets(view, origin, directions, range, options, &mut verdicts)
         };
+        if let Some(tape) = &mut self.tape {
+            let path = match *directions {
+                [direction] => Path::Ray {
+                    view,
+                    origin,
+                    direction,
+                    range,
+                },
+                _ => Path::Pellets {
+                    view,
+                    origin,
+                    directions: directions.to_vec(),
+                    range,
+                },
+            };
+            tape.shot(path, options, &verdicts);
+        }
         (verdicts, reach)
     }
 
@@ -81,8 +110,23 @@ impl Judge {
         view_of: impl Fn(u32) -> View,
         options: &Options<'_>,
     ) -> Judgement {
-        self.history
-            .projectile(flight, self.step_seconds, steps, view_of, options)
+        let step_seconds = self.step_seconds;
+        let judgement = self
+            .history
+            .projectile(flight, step_seconds, steps, &view_of, options);
+        if let Some(tape) = self.tape.as_mut().filter(|_| steps > 0) {
+            let views = (0..steps).map(view_of).collect();
+            tape.shot(
+                Path::Projectile {
+                    flight,
+                    step_seconds,
+                    views,
+                },
+                options,
+                &[judgement.verdict],
+            );
+        }
+        judgement
     }
 
     pub(super) fn pose(&self, view: View, id: PlayerId) -> Option<Pose> {
@@ -91,4 +135,15 @@ impl Judge {
             .pose(view, id.into(), &mut boxes)
             .map(|_| boxes)
     }
+}
+
+fn config(settings: &Settings, arena: &Arena) -> Config {
+    let rules = &settings.rules;
+    let mut config = Config::new(RIG.map(|(_, half)| half).into());
+    config.walls = arena.walls();
+    config.tick = Duration::from_micros(1_000_000_u64.div_ceil(rules.tick_rate.into()));
+    config.history = Duration::from_millis(settings.history_ms.into());
+    config.max_rewind = Duration::from_millis(settings.max_rewind_ms.into());
+    config.players = rules.match_size as usize;
+    config
 }

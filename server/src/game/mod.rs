@@ -12,6 +12,7 @@ mod player;
 mod round_trip;
 mod simulate;
 mod snapshot;
+mod tape;
 #[cfg(test)]
 mod tests;
 mod tracing;
@@ -101,6 +102,17 @@ impl Match {
             game.seat(Weapon::Rifle, None);
         }
         game
+    }
+
+    /// Has its frames and shots written as a trace. It must not have ticked yet.
+    pub(crate) fn begin_trace(&mut self, recorder: crate::trace::Recorder) {
+        self.judge
+            .begin_trace(&self.settings, &self.arena, recorder);
+    }
+
+    /// Hands over what the last tick met, if the match is being recorded.
+    pub(crate) fn flush_trace(&mut self) {
+        self.judge.flush_trace();
     }
 
     pub(crate) fn has_room(&self) -> bool {

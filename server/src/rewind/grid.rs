@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, f32x8, i32x8, prelude::*, u16x8};
+use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
 use glam::{Vec2, Vec3A, Vec3Swizzles};
 
 use super::lanes::{Bits, LANES, prefetch_lines};
@@ -232,9 +232,9 @@ impl Corridor {
         }
     }
 
-    /// A bit for each of up to eight blocks' players who is inside, but for one slot.
+    /// A bit for each of up to eight blocks' players who is inside.
     #[inline(always)]
-    fn holds<S: Simd>(&self, simd: S, blocks: &[Block], except: u16) -> u64 {
+    fn holds<S: Simd>(&self, simd: S, blocks: &[Block]) -> u64 {
         // Each half of a place is read as the top of a whole number, so it is `UNITS` too large.
         let along = self.along / UNITS;
         let (across, lengthwise) = (
@@ -280,8 +280,6 @@ fn column<S: Simd>(x: f32x8<S>) -> i32x8<S> {
 pub(super) struct Scan<'a> {
     blocks: &'a [Block],
     path: Corridor,
-    /// The shooter's slot. Passing over it here costs less than a branch later.
-    except: u16,
     /// Runs of blocks, and a bit for each that is yet to be begun.
     runs: [Range<u16>; ROWS],
     waiting: Bits,
@@ -295,11 +293,10 @@ pub(super) struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     #[inline(always)]
-    pub(super) fn new<S: Simd>(simd: S, grid: &'a Grid, path: Corridor, except: u16) -> Self {
+    pub(super) fn new<S: Simd>(simd: S, grid: &'a Grid, path: Corridor) -> Self {
         let mut scan = Self {
             blocks: &grid.blocks,
             path,
-            except,
             runs: [const { 0..0 }; ROWS],
             waiting: Bits(0),
             run: &grid.blocks,
@@ -340,7 +337,7 @@ impl<'a> Scan<'a> {
             }
             (self.compared, self.run) = self.run.split_at(self.run.len().min(BLOCKS_PER_MASK));
             self.players += self.compared.len() * LANES;
-            self.found = Bits(self.path.holds(simd, self.compared, self.except));
+            self.found = Bits(self.path.holds(simd, self.compared));
         }
     }
 }

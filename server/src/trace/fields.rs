@@ -4,7 +4,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Number, Value};
 
-use super::Outcome;
+use super::outcome::Outcome;
 
 /// A number with no fraction, however it is written: `7`, `7.0` or `7e0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

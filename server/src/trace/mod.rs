@@ -9,7 +9,7 @@ mod replay;
 mod writer;
 
 pub use event::{Event, Frame, Header, Path, Shot};
-pub use outcome::{Outcome, Stated};
+pub use outcome::Stated;
 pub use reader::{Reader, TraceError};
 pub use recorder::{Recorder, Recording};
 pub use replay::{Disagreement, ReplayError, Summary, replay};

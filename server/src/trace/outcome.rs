@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Path;
 use super::fields::Whole;
 use crate::rewind::{Rejection, Verdict};
 
@@ -23,7 +24,7 @@ pub(super) enum Word {
 
 /// One verdict. Of another server's, only the fields that it gives are compared.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Outcome {
+pub(super) struct Outcome {
     pub(super) verdict: Word,
     #[serde(skip_serializing_if = "Option::is_none")]
     victim: Option<Whole>,
@@ -47,7 +48,7 @@ impl Outcome {
     }
 
     /// Spells a verdict, with the names of the rig's boxes.
-    pub fn of(verdict: Verdict, names: &[String]) -> Self {
+    fn of(verdict: Verdict, names: &[String]) -> Self {
         match verdict {
             Verdict::Hit(contact) => Self {
                 victim: Some(Whole(contact.victim)),
@@ -95,23 +96,15 @@ pub struct Stated {
 }
 
 impl Stated {
-    /// The verdict of a ray or a projectile.
-    pub fn single(verdict: Verdict, names: &[String]) -> Self {
-        Self {
-            whole: Some(Outcome::of(verdict, names)),
-            pellets: None,
-        }
-    }
-
-    /// The verdict of each pellet. The shot's own is that of the first pellet that did most.
-    pub fn pellets(verdicts: &[Verdict], names: &[String]) -> Self {
-        let pellets: Vec<_> = verdicts
+    /// Spells the verdicts of a shot. With pellets, the shot's own is the first that did most.
+    pub fn of(path: &Path, verdicts: &[Verdict], names: &[String]) -> Self {
+        let each: Vec<_> = verdicts
             .iter()
             .map(|&one| Outcome::of(one, names))
             .collect();
         Self {
-            whole: pellets.iter().min_by_key(|one| one.verdict).cloned(),
-            pellets: Some(pellets),
+            whole: each.iter().min_by_key(|one| one.verdict).cloned(),
+            pellets: matches!(path, Path::Pellets { .. }).then_some(each),
         }
     }
 

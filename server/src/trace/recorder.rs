@@ -16,7 +16,7 @@ enum Message {
 }
 
 /// The match's end of a recording.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Recorder(SyncSender<Message>);
 
 impl Recorder {

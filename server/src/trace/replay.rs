@@ -131,10 +131,11 @@ impl Summary {
         let start = Instant::now();
         let reach = shot.judge(history, &mut verdicts);
         let cost_ns = start.elapsed().as_nanos() as u64;
-        let (kind, ours) = match shot.path {
-            Path::Ray { .. } => (0, Stated::single(verdicts[0], names)),
-            Path::Pellets { .. } => (1, Stated::pellets(&verdicts, names)),
-            Path::Projectile { .. } => (2, Stated::single(verdicts[0], names)),
+        let ours = Stated::of(&shot.path, &verdicts, names);
+        let kind = match shot.path {
+            Path::Ray { .. } => 0,
+            Path::Pellets { .. } => 1,
+            Path::Projectile { .. } => 2,
         };
         self.costs[kind].saturating_record(cost_ns);
         self.shots += 1;

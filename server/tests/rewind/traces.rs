@@ -1,7 +1,7 @@
 //! Reading, writing and replaying traces.
 
 use lagswarm_server::rewind::History;
-use lagswarm_server::trace::{Event, Header, Path, Recording, Stated, Summary, replay};
+use lagswarm_server::trace::{Event, Header, Recording, Stated, Summary, replay};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
@@ -256,10 +256,7 @@ fn a_recording_replays_to_its_own_verdicts() {
             frame.record(&mut history).unwrap().finish();
             let mut shot = game.shot(id);
             (shot.clamp, shot.head_first) = (id % 2 == 0, (id % 3 == 0).then_some(0));
-            shot.stated = match (verdicts(&shot, &history), &shot.path) {
-                (pellets, Path::Pellets { .. }) => Stated::pellets(&pellets, &names),
-                (only, _) => Stated::single(only[0], &names),
-            };
+            shot.stated = Stated::of(&shot.path, &verdicts(&shot, &history), &names);
             recorder.add(vec![Event::Frame(frame), Event::Shot(Box::new(shot))]);
         }
         assert_eq!(recording.finish().unwrap(), 100);
