@@ -17,3 +17,11 @@ venv() {
     target/venv/bin/pip install --quiet --disable-pip-version-check "$@"
     PATH="$PWD/target/venv/bin:$PATH"
 }
+
+# lint_python PATH...: ruff and mypy. What the files import must be installed already.
+lint_python() {
+    venv ruff==0.17.8 mypy==2.5.0
+    ruff check --quiet --no-cache "$@"
+    ruff format --quiet --no-cache --check "$@"
+    mypy --strict --scripts-are-modules --cache-dir target/mypy "$@"
+}

@@ -123,9 +123,7 @@ class PythonServer(Case):
         cert, key = self.scratch / "cert.pem", self.scratch / "key.pem"
         return self.serve("--cert", cert, "--key", key, *options)
 
-    def play(
-        self, code: int, *flags: str | Path, edit: tuple[str, str] = ("", "")
-    ) -> str:
+    def play(self, code: int, *flags: str | Path, edit: tuple[str, str] = ("", "")) -> str:
         scenario = (PYTHON / "scenario.toml").read_text()
         self.assertIn(edit[0], scenario)
         scenario = f"source_dir = '{PYTHON.resolve()}'\n{scenario.replace(*edit, 1)}"
@@ -206,9 +204,7 @@ class ColyseusRoom(Case):
 
     def test_planted_delays(self) -> None:
         delays = ["--input-delay=300", "--chat-delay=600", "--join-delay=900"]
-        printed = self.play(
-            0, "--target", self.start("node", COLYSEUS / "server.js", *delays)
-        )
+        printed = self.play(0, "--target", self.start("node", COLYSEUS / "server.js", *delays))
         self.assert_all_played()
         self.assert_delay("input_latency", RTT_MS + 300)
         self.assert_delay("chat", RTT_MS + 600)

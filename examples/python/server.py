@@ -90,9 +90,7 @@ class Server:
             if not room.positions:
                 del self.rooms[room]
 
-    def act(
-        self, socket: ServerConnection, room: Room, player: int, text: str | bytes
-    ) -> None:
+    def act(self, socket: ServerConnection, room: Room, player: int, text: str | bytes) -> None:
         """Carries out one message."""
         match json.loads(text):
             case {"op": "move", "n": n, "x": x, "z": z}:
@@ -134,9 +132,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--key", help="its private key")
     for name in ("join", "move", "tick"):
         about = f"slow down every {name}, to see it in the report"
-        parser.add_argument(
-            f"--{name}-delay", type=float, default=0, metavar="MS", help=about
-        )
+        parser.add_argument(f"--{name}-delay", type=float, default=0, metavar="MS", help=about)
     return parser.parse_args()
 
 
@@ -153,9 +149,7 @@ async def main() -> None:
         options.port,
         ssl=tls,
         process_request=server.route,
-        select_subprotocol=lambda _, offer: (
-            SUBPROTOCOL if SUBPROTOCOL in offer else None
-        ),
+        select_subprotocol=lambda _, offer: SUBPROTOCOL if SUBPROTOCOL in offer else None,
         backlog=1024,
     ) as listener:
         port = next(iter(listener.sockets)).getsockname()[1]
