@@ -67,7 +67,7 @@ impl maud::Render for Banner<'_> {
         html! {
             header class=(class(self.tone)) {
                 h1 { span #verdict { (self.word) } " " (printable(self.name)) }
-                p { (printable(&self.line)) }
+                p { (with_code(&self.line)) }
                 @if !self.reasons.is_empty() || !self.warnings.is_empty() {
                     ul {
                         @for reason in &self.reasons { li.reason { (with_code(reason)) } }

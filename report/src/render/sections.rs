@@ -223,6 +223,16 @@ pub(crate) fn facts(report: &Report) -> Vec<(&'static str, String)> {
             ));
         }
     }
+    if totals.counter("requests_sent") > 0 {
+        let [sent, answered, timed_out, in_flight] = ["sent", "answered", "timed_out", "in_flight"]
+            .map(|fate| count(totals.counter(&format!("requests_{fate}"))));
+        facts.push((
+            "requests",
+            format!(
+                "{sent} sent: {answered} answered, {timed_out} timed out, {in_flight} in flight"
+            ),
+        ));
+    }
     let corrections = totals.counter("corrections");
     if let Some(size) = totals.share("correction_mm", "corrections") {
         facts.push((

@@ -283,6 +283,18 @@ impl Judgement {
             ));
         }
         for (counter, what) in [
+            (
+                "requests_timed_out",
+                "requests timed out; those never answered are in no latency",
+            ),
+            (
+                "messages_unreadable",
+                "messages from the server could not be read",
+            ),
+            (
+                "messages_skipped",
+                "messages were not sent for want of a value",
+            ),
             ("honest_refused", "honest shots were refused as rule breaks"),
             ("rule_breaks_accepted", "rule-breaking shots were accepted"),
             (

@@ -16,6 +16,11 @@ fn each_fault_has_its_verdict_and_its_reason() {
         .with(|i| i.causes = [("disconnects.reset".into(), "peer reset".into())].into());
     for (second, verdict, said) in [
         (lag(4.0), Passed, ""),
+        (
+            second(0).count("lan", "requests_timed_out.move", 3),
+            Passed,
+            "3 requests timed out",
+        ),
         (lag(6.0), Passed, "the swarm ran late"),
         (lag(26.0), Invalid, "generator_lag p99 is 26.0 ms, over 25"),
         (
