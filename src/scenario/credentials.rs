@@ -19,11 +19,16 @@ const TELLING: &[&str] = &[
     "token",
 ];
 
-/// Puts `{{env.NAME}}` in place of each, in a template of JSON or of a form.
-pub(super) fn hide(text: &mut String, secrets: &mut Secrets) {
+/// Puts `{{env.NAME}}` in place of each, in a template of JSON or of a form. The values of
+/// the `harmless` names stay.
+pub(super) fn hide(text: &mut String, harmless: &[&str], secrets: &mut Secrets) {
+    let stand_in = |name: &str, value: &str| match harmless.contains(&name) {
+        true => None,
+        false => stand_in(name, value, secrets),
+    };
     *text = match text.contains('"') {
-        true => hide_in_json(text, secrets),
-        false => hide_in_form(text, secrets),
+        true => hide_in_json(text, stand_in),
+        false => hide_in_form(text, stand_in),
     };
 }
 
@@ -36,19 +41,19 @@ fn stand_in(name: &str, value: &str, secrets: &mut Secrets) -> Option<String> {
     (field != value).then_some(field)
 }
 
-fn hide_in_form(form: &str, secrets: &mut Secrets) -> String {
+fn hide_in_form(form: &str, mut stand_in: impl FnMut(&str, &str) -> Option<String>) -> String {
     let pairs = form.split('&').map(|pair| {
         let hidden = pair.split_once('=').and_then(|(name, written)| {
             let spaced = written.trim_end().replace('+', " ");
             let value = percent_decode_str(&spaced).decode_utf8_lossy();
-            Some(format!("{name}={}", stand_in(name, &value, secrets)?))
+            Some(format!("{name}={}", stand_in(name, &value)?))
         });
         hidden.unwrap_or_else(|| pair.into())
     });
     pairs.collect::<Vec<_>>().join("&")
 }
 
-fn hide_in_json(json: &str, secrets: &mut Secrets) -> String {
+fn hide_in_json(json: &str, mut stand_in: impl FnMut(&str, &str) -> Option<String>) -> String {
     let (mut done, mut rest, mut previous) = (String::new(), json, String::new());
     while let Some(start) = rest.find('"') {
         let (between, quoted) = rest.split_at(start);
@@ -59,7 +64,7 @@ fn hide_in_json(json: &str, secrets: &mut Secrets) -> String {
         let (written, after) = quoted.split_at(strings.byte_offset());
         let name = Some(&previous).filter(|_| between.trim() == ":");
         done += between;
-        done += &match name.and_then(|name| stand_in(name, &value, secrets)) {
+        done += &match name.and_then(|name| stand_in(name, &value)) {
             Some(field) => format!("\"{field}\""),
             None => written.into(),
         };
@@ -85,6 +90,7 @@ mod tests {
                 "user=alice&api_key={{env.LAGSWARM_API_KEY}}",
                 Some("a&b c"),
             ),
+            (r#"{"key":"left"}"#, r#"{"key":"left"}"#, None),
             (r#"["token","jump"]"#, r#"["token","jump"]"#, None),
             (
                 r#"{"token":"{{captured.t}}"}"#,
@@ -93,7 +99,7 @@ mod tests {
             ),
         ] {
             let (mut text, mut secrets) = (written.to_owned(), Secrets::default());
-            hide(&mut text, &mut secrets);
+            hide(&mut text, &["key"], &mut secrets);
             assert_eq!(text, stored);
             assert_eq!(secrets.moved.first().map(|(_, value)| &**value), secret);
         }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::secrets::Secrets;
 use super::source::read_text;
 use super::values::{Named, Span};
-use super::{Problem, Scenario, require};
+use super::{Problem, Scenario, credentials, require};
 use crate::swarm::Swarm;
 
 const MAX_ACCOUNTS_BYTES: u64 = 256 << 20;
@@ -106,10 +106,13 @@ impl DriverTable {
         }
         let texts = (self.login.iter_mut().flat_map(|login| &mut login.body))
             .chain(self.join.iter_mut().flat_map(|step| &mut step.text))
-            .chain(self.send.iter_mut().map(|send| &mut send.text))
             .chain(self.receive.iter_mut().flat_map(|push| &mut push.text))
             .chain(&mut self.leave);
-        texts.for_each(|text| super::credentials::hide(text, secrets));
+        texts.for_each(|text| credentials::hide(text, &[], secrets));
+        for send in &mut self.send {
+            // In an input, these are on the keyboard.
+            credentials::hide(&mut send.text, &["key", "keys"], secrets);
+        }
     }
 
     fn refuse_json_keys(&self) -> Result<(), Problem> {

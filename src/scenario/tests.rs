@@ -198,3 +198,33 @@ fn the_published_schema_is_current() {
         "run: cargo run -- init --schema > scenarios/schema.json"
     );
 }
+
+#[test]
+fn a_json_driver_is_checked_in_place_and_stored_without_its_secrets() {
+    let text = "target = 'ws://h:1/{{captured.room}}'\n[driver]\nkind = 'json'\n\
+                [[driver.send]]\nname = 'move'\nrate = 10\ntext = '[{{seq}}]'\nreply = '/ack'\n\
+                [driver.login]\nurl = '/in'\ncapture.room = '/room'\n";
+    let run = resolve(text, &["--threshold", "reply.move.p99 < 1s"]).unwrap();
+    let again = resolve(&run.info.scenario, &[]).unwrap();
+    assert_eq!(again.info.scenario, run.info.scenario);
+
+    let secretive = format!("{text}body = 'password=hunter2'\nheaders.X-Key = 'swordfish'");
+    let stored = resolve(&secretive, &[]).unwrap().info.scenario;
+    assert!(
+        stored.contains("password={{env.LAGSWARM_PASSWORD}}"),
+        "{stored}"
+    );
+    assert!(!stored.contains("hunter2") && !stored.contains("swordfish"));
+
+    #[rustfmt::skip]
+    let cases = [
+        ("'/ack'", "'ack'", "s.toml:8: driver.send.reply: `ack` is no JSON pointer"),
+        ("captured.room", "captured.rom", "s.toml:1: target: nothing captures `rom`"),
+        ("'json'", "'json'\naccounts = 'no.csv'", "s.toml:4: driver.accounts: cannot read no.csv"),
+        ("'json'", "'shooter'", "this key needs kind = \"json\""),
+    ];
+    for (right, wrong, expected) in cases {
+        let message = refusal(&text.replace(right, wrong), &[]);
+        assert!(message.contains(expected), "{message}");
+    }
+}

@@ -121,6 +121,10 @@ fn account(
             "`{}` on line {line} runs over several lines; is a quote left open?",
             &header[index]
         )),
+        cell if cell.contains(char::is_control) => Err(format!(
+            "`{}` on line {line} holds a control character",
+            &header[index]
+        )),
         cell => Ok(cell.into()),
     };
     indices.iter().map(cell).collect()

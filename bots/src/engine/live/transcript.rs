@@ -9,6 +9,7 @@ use crate::engine::tally::blot_out;
 
 const MAX_SHOWN_CHARS: usize = 2000;
 const MAX_SHOWN_BYTES: usize = 64;
+const MAX_SHOWN_DEPTH: usize = 32;
 
 type OnLine<'a> = dyn Fn(&str) + Sync + 'a;
 
@@ -51,8 +52,40 @@ impl<'a> Transcript<'a> {
                     write!(text, " {byte:02x}").expect("writing to a string cannot fail");
                 }
                 text.extend((bytes.len() > MAX_SHOWN_BYTES).then_some(" …"));
+                text.extend(unpacked(bytes).map(|json| format!(" = {json}")));
                 self.note(now, mark, &text);
             }
+        }
+    }
+}
+
+/// A message as JSON, if it is exactly one MessagePack map.
+fn unpacked(bytes: &[u8]) -> Option<String> {
+    let mut reader = rmp_serde::Deserializer::new(bytes);
+    reader.set_max_depth(MAX_SHOWN_DEPTH);
+    let mut json = Vec::new();
+    serde_transcode::transcode(&mut reader, &mut serde_json::Serializer::new(&mut json)).ok()?;
+    let is_whole_map = reader.get_ref().is_empty() && json.starts_with(b"{");
+    String::from_utf8(json).ok().filter(|_| is_whole_map)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unpacked;
+
+    #[test]
+    fn only_a_whole_map_is_shown_as_json() {
+        assert_eq!(
+            unpacked(b"\x81\xa1n\x92\x01\xc3").unwrap(),
+            r#"{"n":[1,true]}"#
+        );
+        for other in [
+            &b"\x01"[..],
+            b"\x81\xa1n",
+            b"\x81\xa1n\x01\x01",
+            &[0x81; 100_000],
+        ] {
+            assert_eq!(unpacked(other), None);
         }
     }
 }

@@ -49,6 +49,7 @@ fn a_mistake_is_found_before_the_run() {
         (accounts("a,b\n1,2\n\n3"), "line 4 has no `b`"),
         (accounts("a,b\r\n1,2,5\r\n3,4"), "line 2 has more cells"),
         (accounts("a,b\n1,\"2\n3,4\n5,6"), "is a quote left open?"),
+        (accounts("a,b\n1,2\t3"), "`b` on line 2 holds a control character"),
         (accounts(""), "the file is empty"),
     ];
     for (toml, expected) in cases {
