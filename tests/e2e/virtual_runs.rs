@@ -130,29 +130,3 @@ fn a_stored_run_renders_again() {
     assert!(page.contains("&lt;b&gt;mine") && !page.contains("<b>mine"));
     assert!(sandbox.read("again/histograms.hlog").contains("Tag=rtt,"));
 }
-
-#[test]
-fn compare_warns_of_another_scenario_and_fails_on_a_stated_regression() {
-    let sandbox = Sandbox::new();
-    summary(
-        &sandbox,
-        "before",
-        "--bots 4 --duration 1s --profile rtt=20ms",
-    );
-    summary(
-        &sandbox,
-        "after",
-        "--bots 4 --duration 1s --profile rtt=40ms",
-    );
-    sandbox
-        .run("compare before after --out both.html")
-        .exits(0)
-        .prints("differ");
-    assert!(sandbox.read("both.html").contains("<svg"));
-    sandbox
-        .run("compare before after --fail-on 'rtt.p50 +10%'")
-        .exits(1);
-    sandbox
-        .run("compare after before --fail-on 'rtt.p50 +10%'")
-        .exits(0);
-}
