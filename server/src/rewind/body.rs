@@ -37,6 +37,8 @@ pub(super) struct Rig {
     pub(super) spans: Vec<(usize, [f32; LANES])>,
     /// A pose is taken to reach at least this far from its anchor.
     pub(super) least_extent: f32,
+    /// The entries in one body's rows.
+    pub(super) stride: usize,
 }
 
 /// Eight boxes of a rig.
@@ -81,6 +83,7 @@ impl Rig {
             spans: spans.collect(),
             radii: radii.map(Vec3A::splat),
             groups,
+            stride: ROWS * halves.len(),
             least_extent: if has_large_box { WIDE_M } else { 0.25 },
         }
     }
@@ -89,12 +92,6 @@ impl Rig {
     #[inline(always)]
     pub(super) fn len(&self) -> usize {
         self.halves.len().min(MAX_BOXES)
-    }
-
-    /// The entries in one body's rows.
-    #[inline(always)]
-    pub(super) fn stride(&self) -> usize {
-        ROWS * self.len()
     }
 
     /// Whether every pose is wide.

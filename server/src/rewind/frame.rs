@@ -37,7 +37,7 @@ pub(super) struct Frame {
 
 impl Frame {
     pub(super) fn with_room(rig: &Rig, players: usize) -> Box<Self> {
-        let entries = players * rig.stride() + WINDOW;
+        let entries = players * rig.stride + WINDOW;
         Box::new(Self {
             time: Time::ZERO,
             odometer: 0.0,
@@ -107,7 +107,7 @@ impl Frame {
 
     #[inline(always)]
     pub(super) fn body<'a>(&'a self, rig: &Rig, header: &'a Header) -> Body<'a> {
-        let start = header.slot as usize * rig.stride();
+        let start = header.slot as usize * rig.stride;
         let window = |rows: &'a [i16]| {
             (rows[start..].first_chunk()).expect("a window is kept to spare after the last body")
         };
@@ -128,7 +128,7 @@ impl Frame {
     pub(super) fn prefetch_rows<S: Simd>(&self, simd: S, rig: &Rig, slot: usize) {
         prefetch_lines::<S, 5>(
             simd,
-            self.rows.as_ptr().wrapping_add(slot * rig.stride()).cast(),
+            self.rows.as_ptr().wrapping_add(slot * rig.stride).cast(),
         );
     }
 
@@ -136,7 +136,7 @@ impl Frame {
     #[inline(always)]
     pub(super) fn insert(&mut self, rig: &Rig, header: Header, rows: &Rows) {
         let slot = header.slot as usize;
-        let body = slot * rig.stride()..(slot + 1) * rig.stride();
+        let body = slot * rig.stride..(slot + 1) * rig.stride;
         let place = |into: &mut Vec<i16>, from: &[i16; WINDOW]| {
             if into.len() < body.start + WINDOW {
                 into.resize(body.start + WINDOW, 0);

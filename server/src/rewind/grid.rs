@@ -177,15 +177,10 @@ impl Grid {
         }
     }
 
-    /// Asks for what a scan reads first: the cells' starts, or else a small match's blocks.
+    /// Asks for the memory that `build` will write first.
     #[inline(always)]
     pub(super) fn prefetch<S: Simd>(&self, simd: S) {
-        let first = if self.starts.is_empty() {
-            self.blocks.as_ptr().cast()
-        } else {
-            self.starts.as_ptr().cast()
-        };
-        prefetch_lines::<S, 6>(simd, first);
+        prefetch_lines::<S, 6>(simd, self.blocks.as_ptr().cast());
     }
 }
 
@@ -305,6 +300,7 @@ impl<'a> Scan<'a> {
             players: 0,
         };
         if let Some(starts) = grid.starts.first_chunk::<{ ROWS * COLUMNS + 1 }>() {
+            prefetch_lines::<S, 5>(simd, starts.as_ptr().cast());
             let (rows, first, last) = path.cells(simd);
             let mut end = 0;
             for row in rows.map(|row| row % ROWS) {

@@ -53,16 +53,11 @@ impl History {
         range: f32,
         options: &Options<'_>,
     ) -> Judgement {
-        let mut verdicts = [Verdict::Miss];
-        let (origin, directions) = (origin.into(), &[direction]);
-        let reach = on_path!(self.path, simd => {
-            self.hitscan::<_, 1>(simd, view, (origin, range), directions, options, &mut verdicts)
-        });
-        Judgement {
-            verdict: verdicts[0],
-            reach,
-            step: 0,
-        }
+        on_path!(self.path, simd => {
+            let (line, mut verdicts) = ((origin.into(), range), [Verdict::Miss]);
+            let reach = self.hitscan::<_, 1>(simd, view, line, &[direction], options, &mut verdicts);
+            Judgement { verdict: verdicts[0], reach, step: 0 }
+        })
     }
 
     /// Judges rays from one origin, sharing the search for players and the blending of their boxes.
@@ -163,8 +158,10 @@ impl History {
         let mut units = [Vec3A::ZERO; N];
         let mut valid = in_range(origin) && range >= 0.0;
         for (unit, direction) in units.iter_mut().zip(directions) {
-            *unit = normalised((*direction).into());
-            valid &= !unit.is_nan();
+            match normalised((*direction).into()) {
+                Some(direction) => *unit = direction,
+                None => valid = false,
+            }
         }
         let mut reach = Reach::default();
         let admitted = self.admit(view, self.timeline.reach_limit(), options.clamp, &mut reach);
@@ -262,8 +259,16 @@ impl History {
         let nearest = &mut nearest[..fan.directions.len()];
         let mut work = nearest_boxes::<S, N>(simd, &self.rig, moment, fan, options, nearest);
         for (ray, (nearest, verdict)) in nearest.iter().zip(verdicts).enumerate() {
-            let sweep = fan.sweep(ray, nearest.distance);
-            let wall = self.walls.first_contact(simd, sweep, fan.grow, &mut work);
+            let wall = if self.walls.is_empty() {
+                None
+            } else {
+                self.walls.first_contact(
+                    simd,
+                    fan.sweep(ray, nearest.distance),
+                    fan.grow,
+                    &mut work,
+                )
+            };
             *verdict = match (nearest.victim, wall) {
                 (Some(victim), _) if wall.is_none_or(|wall| wall >= nearest.distance) => {
                     let mut contact = Contact {
@@ -308,14 +313,14 @@ fn in_range(point: Vec3A) -> bool {
     point.abs().cmple(Vec3A::splat(MAX_COORDINATE)).all()
 }
 
-/// NaN if there is no direction. One that is of unit length already keeps its bits.
+/// Nothing if there is no direction. One that is of unit length already keeps its bits.
 #[inline(always)]
-fn normalised(direction: Vec3A) -> Vec3A {
+fn normalised(direction: Vec3A) -> Option<Vec3A> {
     if (direction.length_squared() - 1.0).abs() < 5e-7 {
-        return direction;
+        return Some(direction);
     }
     let tamed = direction / direction.abs().max_element();
-    tamed / tamed.length()
+    Some(tamed / tamed.length()).filter(|unit| !unit.is_nan())
 }
 
 /// The next step of a flight. One that stands still for the step is a sphere in place.

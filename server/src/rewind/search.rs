@@ -18,30 +18,66 @@ use super::{Options, Work};
 /// Players ordered at once. A crowd is taken in several rounds.
 const ROUND: usize = 16;
 
-/// A player whose bounds some ray enters, in one number that sorts front to back: the distance
-/// before which no ray meets a box, the player's slot, and a bit for each of those rays.
+/// The players whose bounds some ray enters.
+struct Round<'a> {
+    /// Each in the older frame, and what they blend into.
+    players: [(Option<&'a Header>, Option<&'a Header>); ROUND],
+    candidates: [Candidate; ROUND],
+    count: usize,
+}
+
+/// One number that sorts front to back: the distance before which no ray meets a box, the
+/// player's index in the round, and a bit for each ray that enters.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate(u64);
 
-impl Candidate {
-    #[inline(always)]
-    fn new(entry: f32, slot: u32, rays: u16) -> Self {
-        Self((u64::from(entry.to_bits()) << 32) | u64::from(slot << 16) | u64::from(rays))
-    }
+impl<'a> Round<'a> {
+    const EMPTY: Self = Self {
+        players: [(None, None); ROUND],
+        candidates: [Candidate(0); ROUND],
+        count: 0,
+    };
 
     #[inline(always)]
-    fn entry(self) -> f32 {
-        f32::from_bits((self.0 >> 32) as u32)
+    fn push(&mut self, older: &'a Header, successor: Option<&'a Header>, entry: f32, rays: u16) {
+        let index = self.count % ROUND;
+        self.players[index] = (Some(older), successor);
+        let entry = u64::from(entry.abs().to_bits());
+        self.candidates[index] = Candidate((entry << 32) | (index as u64) << 16 | u64::from(rays));
+        self.count += 1;
     }
 
+    /// Takes the players front to back, and gives how many had their boxes tested.
     #[inline(always)]
-    fn slot(self) -> usize {
-        usize::from((self.0 >> 16) as u16)
-    }
-
-    #[inline(always)]
-    fn rays(self) -> Bits {
-        Bits(self.0 & 0xFFFF)
+    fn trace<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        rig: &Rig,
+        moment: &Moment<'a>,
+        fan: &Fan<'_>,
+        nearest: &mut [Nearest<'a>],
+    ) -> u32 {
+        let (mut waiting, mut traced) = (&mut self.candidates[..self.count], 0);
+        while let Some(Candidate(bits)) = take_first(&mut waiting) {
+            let entering = Bits(if N == 1 { 1 } else { bits & 0xFFFF });
+            let rays = still_open(entering, f32::from_bits((bits >> 32) as u32), nearest);
+            if rays.0 != 0
+                && let (Some(older), successor) = self.players[(bits >> 16) as usize % ROUND]
+            {
+                traced += 1;
+                trace_body(
+                    simd,
+                    rig,
+                    &moment.blend_into(rig, older, successor),
+                    fan,
+                    rays,
+                    nearest,
+                );
+            } else if N == 1 {
+                break;
+            }
+        }
+        traced
     }
 }
 
@@ -56,7 +92,6 @@ pub(super) fn nearest_boxes<'a, S: Simd, const N: usize>(
     nearest: &mut [Nearest<'a>],
 ) -> Work {
     let grid = &moment.older.grid;
-    grid.prefetch(simd);
     let mut scan = Scan::new(simd, grid, corridor(grid, fan, moment.reach));
     let mut claimed = options.claimed.map(<[u32]>::iter);
     let mut inverses = [Vec3A::ZERO; N];
@@ -76,21 +111,22 @@ pub(super) fn nearest_boxes<'a, S: Simd, const N: usize>(
             slots[found] = slot as u16;
             found += 1;
         }
-        let (mut round, mut count) = ([Candidate(0); ROUND], 0);
+        let mut round = Round::EMPTY;
         for &slot in &slots[..found] {
             if let Some(header) = moment.older.in_slot(slot.into())
                 && Some(header.id) != options.shooter
             {
                 work.bounds += 1;
-                let candidate = enter_bounds(moment, header, fan, &inverses, nearest);
-                if candidate.rays().0 != 0 {
+                let successor = moment.successor(header);
+                let pair = (header, successor.unwrap_or(header));
+                let (entry, rays) = enter_bounds(pair, moment.fraction, fan, &inverses, nearest);
+                if rays != 0 {
                     moment.prefetch_bodies(simd, rig, slot.into());
-                    round[count % ROUND] = candidate;
-                    count += 1;
+                    round.push(header, successor, entry, rays);
                 }
             }
         }
-        work.bodies += trace_round::<S, N>(simd, rig, moment, fan, &mut round[..count], nearest);
+        work.bodies += round.trace::<S, N>(simd, rig, moment, fan, nearest);
         if found < ROUND {
             work.players = scan.players as u32;
             return work;
@@ -121,15 +157,15 @@ fn corridor(grid: &Grid, fan: &Fan<'_>, reach: f32) -> Corridor {
     )
 }
 
+/// Where the first ray enters a player's blended bounds, and a bit for each ray that does.
 #[inline(always)]
 fn enter_bounds(
-    moment: &Moment<'_>,
-    older: &Header,
+    (older, newer): (&Header, &Header),
+    fraction: f32,
     fan: &Fan<'_>,
     inverses: &[Vec3A],
     nearest: &[Nearest<'_>],
-) -> Candidate {
-    let (newer, fraction) = (moment.successor(older).unwrap_or(older), moment.fraction);
+) -> (f32, u16) {
     let anchor = anchor_from(fan.origin, older, newer, fraction);
     let low = anchor + (older.low - fan.grow + (newer.low - older.low) * fraction);
     let high = anchor + (older.high + fan.grow + (newer.high - older.high) * fraction);
@@ -146,33 +182,7 @@ fn enter_bounds(
             first
         };
     }
-    Candidate::new(first.abs(), older.slot, rays)
-}
-
-/// Takes candidates front to back, and gives how many had their boxes tested.
-#[inline(always)]
-fn trace_round<'a, S: Simd, const N: usize>(
-    simd: S,
-    rig: &Rig,
-    moment: &Moment<'a>,
-    fan: &Fan<'_>,
-    mut round: &mut [Candidate],
-    nearest: &mut [Nearest<'a>],
-) -> u32 {
-    let mut traced = 0;
-    while let Some(candidate) = take_first(&mut round) {
-        let rays = still_open(candidate.rays(), candidate.entry(), nearest);
-        if rays.0 != 0
-            && let Some(header) = moment.older.in_slot(candidate.slot())
-        {
-            traced += 1;
-            let rays = if N == 1 { Bits(1) } else { rays };
-            trace_body(simd, rig, &moment.blend(rig, header), fan, rays, nearest);
-        } else if N == 1 {
-            break;
-        }
-    }
-    traced
+    (first, rays)
 }
 
 #[inline(always)]

@@ -1,6 +1,5 @@
 //! The ring of frames, and which two of them a view means.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use fearless_simd::Simd;
@@ -15,6 +14,8 @@ use super::{Config, Rejection};
 const TELEPORT_M: f32 = 3.0;
 /// Frames up to this many apart get their bound on movement from the odometer.
 const ODOMETER_SPAN: usize = 16;
+/// One, in fixed point.
+const ONE_FRAME: u64 = 1 << 40;
 
 /// The moment that a shooter saw.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,8 +61,19 @@ impl<'a> Moment<'a> {
     /// The boxes of a player of the older frame.
     #[inline(always)]
     pub(super) fn blend(&self, rig: &Rig, header: &'a Header) -> Blend<'a> {
+        self.blend_into(rig, header, self.successor(header))
+    }
+
+    /// The same, for a caller who has found the successor already.
+    #[inline(always)]
+    pub(super) fn blend_into(
+        &self,
+        rig: &Rig,
+        header: &'a Header,
+        successor: Option<&'a Header>,
+    ) -> Blend<'a> {
         let older = self.older.body(rig, header);
-        let (newer, fraction) = match self.successor(header) {
+        let (newer, fraction) = match successor {
             Some(next) => (self.newer.body(rig, next), self.fraction),
             None => (older, 0.0),
         };
@@ -98,12 +110,13 @@ impl<'a> Moment<'a> {
 #[derive(Debug)]
 pub(super) struct Timeline {
     /// Oldest first. The times stand here too, so that finding a frame touches no other.
-    frames: VecDeque<(Time, Box<Frame>)>,
+    /// Shifting these small entries once a frame costs less than wrapping indices in every shot.
+    frames: Vec<(Time, Box<Frame>)>,
     tick_us: u64,
     history_us: u64,
     max_rewind_us: u64,
-    /// The mean rate of the kept frames, for guessing where a time falls.
-    frames_per_us: f32,
+    /// The mean rate of the kept frames, in units of [`ONE_FRAME`], for guessing where a time falls.
+    frames_per_us: u64,
     oldest: Time,
     newest: Time,
 }
@@ -111,11 +124,11 @@ pub(super) struct Timeline {
 impl Timeline {
     pub(super) fn new(config: &Config) -> Self {
         Self {
-            frames: VecDeque::with_capacity(config.frames()),
+            frames: Vec::with_capacity(config.frames()),
             tick_us: micros(config.tick),
             history_us: micros(config.history),
             max_rewind_us: micros(config.max_rewind.min(config.history)),
-            frames_per_us: 0.0,
+            frames_per_us: 0,
             oldest: Time::ZERO,
             newest: Time::ZERO,
         }
@@ -127,15 +140,15 @@ impl Timeline {
 
     #[inline(always)]
     pub(super) fn present(&self) -> Option<&Frame> {
-        self.frames.back().map(|(_, frame)| &**frame)
+        self.frames.last().map(|(_, frame)| &**frame)
     }
 
     pub(super) fn push(&mut self, frame: Box<Frame>) {
         self.newest = frame.time;
-        self.frames.push_back((frame.time, frame));
+        self.frames.push((frame.time, frame));
         self.oldest = self.frames[0].0;
         let span_us = self.newest.as_micros() - self.oldest.as_micros();
-        self.frames_per_us = (self.frames.len() - 1) as f32 / span_us.max(1) as f32;
+        self.frames_per_us = (self.frames.len() - 1) as u64 * ONE_FRAME / span_us.max(1);
     }
 
     /// Takes every frame.
@@ -151,7 +164,7 @@ impl Timeline {
             return None;
         }
         self.oldest = next;
-        self.frames.pop_front().map(|(_, frame)| frame)
+        Some(self.frames.remove(0).1)
     }
 
     /// How far this player has moved on the ground plan since last recorded in the same life,
@@ -277,7 +290,10 @@ impl Timeline {
     fn index_at(&self, time: Time) -> usize {
         let age_us = self.newest.as_micros().saturating_sub(time.as_micros());
         // The bias makes the guess right for a time that is exactly on a frame.
-        let back = (age_us as i64 as f32 * self.frames_per_us + 0.999) as i32 as usize;
+        let back = (age_us
+            .wrapping_mul(self.frames_per_us)
+            .wrapping_add(ONE_FRAME / 1000 * 999)
+            / ONE_FRAME) as usize;
         let guess = (self.frames.len() - 1).saturating_sub(back);
         let ends_later = self.frames.get(guess + 1).is_none_or(|next| next.0 > time);
         if self.frames[guess].0 <= time && ends_later {

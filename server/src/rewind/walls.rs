@@ -66,7 +66,7 @@ impl Walls {
         self.nodes.len() as u32 - 1
     }
 
-    /// Cuts `members` into at most `count` parts of neighbours, sized to fill the nodes below.
+    /// Cuts `members` into at most `count` parts of neighbours.
     fn divide<'a>(&self, members: &'a mut [u32], count: usize, parts: &mut Vec<&'a mut [u32]>) {
         if count == 1 || members.len() == 1 {
             return parts.push(members);
@@ -91,6 +91,11 @@ impl Walls {
             )
         });
         (low.clamp(-FAR, FAR), high.clamp(-FAR, FAR))
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
     }
 
     /// How far along `sweep` the first wall is. Bounds are grown by `grow`, its radius and more.
