@@ -40,6 +40,7 @@ struct Slot<B> {
     failures_in_a_row: u32,
     has_started: bool,
     has_joined: bool,
+    was_ignored: bool,
 }
 
 enum State<B> {
@@ -65,6 +66,7 @@ impl<'a, D: Driver> Swarm<'a, D> {
             failures_in_a_row: 0,
             has_started: false,
             has_joined: false,
+            was_ignored: false,
         };
         let slots: Vec<_> = seats.map(slot).collect();
         let mut swarm = Self {
@@ -228,7 +230,8 @@ impl<'a, D: Driver> Swarm<'a, D> {
             &mut slot.rng,
         );
         let link = self.script.link(slot.seat, slot.sessions);
-        let session = Box::new(Session::open(*bot, slot.seat, terms, link, now, tally));
+        let mut session = Box::new(Session::open(*bot, slot.seat, terms, link, now, tally));
+        session.was_ignored = slot.was_ignored;
         self.agenda.set(index, session.next_due());
         slot.sessions += 1;
         slot.state = State::Open(session);
@@ -313,7 +316,7 @@ impl<'a, D: Driver> Swarm<'a, D> {
         tally: &mut Tally<'_>,
     ) {
         let slot = &mut self.slots[index];
-        let State::Open(session) = replace(&mut slot.state, State::Away) else {
+        let State::Open(mut session) = replace(&mut slot.state, State::Away) else {
             return;
         };
         slot.has_joined |= session.has_joined();
@@ -321,6 +324,7 @@ impl<'a, D: Driver> Swarm<'a, D> {
             slot.failures_in_a_row = 0;
         }
         session.finish(exit, now, self.stopped, tally);
+        slot.was_ignored = session.was_ignored;
         match exit {
             Exit::Left => {
                 wire.close(index);

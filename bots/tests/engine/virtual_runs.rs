@@ -290,8 +290,8 @@ fn a_server_that_falls_silent_at_the_end_is_counted_after_a_bounded_drain() {
 }
 
 #[test]
-fn bots_that_are_never_let_in_are_counted() {
-    let results = run_with(&plan(4, 3000, "lan"), &Pingers::default(), || {
+fn bots_that_are_never_let_in_are_counted_once_however_often_they_try() {
+    let results = run_with(&plan(4, 40_000, "lan"), &Pingers::default(), || {
         Echo::stalling(0..99_000)
     });
     assert_eq!(results.counters(["bots_joined", "bots_ignored"]), [0, 4]);

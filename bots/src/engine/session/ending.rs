@@ -46,7 +46,7 @@ impl<B: Bot> Session<B> {
     pub(super) fn expire(&mut self, now: Time, tally: &mut Tally<'_>) -> Option<Exit> {
         let due = self.deadline;
         match self.step {
-            Step::Joining | Step::Stopping if now - due > OWN_STALL && !self.excused => {
+            Step::Joining | Step::Stopping if now - due > OWN_STALL && !self.hurried => {
                 self.deadline = now + OWN_STALL;
             }
             Step::Joining | Step::Closing if self.loss.is_some() => return Some(self.exit()),
@@ -93,14 +93,14 @@ impl<B: Bot> Session<B> {
     }
 
     fn count_ignored(&mut self, now: Time, tally: &mut Tally<'_>, why: &str) {
-        if !std::mem::replace(&mut self.excused, true) {
+        if !self.hurried && !std::mem::replace(&mut self.was_ignored, true) {
             tally.explain(self.seat.profile, "bots_ignored", (now, self.seat.id), why);
         }
     }
 
     /// The run is being cut short: the bot leaves soon, and nothing more is held against the server.
     pub(in crate::engine) fn hurry(&mut self, now: Time) {
-        self.excused = true;
+        self.hurried = true;
         self.terms.grace = self.terms.grace.min(STOP_GRACE);
         self.terms.leave_at = self.terms.leave_at.min(now);
         self.deadline = self.deadline.min(match self.step {
@@ -111,7 +111,7 @@ impl<B: Bot> Session<B> {
 
     /// Makes the bot's last call and counts what became of it.
     pub(in crate::engine) fn finish(
-        mut self,
+        &mut self,
         exit: &Exit,
         now: Time,
         stopped: bool,

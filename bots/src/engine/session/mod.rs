@@ -66,8 +66,10 @@ pub(super) struct Session<B> {
     silent_at: Time,
     has_heard: bool,
     flood_level: Time,
-    /// Whether it counts in `bots_ignored` already, or the run was stopped.
-    excused: bool,
+    /// Whether this bot counts in `bots_ignored` already, from this session or an earlier one.
+    pub(super) was_ignored: bool,
+    /// Whether the run was stopped.
+    hurried: bool,
     /// The connection has gone. The bot learns of it after what is still in the downlink.
     loss: Option<(Time, Failure)>,
 }
@@ -96,7 +98,8 @@ impl<B: Bot> Session<B> {
             silent_at: NEVER,
             has_heard: false,
             flood_level: Time::ZERO,
-            excused: false,
+            was_ignored: false,
+            hurried: false,
             loss: None,
         };
         session.call(now, now, tally, B::on_open);
