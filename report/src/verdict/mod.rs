@@ -170,7 +170,10 @@ impl Judgement {
         ]
         .map(|name| totals.counter(name));
         if dropped > 0 {
-            let text = format!("the server dropped {}", counted(dropped, "bot"));
+            // A bot that comes back can be dropped again.
+            let rejoined = totals.counter("rejoins") > 0;
+            let noun = if rejoined { "connection" } else { "bot" };
+            let text = format!("the server dropped {}", counted(dropped, noun));
             self.blame(Blame::Server, text + &causes(totals, "disconnects"));
         }
         if ignored > 0 {
