@@ -4,6 +4,7 @@
 //! `lagswarm` exports again.
 
 pub mod driver;
+#[doc(hidden)]
 pub mod engine;
 #[doc(hidden)]
 pub mod json;
