@@ -10,6 +10,5 @@ pub mod engine;
 pub mod json;
 #[doc(hidden)]
 pub mod link;
-mod prefetch;
 #[doc(hidden)]
 pub mod shooter;

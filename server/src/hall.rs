@@ -8,6 +8,7 @@ use std::time::Duration;
 use lagswarm_shared::codec::{decode_client, encode};
 use lagswarm_shared::endpoint::{ConnectionId, DisconnectReason, Outbox, ServerCore};
 use lagswarm_shared::measure::Measurements;
+use lagswarm_shared::prefetch::prefetch;
 use lagswarm_shared::protocol::{ClientMessage, Join, PlayerId, ServerMessage};
 use lagswarm_shared::seed;
 use lagswarm_shared::settings::Settings;
@@ -126,6 +127,20 @@ impl ServerCore for Hall {
         };
         outbox.send(connection, &[encode(&answer, &mut self.encoded)]);
         Ok(())
+    }
+
+    #[inline]
+    fn prefetch(&self, connection: ConnectionId, depth: u8) {
+        let Some(seat) = self.seats.get(connection.0 as usize) else {
+            return;
+        };
+        if depth == 0 {
+            prefetch(seat);
+        } else if let Some((index, player)) = *seat
+            && let Some(game) = &self.matches[index]
+        {
+            game.prefetch_input(player);
+        }
     }
 
     fn handle_disconnect(&mut self, connection: ConnectionId) {

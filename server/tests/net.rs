@@ -246,6 +246,25 @@ fn silence_is_ended_at_every_stage() {
 }
 
 #[test]
+fn stalled_handshakes_make_way_for_a_player() {
+    rlimit::increase_nofile_limit(8192).unwrap();
+    let server = start(|options, _| options.handshake_timeout = 10 * PATIENCE);
+    let mut subscriber = Subscriber::new(&server);
+    let mut stalled: Vec<_> = (0..1024).map(|_| dial(&server)).collect();
+    assert_served(&mut join(&server).0);
+    assert_eq!(stalled[0].read(&mut [0]).unwrap(), 0);
+    subscriber.await_drops("handshake_timeout", 1);
+}
+
+#[test]
+fn subscribers_beyond_the_limit_are_turned_away() {
+    let server = start(|_, _| {});
+    let _subscribers: Vec<_> = (0..32).map(|_| open(&server, "/telemetry")).collect();
+    assert!(get(&server, "/telemetry", "").contains("too many subscribers"));
+    assert_served(&mut join(&server).0);
+}
+
+#[test]
 fn what_is_no_handshake_is_counted() {
     let server = start(|_, _| {});
     let mut subscriber = Subscriber::new(&server);

@@ -3,7 +3,7 @@
 use glam::Vec3;
 
 /// A quarter of a turn.
-pub const QUARTER: i32 = 16_384;
+pub(crate) const QUARTER: i32 = 16_384;
 /// What [`sin`] gives for a quarter turn.
 pub const ONE: i32 = 65_536;
 

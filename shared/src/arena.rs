@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Sweep, Wall};
 use crate::movement::UNITS_PER_M;
+use crate::prefetch::prefetch;
 use crate::rules::Weapon;
 use crate::seed;
 
@@ -60,6 +61,12 @@ impl Arena {
                 .cells
                 .iter()
                 .all(|&kind| usize::from(kind) < KINDS.len())
+    }
+
+    /// Starts fetching its cells.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(self.cells.as_slice());
     }
 
     /// The distance from the centre to the fence, in metres.

@@ -9,6 +9,7 @@ use crate::figure::Figure;
 use crate::protocol::{
     ActionKind, ClientMessage, MAX_CLIENT_MESSAGE_BYTES, ServerMessage, VERSION, World,
 };
+use crate::rules::OutOfRange;
 
 /// Without a limit, a length that claims terabytes aborts the process. bincode counts what
 /// integers take in memory, so this is well above any real message.
@@ -19,7 +20,7 @@ fn config() -> impl Config {
 }
 
 /// Why bytes are not a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     /// They end early, go on too long or hold an unknown variant.
     #[error("the message does not follow the protocol")]
@@ -33,12 +34,15 @@ pub enum DecodeError {
     /// They open a conversation in this other version.
     #[error("the other end speaks version {0} of the protocol, and this one version {VERSION}")]
     WrongVersion(u16),
+    /// They are a welcome with this rule out of range.
+    #[error("in the welcome's rules, {0}")]
+    Rules(Box<OutOfRange>),
 }
 
 impl From<DecodeError> for DisconnectReason {
     fn from(error: DecodeError) -> Self {
         match error {
-            DecodeError::Malformed => Self::Malformed,
+            DecodeError::Malformed | DecodeError::Rules(_) => Self::Malformed,
             DecodeError::Oversized => Self::Oversized,
             DecodeError::NonFinite => Self::NonFinite,
             DecodeError::WrongVersion(_) => Self::WrongVersion,
@@ -100,7 +104,8 @@ pub fn decode_server(bytes: &[u8]) -> Result<FromServer<'_>, DecodeError> {
             (world, rest) = (Some((shared, figures)), left_over);
         }
         ServerMessage::Welcome(welcome) => {
-            if welcome.rules.validate().is_err() || !welcome.arena.is_valid() {
+            (welcome.rules.validate()).map_err(|error| DecodeError::Rules(error.into()))?;
+            if !welcome.arena.is_valid() {
                 return Err(DecodeError::Malformed);
             }
         }

@@ -11,6 +11,9 @@ pub struct ConnectionId(pub u32);
 pub trait Outbox {
     /// Queues one binary message, made of `parts` end to end.
     fn send(&mut self, connection: ConnectionId, parts: &[&[u8]]);
+
+    /// Starts fetching what a `send` touches.
+    fn prefetch(&self, _connection: ConnectionId) {}
 }
 
 /// One worker's share of a server, free of I/O.
@@ -26,6 +29,9 @@ pub trait ServerCore {
         bytes: &[u8],
         outbox: &mut dyn Outbox,
     ) -> Result<(), DisconnectReason>;
+
+    /// Starts fetching what a message on this connection touches, at depth 0 or 1.
+    fn prefetch(&self, _connection: ConnectionId, _depth: u8) {}
 
     /// Forgets a connection, whether or not it ever spoke.
     fn handle_disconnect(&mut self, connection: ConnectionId);

@@ -13,6 +13,7 @@ pub mod geometry;
 pub mod measure;
 pub mod movement;
 pub mod pose;
+pub mod prefetch;
 pub mod protocol;
 pub mod rules;
 pub mod screen;

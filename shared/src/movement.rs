@@ -8,9 +8,11 @@ use crate::arena::Arena;
 use crate::rules::Rules;
 
 /// Positions are in these units, and velocities in these units a tick.
-pub const UNITS_PER_M: i32 = 65_536;
+pub(crate) const UNITS_PER_M: i32 = 65_536;
 /// No push makes a player faster along an axis, so that nobody passes through a wall.
-pub const TOP_SPEED: f32 = 15.0;
+const TOP_SPEED: f32 = 15.0;
+/// A push lifts nobody who is above this, or repeated hits could raise a player without bound.
+const HIGHEST_LIFT: i32 = 64 * UNITS_PER_M;
 const ACCELERATION: f32 = 40.0;
 const CROUCH_SECONDS: f32 = 0.2;
 /// Aim stops just short of straight up and down.
@@ -131,7 +133,9 @@ impl Body {
 
     /// Adds a level velocity, in metres a second, and lifts the player off the ground a little.
     pub fn push(&mut self, velocity: Vec3, physics: &Physics) {
-        let gain = velocity.with_y(velocity.length() / 2.0) * UNITS_PER_M as f32;
+        let is_low = self.position[1] < HIGHEST_LIFT;
+        let lift = if is_low { velocity.length() / 2.0 } else { 0.0 };
+        let gain = velocity.with_y(lift) * UNITS_PER_M as f32;
         for (speed, gain) in self.velocity.iter_mut().zip(gain.to_array()) {
             *speed += gain as i32 / physics.tick_rate;
             *speed = (*speed).clamp(-physics.top_speed, physics.top_speed);
@@ -240,6 +244,22 @@ mod tests {
         assert!((-0.65..=-0.625).contains(&at_wall), "{at_wall}");
         let at_fence = after(300, Vec3::Z * -4.0, run, vec![0; 9]).feet().z;
         assert!((11.6..=11.625).contains(&at_fence), "{at_fence}");
+    }
+
+    #[test]
+    fn endless_pushes_leave_a_body_valid() {
+        let rules = Rules {
+            gravity: 1.0,
+            jump_speed: 8.0,
+            ..Rules::default()
+        };
+        let (physics, mut body) = (Physics::new(&rules), Body::default());
+        let arena = Arena::from_cells(3, vec![0; 9]).unwrap();
+        for _ in 0..10_000 {
+            body.push(Vec3::X * 10.0, &physics);
+            body.step(Command::default(), &physics, &arena);
+            assert!(body.is_valid(&physics), "{body:?}");
+        }
     }
 
     #[test]

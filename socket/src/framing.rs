@@ -129,7 +129,8 @@ impl Framing {
                     .unwrap_or_default(),
             }),
             Ok(_) => Event::Control,
-            Err(Error::Io(_)) => return None,
+            // A fragment counts toward the limits on floods like any other frame.
+            Err(Error::Io(_)) => return (self.owed == 0).then_some(Event::Control),
             Err(Error::Capacity(_)) => Event::Ended(End::Oversized),
             Err(error) => Event::Ended(malformed(&error)),
         };
@@ -254,7 +255,7 @@ mod tests {
                 Ok(Message::Text(text)) => Event::Text(text),
                 Err(Error::Io(_)) => return (events, false),
                 Ok(Message::Close(_)) | Err(_) => return (events, true),
-                Ok(_) => Event::Control,
+                Ok(_) => continue,
             });
         }
     }
@@ -269,6 +270,7 @@ mod tests {
             while let Some(event) = framing.parse(&mut rest, &mut Vec::new()) {
                 match event {
                     Event::Ended(_) => return (events, true),
+                    Event::Control => {}
                     event => events.push(event),
                 }
             }
@@ -276,6 +278,20 @@ mod tests {
             held = rest.into();
         }
         (events, false)
+    }
+
+    #[test]
+    fn every_frame_is_an_event_and_pings_are_answered() {
+        let mut framing = Framing::new(Role::Client, LIMITS);
+        // A first fragment, an empty one, a ping, and the last.
+        let (mut incoming, mut outgoing): (&[u8], _) =
+            (b"\x01\x01a\x00\x00\x89\x00\x80\x01b", Vec::new());
+        let events: Vec<_> =
+            std::iter::from_fn(|| framing.parse(&mut incoming, &mut outgoing)).collect();
+        let mut expected = vec![Event::Control; 3];
+        expected.push(Event::Text("ab".into()));
+        assert_eq!(events, expected);
+        assert_eq!(outgoing[..2], [0x8A, 0x80]);
     }
 
     #[test]

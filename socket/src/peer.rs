@@ -1,10 +1,14 @@
 //! One connection of a set: its socket, its framing and what waits to be sent.
+//!
+//! The system calls are made in line, since every return that follows one is mispredicted.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io;
 use std::net::Shutdown;
 use std::ops::Range;
 
 use mio::net::TcpStream;
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::OpCode;
 use tokio_tungstenite::tungstenite::{Bytes, Utf8Bytes};
 
@@ -19,6 +23,10 @@ const READ_BYTES: usize = 16 << 10;
 const KEPT_SEND_BYTES: usize = 8 << 10;
 /// The most empty send buffers that a set keeps.
 const MAX_SPARE_BUFFERS: usize = 1024;
+#[cfg(target_os = "linux")]
+const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
+#[cfg(not(target_os = "linux"))]
+const SEND_FLAGS: SendFlags = SendFlags::empty();
 
 /// What happened on a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +35,7 @@ pub enum Event {
     Text(Utf8Bytes),
     /// A binary message.
     Binary(Bytes),
-    /// Traffic that is no message: a ping (already answered), a pong, or a full read of fragments.
+    /// Traffic that is no message: a ping (already answered), a pong, or a fragment.
     Control,
     /// The last event. The key stays taken until it is removed or dismissed.
     Ended(End),
@@ -79,10 +87,8 @@ impl Scratch {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Left {
     Nothing,
-    /// The read filled the buffer.
+    /// The read filled the buffer, or the peer has hung up and a further read will say how.
     More,
-    /// The peer has hung up, and a further read will say how.
-    TheEnd,
 }
 
 pub(crate) struct Peer {
@@ -129,18 +135,18 @@ impl Peer {
     }
 
     /// Reads once. A short read has emptied the socket, so no second call asks for nothing.
+    #[inline]
     pub(crate) fn read(&mut self, scratch: &mut Scratch) -> Result<Left, End> {
-        let (length, mut outcome) = match self.socket.read(&mut scratch.raw) {
+        let received = recv(&self.socket, &mut scratch.raw[..], RecvFlags::empty());
+        let (length, mut outcome) = match received.map(|(length, _)| length) {
             Ok(0) => (
                 0,
                 Err(End::Lost("the peer hung up without a Close frame".into())),
             ),
             Ok(READ_BYTES) => (READ_BYTES, Ok(Left::More)),
-            Ok(length) if self.hung_up => (length, Ok(Left::TheEnd)),
+            Ok(length) if self.hung_up => (length, Ok(Left::More)),
             Ok(length) => (length, Ok(Left::Nothing)),
-            Err(error) if error.kind() == ErrorKind::WouldBlock && !self.hung_up => {
-                (0, Ok(Left::Nothing))
-            }
+            Err(Errno::WOULDBLOCK) if !self.hung_up => (0, Ok(Left::Nothing)),
             Err(error) => (0, Err(End::Lost(error.to_string()))),
         };
         scratch.joined.clear();
@@ -202,6 +208,7 @@ impl Peer {
     }
 
     /// Writes once.
+    #[inline]
     pub(crate) fn write(&mut self, scratch: &mut Scratch) -> io::Result<()> {
         if let Some(tls) = &mut self.tls {
             tls.seal(&mut self.unsent)?;
@@ -209,12 +216,12 @@ impl Peer {
         if self.blocked || self.unsent.is_empty() {
             return Ok(());
         }
-        let written = match self.socket.write(&self.unsent) {
+        let written = match send(&self.socket, &self.unsent, SEND_FLAGS) {
             Ok(written) => written,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
+            Err(Errno::WOULDBLOCK) => 0,
             Err(error) => {
                 self.unsent.clear();
-                return Err(error);
+                return Err(error.into());
             }
         };
         self.unsent.drain(..written);
@@ -235,7 +242,7 @@ impl Peer {
         }
     }
 
-    pub(crate) fn backlog_bytes(&self) -> usize {
+    fn backlog_bytes(&self) -> usize {
         self.unsent.len() + self.tls.as_ref().map_or(0, |tls| tls.plain.len())
     }
 

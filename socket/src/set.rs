@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
+use lagswarm_shared::prefetch::prefetch;
 use mio::{Interest, Token};
-use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 
 use crate::peer::{Left, Peer, Scratch};
 use crate::poller::Poller;
@@ -15,6 +16,8 @@ use crate::{CloseCode, Connection, End, Event, Pace, Waker};
 pub const LINGER: Duration = Duration::from_secs(1);
 /// How many reads a dismissed connection is given to reach its end.
 const LINGER_READS: u8 = 64;
+/// About as many reads as fit in a millisecond.
+const READS_FORESEEN: usize = 192;
 
 /// Names a connection in one [`Sockets`]. Numbers are small, and reused once given up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,7 +46,6 @@ struct Slot {
 struct Turn {
     key: Key,
     read: Result<Left, End>,
-    gave_event: bool,
 }
 
 /// A set of open WebSockets. Calls with a key that is not open do nothing.
@@ -134,29 +136,10 @@ impl Sockets {
         self.send(key, OpCode::Data(Data::Text), &[text.as_bytes()]);
     }
 
-    /// Queues a WebSocket ping. Its answer is an [`Event::Control`].
-    pub fn send_ping(&mut self, key: Key) {
-        self.send(key, OpCode::Control(Control::Ping), &[]);
-    }
-
-    /// The bytes queued for a connection that the kernel has not taken.
-    pub fn backlog_bytes(&self, key: Key) -> usize {
-        let slot = self.slots.get(key.0 as usize).and_then(Option::as_ref);
-        slot.map_or(0, |slot| slot.peer.backlog_bytes())
-    }
-
-    /// Queues a Close frame. Events go on until the peer answers, which it may never do.
-    pub fn close(&mut self, key: Key, code: CloseCode, reason: &str) {
-        if let Some(slot) = slot(&mut self.slots, key) {
-            slot.peer.queue_close(code, reason);
-            self.write_later(key);
-        }
-    }
-
     /// Gives up a key at once, and sees the Close frame out for at most [`LINGER`].
     pub fn dismiss(&mut self, key: Key, code: CloseCode, reason: &str) {
-        self.close(key, code, reason);
         if let Some(slot) = slot(&mut self.slots, key) {
+            slot.peer.queue_close(code, reason);
             let until = Instant::now() + LINGER;
             slot.state = State::Lingering {
                 until,
@@ -164,6 +147,7 @@ impl Sockets {
             };
             self.lingering.push_back((until, key));
             self.turn.take_if(|turn| turn.key == key);
+            self.write_later(key);
             self.read_later(key);
         }
     }
@@ -216,7 +200,7 @@ impl Sockets {
     /// stop early to meet a deadline: the rest is kept, and the next wait does not sleep.
     pub fn next_event(&mut self) -> Option<(Key, Event)> {
         loop {
-            let Some(turn) = &mut self.turn else {
+            let Some(turn) = &self.turn else {
                 let key = self.readable.pop_front()?;
                 match self.begin_turn(key) {
                     Some(end) => return Some((key, Event::Ended(end))),
@@ -225,13 +209,10 @@ impl Sockets {
             };
             let key = turn.key;
             let slot = slot(&mut self.slots, key).expect("removing a key ends its turn");
-            let event = match slot.peer.parse(&mut self.scratch) {
-                Some(event) => {
-                    turn.gave_event = true;
-                    Some(event)
-                }
-                None => self.end_turn(),
-            };
+            let event = slot
+                .peer
+                .parse(&mut self.scratch)
+                .or_else(|| self.end_turn());
             match event {
                 Some(message @ (Event::Text(_) | Event::Binary(_))) => return Some((key, message)),
                 Some(event) => return Some((key, self.note_control(key, event))),
@@ -240,23 +221,36 @@ impl Sockets {
         }
     }
 
-    /// The connection that will be read after the present one, so that its state can be fetched.
+    /// The connections that will be read soonest, so that their state can be fetched.
     #[inline]
-    pub fn next_to_read(&self) -> Option<Key> {
-        self.readable.front().copied()
+    pub fn next_to_read(&self) -> impl Iterator<Item = Key> {
+        let is_open = |key: &Key| {
+            let slot = self.slots[key.0 as usize].as_ref();
+            slot.is_some_and(|slot| matches!(slot.state, State::Open))
+        };
+        self.readable
+            .iter()
+            .copied()
+            .take(READS_FORESEEN)
+            .filter(is_open)
     }
 
+    /// Starts fetching what a send or a read on this connection touches.
+    #[inline]
+    pub fn prefetch(&self, key: Key) {
+        self.slots
+            .get(key.0 as usize)
+            .inspect(|slot| prefetch(*slot));
+    }
+
+    #[inline]
     fn begin_turn(&mut self, key: Key) -> Option<End> {
         let slot = slot(&mut self.slots, key).filter(|slot| slot.awaits_read)?;
         slot.awaits_read = false;
         match &mut slot.state {
             State::Open => {
                 let read = slot.peer.read(&mut self.scratch);
-                self.turn = Some(Turn {
-                    key,
-                    read,
-                    gave_event: false,
-                });
+                self.turn = Some(Turn { key, read });
             }
             State::Ending(end) => {
                 let end = end.clone();
@@ -268,7 +262,7 @@ impl Sockets {
                 *reads_left -= 1;
                 match slot.peer.read(&mut self.scratch) {
                     Ok(Left::Nothing) => {}
-                    Ok(_) => self.read_later(key),
+                    Ok(Left::More) => self.read_later(key),
                     Err(_) => self.remove(key),
                 }
             }
@@ -280,9 +274,9 @@ impl Sockets {
         let turn = self.turn.take()?;
         match turn.read {
             Ok(Left::Nothing) => None,
-            Ok(left) => {
+            Ok(Left::More) => {
                 self.read_later(turn.key);
-                (left == Left::More && !turn.gave_event).then_some(Event::Control)
+                None
             }
             Err(end) => Some(Event::Ended(end)),
         }
@@ -299,6 +293,9 @@ impl Sockets {
     }
 
     fn note_readiness(&mut self) {
+        for event in self.poller.events() {
+            self.prefetch(Key(event.token().0 as u32));
+        }
         for event in self.poller.events() {
             let key = Key(event.token().0 as u32);
             let Some(slot) = slot(&mut self.slots, key) else {
@@ -333,6 +330,7 @@ impl Sockets {
         }
     }
 
+    #[inline]
     fn write(&mut self, key: Key) {
         let Some(slot) = slot(&mut self.slots, key) else {
             return;

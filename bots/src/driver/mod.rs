@@ -74,6 +74,10 @@ pub trait Bot: 'static {
 
     /// The last call, for a bot that was opened: the time to account for what is unanswered.
     fn on_close(&mut self, _ending: Ending, _cx: &mut Context<'_>) {}
+
+    /// Internal. Starts fetching what the next wake, or else the next message, touches.
+    #[doc(hidden)]
+    fn prefetch(&self, _depth: u8, _is_wake: bool) {}
 }
 
 /// Who a bot is.

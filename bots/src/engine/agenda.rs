@@ -38,12 +38,27 @@ impl Agenda {
         self.nodes[1] = least;
     }
 
-    /// The slot that comes after the first; out of range if there is none.
-    #[inline]
-    pub(super) fn second(&self) -> usize {
-        let leaf = self.nodes.len() / 2 + self.first().1;
-        let rivals = (0..leaf.ilog2()).filter_map(|level| self.nodes.get((leaf >> level) ^ 1));
-        (rivals.fold(u64::MAX, |least, &rival| least.min(rival)) & ((1 << SLOT_BITS) - 1)) as usize
+    /// Replaces `slots` with those that are due by `time`, which must be before [`NEVER`].
+    pub(super) fn due_by(&self, time: Time, slots: &mut Vec<usize>) {
+        let latest = time.as_micros() << SLOT_BITS | ((1 << SLOT_BITS) - 1);
+        let first_leaf = self.nodes.len() / 2;
+        slots.clear();
+        slots.extend((self.nodes[1] <= latest).then_some(1));
+        // Level by level, and with no branch on a time, which would be mispredicted.
+        for _ in 0..first_leaf.ilog2() {
+            let parents = slots.len();
+            let mut end = parents;
+            slots.resize(3 * parents + 1, 0);
+            for parent in 0..parents {
+                for child in [2 * slots[parent], 2 * slots[parent] + 1] {
+                    slots[end] = child;
+                    end += usize::from(self.nodes[child] <= latest);
+                }
+            }
+            slots.truncate(end);
+            slots.drain(..parents);
+        }
+        slots.iter_mut().for_each(|leaf| *leaf -= first_leaf);
     }
 
     /// The earliest time, which may be [`NEVER`], and the lowest slot that has it.
@@ -52,5 +67,27 @@ impl Agenda {
         let least = self.nodes[1];
         let slot = least & ((1 << SLOT_BITS) - 1);
         (Time::from_micros(least >> SLOT_BITS), slot as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_exactly_the_slots_that_are_due() {
+        let (mut rng, mut found) = (fastrand::Rng::with_seed(1), Vec::new());
+        for slots in [1, 2, 3, 64, 1000] {
+            let mut agenda = Agenda::new(slots);
+            let times: Vec<_> = (0..slots).map(|_| rng.u64(1..50)).collect();
+            for (slot, &time) in times.iter().enumerate() {
+                agenda.set(slot, Time::from_micros(time));
+            }
+            for by in 0..50 {
+                agenda.due_by(Time::from_micros(by), &mut found);
+                let due: Vec<_> = (0..slots).filter(|&slot| times[slot] <= by).collect();
+                assert_eq!(found, due, "{slots} slots, by {by}");
+            }
+        }
     }
 }

@@ -39,15 +39,30 @@ impl Requests {
             ignored: None,
         }
     }
+
+    #[inline]
+    pub(super) fn call<'a, 'plan>(
+        &'a mut self,
+        seat: &'a Seat,
+        at: Time,
+        tally: &'a mut Tally<'plan>,
+    ) -> Call<'a, 'plan> {
+        Call {
+            seat,
+            requests: self,
+            tally,
+            at,
+        }
+    }
 }
 
 pub(super) struct Call<'a, 'plan> {
-    pub(super) seat: &'a Seat,
-    pub(super) requests: &'a mut Requests,
-    pub(super) tally: &'a mut Tally<'plan>,
+    seat: &'a Seat,
+    requests: &'a mut Requests,
+    tally: &'a mut Tally<'plan>,
     /// When a punctual swarm would have made the call. Link delays run from here, so that the
     /// lateness of one timer is not added to that of the next.
-    pub(super) at: Time,
+    at: Time,
 }
 
 impl Call<'_, '_> {
@@ -73,7 +88,7 @@ impl Host for Call<'_, '_> {
         if self.requests.up.push(self.at, message, is_input).is_err() {
             self.recorder().count("inputs_lost", is_input.into());
             let detail = "a bot sends more than its emulated uplink carries";
-            let overflow = || Fault::UplinkOverflow.because(detail);
+            let overflow = || Fault::LinkOverflow.because(detail);
             self.requests.failure.get_or_insert_with(overflow);
         }
     }

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use lagswarm_shared::prefetch::{prefetch, prefetch_room};
 use lagswarm_shared::time::Time;
 
 use super::agenda::NEVER;
 use crate::driver::Message;
 use crate::link::Lane;
-use crate::prefetch::prefetch;
 
 /// A link that holds this many bytes in one direction takes no further message.
 const MAX_IN_FLIGHT_BYTES: usize = 1 << 20;
@@ -25,6 +25,7 @@ pub(super) struct Pipe {
     /// The parcels' bytes, end to end from `head` on.
     bytes: Vec<u8>,
     head: usize,
+    last_len: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +49,7 @@ impl Pipe {
             others: VecDeque::new(),
             bytes: Vec::new(),
             head: 0,
+            last_len: 0,
         }
     }
 
@@ -57,12 +59,20 @@ impl Pipe {
         self.first.map_or(NEVER, |parcel| parcel.arrival)
     }
 
-    /// Starts fetching what the next `pop` reads.
     #[inline]
-    pub(super) fn prefetch(&self) {
+    pub(super) fn prefetch_pop(&self) {
         prefetch(&self.bytes[self.head..][..self.first.map_or(0, |first| first.len)]);
-        if let Some(second) = self.others.front() {
-            prefetch(second);
+        self.others.front().inspect(|second| prefetch(*second));
+    }
+
+    /// It guesses that the next message is as long as the last.
+    #[inline]
+    pub(super) fn prefetch_push(&self) {
+        if self.is_empty() {
+            prefetch(&self.bytes[..self.last_len.min(self.bytes.len())]);
+        } else {
+            prefetch_room(&self.bytes, self.last_len);
+            self.others.back().inspect(|last| prefetch(*last));
         }
     }
 
@@ -90,6 +100,7 @@ impl Pipe {
                 .shrink_to(KEPT_CAPACITY.max(4 * (held + bytes.len())));
         }
         self.bytes.extend_from_slice(bytes);
+        self.last_len = bytes.len();
         let arrival = self.lane.arrival(sent, bytes.len());
         let parcel = Parcel {
             arrival,

@@ -7,6 +7,7 @@ use std::mem::replace;
 use std::time::Duration;
 
 use fastrand::Rng;
+use lagswarm_shared::prefetch::prefetch;
 use lagswarm_shared::time::Time;
 
 use super::agenda::{Agenda, NEVER};
@@ -96,31 +97,45 @@ impl<'a, D: Driver> Swarm<'a, D> {
         self.agenda.first().1
     }
 
-    /// Starts fetching the state that any event of this slot touches.
-    #[inline]
-    pub(super) fn prefetch(&self, slot: usize) {
-        if let Some(Slot {
-            state: State::Open(session),
-            ..
-        }) = self.slots.get(slot)
-        {
+    /// Replaces `slots` with those that have a step due by `time`.
+    pub(super) fn due_by(&self, time: Time, slots: &mut Vec<usize>) {
+        self.agenda.due_by(time, slots);
+    }
+
+    /// Fetches what the next step of each of these slots touches.
+    pub(super) fn prefetch_steps(&self, slots: &[usize], wire: &impl Wire) {
+        self.prefetch_sessions(slots);
+        for depth in 0..3 {
+            for (slot, session) in self.sessions(slots) {
+                session.prefetch_step(depth, slot, wire);
+            }
+        }
+    }
+
+    /// Fetches what a message for each of these slots touches.
+    pub(super) fn prefetch_receipts(&self, slots: &[usize]) {
+        self.prefetch_sessions(slots);
+        for (_, session) in self.sessions(slots) {
+            session.prefetch_receipt();
+        }
+    }
+
+    fn prefetch_sessions(&self, slots: &[usize]) {
+        for &slot in slots {
+            prefetch(&self.slots[slot].state);
+        }
+        for (_, session) in self.sessions(slots) {
             session.prefetch_link();
         }
     }
 
-    /// Starts fetching the rest of what the next step touches.
-    #[inline]
-    pub(super) fn prefetch_step(&self) {
-        let (due, slot) = self.agenda.first();
-        if let State::Open(session) = &self.slots[slot].state {
-            session.prefetch(due);
-        }
-    }
-
-    /// Whose turn comes after the next, unless the next step changes that.
-    #[inline]
-    pub(super) fn slot_after_next(&self) -> usize {
-        self.agenda.second()
+    fn sessions(&self, slots: &[usize]) -> impl Iterator<Item = (usize, &Session<D::Bot>)> {
+        slots
+            .iter()
+            .filter_map(|&slot| match &self.slots[slot].state {
+                State::Open(session) => Some((slot, &**session)),
+                _ => None,
+            })
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -248,6 +263,15 @@ impl<'a, D: Driver> Swarm<'a, D> {
         if let State::Open(session) = &mut self.slots[slot].state {
             session.receive(now, message, tally);
             self.agenda.set(slot, session.next_due());
+        }
+    }
+
+    /// No socket was read for this long, so what comes next may be a backlog and no flood.
+    pub(super) fn handle_stall(&mut self, length: Duration) {
+        for slot in &mut self.slots {
+            if let State::Open(session) = &mut slot.state {
+                session.flood_excused += length;
+            }
         }
     }
 

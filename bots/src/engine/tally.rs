@@ -143,6 +143,8 @@ pub(super) struct Part {
     pub(super) bots: u32,
     /// What servers have reported.
     pub(super) servers: Vec<Measurements>,
+    /// What they have reported in the drain, of the time before it.
+    pub(super) overdue: Vec<Measurements>,
     /// Swarms that still have something to do.
     pub(super) busy: u32,
     /// When the last swarm that has finished did so.
@@ -273,7 +275,7 @@ impl Part {
         Interval {
             bots: self.bots,
             profiles: names.zip(self.profiles).collect(),
-            server,
+            server: sum(server.into_iter().chain(self.overdue).collect()),
             tick_budget_ns: interval.tick_budget_ns.or(planned_budget),
             shots: self
                 .notes

@@ -15,6 +15,9 @@ pub(super) trait Wire {
     /// Never waits. A connection that cannot take the message ends through `handle_loss`.
     fn send(&mut self, slot: usize, message: Message<'_>);
 
+    /// Starts fetching what a `send` touches.
+    fn prefetch(&self, _slot: usize, _depth: u8) {}
+
     /// Ends the slot's connection, if it has one, in good order. No more is heard of it.
     fn close(&mut self, slot: usize);
 

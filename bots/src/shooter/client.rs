@@ -204,7 +204,10 @@ impl Bot for Shooter {
         match decoded.map(|message| self.handle(message, cx)) {
             Ok(Ok(())) => self.close_if_done(cx),
             Ok(Err(problem)) => cx.fail(DisconnectReason::Malformed.name(), problem),
-            Err(error) => cx.fail(DisconnectReason::from(error).name(), &error.to_string()),
+            Err(error) => {
+                let detail = error.to_string();
+                cx.fail(DisconnectReason::from(error).name(), &detail);
+            }
         }
     }
 
@@ -232,6 +235,13 @@ impl Bot for Shooter {
         send(&ClientMessage::Input(input), cx);
         session.sequence += 1;
         cx.wake_at(session.sends.time_of(session.sequence.into()));
+    }
+
+    #[inline]
+    fn prefetch(&self, depth: u8, is_wake: bool) {
+        if let Some(session) = &self.session {
+            session.play.prefetch(depth, is_wake);
+        }
     }
 
     fn on_stop(&mut self, cx: &mut Context<'_>) {
@@ -264,19 +274,25 @@ impl Bot for Shooter {
         // A stall that outlasts the run must still show: record each wait so far, a lower bound.
         let now = cx.now();
         let round_trip = clock.read(now).unwrap_or_default().1;
-        if inputs()
-            .next()
-            .is_some_and(|oldest| now - oldest > round_trip + STALL)
-        {
+        let is_stalled = (inputs().next()).is_some_and(|oldest| now - oldest > round_trip + STALL);
+        if is_stalled {
             inputs().for_each(|due| cx.record("input_latency", now - due));
-            pings.iter().for_each(|&due| cx.record("rtt", now - due));
-            shots().for_each(|shot| cx.record("shot_latency", now - shot.since));
-            if let Some(gap) = play
-                .last_heard()
-                .map(|heard| now - heard)
-                .filter(|&gap| gap > STALL)
-            {
+            let silence = play.last_heard().map(|heard| now - heard);
+            if let Some(gap) = silence.filter(|&gap| gap > STALL) {
                 cx.record("snapshot_gap", gap);
+            }
+        }
+        let triggers = shots().map(|shot| shot.since).collect();
+        for (what, metric, dues) in [("ping", "rtt", pings), ("shot", "shot_latency", triggers)] {
+            // No network does this, since it keeps messages in order.
+            let is_passed_over = dues.iter().any(|&due| play.last_acknowledged - due > STALL);
+            if is_stalled || is_passed_over {
+                dues.iter().for_each(|&due| cx.record(metric, now - due));
+            }
+            if is_passed_over && ending == Ending::Finished {
+                cx.ignored(format!(
+                    "the server took later inputs, but never answered a {what}"
+                ));
             }
         }
     }

@@ -10,11 +10,9 @@ use lagswarm_shared::arena::Arena;
 use lagswarm_shared::figure::Figure;
 use lagswarm_shared::geometry::Sweep;
 use lagswarm_shared::pose::{BOUNDING_RADIUS, Pose, RIG, pose};
+use lagswarm_shared::prefetch::{prefetch, prefetch_ends};
 use lagswarm_shared::protocol::PlayerId;
-
 use lagswarm_shared::screen::{Moment, Screen};
-
-use crate::prefetch::prefetch;
 
 /// More than the longest interpolation needs at the highest rate.
 const MAX_SNAPSHOTS: usize = 192;
@@ -52,6 +50,17 @@ impl Snapshots {
         self.held.push_back(Snapshot { tick, figures });
     }
 
+    #[inline]
+    pub(super) fn prefetch(&self, depth: u8, is_wake: bool) {
+        match (depth, is_wake) {
+            (1, _) => prefetch_ends(&self.held),
+            (2, false) => prefetch(self.spare.as_slice()),
+            // The screen shows the first two, unless it moves on to the third.
+            (2, true) => (self.held.iter().take(3)).for_each(|held| prefetch(&*held.figures)),
+            _ => {}
+        }
+    }
+
     /// The ticks of the oldest and the newest.
     pub(super) fn span(&self) -> Option<(u64, u64)> {
         Some((self.held.front()?.tick, self.held.back()?.tick))
@@ -74,9 +83,6 @@ impl Snapshots {
         let newer = self.held[index + usize::from(screen.newer != screen.older)]
             .figures
             .as_slice();
-        // Searching them would otherwise wait for one line after another.
-        prefetch(older);
-        prefetch(newer);
         Some(Picture {
             screen,
             viewer,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use glam::Vec3;
 use lagswarm_shared::figure::Figure;
 use lagswarm_shared::movement::{Command, Physics};
+use lagswarm_shared::prefetch::prefetch;
 use lagswarm_shared::protocol::{
     ActionKind, Event, Input, MatchState, Own, PICKUP_REACH, Period, PlayerId, Welcome, World,
 };
@@ -33,6 +34,8 @@ pub(super) struct Play {
     pub(super) prediction: Prediction,
     pub(super) gunner: Gunner,
     pub(super) level: Level,
+    /// When the newest input that the server has acknowledged was due.
+    pub(super) last_acknowledged: Time,
     settings: Arc<ShooterSettings>,
     brain: Brain,
     player: PlayerId,
@@ -69,6 +72,7 @@ impl Play {
                 rules,
                 arena,
             },
+            last_acknowledged: Time::ZERO,
             settings,
             brain,
             player: welcome.player,
@@ -99,6 +103,9 @@ impl Play {
         if !own.body.is_valid(&self.level.physics) || figures.len() > MAX_MATCH_SIZE as usize {
             return Err("a snapshot holds an impossible body, or too many players");
         }
+        if !figures.is_sorted_by(|&a, &b| Figure(a).id() < Figure(b).id()) {
+            return Err("a snapshot's figures are not in rising order of id");
+        }
         if let Some((_, newest)) = self.snapshots.span() {
             if world.tick <= newest {
                 return Err("a snapshot's tick is not after the last one's");
@@ -109,13 +116,29 @@ impl Play {
         self.snapshots.push(world.tick, figures);
         self.taken.retain(|&(_, until)| until > world.tick);
         self.handle_events(&world.events);
-        let acknowledged = |due| cx.record("input_latency", now - due);
+        let acknowledged = |due| {
+            self.last_acknowledged = due;
+            cx.record("input_latency", now - due);
+        };
         if let Some(correction) = self.prediction.reconcile(own, &self.level, acknowledged) {
             cx.count("corrections", (correction.metres > 0.0).into());
             cx.count("correction_mm", (correction.metres * 1000.0).round() as u64);
             cx.count("ammo_corrections", correction.ammo.into());
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, depth: u8, is_wake: bool) {
+        self.snapshots.prefetch(depth, is_wake);
+        if depth == 1 {
+            self.prediction.prefetch();
+            prefetch(self.taken.as_slice());
+            if is_wake {
+                self.level.arena.prefetch();
+                self.gunner.projectiles.prefetch();
+            }
+        }
     }
 
     /// When the newest snapshot arrived.

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use lagswarm_shared::arena::Arena;
 use lagswarm_shared::arms::Arms;
 use lagswarm_shared::movement::{Body, Command, Physics};
+use lagswarm_shared::prefetch::prefetch_ends;
 use lagswarm_shared::protocol::{Input, Own};
 use lagswarm_shared::rules::Rules;
 use lagswarm_shared::time::Time;
@@ -83,6 +84,12 @@ impl Prediction {
             deed,
             after: self.avatar,
         });
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch_ends(&self.pending);
+        prefetch_ends(&self.commands);
     }
 
     /// Until the answer comes, the bot cannot know which weapon it holds.

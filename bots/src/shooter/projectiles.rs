@@ -3,6 +3,7 @@
 use arrayvec::ArrayVec;
 use lagswarm_shared::arms::Volley;
 use lagswarm_shared::geometry::Flight;
+use lagswarm_shared::prefetch::prefetch;
 use lagswarm_shared::protocol::{Claim, Impact, MAX_PROJECTILES, PlayerId};
 use lagswarm_shared::rules::{MAX_PELLETS, Weapon};
 use lagswarm_shared::screen::Moment;
@@ -35,6 +36,11 @@ pub(super) struct Projectiles(Vec<Salvo>);
 impl Projectiles {
     pub(super) fn has_room(&self) -> bool {
         self.0.len() < MAX_PROJECTILES
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(self.0.as_slice());
     }
 
     pub(super) fn weapons(&self) -> impl Iterator<Item = Weapon> {

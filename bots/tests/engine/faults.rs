@@ -1,9 +1,11 @@
 //! Broken servers: each run ends by itself, with the reason counted and none put on the swarm.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use lagswarm_bots::engine::Error;
+use lagswarm_bots::link::Profile;
 use lagswarm_socket::tungstenite::Message;
 
 use crate::mock::{Mock, echo, echo_one, run, run_watching, upgraded};
@@ -69,6 +71,49 @@ fn a_flood_of_messages() {
 #[test]
 fn a_flood_of_pongs() {
     check_dropped_for("disconnects.server_flood", b"\x8a\x00", 1_000_000);
+}
+
+#[test]
+fn a_flood_of_empty_fragments() {
+    let mut frames = vec![0; 100_000];
+    frames[0] = 0x02;
+    check_dropped_for("disconnects.server_flood", frames.leak(), 1);
+}
+
+#[test]
+fn what_piles_up_while_the_swarm_stalls_is_no_flood() {
+    static HAS_STALLED: AtomicBool = AtomicBool::new(false);
+    let server = Mock::websocket(|mut socket, life| {
+        while !HAS_STALLED.load(Ordering::SeqCst) && !life.is_over() {
+            std::thread::sleep(ms(5));
+        }
+        let _ = socket.get_mut().write_all(&b"\x82\x01x".repeat(7000));
+        echo(socket, life);
+    });
+    let driver = Pingers {
+        mischief: |_| {
+            if !HAS_STALLED.swap(true, Ordering::SeqCst) {
+                std::thread::sleep(ms(2000));
+            }
+        },
+        ..Pingers::default()
+    };
+    let mut plan = server.plan(3000);
+    (plan.bots, plan.stages[0].bots) = (1, 1);
+    let results = run(&plan, &driver);
+    assert_eq!(results.failures(), [""; 0]);
+    assert!(results.total.counter("messages_received") > 7000);
+}
+
+#[test]
+fn a_server_that_gives_up_during_an_outage_of_the_link_is_not_blamed() {
+    let server = Mock::websocket(|_socket, _| std::thread::sleep(ms(3000)));
+    let mut plan = server.plan(LONG_MS);
+    plan.profiles = vec![Profile::parse("outage=59.9s,outage_every=60s").unwrap()];
+    let results = run_watching(&plan, &Pingers::default(), |total| {
+        total.counter("ended.Lost") == 4
+    });
+    assert_eq!(results.failures(), ["local_failures.link_outage"]);
 }
 
 #[test]

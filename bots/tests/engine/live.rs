@@ -154,6 +154,27 @@ fn a_stop_keeps_the_servers_last_figures() {
 }
 
 #[test]
+fn a_stall_across_the_end_of_the_run_is_still_reported() {
+    let server = Mock::websocket(echo);
+    let telemetry = Mock::websocket(|mut socket, _| {
+        // It answers the flush that ends the measured time only after that of the drain has come.
+        let late = [r#""tick_late":[900]"#, r#""tick_late":[1]"#];
+        for metrics in [&[""][..], &[], &late].into_iter().chain([&late[1..]; 100]) {
+            let _ = socket.read();
+            for metrics in metrics {
+                let record = format!(r#"{{"format":1,"flushed":true,"metrics":{{{metrics}}}}}"#);
+                let _ = socket.send(Message::text(record));
+            }
+        }
+    });
+    let mut plan = server.plan(1000);
+    plan.network.telemetry = vec![telemetry.url("ws")];
+    let late = &reported(&run(&plan, &Pingers::default())).metrics["tick_late"];
+    assert_eq!(late.count(), 1);
+    assert!(late.quantile(1.0) > Some(899_000_000));
+}
+
+#[test]
 fn broken_telemetry_is_a_warning_and_no_failure() {
     let server = Mock::websocket(echo);
     let garbage = Mock::websocket(|mut socket, _| {

@@ -19,8 +19,6 @@ use crate::trace::{Path, Recorder};
 
 pub(super) struct Judge {
     history: History,
-    /// By id. Inputs come less often than ticks, so about half of all figures have not changed.
-    last_posed: Vec<Option<(Figure, Pose)>>,
     step_seconds: f32,
     tape: Option<Tape>,
 }
@@ -30,7 +28,6 @@ impl Judge {
         let config = config(settings, arena);
         Self {
             history: History::new(&config).expect("valid settings are within the history's limits"),
-            last_posed: vec![None; config.players],
             step_seconds: 1.0 / settings.rules.tick_rate as f32,
             tape: None,
         }
@@ -53,11 +50,7 @@ impl Judge {
             .begin_frame(time)
             .expect("ticks only go forward");
         for figure in figures.iter().map(|&bytes| Figure(bytes)) {
-            let (_, boxes) = match &mut self.last_posed[usize::from(figure.id())] {
-                Some(last) if last.0 == figure => last,
-                stale => stale.insert((figure, pose(&figure))),
-            };
-            let added = frame.add(figure.id().into(), figure.life().into(), boxes);
+            let added = frame.add(figure.id().into(), figure.life().into(), &pose(&figure));
             added.expect("ids are distinct, and every figure has a finite pose");
         }
         frame.finish();

@@ -25,6 +25,7 @@ use lagswarm_shared::arena::Arena;
 use lagswarm_shared::endpoint::{ConnectionId, DisconnectReason};
 use lagswarm_shared::figure::Figure;
 use lagswarm_shared::movement::Physics;
+use lagswarm_shared::prefetch::{prefetch, prefetch_room};
 use lagswarm_shared::protocol::{
     Event, Input, Join, MatchState, Period, PlayerId, VERSION, Welcome,
 };
@@ -180,6 +181,12 @@ impl Match {
         self.events.push(player.score());
         self.inputs.retain(|(sender, _)| *sender != id);
         self.clients -= 1;
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_input(&self, id: PlayerId) {
+        prefetch(&self.players[usize::from(id)]);
+        prefetch_room(&self.inputs, 1);
     }
 
     /// Queues an input for the next tick.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lagswarm_shared::arms::Volley;
+use lagswarm_shared::prefetch::prefetch;
 use lagswarm_shared::protocol::{
     ActionKind, Claim, Event, Input, MatchState, Notice, PICKUP_REACH, Period, PlayerId, Refusal,
     Shot,
@@ -18,6 +19,9 @@ const PICKUP_RETURN_MS: u32 = 5000;
 impl Match {
     /// Begins the latest tick that is due, and gives how many before it were skipped.
     pub(crate) fn simulate(&mut self, now: Time) -> u64 {
+        prefetch(self);
+        prefetch(self.players.as_slice());
+        prefetch(self.inputs.as_slice());
         self.tick = self.ticks.beat_at(now).max(self.next_tick);
         let skipped = self.tick - self.next_tick;
         self.next_tick = self.tick + 1;

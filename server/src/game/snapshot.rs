@@ -27,6 +27,13 @@ impl Match {
         {
             return;
         }
+        for client in self
+            .players
+            .iter()
+            .filter_map(|player| player.client.as_ref())
+        {
+            outbox.prefetch(client.connection);
+        }
         let forgotten =
             self.ticks.time_of(self.tick) - Duration::from_millis(self.settings.history_ms.into());
         while self

@@ -69,21 +69,24 @@ fn admit(
     settings: &Settings,
 ) -> Result<(Basis, bool), Refusal> {
     let overdue = check(fired, evidence, calendar.ticks, &settings.rules)?;
+    let when = if client.round_trip.too_high {
+        When::Off
+    } else {
+        settings.rewind
+    };
     if !overdue.is_zero() && settings.too_old == TooOld::Reject {
         let age = calendar.present - evidence.first_shown(fired, calendar.ticks);
-        let past_reach = age.as_millis() > settings.max_rewind_ms.into();
+        let past_reach = when != When::Off && age.as_millis() > settings.max_rewind_ms.into();
         return Err(if past_reach {
             Refusal::TooOld
         } else {
             Refusal::Late
         });
     }
-    let basis = match settings.rewind {
-        When::View if !client.round_trip.too_high => calendar.basis_of(fired.screen)?,
-        When::HalfRtt if !client.round_trip.too_high => {
-            Basis::Time(fired.fired_at - client.round_trip.estimate() / 2)
-        }
-        _ => return Ok((Basis::Present, false)),
+    let basis = match when {
+        When::View => calendar.basis_of(fired.screen)?,
+        When::HalfRtt => Basis::Time(fired.fired_at - client.round_trip.estimate() / 2),
+        When::Off => return Ok((Basis::Present, false)),
     };
     Ok((calendar.clamped(basis, overdue), !overdue.is_zero()))
 }
@@ -137,6 +140,7 @@ impl Match {
         // At any moment but the one seen, the victim may stand a step further on.
         let extra_step = u32::from(!matches!(basis, Basis::Screen(_)));
         let view_of = |step| calendar.view(basis, step + 1);
+        let mut first_step = u32::MAX;
         for impact in impacts.iter().rev() {
             let direction = directions[usize::from(impact.pellet)];
             let flight = fired.volley.launch(direction, weapon, rules);
@@ -158,7 +162,8 @@ impl Match {
                     .projectile(flight, judged.step + 1, view_of, &options);
             }
             finding.note(impact.pellet, judged.verdict, judged.reach, direction)?;
-            finding.view = view_of(judged.step);
+            first_step = first_step.min(judged.step);
+            finding.view = view_of(first_step);
         }
         finding.contacts.reverse();
         Ok(finding)

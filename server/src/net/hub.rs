@@ -1,7 +1,7 @@
 //! Gathers the workers' measurements, and gives every reader all of them exactly once.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lagswarm_shared::measure::{Measurements, Recorder};
 use lagswarm_shared::telemetry::Record;
@@ -11,6 +11,9 @@ use tokio::sync::oneshot;
 use super::exposition::Totals;
 use super::worker::Handle;
 
+/// Anyone may ask for health, and asking interrupts the workers, so an answer is kept this long.
+const HEALTH_KEPT: Duration = Duration::from_millis(100);
+
 /// What one subscriber has yet to be sent.
 pub(super) type Subscription = Arc<Mutex<Measurements>>;
 
@@ -19,6 +22,7 @@ pub(super) struct Hub {
     tick_budget: Duration,
     own: Mutex<Recorder>,
     ledger: tokio::sync::Mutex<Ledger>,
+    health: tokio::sync::Mutex<Option<(Instant, bool)>>,
 }
 
 #[derive(Default)]
@@ -62,6 +66,7 @@ impl Hub {
             tick_budget,
             own: Mutex::default(),
             ledger: tokio::sync::Mutex::default(),
+            health: tokio::sync::Mutex::default(),
         }
     }
 
@@ -90,7 +95,13 @@ impl Hub {
     }
 
     pub(super) async fn is_healthy(&self) -> bool {
-        self.gather().await.1
+        let mut health = self.health.lock().await;
+        if let Some((_, is_healthy)) = health.filter(|(at, _)| at.elapsed() < HEALTH_KEPT) {
+            return is_healthy;
+        }
+        let is_healthy = self.gather().await.1;
+        *health = Some((Instant::now(), is_healthy));
+        is_healthy
     }
 
     pub(super) async fn exposition(&self) -> String {

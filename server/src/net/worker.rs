@@ -9,6 +9,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use lagswarm_shared::endpoint::{ConnectionId, DisconnectReason, Outbox, ServerCore};
 use lagswarm_shared::measure::{Measurements, Recorder};
+use lagswarm_shared::prefetch::prefetch;
 use lagswarm_shared::time::Time;
 use lagswarm_socket::{CloseCode, Connection, End, Event, Key, Pace, Sockets, Waker};
 use tokio::sync::oneshot;
@@ -138,6 +139,10 @@ impl Outbox for Wire {
     fn send(&mut self, connection: ConnectionId, parts: &[&[u8]]) {
         self.0.send_binary(Key(connection.0), parts);
     }
+
+    fn prefetch(&self, connection: ConnectionId) {
+        self.0.prefetch(Key(connection.0));
+    }
 }
 
 struct Guest {
@@ -197,6 +202,12 @@ impl<S: ServerCore> Worker<S> {
     fn read(&mut self, deadline: Time, slice: Duration) -> Time {
         let mut now = self.clock.now();
         let until = deadline.max(now + slice);
+        for depth in 0..2 {
+            for Key(index) in self.wire.0.next_to_read() {
+                prefetch(&self.guests[index as usize]);
+                self.core.prefetch(ConnectionId(index), depth);
+            }
+        }
         while now < until
             && let Some((key, event)) = self.wire.0.next_event()
         {

@@ -132,6 +132,16 @@ impl Frame {
         );
     }
 
+    /// Starts fetching what it takes to record the players of `before` in this empty frame.
+    pub(super) fn prefetch_to_follow(&self, before: &Self, rig: &Rig) {
+        use lagswarm_shared::prefetch::{prefetch, prefetch_room};
+        let slots = before.headers.len();
+        prefetch(before.table.as_slice());
+        prefetch(before.headers.as_slice());
+        prefetch_room(&self.headers, slots);
+        prefetch(&self.rows[..self.rows.len().min(slots * rig.stride)]);
+    }
+
     /// Keeps a player, in the vacant slot that the header names.
     #[inline(always)]
     pub(super) fn insert(&mut self, rig: &Rig, header: Header, rows: &Rows) {

@@ -123,6 +123,9 @@ impl History {
         let mut frame = spare.unwrap_or_else(|| Frame::with_room(&self.rig, self.players));
         frame.clear(time);
         on_path!(self.path, simd => frame.grid.prefetch(simd));
+        if let Some(before) = self.timeline.present() {
+            frame.prefetch_to_follow(before, &self.rig);
+        }
         self.places.clear();
         Ok(FrameWriter {
             history: self,

@@ -64,22 +64,22 @@ pub(super) fn run<'a, D: Driver>(
     transcript: Option<Transcript<'a>>,
     intervals: &SyncSender<Interval>,
 ) -> Result<Outcome, Error> {
-    let late_start = check_start(plan)?;
+    check_start(plan)?;
     let mut telemetry = Telemetry::new(&plan.network)?;
+    let stopped = || Outcome {
+        stopped: true,
+        ..Outcome::default()
+    };
     if !wait_for_start(plan, PREPARATION, stop) {
-        return Ok(Outcome {
-            stopped: true,
-            ..Outcome::default()
-        });
+        return Ok(stopped());
     }
     telemetry.connect(&connector)?;
     let dialer = Background::start("dial")?;
     if !wait_for_start(plan, LEAD_IN + STOP_POLL, stop) {
-        return Ok(Outcome {
-            stopped: true,
-            ..Outcome::default()
-        });
+        return Ok(stopped());
     }
+    let late_start =
+        passed_start(plan).map(|(_, text)| text + ", so this run began that much late");
     let clock = Clock::starting_in(time_to_start(plan).max(LEAD_IN));
     let run = Run {
         script: Script::new(plan, clock.epoch),
@@ -94,16 +94,22 @@ pub(super) fn run<'a, D: Driver>(
     Ok(outcome)
 }
 
-/// Gives a warning if the start time has just passed.
-fn check_start(plan: &Plan) -> Result<Option<String>, Error> {
-    let Some(late) = plan.start_at.and_then(|start| start.elapsed().ok()) else {
-        return Ok(None);
-    };
-    let passed = format!("the start time passed {:.1}s ago", late.as_secs_f64());
-    if late > MAX_LATE_START.max(plan.ramp) {
-        return Err(Error::Plan(format!("{passed}; give a later one")));
+fn check_start(plan: &Plan) -> Result<(), Error> {
+    match passed_start(plan) {
+        Some((late, text)) if late > MAX_LATE_START.max(plan.ramp) => {
+            Err(Error::Plan(text + "; give a later one"))
+        }
+        _ => Ok(()),
     }
-    Ok(Some(format!("{passed}, so this run began that much late")))
+}
+
+/// How long ago the start time passed, if it has, and that in words.
+fn passed_start(plan: &Plan) -> Option<(Duration, String)> {
+    let late = plan.start_at?.elapsed().ok()?;
+    Some((
+        late,
+        format!("the start time passed {:.1}s ago", late.as_secs_f64()),
+    ))
 }
 
 fn time_to_start(plan: &Plan) -> Duration {
@@ -177,10 +183,10 @@ impl Conductor<'_> {
             if !is_last {
                 self.order(&next);
             }
-            let figures = self
-                .telemetry
-                .collect(is_last, next.end - self.run.clock.now());
-            whole.servers = figures.measurements;
+            let figures =
+                self.telemetry
+                    .collect(current.phase, is_last, next.end - self.run.clock.now());
+            (whole.servers, whole.overdue) = (figures.measurements, figures.overdue);
             current.tick_budget_ns = figures.tick_budget_ns;
             current.server_process = figures.process;
             current.swarm_process = self.usage.so_far();

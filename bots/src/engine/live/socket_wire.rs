@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use lagswarm_shared::prefetch::prefetch;
 use lagswarm_shared::time::Time;
 use lagswarm_socket::{CloseCode, Connection, Key, Sockets};
 use tokio::task::AbortHandle;
@@ -96,8 +97,14 @@ impl<'a> SocketWire<'a> {
                 .copied(),
             timeout: Duration::from_millis(10 * centiseconds),
         });
-        let mailbox = self.mailbox.clone();
-        let task = async move { mailbox.post(Mail::Dialed(slot, attempt.await)) };
+        let (mailbox, clock) = (self.mailbox.clone(), self.run.clock);
+        let asked = clock.now();
+        let task = async move {
+            let waited = clock.now() - asked;
+            let dialed = attempt.await;
+            let due = clock.now() - waited;
+            mailbox.post(Mail::Dialed { slot, dialed, due });
+        };
         line.attempt = Some(self.run.dialer.spawn(task).abort_handle());
     }
 }
@@ -132,6 +139,16 @@ impl Wire for SocketWire<'_> {
             (Some(key), Message::Text(text)) => self.sockets.send_text(key, text),
             (Some(key), Message::Binary(bytes)) => self.sockets.send_binary(key, &[bytes]),
             (None, _) => {}
+        }
+    }
+
+    #[inline]
+    fn prefetch(&self, slot: usize, depth: u8) {
+        let key = &self.lines[slot].key;
+        match depth {
+            0 => prefetch(key),
+            1 => key.iter().for_each(|&key| self.sockets.prefetch(key)),
+            _ => {}
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures::{SinkExt, StreamExt};
-use lagswarm_shared::measure::{Measurements, ProcessUsage};
+use lagswarm_shared::measure::{Measurements, Phase, ProcessUsage};
 use lagswarm_shared::telemetry::{FLUSH, MAX_RECORD_BYTES, Record};
 use lagswarm_socket::tungstenite::Message;
 use lagswarm_socket::{Cause, Connector, Limits, Request, Stream};
@@ -36,6 +36,8 @@ pub(super) struct Telemetry {
 #[derive(Default)]
 pub(super) struct Figures {
     pub(super) measurements: Vec<Measurements>,
+    /// Records that tell of the time before the drain, but came too late for it.
+    pub(super) overdue: Vec<Measurements>,
     pub(super) tick_budget_ns: Option<u64>,
     pub(super) process: Option<ProcessUsage>,
 }
@@ -54,6 +56,8 @@ struct State {
     has_reported: bool,
     answers_flushes: bool,
     unanswered_flushes: u32,
+    /// Its next record tells of the time before the drain.
+    is_behind: bool,
     waiting: Vec<Measurements>,
     waiting_bytes: usize,
     tick_budget_ns: Option<u64>,
@@ -105,12 +109,12 @@ impl Telemetry {
         for source in &self.sources {
             drop(source.wait_while(deadline, |state| !state.is_tried));
         }
-        self.collect(false, FLUSH_WAIT);
+        self.collect(Phase::Ramp, false, FLUSH_WAIT);
         Ok(())
     }
 
     /// Asks for a record, and gives all that has come. Only the last call waits beyond `patience`.
-    pub(super) fn collect(&self, is_last: bool, patience: Duration) -> Figures {
+    pub(super) fn collect(&self, phase: Phase, is_last: bool, patience: Duration) -> Figures {
         for source in &self.sources {
             source.state().unanswered_flushes += 1;
             source.flush_wanted.notify_one();
@@ -132,6 +136,11 @@ impl Telemetry {
                 };
                 state.is_connected && awaited
             });
+            if phase != Phase::Drain {
+                state.is_behind = !state.answers_flushes || state.unanswered_flushes > 0;
+            } else if !state.waiting.is_empty() && take(&mut state.is_behind) {
+                figures.overdue.push(state.waiting.remove(0));
+            }
             figures.measurements.append(&mut state.waiting);
             state.waiting_bytes = 0;
             figures.tick_budget_ns = figures.tick_budget_ns.or(state.tick_budget_ns);

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
+use lagswarm_shared::prefetch::prefetch;
 use lagswarm_shared::time::Time;
 use lagswarm_socket::{Cause, Event, Pace, Sockets, Waker};
 
@@ -16,6 +17,7 @@ use crate::driver::{Driver, Message};
 use crate::engine::agenda::NEVER;
 use crate::engine::failure::Failure;
 use crate::engine::roster::Seat;
+use crate::engine::session::OWN_STALL;
 use crate::engine::swarm::Swarm;
 use crate::engine::tally::{Part, Tally};
 use crate::engine::wire::Wire;
@@ -25,6 +27,10 @@ use crate::engine::wire::Wire;
 const TIMERS_TURN: Duration = Duration::from_millis(2);
 /// How long reads or new connections may keep timers waiting.
 const TURN: Duration = Duration::from_micros(500);
+/// How much of the schedule has its memory fetched together: about 50 steps with 2,000 bots.
+const FETCHED_AHEAD: Duration = Duration::from_micros(300);
+/// An idle worker wakes this often, so that it notices a stall in which no timer fell due.
+const LONGEST_WAIT: Duration = Duration::from_millis(10);
 /// How long a cut waits for what was due before it.
 const CUT_PATIENCE: Duration = Duration::from_millis(100);
 /// How long the last Close frames are given to be answered.
@@ -41,7 +47,12 @@ pub(super) enum Mail {
     Stop,
     Abandon,
     Quit,
-    Dialed(usize, Dialed),
+    Dialed {
+        slot: usize,
+        dialed: Dialed,
+        /// When it would have been handled, had no thread of the swarm kept it waiting.
+        due: Time,
+    },
 }
 
 #[derive(Clone)]
@@ -77,6 +88,8 @@ struct Worker<'a, D: Driver> {
     /// [`NEVER`] between a cut and the order for the next.
     cut_at: Time,
     cut_if_done: bool,
+    /// The slots whose memory is being fetched.
+    soon: Vec<usize>,
 }
 
 /// Gives a worker's remote, and the work for its thread.
@@ -102,6 +115,7 @@ pub(super) fn prepare<'a, D: Driver>(
             parts,
             cut_at: NEVER,
             cut_if_done: false,
+            soon: Vec::new(),
         };
         worker.run()
     };
@@ -112,12 +126,15 @@ impl<D: Driver> Worker<'_, D> {
     fn run(mut self) -> io::Result<()> {
         let clock = self.run.clock;
         std::thread::sleep(clock.zero.saturating_duration_since(Instant::now()));
+        let mut looked = clock.now();
         while self.open_mail() {
             self.run_timers();
             self.cut_if_due();
-            let next = self.swarm.next_due().min(self.cut_at);
+            let look_by = looked + LONGEST_WAIT;
+            let next = self.swarm.next_due().min(self.cut_at).min(look_by);
             self.wire.sockets.wait(Some(clock.instant(next)))?;
-            self.read_sockets();
+            looked = clock.now();
+            self.read_sockets(looked.min(look_by));
         }
         let deadline = Instant::now() + FAREWELL;
         while !self.wire.sockets.is_empty() && Instant::now() < deadline {
@@ -130,14 +147,18 @@ impl<D: Driver> Worker<'_, D> {
     /// Does what is due, for one turn at most.
     fn run_timers(&mut self) {
         let mut now = self.run.clock.now();
-        let turn_end = now + TIMERS_TURN;
+        let (turn_end, mut fetched_to) = (now + TIMERS_TURN, None);
         loop {
             let (due, slot) = (self.swarm.next_due(), self.swarm.next_slot());
             if due > now || due >= self.cut_at || now >= turn_end {
                 return self.wire.sockets.flush();
             }
-            self.swarm.prefetch(self.swarm.slot_after_next());
-            self.swarm.prefetch_step();
+            if fetched_to < Some(due) {
+                let horizon = *fetched_to.insert(due + FETCHED_AHEAD);
+                self.swarm.due_by(horizon, &mut self.soon);
+                self.swarm.prefetch_steps(&self.soon, &self.wire);
+                now = self.run.clock.now();
+            }
             self.swarm.step(now, &mut self.wire, &mut self.tally);
             // A bot's messages share a write, and none waits behind other bots' work unmeasured.
             if self.swarm.next_slot() != slot {
@@ -147,24 +168,36 @@ impl<D: Driver> Worker<'_, D> {
         }
     }
 
-    /// Reads once from each socket that the last wait found ready.
-    fn read_sockets(&mut self) {
-        let found_ready = self.run.clock.now();
-        let (mut now, mut turn_start, mut last_key) = (found_ready, found_ready, None);
+    fn prefetch_reads(&mut self) {
+        self.soon.clear();
+        let keys = self.wire.sockets.next_to_read();
+        self.soon.extend(keys.map(|key| self.wire.slot_of(key)));
+        self.soon
+            .iter()
+            .for_each(|&slot| prefetch(&self.wire.lines[slot]));
+        self.swarm.prefetch_receipts(&self.soon);
+    }
+
+    /// Reads once from each socket that the last wait found ready, as it should have at `due`.
+    fn read_sockets(&mut self, due: Time) {
+        let mut now = self.run.clock.now();
+        let (mut turn_start, mut last_key) = (now, None);
+        if now - due > OWN_STALL {
+            self.swarm.handle_stall(now - due);
+        }
+        self.prefetch_reads();
         while let Some((key, event)) = self.wire.sockets.next_event() {
             let slot = self.wire.slot_of(key);
             if last_key.replace(key) != Some(key) {
-                if let Some(next) = self.wire.sockets.next_to_read() {
-                    self.swarm.prefetch(self.wire.slot_of(next));
-                }
                 now = self.run.clock.now();
                 // A message left unread would otherwise look like a slow server.
                 let profile = self.wire.lines[slot].seat.profile;
-                self.tally.sheets[profile].record_lag(found_ready, now);
+                self.tally.sheets[profile].record_lag(due, now);
             }
             self.handle_event(slot, now, event);
             if now >= turn_start + TURN {
                 self.run_timers();
+                self.prefetch_reads();
                 now = self.run.clock.now();
                 turn_start = now;
             }
@@ -210,7 +243,7 @@ impl<D: Driver> Worker<'_, D> {
                 }
                 Mail::Abandon => self.swarm.abandon(now, &mut self.wire, &mut self.tally),
                 Mail::Quit => return false,
-                Mail::Dialed(slot, dialed) => self.handle_dialed(slot, now, dialed),
+                Mail::Dialed { slot, dialed, due } => self.handle_dialed(slot, (due, now), dialed),
             }
             if now >= *turn_end.get_or_insert(now + TURN) {
                 // More may be waiting, so the next wait must not sleep.
@@ -221,11 +254,14 @@ impl<D: Driver> Worker<'_, D> {
         true
     }
 
-    fn handle_dialed(&mut self, slot: usize, now: Time, dialed: Dialed) {
+    fn handle_dialed(&mut self, slot: usize, (due, now): (Time, Time), dialed: Dialed) {
         if !self.wire.settle(slot) {
             return;
         }
-        let target = self.wire.lines[slot].seat.target;
+        let Seat {
+            profile, target, ..
+        } = self.wire.lines[slot].seat;
+        self.tally.sheets[profile].record_lag(due, now);
         let outcome: Result<(), Failure> = match dialed {
             Dialed::LoggedIn(response) => {
                 let text = || {

@@ -8,13 +8,12 @@ use lagswarm_shared::units::format_duration;
 use super::{Session, Step};
 use crate::driver::{Bot, Ending};
 use crate::engine::agenda::NEVER;
-use crate::engine::call::Call;
 use crate::engine::failure::{Failure, Fault};
 use crate::engine::tally::{Tally, blot_out};
 
 /// A swarm this late may not have read the server's answer yet, so it waits as long again before
 /// it calls the server silent.
-const OWN_STALL: Duration = Duration::from_millis(250);
+pub(in crate::engine) const OWN_STALL: Duration = Duration::from_millis(250);
 /// After a stop, how long a bot waits for its last answers, and again for its link to empty.
 pub(in crate::engine) const STOP_GRACE: Duration = Duration::from_millis(500);
 
@@ -153,13 +152,7 @@ impl<B: Bot> Session<B> {
         } else {
             Ending::Lost
         };
-        let (seat, requests) = (&self.seat, &mut self.requests);
-        let mut call = Call {
-            seat,
-            requests,
-            tally,
-            at: now,
-        };
+        let mut call = self.requests.call(&self.seat, now, tally);
         self.bot.on_close(ending, &mut call.context(now, now));
         if let Some(why) = self.requests.ignored.take() {
             self.count_ignored(now, tally, &why);

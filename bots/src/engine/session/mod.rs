@@ -2,13 +2,15 @@
 
 mod ending;
 
+use std::mem::offset_of;
 use std::time::Duration;
 
+use lagswarm_shared::prefetch::{prefetch, prefetch_head};
 use lagswarm_shared::time::Time;
 
-pub(super) use self::ending::{Exit, STOP_GRACE};
+pub(super) use self::ending::{Exit, OWN_STALL, STOP_GRACE};
 use super::agenda::NEVER;
-use super::call::{Call, Requests};
+use super::call::Requests;
 use super::failure::{Failure, Fault};
 use super::pipe::Pipe;
 use super::roster::Seat;
@@ -16,7 +18,6 @@ use super::tally::Tally;
 use super::wire::Wire;
 use crate::driver::{Bot, Context, Message};
 use crate::link::Lane;
-use crate::prefetch::prefetch;
 
 /// A bot that is woken this often with no time passing is stuck.
 const MAX_WAKES_AT_ONCE: u32 = 100_000;
@@ -24,6 +25,8 @@ const MAX_WAKES_AT_ONCE: u32 = 100_000;
 const FLOOD_US_PER_MESSAGE: u64 = 200;
 const FLOOD_BYTES_PER_US: u64 = 32;
 const FLOOD_BURST: Duration = Duration::from_secs(1);
+/// A server may give up on a connection that has said nothing for this long.
+const MUTE: Duration = Duration::from_secs(1);
 
 /// The times that the plan sets for a session.
 pub(super) struct Terms {
@@ -47,13 +50,13 @@ enum Step {
     Closing,
 }
 
+/// In this order, so that all but the bot can be fetched as one.
+#[repr(C)]
 pub(super) struct Session<B> {
-    bot: B,
     seat: Seat,
     terms: Terms,
     requests: Requests,
     down: Pipe,
-    step: Step,
     /// When the step is over at the latest.
     deadline: Time,
     opened: Time,
@@ -64,14 +67,18 @@ pub(super) struct Session<B> {
     unanswered_since: Time,
     /// When that becomes a silence.
     silent_at: Time,
-    has_heard: bool,
     flood_level: Time,
+    /// The allowance for what piled up while the swarm itself stood still.
+    pub(super) flood_excused: Duration,
+    step: Step,
+    has_heard: bool,
     /// Whether this bot counts in `bots_ignored` already, from this session or an earlier one.
     pub(super) was_ignored: bool,
     /// Whether the run was stopped.
     hurried: bool,
     /// The connection has gone. The bot learns of it after what is still in the downlink.
     loss: Option<(Time, Failure)>,
+    bot: B,
 }
 
 impl<B: Bot> Session<B> {
@@ -98,6 +105,7 @@ impl<B: Bot> Session<B> {
             silent_at: NEVER,
             has_heard: false,
             flood_level: Time::ZERO,
+            flood_excused: Duration::ZERO,
             was_ignored: false,
             hurried: false,
             loss: None,
@@ -110,27 +118,34 @@ impl<B: Bot> Session<B> {
         self.requests.joined
     }
 
-    /// Starts fetching what the event that is due at `due` will touch.
-    #[inline]
-    pub(super) fn prefetch(&self, due: Time) {
-        if due == self.requests.up.next_arrival() {
-            return self.requests.up.prefetch();
-        }
-        prefetch(&self.bot);
-        if due == self.down.next_arrival() {
-            self.down.prefetch();
-        }
-    }
-
     /// Starts fetching all but the bot.
     #[inline]
     pub(super) fn prefetch_link(&self) {
-        prefetch(&self.requests);
-        prefetch(&self.down);
-        prefetch(&self.terms);
-        prefetch(&self.seat);
-        prefetch(&self.clock);
-        prefetch(&self.loss);
+        prefetch_head(self, offset_of!(Self, bot));
+    }
+
+    #[inline]
+    pub(super) fn prefetch_step(&self, depth: u8, slot: usize, wire: &impl Wire) {
+        let (up, down) = (&self.requests.up, &self.down);
+        let (sends, delivers) = (up.next_arrival(), down.next_arrival());
+        if sends <= delivers.min(self.requests.wake_at) {
+            if depth == 0 {
+                up.prefetch_pop();
+            }
+            return wire.prefetch(slot, depth);
+        }
+        let is_wake = self.requests.wake_at < delivers;
+        match (depth, is_wake) {
+            (0, true) => up.prefetch_push(),
+            (0, false) => down.prefetch_pop(),
+            _ => return self.bot.prefetch(depth, is_wake),
+        }
+        prefetch(&self.bot);
+    }
+
+    #[inline]
+    pub(super) fn prefetch_receipt(&self) {
+        self.down.prefetch_push();
     }
 
     /// When [`step`](Self::step) has something to do.
@@ -222,7 +237,7 @@ impl<B: Bot> Session<B> {
         if self.down.push(now, message, false).is_err() {
             self.give_up(
                 now,
-                Fault::DownlinkOverflow,
+                Fault::LinkOverflow,
                 "the server sends more than a bot's emulated downlink carries",
             );
         }
@@ -233,7 +248,9 @@ impl<B: Bot> Session<B> {
     #[inline]
     pub(super) fn meter(&mut self, now: Time, bytes: u64) {
         let cost = Duration::from_micros(FLOOD_US_PER_MESSAGE.max(bytes / FLOOD_BYTES_PER_US));
-        self.flood_level = self.flood_level.max(now) + cost;
+        let excused = cost.min(self.flood_excused);
+        self.flood_excused -= excused;
+        self.flood_level = self.flood_level.max(now) + (cost - excused);
         if self.flood_level > now + FLOOD_BURST {
             self.give_up(
                 now,
@@ -251,7 +268,13 @@ impl<B: Bot> Session<B> {
             .get_or_insert_with(|| fault.because(detail));
     }
 
-    pub(super) fn lose(&mut self, now: Time, failure: Failure) {
+    pub(super) fn lose(&mut self, now: Time, mut failure: Failure) {
+        // The handshake does not cross the link, so it gets through an outage that holds all else.
+        let is_held = self.last_up_delay.is_none() && now < self.requests.up.next_arrival();
+        if is_held && !self.requests.up.is_empty() && now - self.opened >= MUTE {
+            let detail = "the emulated link held a bot's first message until the server gave up";
+            failure = Fault::LinkOutage.because(detail);
+        }
         self.loss.get_or_insert((now, failure));
         (self.unanswered_since, self.silent_at) = (NEVER, NEVER);
     }
@@ -263,13 +286,8 @@ impl<B: Bot> Session<B> {
         if let Some(up_delay) = self.last_up_delay {
             tally.record(self.seat.profile, "link_delay", up_delay + parcel.delay);
         }
-        let (seat, requests, at) = (&self.seat, &mut self.requests, self.clock.0);
-        let mut call = Call {
-            seat,
-            requests,
-            tally,
-            at,
-        };
+        let at = self.clock.0;
+        let mut call = self.requests.call(&self.seat, at, tally);
         self.bot.on_message(message, &mut call.context(now, at));
         self.follow_requests(now, tally);
     }
@@ -292,13 +310,7 @@ impl<B: Bot> Session<B> {
         tally: &mut Tally<'_>,
         method: impl FnOnce(&mut B, &mut Context<'_>),
     ) {
-        let (seat, requests, at) = (&self.seat, &mut self.requests, self.clock.0);
-        let mut call = Call {
-            seat,
-            requests,
-            tally,
-            at,
-        };
+        let mut call = self.requests.call(&self.seat, self.clock.0, tally);
         method(&mut self.bot, &mut call.context(now, due));
         self.follow_requests(now, tally);
     }

@@ -78,6 +78,17 @@ fn each_false_or_late_shot_is_refused_for_its_own_reason() {
 }
 
 #[test]
+fn the_reach_limit_is_not_blamed_when_nothing_is_rewound() {
+    let mut table = Table::duel(Weapon::Rifle, |settings| {
+        (settings.slack_ms, settings.rewind) = (200, lagswarm_shared::settings::When::Off)
+    });
+    table.hold(SHOOTER, STAND, 6);
+    let shot = table.aim(table.seen(HEAD));
+    table.wait(31);
+    assert_eq!(table.deliver(shot), [Outcome::Refused(Refusal::Late)]);
+}
+
+#[test]
 fn a_claim_cannot_count_a_pellet_twice_or_invent_one() {
     for impacts in [&[(0, 4), (0, 4)][..], &[(6, 4)], &[(0, 0)], &[(0, 25)], &[]] {
         let mut table = Table::duel(Weapon::Scatter, |_| {});
