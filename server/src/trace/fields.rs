@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Number, Value};
 
 use super::outcome::Outcome;
+use crate::rewind::Time;
 
 /// A number with no fraction, however it is written: `7`, `7.0` or `7e0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,6 +31,11 @@ pub(super) struct Micros(pub(super) i64);
 impl Micros {
     /// Every time is nearer to zero than this.
     pub(super) const BOUND: i64 = 1 << 62;
+
+    /// Every time is moved forward alike, so that none is negative.
+    pub(super) fn time(self) -> Time {
+        Time::from_micros((self.0 + Self::BOUND) as u64)
+    }
 }
 
 impl<'de> Deserialize<'de> for Micros {

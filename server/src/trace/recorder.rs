@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 
-use super::{Event, Header, Writer};
+use super::writer::Writer;
+use super::{Event, Header};
 
 /// Ticks that may wait to be written. Beyond that the match waits, so that the trace stays whole.
 const MAX_WAITING_TICKS: usize = 256;

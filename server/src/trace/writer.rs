@@ -12,7 +12,7 @@ use super::{Event, FORMAT, Frame, Header, Path, Shot, Stated};
 use crate::rewind::{Time, Transform, View, Wall};
 
 /// A trace being written.
-pub struct Writer<W> {
+pub(super) struct Writer<W> {
     output: W,
     names: Vec<String>,
     line: Vec<u8>,
@@ -30,7 +30,7 @@ struct Line<'a, T> {
 
 impl<W: Write> Writer<W> {
     /// Writes the header.
-    pub fn new(output: W, Header { config, names }: &Header) -> io::Result<Self> {
+    pub(super) fn new(output: W, Header { config, names }: &Header) -> io::Result<Self> {
         let part = |(name, half): (&String, &glam::Vec3)| RigBox {
             name: name.clone(),
             half: half.to_array(),
@@ -63,7 +63,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// Writes one line, in one piece.
-    pub fn write(&mut self, event: &Event) -> io::Result<()> {
+    pub(super) fn write(&mut self, event: &Event) -> io::Result<()> {
         match event {
             Event::Frame(frame) => self.put(Kind::Frame, frame_line(frame), None),
             Event::Shot(shot) => {
@@ -97,14 +97,10 @@ fn micros(time: Time) -> Micros {
 }
 
 fn frame_line(frame: &Frame) -> FrameLine {
-    let numbers = |place: &Transform| {
-        let ([x, y, z], [qx, qy, qz, qw]) = (place.position.to_array(), place.rotation.to_array());
-        [x, y, z, qx, qy, qz, qw]
-    };
     let players = frame.poses().map(|(id, life, boxes)| Player {
         id: Whole(id),
         life: Whole(life),
-        boxes: boxes.iter().map(numbers).collect(),
+        boxes: boxes.iter().map(Transform::to_array).collect(),
     });
     FrameLine {
         time_us: micros(frame.time),

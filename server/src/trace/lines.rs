@@ -1,0 +1,91 @@
+//! A trace as numbered lines of JSON.
+
+use std::io::{BufRead, Read};
+
+use serde::de::DeserializeOwned;
+
+use super::fields::{Kind, Tag};
+
+const MAX_LINE_BYTES: u64 = 64 << 20;
+
+/// What is wrong with a trace, and where.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct TraceError {
+    /// Counted from 1.
+    pub line: u64,
+    /// In a few words.
+    pub problem: String,
+}
+
+pub(super) struct Lines<R> {
+    input: R,
+    text: Vec<u8>,
+    /// Of the line last read.
+    pub(super) number: u64,
+}
+
+impl<R: BufRead> Lines<R> {
+    pub(super) fn new(input: R) -> Self {
+        Self {
+            input,
+            text: Vec::new(),
+            number: 0,
+        }
+    }
+
+    /// Moves to the next line that is not blank, and gives its type.
+    pub(super) fn advance(&mut self) -> Result<Option<Kind>, String> {
+        loop {
+            self.text.clear();
+            self.number += 1;
+            let mut bounded = (&mut self.input).take(MAX_LINE_BYTES + 1);
+            let read = bounded.read_until(b'\n', &mut self.text);
+            match read.map_err(|error| format!("cannot be read: {error}"))? as u64 {
+                0 => return Ok(None),
+                1..=MAX_LINE_BYTES => {}
+                _ => return Err(format!("is longer than {} MiB", MAX_LINE_BYTES >> 20)),
+            }
+            match self.text[..] {
+                [0xEF, 0xBB, 0xBF, ..] => drop(self.text.drain(..3)),
+                [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [b'{', 0, ..] | [0, b'{', ..] => {
+                    return Err("the trace is in UTF-16; save it as UTF-8".into());
+                }
+                [0x1F, 0x8B, ..] => {
+                    return Err("the trace is compressed; pipe it through gunzip".into());
+                }
+                _ => {}
+            }
+            match self.text.trim_ascii().first() {
+                None => {}
+                Some(b'{') => return self.parse().map(|tag: Tag| Some(tag.kind)),
+                Some(_) => return Err("is not a JSON object; a trace has one on each line".into()),
+            }
+        }
+    }
+
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
+        serde_json::from_slice(self.text.trim_ascii_end()).map_err(|error| {
+            if error.is_eof() {
+                return "is cut off: its JSON object does not end on this line".into();
+            }
+            // Its own line number is always 1.
+            let message = error.to_string();
+            let cause = message
+                .rsplit_once(" at line ")
+                .map_or(&*message, |(cause, _)| cause);
+            format!(
+                "{} at column {}",
+                cause.replace(char::is_control, "\u{FFFD}"),
+                error.column()
+            )
+        })
+    }
+
+    pub(super) fn error(&self, problem: String) -> TraceError {
+        TraceError {
+            line: self.number,
+            problem,
+        }
+    }
+}
