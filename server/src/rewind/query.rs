@@ -61,8 +61,7 @@ impl History {
     }
 
     /// Judges rays from one origin, sharing the search for players and the blending of their boxes.
-    /// Each entry of `verdicts` becomes what [`ray`](Self::ray) gives for that direction, except
-    /// that an invalid direction also rejects the pellets judged with it.
+    /// Each entry of `verdicts` becomes what [`ray`](Self::ray) gives for that direction.
     ///
     /// # Panics
     /// If `verdicts` and `directions` differ in length.
@@ -90,6 +89,13 @@ impl History {
                 self.hitscan::<_, MAX_RAYS>(simd, view, line, directions, options, verdicts)
             });
             reach.work += work;
+            if verdicts[0] == Verdict::Rejected(Rejection::Invalid) {
+                std::hint::cold_path();
+                // One bad direction rejects its whole fan, and the others may be sound.
+                for (&direction, verdict) in directions.iter().zip(verdicts) {
+                    *verdict = self.ray(view, origin, direction, range, options).verdict;
+                }
+            }
         }
         reach
     }

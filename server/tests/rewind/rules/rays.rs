@@ -137,3 +137,30 @@ fn a_senseless_shot_is_rejected() {
     });
     assert_eq!(judged, "Rejected(Invalid)");
 }
+
+#[test]
+fn a_senseless_pellet_is_rejected_alone() {
+    let scene = Scene::retreating();
+    let mut directions = [Vec3::Z; 20];
+    (directions[1], directions[16]) = (Vec3::ZERO, Vec3::NAN);
+    for (pellet, expected) in [
+        (0, "hit 7 box 0 at 14.750"),
+        (1, "Rejected(Invalid)"),
+        (16, "Rejected(Invalid)"),
+        (19, "hit 7 box 0 at 14.750"),
+    ] {
+        let judged = scene.judge(|history| {
+            let (options, mut verdicts) = (Options::default(), [Verdict::Miss; 20]);
+            history.pellets(
+                at(1500),
+                Vec3::ZERO,
+                &directions,
+                99.0,
+                &options,
+                &mut verdicts,
+            );
+            verdicts[pellet]
+        });
+        assert_eq!(judged, expected, "pellet {pellet}");
+    }
+}
