@@ -40,6 +40,7 @@ impl<'a> Player<'a> {
         };
         if workload.may_grow {
             player.play(None);
+            player.history.clear_for_repeat();
         }
         player
     }

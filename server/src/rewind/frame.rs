@@ -67,6 +67,15 @@ impl Frame {
         self.headers.capacity()
     }
 
+    /// The entries that it has for wide bodies.
+    pub(super) fn wide_room(&self) -> usize {
+        self.remainders.len()
+    }
+
+    pub(super) fn set_wide_room(&mut self, entries: usize) {
+        self.remainders.resize(entries, 0);
+    }
+
     /// The player in a slot.
     #[inline(always)]
     pub(super) fn in_slot(&self, slot: usize) -> Option<&Header> {

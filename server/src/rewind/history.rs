@@ -104,6 +104,16 @@ impl History {
         self.spare.extend(self.timeline.drain().rev());
     }
 
+    /// Clears it so that recording the same frames again allocates nothing. Frames are reused in
+    /// no fixed order, so each gets the room for wide poses that any has needed.
+    pub(crate) fn clear_for_repeat(&mut self) {
+        self.clear();
+        let most = self.spare.iter().map(|frame| frame.wide_room()).max();
+        for frame in &mut self.spare {
+            frame.set_wide_room(most.unwrap_or(0));
+        }
+    }
+
     /// Starts the frame at `time`, and forgets what falls out of the window. Frames need not be
     /// evenly spaced. Leave out of it the players who are dead or gone.
     ///

@@ -3,6 +3,7 @@
 use lagswarm_server::bench::{Comparison, Figures, Results, Workload, measure};
 use lagswarm_server::rewind::CodePath;
 use proptest::prelude::*;
+use serde_json::json;
 
 use crate::traces::{damaged, seeded};
 
@@ -145,6 +146,35 @@ fn a_users_trace_is_a_workload() {
         (274, 139, Some(0))
     );
     assert_eq!((frames.count, frames.allocations), (300, Some(0)));
+}
+
+#[test]
+fn a_trace_that_outgrows_its_header_does_not_count_as_allocating() {
+    for (why, period_us, rare_reach) in [
+        ("frames faster than the tick", 10_000, 1),
+        ("a pose that is sometimes wide", 16_667, 20),
+    ] {
+        let header = json!({
+            "type": "header", "format": 1, "tick_rate": 60, "history_ms": 200, "max_rewind_ms": 100,
+            "rig": [{"name": "body", "half": [1, 1, 1]}, {"name": "drone", "half": [1, 1, 1]}],
+        });
+        let frames = (0..100).map(|tick| {
+            let y = if tick % 40 == 7 { rare_reach } else { 1 };
+            let boxes = [[0, 0, 5, 0, 0, 0, 1], [0, y, 5, 0, 0, 0, 1]];
+            let player = json!({"id": 7, "life": 0, "boxes": boxes});
+            json!({"type": "frame", "time_us": tick * period_us, "players": [player]})
+        });
+        let shot = json!({
+            "type": "shot", "id": 1, "shooter": 3, "view": "present",
+            "origin": [0, 0, 0], "dir": [0, 0, 1], "range": 9,
+        });
+        let lines = [header].into_iter().chain(frames).chain([shot]);
+        let trace: String = lines.map(|line| format!("{line}\n")).collect();
+        let workloads = Workload::from_trace(trace.as_bytes()).unwrap();
+        for figures in measure(&workloads, CodePath::Fastest).workloads.values() {
+            assert_eq!(figures.allocations, Some(0), "{why}");
+        }
+    }
 }
 
 proptest! {
