@@ -113,23 +113,14 @@ impl Stated {
     }
 
     pub(super) fn agrees_with(&self, ours: &Self) -> bool {
-        if let (Some(theirs), Some(ours)) = (&self.pellets, &ours.pellets) {
-            return theirs
-                .iter()
-                .zip(ours)
-                .all(|(theirs, ours)| theirs.agrees_with(ours));
-        }
-        let wholes = self.whole.as_ref().zip(ours.whole.as_ref());
-        wholes.is_none_or(|(theirs, ours)| theirs.agrees_with(ours))
+        let wholes = self.whole.iter().zip(&ours.whole);
+        let pellets = (self.pellets.iter().flatten()).zip(ours.pellets.iter().flatten());
+        (wholes.chain(pellets)).all(|(theirs, ours)| theirs.agrees_with(ours))
     }
 }
 
 impl fmt::Display for Stated {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let json = match &self.pellets {
-            Some(pellets) => serde_json::to_string(pellets),
-            None => serde_json::to_string(&self.whole),
-        };
-        f.write_str(&json.map_err(|_| fmt::Error)?)
+        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
     }
 }

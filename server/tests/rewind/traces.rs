@@ -235,6 +235,15 @@ fn only_the_fields_that_a_server_states_are_compared() {
     }
     let one_pellet_off = FORMAT_1.replace(r#"{"verdict":"miss"}]"#, r#"{"verdict":"blocked"}]"#);
     assert_eq!(run(one_pellet_off).disagreements.len(), 1);
+    for (whole, disagreements) in [("hit", 0), ("miss", 1)] {
+        let both = format!(r#""verdict":"{whole}","pellets""#);
+        let replayed = run(FORMAT_1.replace(r#""pellets""#, &both));
+        assert_eq!(
+            replayed.end.unwrap().disagreements,
+            disagreements,
+            "{whole}"
+        );
+    }
 }
 
 #[test]
