@@ -7,6 +7,8 @@ use serde::de::DeserializeOwned;
 use super::fields::{Kind, Tag};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
+/// How much of the line a message shows to each side of a fault.
+const QUOTED_BYTES: usize = 16;
 
 /// What is wrong with a trace, and where.
 #[derive(Debug, thiserror::Error)]
@@ -65,7 +67,8 @@ impl<R: BufRead> Lines<R> {
     }
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
-        serde_json::from_slice(self.text.trim_ascii_end()).map_err(|error| {
+        let text = self.text.trim_ascii_end();
+        serde_json::from_slice(text).map_err(|error| {
             if error.is_eof() {
                 return "is cut off: its JSON object does not end on this line".into();
             }
@@ -74,11 +77,12 @@ impl<R: BufRead> Lines<R> {
             let cause = message
                 .rsplit_once(" at line ")
                 .map_or(&*message, |(cause, _)| cause);
-            format!(
-                "{} at column {}",
-                cause.replace(char::is_control, "\u{FFFD}"),
-                error.column()
-            )
+            // A frame's line is too long to count along, and NaN is only "expected value".
+            let (column, end) = (error.column().min(text.len()), text.len());
+            let near = column.saturating_sub(QUOTED_BYTES)..end.min(column + QUOTED_BYTES);
+            let near = String::from_utf8_lossy(&text[near]);
+            format!("{cause} at column {column}, near `{near}`")
+                .replace(char::is_control, "\u{FFFD}")
         })
     }
 

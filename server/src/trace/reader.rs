@@ -9,7 +9,7 @@ use super::fields::{FrameLine, HeaderLine, Kind, ShotLine, StatedFields, Version
 use super::lines::Lines;
 use super::path::read_path;
 use super::{Event, FORMAT, Frame, Header, Path, Shot, Stated, TraceError};
-use crate::rewind::{Config, Quat, Transform, Vec3, Wall};
+use crate::rewind::{Config, MAX_PLAYERS, Quat, Transform, Vec3, Wall};
 
 const MAX_HISTORY_MS: f64 = 600_000.0;
 
@@ -96,6 +96,9 @@ impl<R: BufRead> Reader<R> {
 
     fn shot(&self) -> Result<Shot, String> {
         let line: ShotLine = self.lines.parse()?;
+        if line.claimed.as_ref().map_or(0, Vec::len) > MAX_PLAYERS {
+            return Err(format!("`claimed` must hold at most {MAX_PLAYERS} ids"));
+        }
         let head_first = line.head_first.as_ref().map(|name| {
             let index = self.header.names.iter().position(|known| known == name);
             index.ok_or_else(|| format!("head_first is {name:?}, which is not a box of the rig"))

@@ -175,6 +175,14 @@ fn a_fault_is_named_with_its_line_and_earlier_verdicts_are_kept() {
             SHOT.replace("\"shot\"", "\"sh\\u001bot\""),
             "unknown variant `sh\u{FFFD}ot`",
         ),
+        (
+            later.replace("0,0,5,", "0,NaN,5,"),
+            r#"near `:0,"boxes":[[0,NaN,5,"#,
+        ),
+        (
+            SHOT.replace("200", &format!(r#"200,"claimed":{:?}"#, [7; 16_385])),
+            "`claimed` must hold at most 16384 ids",
+        ),
         (HEADER.to_owned(), "a second header"),
         ("[1]".to_owned(), "is not a JSON object"),
     ] {
