@@ -1,4 +1,6 @@
 //! Server-side rewind for shooters, and lagswarm's reference game server.
+//!
+//! Start at [`rewind`], which any game can use alone. It is this crate's only stable part.
 
 #[doc(hidden)]
 pub mod bench;

@@ -15,7 +15,8 @@ pub const MAX_FRAMES: usize = 65_536;
 /// How far from the origin anything may be on each axis, in metres.
 pub const MAX_COORDINATE: f32 = 100_000.0;
 
-/// Which instructions judge the shots. Every path gives the same verdicts, to the bit.
+/// Which instructions judge the shots. Every path gives the same verdicts, to the bit, so only
+/// tests and the benchmark choose. Not part of the stable surface.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CodePath {
@@ -38,11 +39,11 @@ pub struct Config {
     pub tick: Duration,
     /// How long frames are kept. 4 s by default.
     pub history: Duration,
-    /// How far back a shot may reach. 500 ms by default.
+    /// How far back a shot may reach, up to `history`. 500 ms by default.
     pub max_rewind: Duration,
     /// How many players to make room for at once; more allocate as they come. 64 by default.
     pub players: usize,
-    /// Which instructions to use.
+    #[doc(hidden)]
     pub code_path: CodePath,
 }
 

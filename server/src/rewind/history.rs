@@ -89,7 +89,7 @@ impl History {
     }
 
     /// The instructions in use: `avx2` or `portable`.
-    pub fn code_path(&self) -> &'static str {
+    pub(crate) fn code_path(&self) -> &'static str {
         self.path.name()
     }
 

@@ -2,8 +2,8 @@
 //!
 //! The kernel is written once, over [`Simd`]. Whatever decides a verdict uses no fused
 //! multiply-add and no estimate, so every path rounds it alike; only the culls, which allow for
-//! rounding, are fused. Whatever takes an `S` is
-//! `#[inline(always)]`: only code inlined into [`on_path!`] is compiled with AVX2.
+//! rounding, are fused. Whatever takes an `S` is `#[inline(always)]`: only code inlined into
+//! [`on_path!`] is compiled with AVX2.
 
 use fearless_simd::{Simd, f32x8, prelude::*};
 use glam::Vec3A;

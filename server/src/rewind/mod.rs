@@ -4,6 +4,9 @@
 //! projectile met at the moment that its shooter saw. A query only reads: no hitbox is moved and
 //! put back. Neither recording nor judging allocates while the game keeps to its [`Config`].
 //!
+//! Units are metres, with Y up. [`Vec3`] and [`Quat`] are glam's; from another version of it, or
+//! another library, convert through arrays.
+//!
 //! ```
 //! use lagswarm_server::rewind::{Config, History, Options, Quat, Time, Transform, Vec3};
 //! use lagswarm_server::rewind::{Verdict, View};
@@ -39,9 +42,9 @@ mod timeline;
 mod verdict;
 mod walls;
 
-pub use config::{
-    CodePath, Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS,
-};
+#[doc(hidden)]
+pub use config::CodePath;
+pub use config::{Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS};
 pub use glam::{Quat, Vec3};
 pub use history::{FrameWriter, History, RecordError};
 pub use lagswarm_shared::geometry::{Flight, Transform, Wall};

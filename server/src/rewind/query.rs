@@ -18,7 +18,7 @@ use super::{Contact, History, Judgement, MAX_COORDINATE, Reach, Rejection, Verdi
 const MAX_RANGE_M: f32 = 8.0 * MAX_COORDINATE;
 
 /// How a shot is judged. By default: against everyone, by the nearest box, and rejected if too old.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Options<'a> {
     /// Whose own boxes the shot passes through.
@@ -26,7 +26,7 @@ pub struct Options<'a> {
     /// If given, the shot passes through every player but these.
     pub claimed: Option<&'a [u32]>,
     /// The index of a box that counts, on the player hit, if it is anywhere on the ray (for a
-    /// projectile, on the step that hit).
+    /// projectile, on the step that hit). One that the rig lacks has no effect.
     pub head_first: Option<usize>,
     /// Whether a shot that reaches too far back is judged at the limit.
     pub clamp: bool,

@@ -27,6 +27,9 @@ pub enum View {
     At(Time),
     /// A blend of two frames that need not be neighbours, as a client shows two snapshots. If
     /// either is not the time of a kept frame, this is the time that it stands for.
+    ///
+    /// The reach limit applies to that time, and `older` may lie anywhere in the history. If a
+    /// client names the pair, check that they are snapshots which it was sent one after the other.
     Between {
         /// The time of the older frame.
         older: Time,

@@ -51,7 +51,7 @@ pub enum Verdict {
 }
 
 /// How far back a shot reached.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Reach {
     /// From the moment judged to the newest frame. For a rejected shot, from the moment it named.
