@@ -6,7 +6,7 @@ use std::process::Command;
 fn main() {
     let variable = |name: &str| env::var(name).unwrap_or_default();
     let output = Command::new(variable("RUSTC")).arg("--version").output();
-    let version = output.map_or_else(|_| Vec::new(), |output| output.stdout);
+    let version = output.expect("cargo names a compiler that runs").stdout;
     println!(
         "cargo::rustc-env=LAGSWARM_COMPILER={} for {}, opt-level {}, features {}",
         String::from_utf8_lossy(&version).trim(),

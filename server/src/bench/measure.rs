@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use super::digest::Digest;
-use super::results::{COMPILER, FORMAT};
+use super::results::{COMPILER, COUNTERS, FORMAT};
 use super::workload::Counted;
 use super::{Allocated, Figures, Results, Workload};
 use crate::rewind::{CodePath, History, Verdict, Work};
@@ -111,12 +111,9 @@ impl<'a> Player<'a> {
             bodies,
             wall_nodes,
         } = self.work;
-        let counters = [
-            ("players", players),
-            ("bounds", bounds),
-            ("bodies", bodies),
-            ("wall_nodes", wall_nodes),
-        ];
+        let counters = COUNTERS
+            .into_iter()
+            .zip([players, bounds, bodies, wall_nodes]);
         let hits = self
             .verdicts
             .iter()
@@ -132,7 +129,7 @@ impl<'a> Player<'a> {
             work_per_shot: match half {
                 Counted::Shots => counters
                     .map(|(name, total)| (name.into(), each(total.into())))
-                    .into(),
+                    .collect(),
                 Counted::Frames => BTreeMap::new(),
             },
         }

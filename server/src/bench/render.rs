@@ -5,9 +5,9 @@ use std::fmt::Write;
 use serde_json::json;
 
 use super::gate::growth_percent;
+use super::results::COUNTERS;
 use super::{Comparison, Figures, Results};
 
-const COUNTERS: [&str; 4] = ["players", "bounds", "bodies", "wall_nodes"];
 const UNIT_NOTE: &str = "Figures are for one shot; under record, for one player in one frame.";
 
 /// A heading and rows. The first column is aligned left, and the others right.

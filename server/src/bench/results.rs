@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 /// The newest version of the format.
 pub(super) const FORMAT: u32 = 1;
 pub(super) const COMPILER: &str = env!("LAGSWARM_COMPILER");
+/// The keys of [`Figures::work_per_shot`], in the order of the search's stages.
+pub(super) const COUNTERS: [&str; 4] = ["players", "bounds", "bodies", "wall_nodes"];
 
 /// What `lagswarm bench --save` writes.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
