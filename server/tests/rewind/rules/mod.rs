@@ -41,6 +41,16 @@ fn cube(x: f32, z: f32) -> Transform {
     Transform::new(Vec3::new(x, 0.0, z), Quat::IDENTITY)
 }
 
+/// A weightless sphere of 5 cm.
+fn flight(position: Vec3, velocity: Vec3) -> Flight {
+    Flight {
+        position,
+        velocity,
+        gravity: 0.0,
+        radius: 0.05,
+    }
+}
+
 struct Scene([History; 2]);
 
 impl Scene {
@@ -106,12 +116,7 @@ impl Scene {
 
     /// At 1 m a step along z, with a step for each frame from `first_ms`.
     fn launch(&self, first_ms: u64, steps: u32, options: &Options<'_>) -> String {
-        let flight = Flight {
-            position: Vec3::ZERO,
-            velocity: Vec3::Z * 10.0,
-            gravity: 0.0,
-            radius: 0.05,
-        };
+        let flight = flight(Vec3::ZERO, Vec3::Z * 10.0);
         let view_of = |step| at(first_ms + 100 * u64::from(step));
         self.judge(|history| {
             history

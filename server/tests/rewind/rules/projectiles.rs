@@ -22,6 +22,16 @@ fn a_projectile_meets_each_target_where_it_was_at_that_step() {
 }
 
 #[test]
+fn a_projectile_tells_the_step_that_ended_it() {
+    let scene = Scene::new(&[&[(7, 0, 0.0, 4.5)]]);
+    let rocket = flight(Vec3::ZERO, Vec3::Z * 10.0);
+    for (steps, last) in [(9, 4), (3, 2)] {
+        let judged = scene.0[0].projectile(rocket, 0.1, steps, |_| at(100), &Options::default());
+        assert_eq!(judged.step, last);
+    }
+}
+
+#[test]
 fn a_projectiles_reach_limit_applies_to_its_last_step() {
     let (scene, options) = (Scene::retreating(), Options::default());
     assert_eq!(scene.launch(600, 6, &options), "Miss");
@@ -37,12 +47,7 @@ fn a_sphere_is_round_at_the_edge_of_a_box() {
     let past_edge = |gap: f32| {
         let scene = Scene::new(&[&[(7, 0, 0.25 + gap, 0.5)]]);
         let position = Vec3::Y * (0.25 + gap);
-        let flight = Flight {
-            position,
-            velocity: Vec3::Z,
-            gravity: 0.0,
-            radius: 0.05,
-        };
+        let flight = flight(position, Vec3::Z);
         scene.judge(|history| {
             history
                 .projectile(flight, 1.0, 1, |_| at(100), &Options::default())

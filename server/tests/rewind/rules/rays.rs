@@ -124,12 +124,7 @@ fn a_senseless_shot_is_rejected() {
             "{origin} {direction} {range}"
         );
     }
-    let wild = Flight {
-        position: Vec3::ZERO,
-        velocity: Vec3::NAN,
-        gravity: 0.0,
-        radius: 0.1,
-    };
+    let wild = flight(Vec3::ZERO, Vec3::NAN);
     let judged = scene.judge(|history| {
         history
             .projectile(wild, 0.1, 1, |_| at(1500), &Options::default())

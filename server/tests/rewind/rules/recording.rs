@@ -1,6 +1,6 @@
 //! What a history takes, and what it gives back.
 
-use lagswarm_server::rewind::{ConfigError, RecordError};
+use lagswarm_server::rewind::{ConfigError, MAX_FRAMES, MAX_PLAYERS, RecordError};
 
 use super::*;
 
@@ -87,4 +87,60 @@ fn poses_on_the_grids_come_back_exactly_from_as_far_as_history_goes() {
         assert_eq!(scene.0[0].pose(at(599), 7, &mut read), None);
         assert_eq!(scene.0[0].pose(at(600), 8, &mut read), None);
     }
+}
+
+#[test]
+fn a_pose_is_blended_as_a_shot_would_meet_it() {
+    let mut read = [Transform::default(); 2];
+    let scene = Scene::retreating();
+    assert_eq!(scene.0[0].pose(at(1425), 7, &mut read), Some(0));
+    assert_eq!(read, [cube(0.0, 14.25), cube(0.0, 15.25)]);
+}
+
+#[test]
+fn a_full_frame_refuses_a_player_and_a_full_window_a_frame() {
+    let mut history = History::new(&config()).unwrap();
+    let mut frame = history.begin_frame(Time::ZERO).unwrap();
+    let mut add = |id: usize| frame.add(id as u32, 0, &[cube(id as f32, 5.0); 2]);
+    (0..MAX_PLAYERS).try_for_each(&mut add).unwrap();
+    assert_eq!(add(MAX_PLAYERS), Err(RecordError::TooManyPlayers));
+    frame.finish();
+    let last = Vec3::X * (MAX_PLAYERS - 1) as f32;
+    let judged = history.ray(View::Present, last, Vec3::Z, 9.0, &Options::default());
+    assert!(matches!(judged.verdict, Verdict::Hit(at) if at.victim as usize == MAX_PLAYERS - 1));
+
+    let mut config = config();
+    config.players = 0;
+    let mut history = History::new(&config).unwrap();
+    let mut begin = |micros: usize| {
+        history
+            .begin_frame(Time::from_micros(micros as u64))
+            .map(drop)
+    };
+    (0..MAX_FRAMES).try_for_each(&mut begin).unwrap();
+    assert_eq!(begin(MAX_FRAMES), Err(RecordError::TooManyFrames));
+    assert_eq!(begin(1_000_001), Ok(()), "the oldest frame has expired");
+}
+
+#[test]
+fn a_cleared_history_forgets_its_frames_and_its_clock() {
+    let mut scene = Scene::retreating();
+    for history in &mut scene.0 {
+        assert_eq!(history.present(), Some(ms(1600)));
+        history.clear();
+        assert_eq!(history.present(), None);
+    }
+    assert_eq!(scene.shoot(at(1600)), "Rejected(TooOld)");
+    for history in &mut scene.0 {
+        let mut frame = history.begin_frame(ms(5)).unwrap();
+        frame.add(8, 0, &[cube(0.0, 20.0); 2]).unwrap();
+    }
+    assert_eq!(scene.shoot(at(5)), "hit 8 box 0 at 19.750");
+}
+
+#[test]
+fn threads_can_share_a_history() {
+    let scene = std::sync::Arc::new(Scene::retreating());
+    let judged = std::thread::spawn(move || scene.shoot(at(1400))).join();
+    assert_eq!(judged.unwrap(), "hit 7 box 0 at 13.750");
 }
