@@ -5,7 +5,6 @@ use std::time::Duration;
 use lagswarm_shared::endpoint::DisconnectReason;
 use lagswarm_shared::pose::{CHEST, HEAD};
 use lagswarm_shared::protocol::{Claim, Impact, Refusal};
-
 use lagswarm_shared::settings::TooOld;
 
 use super::*;
@@ -155,6 +154,27 @@ fn inputs_out_of_order_or_faster_than_time_end_the_connection() {
         tamper(&mut table, &mut input);
         assert_eq!(table.game.handle_input(table.now, 0, input), Err(reason));
     }
+}
+
+#[test]
+fn inputs_without_commands_are_no_flood_until_they_fill_the_queue() {
+    let mut table = Table::duel(Weapon::Rifle, |_| {});
+    let send_empty = |table: &mut Table| {
+        let mut input = table.input(SHOOTER, STAND, []);
+        input.commands.clear();
+        table.game.handle_input(table.now, 0, input)
+    };
+    // Counted as one command each, these would run at four times the tick rate.
+    for _ in 0..120 {
+        for _ in 0..3 {
+            assert_eq!(send_empty(&mut table), Ok(()));
+        }
+        table.hold(SHOOTER, STAND, 1);
+    }
+    for _ in 0..4096 {
+        assert_eq!(send_empty(&mut table), Ok(()));
+    }
+    assert_eq!(send_empty(&mut table), Err(DisconnectReason::Flood));
 }
 
 #[test]

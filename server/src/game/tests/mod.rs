@@ -2,6 +2,7 @@
 
 mod claims;
 mod flow;
+mod metering;
 mod rewinding;
 
 use std::sync::Arc;
