@@ -89,7 +89,7 @@ impl History {
     }
 
     /// The instructions in use: `avx2` or `portable`.
-    pub fn code_path(&self) -> &'static str {
+    pub(crate) fn code_path(&self) -> &'static str {
         self.path.name()
     }
 
@@ -102,6 +102,16 @@ impl History {
     /// Forgets every frame and keeps the memory, for a new match or a clock that starts again.
     pub fn clear(&mut self) {
         self.spare.extend(self.timeline.drain().rev());
+    }
+
+    /// Clears it so that recording the same frames again allocates nothing. Frames are reused in
+    /// no fixed order, so each gets the room for wide poses that any has needed.
+    pub(crate) fn clear_for_repeat(&mut self) {
+        self.clear();
+        let most = self.spare.iter().map(|frame| frame.wide_room()).max();
+        for frame in &mut self.spare {
+            frame.set_wide_room(most.unwrap_or(0));
+        }
     }
 
     /// Starts the frame at `time`, and forgets what falls out of the window. Frames need not be

@@ -18,7 +18,7 @@ use super::{Contact, History, Judgement, MAX_COORDINATE, Reach, Rejection, Verdi
 const MAX_RANGE_M: f32 = 8.0 * MAX_COORDINATE;
 
 /// How a shot is judged. By default: against everyone, by the nearest box, and rejected if too old.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Options<'a> {
     /// Whose own boxes the shot passes through.
@@ -26,7 +26,7 @@ pub struct Options<'a> {
     /// If given, the shot passes through every player but these.
     pub claimed: Option<&'a [u32]>,
     /// The index of a box that counts, on the player hit, if it is anywhere on the ray (for a
-    /// projectile, on the step that hit).
+    /// projectile, on the step that hit). One that the rig lacks has no effect.
     pub head_first: Option<usize>,
     /// Whether a shot that reaches too far back is judged at the limit.
     pub clamp: bool,
@@ -61,8 +61,7 @@ impl History {
     }
 
     /// Judges rays from one origin, sharing the search for players and the blending of their boxes.
-    /// Each entry of `verdicts` becomes what [`ray`](Self::ray) gives for that direction, except
-    /// that an invalid direction also rejects the pellets judged with it.
+    /// Each entry of `verdicts` becomes what [`ray`](Self::ray) gives for that direction.
     ///
     /// # Panics
     /// If `verdicts` and `directions` differ in length.
@@ -90,6 +89,13 @@ impl History {
                 self.hitscan::<_, MAX_RAYS>(simd, view, line, directions, options, verdicts)
             });
             reach.work += work;
+            if verdicts[0] == Verdict::Rejected(Rejection::Invalid) {
+                std::hint::cold_path();
+                // One bad direction rejects its whole fan, and the others may be sound.
+                for (&direction, verdict) in directions.iter().zip(verdicts) {
+                    *verdict = self.ray(view, origin, direction, range, options).verdict;
+                }
+            }
         }
         reach
     }

@@ -175,6 +175,14 @@ fn a_fault_is_named_with_its_line_and_earlier_verdicts_are_kept() {
             SHOT.replace("\"shot\"", "\"sh\\u001bot\""),
             "unknown variant `sh\u{FFFD}ot`",
         ),
+        (
+            later.replace("0,0,5,", "0,NaN,5,"),
+            r#"near `:0,"boxes":[[0,NaN,5,"#,
+        ),
+        (
+            SHOT.replace("200", &format!(r#"200,"claimed":{:?}"#, [7; 16_385])),
+            "`claimed` must hold at most 16384 ids",
+        ),
         (HEADER.to_owned(), "a second header"),
         ("[1]".to_owned(), "is not a JSON object"),
     ] {
@@ -235,6 +243,15 @@ fn only_the_fields_that_a_server_states_are_compared() {
     }
     let one_pellet_off = FORMAT_1.replace(r#"{"verdict":"miss"}]"#, r#"{"verdict":"blocked"}]"#);
     assert_eq!(run(one_pellet_off).disagreements.len(), 1);
+    for (whole, disagreements) in [("hit", 0), ("miss", 1)] {
+        let both = format!(r#""verdict":"{whole}","pellets""#);
+        let replayed = run(FORMAT_1.replace(r#""pellets""#, &both));
+        assert_eq!(
+            replayed.end.unwrap().disagreements,
+            disagreements,
+            "{whole}"
+        );
+    }
 }
 
 #[test]
