@@ -4,15 +4,22 @@
 use std::sync::LazyLock;
 
 use lagswarm_bots::driver::Driver;
+use lagswarm_bots::engine;
 use lagswarm_bots::shooter::{ShooterSettings, Shooters};
-use lagswarm_report::RunInfo;
+use lagswarm_report::{ProfileInfo, RunInfo};
 use lagswarm_server::hall;
 
 static INFO: LazyLock<RunInfo> = LazyLock::new(|| {
     let shooters = Shooters::new(ShooterSettings::default());
     RunInfo {
-        metrics: [hall::metrics(), shooters.metrics()].concat(),
-        counters: [hall::counters(), shooters.counters()].concat(),
+        metrics: [engine::metrics(), shooters.metrics()].concat(),
+        counters: [engine::counters(), shooters.counters()].concat(),
+        server_metrics: hall::metrics(),
+        server_counters: hall::counters(),
+        profiles: vec![ProfileInfo {
+            name: "4g".into(),
+            ..ProfileInfo::default()
+        }],
         stages: vec!["hold".into()],
         ..RunInfo::default()
     }

@@ -13,6 +13,9 @@ pub enum Error {
     /// A threshold is malformed, or names something unknown.
     #[error(transparent)]
     Threshold(#[from] ThresholdError),
+    /// The driver declares a name that stands for the server's ticks.
+    #[error("the driver records `{0}`, which is the server's name for its ticks: choose another")]
+    UsurpedName(String),
     /// The folder holds a file that a run would write.
     #[error("{0} already exists, and results are never overwritten: choose another --out")]
     Occupied(PathBuf),

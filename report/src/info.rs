@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::slice::plain_name;
+use crate::naming::plain_name;
 use crate::threshold::{Threshold, ThresholdError};
 
 /// Metrics of the swarm and its links, as opposed to what a player feels.

@@ -34,6 +34,7 @@ mod error;
 mod folder;
 mod html;
 mod info;
+mod naming;
 mod render;
 mod report;
 mod slice;

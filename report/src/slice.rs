@@ -6,12 +6,12 @@ use lagswarm_shared::measure::{Interval, Measurements, Phase, ProcessUsage, Shot
 use serde::{Deserialize, Serialize};
 
 use crate::info::RunInfo;
+use crate::naming::{ServerNames, plain_name};
 use crate::tally::{Tallies, Tally};
 
 /// The most names of metrics and counters in a run, beyond those declared. What comes under
 /// further ones is counted as `names_over_limit`.
 const MAX_UNDECLARED_NAMES: usize = 512;
-const MAX_NAME_CHARS: usize = 128;
 const MAX_CAUSE_CHARS: usize = 300;
 /// The metrics of joining, which is what the ramp is for.
 const RAMP_METRICS: [&str; 3] = ["login_time", "connect_time", "join_time"];
@@ -51,41 +51,24 @@ impl Slice {
     }
 }
 
-/// A name as it stands in results. A histogram log's tag can hold no space or comma, and a metric
-/// must have one name everywhere.
-pub(crate) fn plain_name(name: &str) -> String {
-    let is_plain = |c: char| !(c.is_whitespace() || c.is_control() || c == ',');
-    let chars = name.chars().take(MAX_NAME_CHARS);
-    let plain: String = chars.map(|c| if is_plain(c) { c } else { '_' }).collect();
-    if plain.is_empty() { "_".into() } else { plain }
-}
-
 /// Turns intervals into slices, and bounds the names that a server or a driver can bring.
 #[derive(Debug)]
 pub(crate) struct Intake {
-    bot_metrics: BTreeSet<String>,
-    bot_counters: BTreeSet<String>,
+    server_names: ServerNames,
     names: BTreeSet<String>,
     max_names: usize,
 }
 
 impl Intake {
     pub(crate) fn new(info: &RunInfo) -> Self {
-        let plain = |names: &[String]| names.iter().map(|name| plain_name(name)).collect();
-        let declared = [
-            &info.metrics,
-            &info.counters,
-            &info.server_metrics,
-            &info.server_counters,
-        ];
-        let names: BTreeSet<_> = declared
-            .into_iter()
-            .flatten()
-            .map(|n| plain_name(n))
+        let server_names = ServerNames::new(info);
+        let of_bots = info.metrics.iter().chain(&info.counters);
+        let names: BTreeSet<_> = (of_bots.map(|name| plain_name(name)))
+            .chain(info.server_metrics.iter().map(|n| server_names.metric(n)))
+            .chain(info.server_counters.iter().map(|n| server_names.counter(n)))
             .collect();
         Self {
-            bot_metrics: plain(&info.metrics),
-            bot_counters: plain(&info.counters),
+            server_names,
             max_names: names.len() + MAX_UNDECLARED_NAMES,
             names,
         }
@@ -128,20 +111,23 @@ impl Intake {
     }
 
     fn tally(&mut self, measured: &Measurements, from_server: bool) -> Tally {
-        // What a server says under one of the bots' names must not mix with what they measured.
-        let name_in = |taken: &BTreeSet<String>, name: &str| match plain_name(name) {
-            name if from_server && taken.contains(&name) => format!("server.{name}"),
-            name => name,
-        };
         let mut tally = Tally::default();
         for (name, samples) in &measured.metrics {
-            match self.admit(name_in(&self.bot_metrics, name)) {
+            let name = match from_server {
+                true => self.server_names.metric(name),
+                false => plain_name(name),
+            };
+            match self.admit(name) {
                 Some(name) => tally.metrics.entry(name).or_default().add(&samples.into()),
                 None => tally.count("names_over_limit", 1),
             }
         }
         for (name, &gain) in &measured.counters {
-            match self.admit(name_in(&self.bot_counters, name)) {
+            let name = match from_server {
+                true => self.server_names.counter(name),
+                false => plain_name(name),
+            };
+            match self.admit(name) {
                 Some(name) => tally.count(&name, gain),
                 None => tally.count("names_over_limit", 1),
             }

@@ -36,7 +36,7 @@ pub(crate) fn info(thresholds: &[&str]) -> RunInfo {
         metrics: words("rtt input_latency generator_lag join_time link_delay"),
         counters: words(
             "bots_started bots_joined bots_dropped shots_fired shots_seen_hit shots_confirmed \
-             shots_denied.mismatch shots_denied.stale disconnects.reset \
+             shots_denied.mismatch shots_denied.stale disconnects.reset connect_failures.refused \
              weapon.rifle.shots_seen_hit weapon.rifle.shots_confirmed",
         ),
         server_metrics: words("tick tick.rewind rewind"),

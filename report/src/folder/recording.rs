@@ -14,6 +14,7 @@ use super::{HEADER, HLOG, JOURNAL, RENDERED, SCENARIO, render_files};
 use crate::analysis::Analysis;
 use crate::error::Error;
 use crate::info::RunInfo;
+use crate::naming;
 use crate::render::format;
 use crate::report::Report;
 use crate::slice::{Intake, Slice};
@@ -52,7 +53,7 @@ impl Recording {
     /// Starts a run's files in `dir`, which is made if need be.
     ///
     /// # Errors
-    /// A threshold is wrong, `dir` holds a file that the run would write, or it is not writable.
+    /// A threshold or a name is wrong, or `dir` holds a run's file or is not writable.
     pub fn create(dir: &Path, info: RunInfo) -> Result<Self, Error> {
         Self::start(dir, Analysis::new(info)?, false)
     }
@@ -60,7 +61,7 @@ impl Recording {
     /// Starts a run's files in a new folder within `parent`, named for its time and scenario.
     ///
     /// # Errors
-    /// A threshold is wrong, or `parent` is not writable.
+    /// A threshold or a name is wrong, or `parent` is not writable.
     pub fn create_under(parent: &Path, info: RunInfo) -> Result<Self, Error> {
         let analysis = Analysis::new(info)?;
         let dir = new_folder(parent, &analysis.info)?;
@@ -72,6 +73,9 @@ impl Recording {
     }
 
     pub(super) fn start(dir: &Path, analysis: Analysis, is_copy: bool) -> Result<Self, Error> {
+        if let Some(name) = naming::usurped(&analysis.info) {
+            return Err(Error::UsurpedName(name.clone()));
+        }
         let made_dir = !dir.exists();
         fs::create_dir_all(dir).map_err(Error::writing(dir))?;
         if let Some(taken) = file_paths(dir).find(|path| path.symlink_metadata().is_ok()) {

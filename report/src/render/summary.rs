@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use crate::analysis::{Audit, Figures};
 use crate::info::Shard;
+use crate::naming::{ServerNames, plain_name};
 use crate::report::Report;
-use crate::slice::plain_name;
 use crate::tally::Tally;
 use crate::threshold::{Judged, RATIOS};
 use crate::verdict::Verdict;
@@ -166,12 +166,13 @@ fn of_bots<'a>(report: &Report, tally: &'a Tally) -> Results<'a> {
 
 fn overall(report: &Report) -> Results<'_> {
     let mut results = of_bots(report, &report.totals.overall);
+    let names = ServerNames::new(&report.info);
     for name in &report.info.server_metrics {
-        results.metrics.entry(plain_name(name)).or_default();
+        results.metrics.entry(names.metric(name)).or_default();
     }
     for name in &report.info.server_counters {
         let zero = report.totals.tallies.tells(name).then_some(0);
-        results.counters.entry(plain_name(name)).or_insert(zero);
+        results.counters.entry(names.counter(name)).or_insert(zero);
     }
     results
 }

@@ -54,6 +54,27 @@ fn a_server_cannot_speak_for_the_bots_or_flood_the_names() {
 }
 
 #[test]
+fn a_servers_counters_join_no_family_of_the_bots() {
+    let mut info = info(&["disconnects == 0", "kills == 0", "server.kills == 0"]);
+    info.counters.push("kills.headshot".into());
+    info.server_counters.push("kills".into());
+    let names = [
+        "disconnects",
+        "connect_failures.full",
+        "local_failures",
+        "requests_timed_out",
+    ];
+    let told = (names.iter()).fold(second(0), |second, name| second.count(SERVER, name, 5));
+    let report = judge(info, [told]);
+    assert_eq!((report.reasons(), report.warnings()), (&[][..], &[][..]));
+    let counters = &summary(&report)["counters"];
+    assert_eq!(
+        [&counters["server.disconnects"], &counters["server.kills"]],
+        [5, 0]
+    );
+}
+
+#[test]
 fn the_terminal_shows_the_budget_the_audit_and_a_virtual_clock() {
     let shots = [
         ("fired", 10),

@@ -1,53 +1,133 @@
 //! Looks a threshold's names up among a run's, and suggests the nearest for an unknown one.
 
+use std::collections::BTreeSet;
+
 use super::quantity::{Quantity, RATIOS, Source, Statistic};
 use crate::info::RunInfo;
-use crate::slice::plain_name;
+use crate::naming::{ServerNames, plain_name};
 use crate::tally::member_of;
 
 /// How alike a known name must be, from 0 to 1, to be suggested.
 const LEAST_LIKENESS: f64 = 0.5;
-/// Every run has these, though a driver may add members that it does not declare.
-const OPEN_FAMILIES: [&str; 3] = ["connect_failures", "local_failures", "disconnects"];
+const MAX_LISTED: usize = 12;
 const STATISTICS: &str = "min, mean, max, count or a percentile such as p99 or p99.9";
 
-pub(super) fn quantity(text: &str, info: &RunInfo) -> Result<Quantity, String> {
-    if let Some(found) = metric_figure(text, info).or_else(|| counter_figure(text, info)) {
-        return Ok(found);
-    }
-    if let Some((part, whole)) = text.split_once('/') {
-        let find = |name: &str| {
-            let unknown = || unknown("counter", name.trim(), counters(info).map(|c| c.name));
-            counter(name.trim(), info).ok_or_else(unknown)
+/// What a run declares: the bots' names, then the server's.
+pub(super) struct Names {
+    metrics: Vec<Source>,
+    counters: Vec<Source>,
+}
+
+impl Names {
+    pub(super) fn of(info: &RunInfo) -> Self {
+        let server_names = ServerNames::new(info);
+        let sources = |bots: &[String], server: &[String], rename: fn(&_, &str) -> String| {
+            let of_bots = bots.iter().map(|name| (plain_name(name), false));
+            let of_server = server.iter().map(|n| (rename(&server_names, n), true));
+            let source = |(name, on_server)| Source {
+                name,
+                on_server,
+                is_family: false,
+            };
+            of_bots.chain(of_server).map(source).collect()
         };
-        return Ok(Quantity::Ratio(find(part)?, find(whole)?));
+        Self {
+            metrics: sources(&info.metrics, &info.server_metrics, ServerNames::metric),
+            counters: sources(&info.counters, &info.server_counters, ServerNames::counter),
+        }
     }
-    Err(explain(text, info))
+
+    pub(super) fn quantity(&self, text: &str) -> Result<Quantity, String> {
+        if let Some(found) = (self.metric_figure(text)).or_else(|| self.counter_figure(text)) {
+            return Ok(found);
+        }
+        if let Some((part, whole)) = text.split_once('/') {
+            let find = |name| {
+                let unknown = || unknown("counter", name, self.counters_and_families());
+                self.counter(name).ok_or_else(unknown)
+            };
+            return Ok(Quantity::Ratio(find(part.trim())?, find(whole.trim())?));
+        }
+        Err(self.explain(text))
+    }
+
+    fn metric_figure(&self, text: &str) -> Option<Quantity> {
+        let (name, figure) = split_statistic(text)?;
+        Some(Quantity::Metric(self.metric(name)?.clone(), figure))
+    }
+
+    fn counter_figure(&self, text: &str) -> Option<Quantity> {
+        let before = |suffix| self.counter(text.strip_suffix(suffix)?);
+        (self.counter(text).map(Quantity::Counter))
+            .or_else(|| before(".rate").map(Quantity::Rate))
+            .or_else(|| before(".count").map(Quantity::Counter))
+            .or_else(|| self.named_ratio(text))
+    }
+
+    /// `hit_agreement`, and likewise `weapon.rifle.hit_agreement`.
+    fn named_ratio(&self, text: &str) -> Option<Quantity> {
+        RATIOS.iter().find_map(|(name, part, whole)| {
+            let prefix = text.strip_suffix(name)?;
+            let find = |name| self.counter(&format!("{prefix}{name}"));
+            Some(Quantity::Ratio(find(part)?, find(whole)?))
+        })
+    }
+
+    fn metric(&self, name: &str) -> Option<&Source> {
+        self.metrics.iter().find(|known| known.name == name)
+    }
+
+    /// A counter, or a family such as `disconnects`.
+    fn counter(&self, name: &str) -> Option<Source> {
+        let exact = self.counters.iter().find(|known| known.name == name);
+        exact.cloned().or_else(|| {
+            let is_member = |known: &&Source| families(&known.name).any(|family| family == name);
+            Some(Source {
+                name: name.into(),
+                on_server: self.counters.iter().find(is_member)?.on_server,
+                is_family: true,
+            })
+        })
+    }
+
+    fn counters_and_families(&self) -> impl Iterator<Item = &str> {
+        let names = self.counters.iter().map(|known| known.name.as_str());
+        names.flat_map(|name| families(name).chain([name]))
+    }
+
+    fn explain(&self, text: &str) -> String {
+        let is_metric = |name: &str| self.metric(name).is_some();
+        let metrics = self.metrics.iter().map(|known| known.name.as_str());
+        if is_metric(text) {
+            return format!("say which figure of the metric, as in `{text}.p99`: {STATISTICS}");
+        }
+        if let Some((name, _)) = split_statistic(text) {
+            if self.counter(name).is_some() {
+                return format!("`{name}` is a counter: write `{name}` or `{name}.rate`");
+            }
+            return unknown("metric", name, metrics);
+        }
+        if let Some((name, figure)) = text.rsplit_once('.').filter(|split| is_metric(split.0)) {
+            return format!("`{figure}` is not a figure of `{name}`: use {STATISTICS}");
+        }
+        let ratios = RATIOS.iter().map(|ratio| ratio.0);
+        let ratios = ratios.filter(|name| self.named_ratio(name).is_some());
+        let figures: Vec<_> = metrics.map(|name| format!("{name}.p99")).collect();
+        let known = self.counters_and_families().chain(ratios);
+        unknown(
+            "name",
+            text,
+            known.chain(figures.iter().map(String::as_str)),
+        )
+    }
 }
 
-fn metric_figure(text: &str, info: &RunInfo) -> Option<Quantity> {
-    let (name, figure) = split_statistic(text)?;
-    let source = metrics(info).find(|source| source.name == name)?;
-    Some(Quantity::Metric(source, figure))
-}
-
-fn counter_figure(text: &str, info: &RunInfo) -> Option<Quantity> {
-    let plain = || counter(text, info).map(Quantity::Counter);
-    let rate = || counter(text.strip_suffix(".rate")?, info).map(Quantity::Rate);
-    let count = || counter(text.strip_suffix(".count")?, info).map(Quantity::Counter);
-    plain()
-        .or_else(rate)
-        .or_else(count)
-        .or_else(|| named_ratio(text, info))
-}
-
-/// `hit_agreement`, and likewise `weapon.rifle.hit_agreement`.
-fn named_ratio(text: &str, info: &RunInfo) -> Option<Quantity> {
-    RATIOS.iter().find_map(|(name, part, whole)| {
-        let prefix = text.strip_suffix(name)?;
-        let find = |name| counter(&format!("{prefix}{name}"), info);
-        Some(Quantity::Ratio(find(part)?, find(whole)?))
-    })
+/// The families that a counter is summed in. A weapon's counters count unlike things, so
+/// `weapon.rifle` is none.
+fn families(counter: &str) -> impl Iterator<Item = &str> {
+    let skipped = member_of("weapon", counter).map_or(0, |_| 2);
+    let dots = counter.match_indices('.').skip(skipped);
+    dots.map(|(dot, _)| &counter[..dot])
 }
 
 /// Tries each dot in turn, since both a name and a percentile may hold one.
@@ -74,92 +154,35 @@ fn statistic(text: &str) -> Option<Statistic> {
     })
 }
 
-/// The bots' names, then the server's. A name that both use is `server.NAME` for the server.
-fn sources<'a>(bots: &'a [String], server: &'a [String]) -> impl Iterator<Item = Source> + 'a {
-    let of_bots = bots.iter().map(|name| (plain_name(name), false));
-    let of_server = server.iter().map(|name| {
-        let prefix = if bots.contains(name) { "server." } else { "" };
-        (format!("{prefix}{}", plain_name(name)), true)
-    });
-    of_bots
-        .chain(of_server)
-        .map(|(name, on_server)| Source { name, on_server })
-}
-
-fn metrics(info: &RunInfo) -> impl Iterator<Item = Source> + '_ {
-    sources(&info.metrics, &info.server_metrics)
-}
-
-fn counters(info: &RunInfo) -> impl Iterator<Item = Source> + '_ {
-    sources(&info.counters, &info.server_counters)
-}
-
-/// A counter, or a family such as `disconnects`.
-fn counter(name: &str, info: &RunInfo) -> Option<Source> {
-    let is_member = |known: &Source| member_of(name, &known.name).is_some_and(|m| !m.contains('.'));
-    let exact = counters(info).find(|known| known.name == name);
-    let on_server = match exact.or_else(|| counters(info).find(is_member)) {
-        Some(known) => known.on_server,
-        None if OPEN_FAMILIES.contains(&name) => false,
-        None => return None,
-    };
-    Some(Source {
-        name: name.into(),
-        on_server,
-    })
-}
-
-fn explain(text: &str, info: &RunInfo) -> String {
-    let is_metric = |name: &str| metrics(info).any(|known| known.name == name);
-    if is_metric(text) {
-        return format!("say which figure of the metric, as in `{text}.p99`: {STATISTICS}");
-    }
-    if let Some((name, _)) = split_statistic(text) {
-        if counter(name, info).is_some() {
-            return format!("`{name}` is a counter: write `{name}` or `{name}.rate`");
-        }
-        return unknown("metric", name, metrics(info).map(|known| known.name));
-    }
-    if let Some((name, figure)) = text.rsplit_once('.').filter(|split| is_metric(split.0)) {
-        return format!("`{figure}` is not a figure of `{name}`: use {STATISTICS}");
-    }
-    let ratios = RATIOS.iter().map(|ratio| ratio.0.to_owned());
-    let known = counters(info).map(|known| known.name);
-    let known = known.flat_map(|name| [name.rsplit_once('.').map(|s| s.0.to_owned()), Some(name)]);
-    let known = known.flatten().chain(ratios);
-    let known = known.filter(|name| counter_figure(name, info).is_some());
-    let figures = metrics(info).map(|known| format!("{}.p99", known.name));
-    unknown("name", text, known.chain(figures))
-}
-
 /// Says that `name` is no `kind` of this run, with the nearest that is or else a few of them.
-pub(super) fn unknown(kind: &str, name: &str, known: impl Iterator<Item = String>) -> String {
-    const MAX_LISTED: usize = 12;
-    let mut known: Vec<_> = known.collect();
-    known.dedup();
+pub(super) fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let mut seen = BTreeSet::new();
+    let mut known: Vec<_> = known.filter(|&other| seen.insert(other)).collect();
     let lower = name.to_lowercase();
-    let likeness =
-        |other: &str| strsim::normalized_damerau_levenshtein(&lower, &other.to_lowercase());
-    let nearest = known
+    let near = known
         .iter()
-        .rev()
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    match nearest {
-        Some(near) if likeness(near) >= LEAST_LIKENESS => {
-            format!("unknown {kind} `{name}`; did you mean `{near}`?")
-        }
-        Some(_) => {
-            let more = if known.len() > MAX_LISTED {
-                ", …"
-            } else {
-                ""
-            };
-            known.truncate(MAX_LISTED);
-            format!(
-                "unknown {kind} `{name}`; this run has {}{more}",
-                known.join(", ")
-            )
-        }
-        None => format!("unknown {kind} `{name}`; this run has none"),
+        .filter_map(|other| Some((likeness(&lower, &other.to_lowercase())?, other)));
+    // Of equals, the last is taken, and the first declared is wanted.
+    if let Some((_, nearest)) = near.rev().max_by(|a, b| a.0.total_cmp(&b.0)) {
+        return format!("unknown {kind} `{name}`; did you mean `{nearest}`?");
     }
+    if known.len() > MAX_LISTED {
+        known.truncate(MAX_LISTED);
+        known.push("…");
+    }
+    if known.is_empty() {
+        known.push("none");
+    }
+    format!("unknown {kind} `{name}`; this run has {}", known.join(", "))
+}
+
+/// `None` under [`LEAST_LIKENESS`].
+fn likeness(first: &str, second: &str) -> Option<f64> {
+    let [a, b] = [first, second].map(|text| text.chars().count());
+    let after = |edits: usize| {
+        Some(1.0 - edits as f64 / a.max(b) as f64).filter(|&left| left >= LEAST_LIKENESS)
+    };
+    // The lengths alone rule most out, and cost far less.
+    after(a.abs_diff(b))?;
+    after(strsim::osa_distance(first, second))
 }

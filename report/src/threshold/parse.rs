@@ -5,8 +5,9 @@ use std::time::Duration;
 use lagswarm_shared::time::micros;
 use lagswarm_shared::units::parse_duration;
 
+use super::names::{Names, unknown};
 use super::quantity::{Quantity, Unit};
-use super::{Comparison, Threshold, ThresholdError, names};
+use super::{Comparison, Threshold, ThresholdError};
 use crate::analysis::Totals;
 use crate::info::RunInfo;
 
@@ -133,7 +134,7 @@ impl Selector {
             None => (text.trim().into(), ""),
         };
         let mut selector = Self {
-            quantity: names::quantity(&name, info)?,
+            quantity: Names::of(info).quantity(&name)?,
             profile: None,
             stages: None,
             window_us: None,
@@ -189,8 +190,8 @@ impl Selector {
                 .is_some(),
             "window" => self.window_us.replace(window_us(value)?).is_some(),
             _ => {
-                let keys = ["profile", "stage", "window"].map(String::from);
-                return Err(names::unknown("scope", key, keys.into_iter()));
+                let keys = ["profile", "stage", "window"];
+                return Err(unknown("scope", key, keys.into_iter()));
             }
         };
         if repeated {
@@ -214,7 +215,7 @@ fn matching(kind: &str, name: &str, known: &[String]) -> Result<Vec<usize>, Stri
         .into_iter()
         .map(positions)
         .find(|found| !found.is_empty());
-    found.ok_or_else(|| names::unknown(kind, name, known.iter().cloned()))
+    found.ok_or_else(|| unknown(kind, name, known.iter().map(String::as_str)))
 }
 
 fn window_us(text: &str) -> Result<u64, String> {

@@ -19,6 +19,8 @@ pub(crate) const RATIOS: [(&str, &str, &str); 6] = [
 pub(crate) struct Source {
     pub(super) name: String,
     pub(super) on_server: bool,
+    /// Whether it stands for the sum of the counters `NAME.MEMBER`.
+    pub(super) is_family: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -128,8 +130,7 @@ impl Quantity {
                 (false, None) => tallies.profiles.values().collect(),
             }
         };
-        let count =
-            |source: &Source| sum(of(source).iter().map(|tally| tally.counter(&source.name)));
+        let count = |source: &Source| sum(of(source).iter().map(|tally| source.count(tally)));
         let mut reading = Reading {
             measured_us,
             ..Reading::default()
@@ -176,6 +177,13 @@ impl Quantity {
 }
 
 impl Source {
+    fn count(&self, tally: &Tally) -> u64 {
+        match self.is_family {
+            true => sum(tally.family(&self.name).iter().map(|member| member.1)),
+            false => tally.counters.get(&self.name).copied().unwrap_or(0),
+        }
+    }
+
     /// Whether an absent counter means 0.
     fn is_reported(&self, tallies: &Tallies, profile: Option<&str>) -> bool {
         match (self.on_server, profile) {

@@ -70,6 +70,15 @@ fn each_form_measures_what_it_names() {
 }
 
 #[test]
+fn a_counter_is_never_taken_for_its_family() {
+    let mut info = info(&["errors == 1", "requests_timed_out == 3"]);
+    let names = ["errors", "errors.ignored", "requests_timed_out.shop.buy"];
+    info.counters.extend(names.map(String::from));
+    let run = (0..3).map(|index| second(index).count("lan", names[index as usize], index + 1));
+    assert_eq!(judge(info, run).reasons(), []);
+}
+
+#[test]
 fn a_mistake_is_refused_with_a_way_out() {
     for (text, hint) in [
         ("tik.p99 < 4ms", "did you mean `tick`?"),
@@ -79,6 +88,9 @@ fn a_mistake_is_refused_with_a_way_out() {
         ),
         ("hit_agrement > 90%", "did you mean `hit_agreement`?"),
         ("disconects == 0", "did you mean `disconnects`?"),
+        ("disconects / ticks < 1%", "did you mean `disconnects`?"),
+        ("weapon.rifle == 0", "unknown name"),
+        ("x == 0", "shots_denied.stale, disconnects, "),
         ("rtt.p99{profile=5g} < 4ms", "did you mean `4g`?"),
         ("rtt.p99{stage=warmup} < 4ms", "this run has steady, spike"),
         ("rtt.p99{windw=5s} < 4ms", "did you mean `window`?"),

@@ -143,6 +143,16 @@ fn nothing_is_ever_overwritten() {
 }
 
 #[test]
+fn a_driver_cannot_count_the_servers_ticks() {
+    let dir = tempdir().unwrap();
+    let mut info = info(&[]);
+    info.counters.push("ticks".into());
+    let error = Recording::create_under(dir.path(), info).unwrap_err();
+    assert_has(&error.to_string(), "the driver records `ticks`");
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+#[test]
 fn a_newer_format_and_a_stray_folder_are_refused() {
     let dir = tempdir().unwrap();
     assert_has(
