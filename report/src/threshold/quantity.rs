@@ -72,6 +72,14 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
+    pub(super) fn has_samples(&self) -> bool {
+        !self.samples.is_empty()
+    }
+
+    pub(super) fn is_reported(&self) -> bool {
+        self.reports > 0
+    }
+
     pub(super) fn add(&mut self, other: &Self) {
         self.samples.add(&other.samples);
         self.combine(other, u64::saturating_add);
@@ -141,7 +149,7 @@ impl Quantity {
                     .into_iter()
                     .filter_map(|tally| tally.metric(&source.name));
                 found.for_each(|samples| reading.samples.add(samples));
-                true
+                source.is_reported(tallies, profile)
             }
             Self::Counter(source) | Self::Rate(source) => {
                 reading.part = count(source);
@@ -162,7 +170,7 @@ impl Quantity {
         let samples = &reading.samples;
         let millis = |nanos: Option<f64>| nanos.map(|nanos| nanos / 1e6);
         match *self {
-            _ if reading.reports == 0 => None,
+            _ if !reading.is_reported() => None,
             Self::Counter(_) => Some(reading.part as f64),
             Self::Rate(_) => share(reading.measured_us as f64 / 1e6),
             Self::Ratio(..) => share(reading.whole as f64),
@@ -184,7 +192,7 @@ impl Source {
         }
     }
 
-    /// Whether an absent counter means 0.
+    /// Whether its absence means a count of 0.
     fn is_reported(&self, tallies: &Tallies, profile: Option<&str>) -> bool {
         match (self.on_server, profile) {
             (true, _) => tallies.tells(&self.name),

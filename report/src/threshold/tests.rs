@@ -122,6 +122,7 @@ fn no_data_fails_and_says_why() {
     for (text, why) in [
         ("input_latency.p99 < 1s", "input_latency has no samples"),
         ("rtt.p99{window=2s} < 1s", "rtt has no samples"),
+        ("rtt.count{window=2s} < 9", "rtt has no samples"),
         ("tick.p99 < 4ms", "no telemetry"),
         ("tick_overruns == 0", "no telemetry"),
         ("tick_overrun_rate < 1%", "no telemetry"),
@@ -135,7 +136,26 @@ fn no_data_fails_and_says_why() {
     let without_budget = second(0)
         .count(SERVER, "ticks", 60)
         .with(|i| i.tick_budget_ns = None);
-    assert!(!judged("tick_overrun_rate < 1%", [without_budget]).passed);
+    let judged = judged("tick_overrun_rate < 1%", [without_budget]);
+    assert!(!judged.passed);
+    assert_eq!(judged.finding, "no data: tick_overruns was not measured");
+}
+
+#[test]
+fn a_silent_window_has_a_count_of_0_and_no_percentile() {
+    let run = || {
+        (0..9).map(|index| match index {
+            3..6 => second(index),
+            _ => (second(index).sample("lan", "rtt", 1.0, 10)).sample(SERVER, "tick", 1.0, 10),
+        })
+    };
+    assert_eq!(
+        judged("rtt.count{window=2s} >= 5", run()).finding,
+        "0 in the worst window; bad at 3–6 s"
+    );
+    assert!(judged("rtt.p99{window=2s} < 2ms", run()).passed);
+    // A server that said nothing has not said that nothing happened.
+    assert!(judged("tick.count{window=2s} >= 5", run()).passed);
 }
 
 #[test]

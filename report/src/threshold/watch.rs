@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use lagswarm_shared::measure::Phase;
 
-use super::quantity::{Quantity, Reading};
+use super::quantity::{Quantity, Reading, Statistic};
 use super::{Comparison, Judged, Span, Threshold};
 use crate::render::format;
 use crate::slice::Slice;
@@ -29,6 +29,8 @@ pub(crate) struct Watch {
     bad: BadSeconds,
     saw_scope: bool,
     saw_server: bool,
+    saw_samples: bool,
+    saw_report: bool,
 }
 
 #[derive(Debug)]
@@ -57,6 +59,8 @@ impl Watch {
             bad: BadSeconds::default(),
             saw_scope: false,
             saw_server: false,
+            saw_samples: false,
+            saw_report: false,
         }
     }
 
@@ -83,6 +87,8 @@ impl Watch {
         let reading = selector
             .quantity
             .read(&slice.tallies, profile, slice.measured_us());
+        self.saw_samples |= reading.has_samples();
+        self.saw_report |= reading.is_reported();
         self.sum.add(&reading);
         if let Some(window_us) = selector.window_us {
             self.slide(slice, reading, window_us.saturating_sub(WINDOW_SLACK_US));
@@ -139,7 +145,13 @@ impl Watch {
     }
 
     fn value_of(&self, reading: &Reading) -> Option<f64> {
-        self.threshold.selector.quantity.value(reading)
+        let selector = &self.threshold.selector;
+        // A silent window is the very thing that a lower limit on a count is there to find.
+        let counts_silence = matches!(selector.quantity, Quantity::Metric(_, Statistic::Count))
+            && selector.window_us.is_some()
+            && reading.is_reported();
+        let value = selector.quantity.value(reading);
+        value.or(counts_silence.then_some(0.0))
     }
 
     /// Why the run should end now, if it should.
@@ -170,10 +182,10 @@ impl Watch {
             self.judge_window();
         }
         self.window.iter().for_each(|held| self.bad.note(held));
-        let value = if has_window {
-            self.worst
-        } else {
-            self.value_of(&self.sum)
+        let value = match self.threshold.selector.quantity {
+            Quantity::Metric(..) if !self.saw_samples => None,
+            _ if has_window => self.worst,
+            _ => self.value_of(&self.sum),
         };
         let shown = value.map(|value| self.threshold.selector.quantity.unit().show(value));
         let finding = match shown {
@@ -198,8 +210,8 @@ impl Watch {
                 "the server sent no telemetry".into()
             }
             Quantity::Metric(source, _) => format!("{} has no samples", source.name),
-            Quantity::Ratio(_, whole) => format!("{} is 0", whole.name),
-            Quantity::Counter(source) | Quantity::Rate(source) => {
+            Quantity::Ratio(_, whole) if self.saw_report => format!("{} is 0", whole.name),
+            Quantity::Counter(source) | Quantity::Rate(source) | Quantity::Ratio(source, _) => {
                 format!("{} was not measured", source.name)
             }
         }
