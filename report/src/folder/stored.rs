@@ -9,7 +9,7 @@ use super::lines::is_claimed;
 use super::merge::Merge;
 use super::recording::{Recording, new_folder, remove_files};
 use super::shards::{self, Part};
-use super::{HLOG, JOURNAL, render_files};
+use super::{HLOG, JOURNAL, SCENARIO, render_files, replace_file};
 use crate::analysis::Analysis;
 use crate::error::Error;
 use crate::info::RunInfo;
@@ -70,8 +70,8 @@ impl StoredRun {
     /// # Errors
     /// Its record cannot be read.
     pub fn load(&self) -> Result<Report, Error> {
-        let mut analysis = Analysis::new(self.info.clone())?;
-        let endings = self.replay(|mut slice| drop(analysis.add(&mut slice)))?;
+        let (mut analysis, merge) = self.begin()?;
+        let endings = self.replay(merge, |mut slice| drop(analysis.add(&mut slice)))?;
         Ok(Report::new(analysis, &endings, &self.parts[0].dir))
     }
 
@@ -88,8 +88,7 @@ impl StoredRun {
         match (out, self.parts.as_slice()) {
             (None, [only]) => self.render_in_place(&only.dir),
             (Some(out), [only]) if is_same(out, &only.dir) => self.render_in_place(out),
-            (Some(out), _) => self.render_copy(out),
-            (None, _) => self.render_copy(&new_folder(parent, &self.info)?),
+            _ => self.render_copy(out, parent),
         }
     }
 
@@ -98,11 +97,11 @@ impl StoredRun {
         if is_claimed(&dir.join(JOURNAL)) {
             return Err(Error::InProgress(dir.into()));
         }
-        let mut analysis = Analysis::new(self.info.clone())?;
+        let (mut analysis, merge) = self.begin()?;
         let (path, draft) = (dir.join(HLOG), dir.join(HLOG).with_added_extension("draft"));
         let _ = fs::remove_file(&draft);
         let mut hlog = Hlog::create(draft.clone(), &self.info);
-        let endings = self.replay(|mut slice| {
+        let endings = self.replay(merge, |mut slice| {
             let counted = analysis.add(&mut slice);
             if let Ok(Err(error)) = hlog.as_mut().map(|hlog| hlog.append(&slice, &counted)) {
                 hlog = Err(error);
@@ -113,6 +112,12 @@ impl StoredRun {
         let _ = fs::remove_file(&draft);
         let (endings, replaced) = replaced?;
         let mut report = Report::new(analysis, &endings, dir);
+        // One that is there may have been edited, to be run again.
+        let scenario = dir.join(SCENARIO);
+        let replaced = replaced.and_then(|()| match scenario.exists() {
+            true => Ok(()),
+            false => replace_file(&scenario, &self.info.scenario),
+        });
         match replaced {
             Ok(()) => render_files(&mut report),
             Err(error) => {
@@ -123,14 +128,15 @@ impl StoredRun {
         Ok(report)
     }
 
-    fn render_copy(&self, out: &Path) -> Result<Report, Error> {
-        let analysis = Analysis::new(self.info.clone())?;
+    fn render_copy(&self, out: Option<&Path>, parent: &Path) -> Result<Report, Error> {
+        let (analysis, merge) = self.begin()?;
+        let out = &out.map_or_else(|| new_folder(parent, &self.info), |out| Ok(out.into()))?;
         // An earlier rendering of this very run is the one thing that may be replaced.
         if Header::read(out).is_ok_and(|there| there.is_copy && there.run == self.info) {
             remove_files(out, false);
         }
         let mut recording = Recording::start(out, analysis, true)?;
-        match self.replay(|slice| recording.append_slice(slice)) {
+        match self.replay(merge, |slice| recording.append_slice(slice)) {
             Ok(endings) => Ok(recording.close(endings)),
             Err(error) => {
                 recording.discard();
@@ -139,8 +145,12 @@ impl StoredRun {
         }
     }
 
-    fn replay(&self, mut take: impl FnMut(Slice)) -> Result<Vec<Ending>, Error> {
-        let mut merge = Merge::open(&self.parts)?;
+    /// Finds out whether the record can be read, before anything is written or removed.
+    fn begin(&self) -> Result<(Analysis, Merge), Error> {
+        Ok((Analysis::new(self.info.clone())?, Merge::open(&self.parts)?))
+    }
+
+    fn replay(&self, mut merge: Merge, mut take: impl FnMut(Slice)) -> Result<Vec<Ending>, Error> {
         while let Some(slice) = merge.next_slice()? {
             take(slice);
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lagswarm_shared::measure::Phase;
 use tempfile::{TempDir, tempdir};
 
-use super::{HEADER, HLOG, JOURNAL, RENDERED};
+use super::{HEADER, HLOG, JOURNAL, RENDERED, SCENARIO};
 use crate::testing::{Second, assert_has, begin, info, record, second};
 use crate::{Ending, Error, Flow, Recording, Report, RunInfo, StoredRun, Verdict};
 
@@ -46,7 +46,7 @@ fn rendering_again_gives_the_same_files() {
         RENDERED
             .map(|file| file.0)
             .into_iter()
-            .chain([HLOG, JOURNAL])
+            .chain([HLOG, JOURNAL, SCENARIO])
     };
     let files = |dir: &TempDir| {
         names()
@@ -54,11 +54,26 @@ fn rendering_again_gives_the_same_files() {
             .collect::<Vec<_>>()
     };
     let written = files(&run);
+    for name in names().filter(|&name| name != JOURNAL) {
+        fs::remove_file(run.path().join(name)).unwrap();
+    }
     let stored = StoredRun::open(&[run.path().into()], false).unwrap();
     for out in [None, Some(run.path()), Some(copy.path()), Some(copy.path())] {
         assert_eq!(stored.render(out, copy.path()).unwrap().exit_code(), 143);
     }
     assert!(files(&run) == written && files(&copy) == written);
+}
+
+#[test]
+fn a_copy_outlives_the_loss_of_its_original() {
+    let (run, copy) = (tempdir().unwrap(), tempdir().unwrap());
+    record(run.path(), info(&[]), seconds(3));
+    let stored = StoredRun::open(&[run.path().into()], false).unwrap();
+    let render = || stored.render(Some(copy.path()), copy.path());
+    render().unwrap();
+    fs::remove_file(run.path().join(JOURNAL)).unwrap();
+    assert!(matches!(render(), Err(Error::Read(..))));
+    assert_eq!(load(copy.path()).unwrap().value("rtt.count"), Some(200.0));
 }
 
 #[test]
