@@ -68,7 +68,7 @@ fn differing_settings_are_named() {
             .unwrap()
             .terminal(false)
     };
-    assert!(!text("bots = 1\nout = 'a'", "# same\nbots=1\nout = 'b'").contains("differ"));
+    assert!(!text("bots = 1\nseed = 2", "# same\nseed=2\nbots=1").contains("differ"));
     assert_has(
         &text(
             "bots = 1\n[server]\nrewind = 'view'",

@@ -7,8 +7,8 @@ use crate::error::Error;
 use crate::info::{RunInfo, Shard};
 use crate::render::format;
 
-/// Settings that each process of one run may have for itself.
-const OWN_SETTINGS: [&str; 4] = ["shard", "out", "start_at", "record"];
+/// Settings that each machine of one run may have for itself.
+const OWN_SETTINGS: [&str; 3] = ["workers", "source_addresses", "source_dir"];
 const MAX_MISSING_NAMED: usize = 8;
 
 /// A stored run, or one shard of it.
@@ -20,22 +20,7 @@ pub(super) struct Part {
 
 /// Refuses a foreign or repeated shard, and names those that are missing.
 pub(super) fn check(parts: &[Part]) -> Result<Option<String>, Error> {
-    // The stranger is whoever differs from most, which need not be the first one given.
-    let kin = |part: &&Part| {
-        parts
-            .iter()
-            .filter(|o| difference(&part.info, &o.info).is_none())
-            .count()
-    };
-    let is_all_kin = parts
-        .first()
-        .is_some_and(|first| kin(&first) == parts.len());
-    let reference = if is_all_kin {
-        parts.first()
-    } else {
-        parts.iter().rev().max_by_key(kin)
-    };
-    let Some(reference) = reference else {
+    let Some(reference) = majority(parts) else {
         return Ok(None);
     };
     let mut seen = BTreeMap::new();
@@ -72,6 +57,22 @@ pub(super) fn check(parts: &[Part]) -> Result<Option<String>, Error> {
     }
     let verb = if named.len() == 1 { "is" } else { "are" };
     Ok((!named.is_empty()).then(|| format!("{} {verb}", named.join(", "))))
+}
+
+/// A part of the run that most parts belong to, by Boyer and Moore's vote. A stranger need not be
+/// the last one given.
+fn majority(parts: &[Part]) -> Option<&Part> {
+    let (mut leader, mut lead) = (parts.first()?, 0_usize);
+    for part in parts {
+        if lead == 0 {
+            (leader, lead) = (part, 1);
+        } else if difference(&leader.info, &part.info).is_none() {
+            lead += 1;
+        } else {
+            lead -= 1;
+        }
+    }
+    Some(leader)
 }
 
 /// Why `other` cannot be a shard of the same run as `run`.
@@ -121,7 +122,7 @@ fn difference(run: &RunInfo, other: &RunInfo) -> Option<String> {
     let settings = scenario_differences(&run.scenario, &other.scenario);
     let settings = settings
         .into_iter()
-        .filter(|(key, ..)| !key.contains("source"));
+        .filter(|(key, ..)| !OWN_SETTINGS.contains(&key.as_str()));
     let (what, ours, theirs) = facts
         .chain(settings)
         .find(|(_, ours, theirs)| ours != theirs)?;
@@ -134,11 +135,9 @@ fn difference(run: &RunInfo, other: &RunInfo) -> Option<String> {
 pub(crate) fn scenario_differences(first: &str, second: &str) -> Vec<(String, String, String)> {
     let (first, second) = (settings(first), settings(second));
     let keys: BTreeSet<_> = first.keys().chain(second.keys()).collect();
-    let keys = keys
-        .into_iter()
-        .filter(|key| !OWN_SETTINGS.contains(&key.as_str()));
     let shown = |value: Option<&String>| value.map_or("unset".into(), String::clone);
-    keys.filter(|key| first.get(*key) != second.get(*key))
+    keys.into_iter()
+        .filter(|key| first.get(*key) != second.get(*key))
         .map(|key| (key.clone(), shown(first.get(key)), shown(second.get(key))))
         .collect()
 }

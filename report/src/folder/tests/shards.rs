@@ -11,7 +11,7 @@ fn shard_info(index: u32, count: u32) -> RunInfo {
     RunInfo {
         shard: Some(Shard { index, count }),
         target: Some("ws://server".into()),
-        scenario: format!("bots = 10\nshard = \"{index}/{count}\"\n"),
+        scenario: format!("bots = 10\nworkers = {index}\nsource_dir = '/{index}'\n"),
         ..info(&["rtt.p99 < 20ms"])
     }
 }
@@ -111,6 +111,13 @@ fn a_missing_repeated_or_foreign_shard_is_refused_by_name() {
                 ..shard_info(2, 3)
             },
         ),
+        (
+            "header",
+            RunInfo {
+                scenario: "bots = 10\nconnection.headers.resource = 'x'".into(),
+                ..shard_info(2, 3)
+            },
+        ),
         ("four", shard_info(2, 4)),
         ("whole", info(&[])),
     ] {
@@ -129,6 +136,7 @@ fn a_missing_repeated_or_foreign_shard_is_refused_by_name() {
         ("seed a b", 2, ["seed is not a shard", "seed is 7, not 0"]),
         ("a b later", 2, ["later is not a shard", "--start-at"]),
         ("a b more", 2, ["more is not a shard", "bots is 11, not 10"]),
+        ("a header b", 2, ["header is not a shard", "resource"]),
         ("a b four", 2, ["four is not a shard", "shards is 4, not 3"]),
         ("whole a b", 2, ["whole is not a shard", "compare"]),
     ] {
