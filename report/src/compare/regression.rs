@@ -4,8 +4,8 @@ use crate::report::Report;
 use crate::threshold::{Selector, ThresholdError, Unit, parse_limit};
 
 const FORM: &str = "name a figure and the change that should fail, as in `tick.p99 +10%`, `rtt.p50 +5ms` or `hit_agreement -1%`";
-/// Keeps a change of exactly the amount allowed from failing by a rounding error.
-const ROUNDING: f64 = 1e-12;
+/// Keeps a change of exactly the amount allowed from failing by the rounding of the two figures.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
 #[derive(Clone, Debug)]
 pub(super) struct Regression {
@@ -50,7 +50,8 @@ impl Regression {
             } else {
                 before - after
             };
-            worsening <= if is_relative { amount * before } else { amount } * (1.0 + ROUNDING)
+            let allowed = if is_relative { amount * before } else { amount };
+            worsening <= allowed + before.max(after) * ROUNDING
         });
         Ok(Self {
             text: text.into(),

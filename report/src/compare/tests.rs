@@ -39,6 +39,21 @@ fn only_a_larger_change_in_the_stated_direction_fails() {
 }
 
 #[test]
+fn exactly_the_change_allowed_passes_however_small() {
+    let run = |confirmed| {
+        let seen = second(0).count("4g", "shots_seen_hit", 1_000_000);
+        judge(info(&[]), [seen.count("4g", "shots_confirmed", confirmed)])
+    };
+    for before in 900_000..900_020 {
+        for (fall, code) in [(1, 0), (2, 1)] {
+            let fail_on = ["hit_agreement -0.0001%".into()];
+            let comparison = Comparison::new(run(before), run(before - fall), &fail_on);
+            assert_eq!(comparison.unwrap().exit_code(), code, "{before}");
+        }
+    }
+}
+
+#[test]
 fn a_malformed_regression_is_refused() {
     for (fail_on, hint) in [
         ("rtt.p99 > 5ms", "`tick.p99 +10%`"),
