@@ -6,7 +6,9 @@ use super::sections::{self, MetricRow};
 use super::table::{Table, Tone};
 use crate::distribution::Distribution;
 use crate::folder::PAGE;
+use crate::naming::is_interpreted;
 use crate::report::Report;
+use crate::tally::Tally;
 use crate::verdict::Verdict;
 
 const SPARK_WIDTH: usize = 16;
@@ -16,6 +18,7 @@ const BAR_WIDTH: f64 = 40.0;
 const BUDGET_STEPS: [u64; 6] = [1, 5, 10, 25, 50, 100];
 /// Latencies past these are shown without their profiles.
 const MAX_METRICS_BY_PROFILE: usize = 2;
+const MAX_OTHER_COUNTERS: usize = 30;
 
 pub(crate) fn summary(report: &Report, colour: bool) -> String {
     let table = |table: Table| {
@@ -48,6 +51,7 @@ pub(crate) fn summary(report: &Report, colour: bool) -> String {
                 .iter()
                 .map(|(name, value)| format!("{name:<18} {value}")),
         ),
+        table(counter_table(report)),
         table(sections::stage_table(report)),
         table(sections::threshold_table(report)),
         verdict(report, colour),
@@ -101,6 +105,23 @@ fn verdict(report: &Report, colour: bool) -> String {
             .then(|| format!("Report:  {}", report.dir.join(PAGE).display())),
     );
     text + &lines([format!("Results: {}", report.dir.display())])
+}
+
+/// What the bots counted that no other part of the summary tells of, such as a driver's own.
+fn counter_table(report: &Report) -> Table {
+    let mut of_bots = Tally::default();
+    let profiles = report.totals.tallies.profiles.values();
+    profiles.for_each(|tally| of_bots.add_counters(tally));
+    let mut others =
+        (of_bots.counters.iter()).filter(|&(name, &total)| total > 0 && !is_interpreted(name));
+    let mut table = Table::new(["Other counters", "whole run"]);
+    for (name, &total) in others.by_ref().take(MAX_OTHER_COUNTERS) {
+        table.push(0, name, [count(total)]);
+    }
+    if let rest @ 1.. = others.count() {
+        table.push(0, &format!("and {rest} more in summary.json"), []);
+    }
+    table
 }
 
 /// Each row ends in a histogram, on a logarithmic scale that a metric's rows share.

@@ -1,8 +1,14 @@
 use serde_json::json;
 
 use super::{junit, markdown};
-use crate::RunInfo;
 use crate::testing::{SERVER, assert_has, info, judge, second, summary};
+use crate::{Report, RunInfo};
+
+/// The terminal's summary, without its padding.
+fn words(report: &Report) -> String {
+    let text = report.terminal(false);
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
 
 #[test]
 fn what_was_not_measured_is_null_and_never_zero() {
@@ -103,11 +109,8 @@ fn the_terminal_shows_the_budget_the_audit_and_a_virtual_clock() {
         },
         [second],
     );
-    let text = report
-        .terminal(false)
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
+    let text = words(&report);
+    assert!(!text.contains("Other counters"), "{text}");
     for part in [
         "120% of its 16.7 ms budget",
         "to 25% (4.17 ms) 3 75.0%",
@@ -122,6 +125,28 @@ fn the_terminal_shows_the_budget_the_audit_and_a_virtual_clock() {
         summary(&report)["profiles"]["4g"]["hit_audit"]["weapons"]["rifle"]["denied"]["mismatch"],
         1
     );
+}
+
+#[test]
+fn the_terminal_accounts_for_requests_and_shows_a_drivers_own_counters() {
+    let counted = second(0)
+        .count("lan", "requests_sent.move", 1000)
+        .count("4g", "requests_sent.chat", 10)
+        .count("lan", "requests_answered.move", 995)
+        .count("4g", "requests_answered.chat", 8)
+        .count("lan", "requests_timed_out.move", 4)
+        .count("lan", "requests_in_flight.move", 1)
+        .count("4g", "requests_in_flight.chat", 2)
+        .count("lan", "patches", 1200)
+        .count("4g", "patches", 34)
+        .count("4g", "idle", 0);
+    assert_has(
+        &words(&judge(info(&[]), [counted])),
+        "requests 1,010 sent: 1,003 answered, 4 timed out, 3 in flight \
+         Other counters whole run patches 1,234 PASSED",
+    );
+    let many = (10..50).fold(second(0), |many, n| many.count("lan", &format!("n{n}"), 1));
+    assert_has(&words(&judge(info(&[]), [many])), "n39 1 and 10 more");
 }
 
 #[test]
