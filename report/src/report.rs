@@ -62,7 +62,7 @@ impl Report {
     }
 
     /// What the user should know, though it does not change the verdict.
-    pub fn warnings(&self) -> &[String] {
+    pub(crate) fn warnings(&self) -> &[String] {
         &self.judgement.warnings
     }
 

@@ -38,7 +38,6 @@ pub(crate) struct Point {
 pub(crate) struct Extremes {
     pub(crate) p50_ns: f64,
     pub(crate) p99_ns: f64,
-
     pub(crate) total_ns: f64,
     pub(crate) count: f64,
 }
@@ -83,7 +82,6 @@ impl Timeline {
             metrics[track] = Extremes {
                 p50_ns: samples.percentile(50.0).unwrap_or(0.0),
                 p99_ns: samples.percentile(99.0).unwrap_or(0.0),
-
                 total_ns: samples.total_ns(),
                 count: samples.count() as f64,
             };
@@ -138,7 +136,6 @@ impl Point {
         for (mine, theirs) in self.metrics.iter_mut().zip(&next.metrics) {
             mine.p50_ns = mine.p50_ns.max(theirs.p50_ns);
             mine.p99_ns = mine.p99_ns.max(theirs.p99_ns);
-
             mine.total_ns += theirs.total_ns;
             mine.count += theirs.count;
         }

@@ -20,7 +20,7 @@ pub(crate) struct Totals {
     pub(crate) measured_us: u64,
     pub(crate) elapsed_us: u64,
     /// Bots in the game, summed over the seconds of measured time.
-    pub(crate) bot_seconds: f64,
+    bot_seconds: f64,
     /// The longest stretch of measured time without telemetry.
     pub(crate) longest_silence_us: u64,
     silence_us: u64,
@@ -170,6 +170,12 @@ impl Totals {
     pub(crate) fn overrun_rate(&self) -> Option<f64> {
         self.share("tick_overruns", "ticks")
             .filter(|_| self.tallies.tells("tick_overruns"))
+    }
+
+    /// A counter's gain for each bot and second of the measured time.
+    pub(crate) fn per_bot_second(&self, counter: &str) -> Option<f64> {
+        let gain = self.measured_counters.overall().counter(counter);
+        (self.bot_seconds > 0.0).then(|| gain as f64 / self.bot_seconds)
     }
 
     /// `None` when `whole` is 0.

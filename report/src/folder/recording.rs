@@ -38,7 +38,7 @@ pub enum Flow {
 /// The folder of a run in progress.
 #[derive(Debug)]
 pub struct Recording {
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     made_dir: bool,
     intake: Intake,
     analysis: Analysis,
@@ -96,11 +96,6 @@ impl Recording {
             warnings: Vec::new(),
             write_error: None,
         })
-    }
-
-    /// The run's folder.
-    pub fn dir(&self) -> &Path {
-        &self.dir
     }
 
     /// Removes the files of a run that never began.

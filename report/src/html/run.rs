@@ -146,12 +146,12 @@ fn bandwidth(report: &Report) -> Option<Section> {
                 .chain([sent, received].map(|rate| Unit::PerSecond.show(rate))),
         );
     }
-    let each = |name| bytes(all.counter(name) as f64 / totals.bot_seconds);
+    let each = ["bytes_sent", "bytes_received"].map(|name| totals.per_bot_second(name));
     let body = html! {
         p.note {
             "Message payloads, without WebSocket, TLS or TCP framing."
-            @if totals.bot_seconds > 0.0 {
-                " A bot sent " (each("bytes_sent")) "/s and received " (each("bytes_received")) "/s."
+            @if let [Some(sent), Some(received)] = each {
+                " A bot sent " (bytes(sent)) "/s and received " (bytes(received)) "/s."
             }
         }
         (timeline::bandwidth(report))

@@ -134,7 +134,7 @@ fn over_time(report: &Report, y: Axis) -> Chart {
     chart
 }
 
-pub(super) fn trace(report: &Report, value: impl Fn(&Point) -> Option<f64>) -> Pieces {
+fn trace(report: &Report, value: impl Fn(&Point) -> Option<f64>) -> Pieces {
     let placed = |point: &Point| {
         Some((
             point.span.from_s.midpoint(point.span.to_s),

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use crate::threshold::Span;
 
 /// Stands for a figure that does not exist.
-pub const NONE: &str = "–";
+pub(crate) const NONE: &str = "–";
 
 /// Three digits, and all of a larger whole number.
 pub fn number(value: f64) -> String {
@@ -137,7 +137,7 @@ pub(crate) fn date(unix_ms: u64) -> String {
         .replace('Z', " UTC")
 }
 
-/// A figure in some form, or [`NONE`].
+/// A figure in some form, or a dash.
 pub fn or_none(value: Option<f64>, show: impl Fn(f64) -> String) -> String {
     value.map_or_else(|| NONE.into(), show)
 }

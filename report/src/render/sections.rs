@@ -3,7 +3,6 @@
 use super::audit::members;
 use super::format::{self, NONE, bytes, count, or_none, percent, time};
 use super::table::{Table, Tone};
-
 use crate::distribution::Distribution;
 use crate::report::Report;
 use crate::tally::member_of;
@@ -210,9 +209,9 @@ pub(crate) fn facts(report: &Report) -> Vec<(&'static str, String)> {
         let rates =
             ["messages", "bytes"].map(|what| per_second(report, &format!("{what}_{direction}")));
         if let [Some(messages), Some(volume)] = rates
-            && totals.bot_seconds > 0.0
+            && let Some(each) = totals.per_bot_second(&format!("bytes_{direction}"))
         {
-            let each = bytes(volume * totals.measured_us as f64 / 1e6 / totals.bot_seconds);
+            let each = bytes(each);
             facts.push((
                 label,
                 format!(

@@ -151,8 +151,8 @@ fn nothing_is_ever_overwritten() {
         ..info(&[])
     };
     let [a, b] = [(); 2].map(|()| Recording::create_under(own.path(), info.clone()).unwrap());
-    assert_eq!(a.dir(), own.path().join("20260131-094500----up"));
-    assert_eq!(b.dir(), own.path().join("20260131-094500----up-2"));
+    assert_eq!(a.dir, own.path().join("20260131-094500----up"));
+    assert_eq!(b.dir, own.path().join("20260131-094500----up-2"));
     b.discard();
     assert_eq!(fs::read_dir(own.path()).unwrap().count(), 2);
 }
