@@ -19,6 +19,8 @@ pub(crate) const RATIOS: [(&str, &str, &str); 6] = [
 pub(crate) struct Source {
     pub(super) name: String,
     pub(super) on_server: bool,
+    /// Whether it stands for the sum of the counters `NAME.MEMBER`.
+    pub(super) is_family: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +72,14 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
+    pub(super) fn has_samples(&self) -> bool {
+        !self.samples.is_empty()
+    }
+
+    pub(super) fn is_reported(&self) -> bool {
+        self.reports > 0
+    }
+
     pub(super) fn add(&mut self, other: &Self) {
         self.samples.add(&other.samples);
         self.combine(other, u64::saturating_add);
@@ -128,8 +138,7 @@ impl Quantity {
                 (false, None) => tallies.profiles.values().collect(),
             }
         };
-        let count =
-            |source: &Source| sum(of(source).iter().map(|tally| tally.counter(&source.name)));
+        let count = |source: &Source| sum(of(source).iter().map(|tally| source.count(tally)));
         let mut reading = Reading {
             measured_us,
             ..Reading::default()
@@ -140,7 +149,7 @@ impl Quantity {
                     .into_iter()
                     .filter_map(|tally| tally.metric(&source.name));
                 found.for_each(|samples| reading.samples.add(samples));
-                true
+                source.is_reported(tallies, profile)
             }
             Self::Counter(source) | Self::Rate(source) => {
                 reading.part = count(source);
@@ -161,7 +170,7 @@ impl Quantity {
         let samples = &reading.samples;
         let millis = |nanos: Option<f64>| nanos.map(|nanos| nanos / 1e6);
         match *self {
-            _ if reading.reports == 0 => None,
+            _ if !reading.is_reported() => None,
             Self::Counter(_) => Some(reading.part as f64),
             Self::Rate(_) => share(reading.measured_us as f64 / 1e6),
             Self::Ratio(..) => share(reading.whole as f64),
@@ -176,7 +185,14 @@ impl Quantity {
 }
 
 impl Source {
-    /// Whether an absent counter means 0.
+    fn count(&self, tally: &Tally) -> u64 {
+        match self.is_family {
+            true => sum(tally.family(&self.name).iter().map(|member| member.1)),
+            false => tally.counters.get(&self.name).copied().unwrap_or(0),
+        }
+    }
+
+    /// Whether its absence means a count of 0.
     fn is_reported(&self, tallies: &Tallies, profile: Option<&str>) -> bool {
         match (self.on_server, profile) {
             (true, _) => tallies.tells(&self.name),
