@@ -255,13 +255,19 @@ impl Compiler<'_> {
     /// Reads `/a`, `/a == b` and `/a != b`, joined by `&&`.
     fn condition(&mut self, text: &str) -> Result<Condition, String> {
         let tests = text.split("&&").map(|test| {
-            let (pointer, test) = match (test.split_once("=="), test.split_once("!=")) {
+            // The first `=` is the operator's: a value in quotes may hold more.
+            let (pointer, test) = match test.split_once('=') {
                 _ if test.trim().is_empty() || test.contains("||") => return Err(misread(text)),
-                (Some((pointer, value)), _) => (pointer, Test::Equal(self.operand(value)?)),
-                (_, Some((pointer, value))) => (pointer, Test::Unequal(self.operand(value)?)),
-                _ if test.contains(['=', '<', '>']) => return Err(misread(text)),
-                _ => (test, Test::Present),
+                None => (test, Test::Present),
+                Some((left, right)) => match (left.strip_suffix('!'), right.strip_prefix('=')) {
+                    (None, Some(value)) => (left, Test::Equal(self.operand(value)?)),
+                    (Some(pointer), None) => (pointer, Test::Unequal(self.operand(right)?)),
+                    _ => return Err(misread(text)),
+                },
             };
+            if pointer.contains(['<', '>']) {
+                return Err(misread(text));
+            }
             Ok((self.pointer(pointer)?, test))
         });
         tests.collect::<Result<_, _>>().map(Condition)
@@ -269,7 +275,10 @@ impl Compiler<'_> {
 
     fn operand(&mut self, text: &str) -> Result<Word, String> {
         let text = text.trim();
-        let quoted = |mark| text.strip_prefix(mark)?.strip_suffix(mark);
+        let quoted = |mark| {
+            let inner = text.strip_prefix(mark)?.strip_suffix(mark)?;
+            (!inner.contains(mark)).then_some(inner)
+        };
         match quoted('"').or(quoted('\'')) {
             Some(inner) => self.word(inner),
             None if text.is_empty() || text.contains(['=', '"']) => Err(misread(text)),

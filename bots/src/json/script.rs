@@ -50,7 +50,7 @@ impl Condition {
     pub(super) fn holds(&self, found: &[Found], own: &OwnWords) -> bool {
         self.0.iter().all(|(slot, test)| {
             let found = &found[*slot];
-            let equals = |word: &Word| word.text(own).map(|text| found.scalar() == Some(text));
+            let equals = |word: &Word| word.text(own).map(|text| found.equals(text));
             match test {
                 Test::Present => found.is_present(),
                 Test::Equal(word) => equals(word) == Some(true),

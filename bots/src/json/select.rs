@@ -2,6 +2,7 @@
 //! building the rest.
 
 use std::fmt::{self, Write};
+use std::iter::successors;
 
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -37,16 +38,8 @@ impl Word {
 /// Names one of a [`Selector`]'s pointers.
 pub(super) type Slot = usize;
 
-/// All of a script's pointers, as a tree. The root is slot 0.
-pub(super) struct Selector {
-    nodes: Vec<Node>,
-}
-
-#[derive(Default)]
-struct Node {
-    path: Vec<Word>,
-    children: Vec<(Word, Slot)>,
-}
+/// All of a script's pointers, as a tree: each slot's children. The root is slot 0.
+pub(super) struct Selector(Vec<Vec<(Word, Slot)>>);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Kind {
@@ -63,6 +56,8 @@ enum Kind {
 pub(super) struct Found {
     kind: Kind,
     text: String,
+    /// Another slot that names the same value, as `/0` and `/{{bot}}` do for one bot.
+    twin: Option<Slot>,
 }
 
 impl Found {
@@ -75,10 +70,14 @@ impl Found {
         matches!(self.kind, Kind::Text | Kind::Literal).then_some(&self.text)
     }
 
-    fn begin(&mut self, kind: Kind) -> &mut String {
-        self.kind = kind;
-        self.text.clear();
-        &mut self.text
+    pub(super) fn equals(&self, text: &str) -> bool {
+        // Only with a point, since a float cannot tell large whole numbers apart.
+        let is_same_real = || {
+            self.kind == Kind::Literal
+                && text.contains('.')
+                && (text.parse::<f64>()).is_ok_and(|real| self.text.parse() == Ok(real))
+        };
+        self.scalar() == Some(text) || is_same_real()
     }
 }
 
@@ -92,24 +91,34 @@ pub(super) struct Reading<'a> {
 
 impl Selector {
     pub(super) fn new() -> Self {
-        let nodes = vec![Node::default()];
-        Self { nodes }
+        Self(vec![Vec::new()])
     }
 
     pub(super) fn add(&mut self, path: &[Word]) -> Slot {
         let mut slot = 0;
-        for (depth, word) in path.iter().enumerate() {
-            let fresh = self.nodes.len();
-            let children = &mut self.nodes[slot].children;
+        for word in path {
+            let fresh = self.0.len();
+            let children = &mut self.0[slot];
             let known = children.iter().find(|(known, _)| known == word);
             slot = known.map_or(fresh, |(_, slot)| *slot);
             if slot == fresh {
                 children.push((word.clone(), slot));
-                let (path, children) = (path[..=depth].to_vec(), Vec::new());
-                self.nodes.push(Node { path, children });
+                self.0.push(Vec::new());
             }
         }
         slot
+    }
+
+    fn root<'a>(&'a self, own: &'a OwnWords, found: &'a mut Vec<Found>) -> Pick<'a> {
+        found.resize(self.0.len(), Found::default());
+        found.iter_mut().for_each(|one| one.kind = Kind::Absent);
+        Pick {
+            selector: self,
+            slot: 0,
+            own,
+            found,
+            in_full: None,
+        }
     }
 
     /// `None` for a message that does not decode.
@@ -120,15 +129,7 @@ impl Selector {
         own: &OwnWords,
         found: &'a mut Vec<Found>,
     ) -> Option<Reading<'a>> {
-        found.resize(self.nodes.len(), Found::default());
-        found.iter_mut().for_each(|one| one.kind = Kind::Absent);
-        let root = Pick {
-            nodes: &self.nodes,
-            slot: 0,
-            own,
-            found,
-        };
-        decode(message, encoding, root)?;
+        decode(message, encoding, self.root(own, found))?;
         Some(Reading {
             message,
             encoding,
@@ -142,64 +143,79 @@ impl Selector {
         from: Reading<'_>,
         own: &OwnWords,
     ) -> Option<Captured> {
-        let Found { kind, text } = &from.found[slot];
+        let Found { kind, text, .. } = &from.found[slot];
         match kind {
             Kind::Absent => None,
             Kind::Text => Some(Captured::Text(text.clone())),
             Kind::Literal => Some(Captured::Json(text.clone())),
-            // Rare enough to read the message again, in full.
+            // Rare enough to read the message again.
             Kind::Compound => {
-                let whole: Value = decode(from.message, from.encoding, std::marker::PhantomData)?;
-                let mut path = self.nodes[slot].path.iter();
-                let part = path.try_fold(&whole, |value, word| {
-                    let word = word.text(own)?;
-                    let item = || value.get(word.parse::<usize>().ok()?);
-                    value.get(word).or_else(item)
-                });
-                Some(Captured::Json(part?.to_string()))
+                let mut found = Vec::new();
+                let root = Pick {
+                    in_full: Some(slot),
+                    ..self.root(own, &mut found)
+                };
+                decode(from.message, from.encoding, root)?;
+                Some(Captured::Json(found[slot].scalar()?.into()))
             }
         }
     }
 }
 
-/// A text message is JSON whatever the encoding, and so is a binary one when that is JSON.
-fn decode<'de, S: DeserializeSeed<'de>>(
-    message: Message<'de>,
-    encoding: Encoding,
-    seed: S,
-) -> Option<S::Value> {
+/// A text message is JSON whatever the encoding. `None` unless the message is exactly one value.
+fn decode(message: Message<'_>, encoding: Encoding, root: Pick<'_>) -> Option<()> {
     let text = match (message, encoding) {
         (Message::Text(text), _) => text,
         (Message::Binary(bytes), Encoding::Json) => str::from_utf8(bytes).ok()?,
         (Message::Binary(bytes), Encoding::Msgpack) => {
-            let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+            let mut reader = rmp_serde::Deserializer::new(bytes);
             reader.set_max_depth(MAX_DEPTH);
-            return seed.deserialize(&mut reader).ok();
+            root.deserialize(&mut reader).ok()?;
+            return reader.get_ref().is_empty().then_some(());
         }
     };
     let mut reader = serde_json::Deserializer::from_str(text);
-    let value = seed.deserialize(&mut reader).ok()?;
-    reader.end().ok().map(|()| value)
+    root.deserialize(&mut reader).ok()?;
+    reader.end().ok()
 }
 
-/// Reads the value at one node.
+/// Reads the value at one slot and its twins.
 struct Pick<'a> {
-    nodes: &'a [Node],
+    selector: &'a Selector,
     slot: Slot,
     own: &'a OwnWords,
     found: &'a mut [Found],
+    /// The slot whose value is kept as a literal even if it is a list or a map.
+    in_full: Option<Slot>,
 }
 
-impl<'a> Pick<'a> {
-    fn begin(&mut self, kind: Kind) -> &mut String {
-        self.found[self.slot].begin(kind)
+impl Pick<'_> {
+    fn set(&mut self, kind: Kind, write: impl Fn(&mut String)) {
+        let mut next = Some(self.slot);
+        while let Some(slot) = next {
+            let found = &mut self.found[slot];
+            found.kind = kind;
+            found.text.clear();
+            write(&mut found.text);
+            next = found.twin;
+        }
     }
 
-    fn lookup(&self) -> Lookup<'a> {
-        Lookup(&self.nodes[self.slot].children, self.own)
+    /// Makes twins of the children that `key` names, and gives the one that leads to the rest.
+    fn child_named(&mut self, key: &str) -> Option<Slot> {
+        let (mut next, mut first) = (Some(self.slot), None);
+        while let Some(slot) = next {
+            for (word, child) in &self.selector.0[slot] {
+                if word.text(self.own) == Some(key) {
+                    self.found[*child].twin = first.replace(*child);
+                }
+            }
+            next = self.found[slot].twin;
+        }
+        first
     }
 
-    fn child(&mut self, slot: Slot) -> Pick<'_> {
+    fn at(&mut self, slot: Slot) -> Pick<'_> {
         Pick {
             slot,
             found: self.found,
@@ -208,7 +224,7 @@ impl<'a> Pick<'a> {
     }
 
     fn literal<E>(mut self, value: impl fmt::Display) -> Result<(), E> {
-        _ = write!(self.begin(Kind::Literal), "{value}");
+        self.set(Kind::Literal, |out| _ = write!(out, "{value}"));
         Ok(())
     }
 }
@@ -217,7 +233,11 @@ impl<'de> DeserializeSeed<'de> for Pick<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
+        let mut slots = successors(Some(self.slot), |&slot| self.found[slot].twin);
+        match (self.in_full).is_some_and(|wanted| slots.any(|slot| slot == wanted)) {
+            true => self.literal(Value::deserialize(deserializer)?),
+            false => deserializer.deserialize_any(self),
+        }
     }
 }
 
@@ -241,7 +261,7 @@ impl<'de> Visitor<'de> for Pick<'_> {
     }
 
     fn visit_u64<E>(mut self, value: u64) -> Result<(), E> {
-        write_whole(value, self.begin(Kind::Literal));
+        self.set(Kind::Literal, |out| write_whole(value, out));
         Ok(())
     }
 
@@ -253,26 +273,26 @@ impl<'de> Visitor<'de> for Pick<'_> {
     }
 
     fn visit_str<E>(mut self, value: &str) -> Result<(), E> {
-        self.begin(Kind::Text).push_str(value);
+        self.set(Kind::Text, |out| out.push_str(value));
         Ok(())
     }
 
     fn visit_bytes<E>(mut self, _: &[u8]) -> Result<(), E> {
-        self.begin(Kind::Compound);
+        self.set(Kind::Compound, |_| ());
         Ok(())
     }
 
     /// A MessagePack extension.
     fn visit_newtype_struct<D: Deserializer<'de>>(mut self, inner: D) -> Result<(), D::Error> {
-        self.begin(Kind::Compound);
+        self.set(Kind::Compound, |_| ());
         IgnoredAny::deserialize(inner).map(drop)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
-        self.begin(Kind::Compound);
-        for index in 0.. {
-            let item = match self.lookup().visit_u64::<A::Error>(index)? {
-                Some(slot) => items.next_element_seed(self.child(slot))?,
+        self.set(Kind::Compound, |_| ());
+        for index in 0_u64.. {
+            let item = match self.child_named(itoa::Buffer::new().format(index)) {
+                Some(slot) => items.next_element_seed(self.at(slot))?,
                 None => items.next_element::<IgnoredAny>()?.map(drop),
             };
             if item.is_none() {
@@ -283,10 +303,10 @@ impl<'de> Visitor<'de> for Pick<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
-        self.begin(Kind::Compound);
-        while let Some(child) = entries.next_key_seed(self.lookup())? {
+        self.set(Kind::Compound, |_| ());
+        while let Some(child) = entries.next_key_seed(Lookup(&mut self))? {
             match child {
-                Some(slot) => entries.next_value_seed(self.child(slot))?,
+                Some(slot) => entries.next_value_seed(self.at(slot))?,
                 None => _ = entries.next_value::<IgnoredAny>()?,
             }
         }
@@ -295,9 +315,9 @@ impl<'de> Visitor<'de> for Pick<'_> {
 }
 
 /// Reads a key, and gives the child of that name.
-struct Lookup<'a>(&'a [(Word, Slot)], &'a OwnWords);
+struct Lookup<'a, 'b>(&'a mut Pick<'b>);
 
-impl<'de> DeserializeSeed<'de> for Lookup<'_> {
+impl<'de> DeserializeSeed<'de> for Lookup<'_, '_> {
     type Value = Option<Slot>;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
@@ -305,7 +325,7 @@ impl<'de> DeserializeSeed<'de> for Lookup<'_> {
     }
 }
 
-impl Visitor<'_> for Lookup<'_> {
+impl Visitor<'_> for Lookup<'_, '_> {
     type Value = Option<Slot>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -313,9 +333,7 @@ impl Visitor<'_> for Lookup<'_> {
     }
 
     fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
-        let mut children = self.0.iter();
-        let child = children.find(|(word, _)| word.text(self.1) == Some(key));
-        Ok(child.map(|(_, slot)| *slot))
+        Ok(self.0.child_named(key))
     }
 
     fn visit_u64<E: Error>(self, key: u64) -> Result<Self::Value, E> {

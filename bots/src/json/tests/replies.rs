@@ -81,6 +81,36 @@ fn a_broadcast_answers_only_the_bot_that_it_names() {
 }
 
 #[test]
+fn pointers_that_are_written_differently_may_name_one_value() {
+    let watch = "snapshot = '/players/7/seq'\n\
+                 receive = [{ name = 'me', when = '/players/{{ bot }}/hp == 5' }]";
+    let rule = moves("reply = '/players/{{bot}}/seq'");
+    let mut bench = Bench::open(&format!("{watch}\n{rule}"));
+    bench.next();
+    bench.hear(r#"{"players":{"7":{"seq":1,"hp":5},"8":{"seq":0,"hp":1}}}"#);
+    let measured = bench.finish();
+    let counters = ["snapshots", "received.me", "requests_answered.move"];
+    assert_eq!(counters.map(|name| measured.counter(name)), [1; 3]);
+}
+
+#[test]
+fn a_condition_compares_what_was_meant() {
+    for (when, text, holds) in [
+        ("/a == 1.0", r#"{"a":1.0}"#, true),
+        ("/a == 0.50", r#"{"a":0.5}"#, true),
+        ("/a != 1.0", r#"{"a":1}"#, false),
+        ("/a == 1.10", r#"{"a":"1.1"}"#, false),
+        ("/a == 9007199254740993", r#"{"a":9007199254740992}"#, false),
+        (r#"/a != "eA==""#, r#"{"a":"eQ=="}"#, true),
+        ("/a != 1", "{}", false),
+    ] {
+        let mut bench = Bench::open(&format!("snapshot = '{when}'"));
+        bench.hear(text);
+        assert_eq!(bench.finish().counter("snapshots") == 1, holds, "{when}");
+    }
+}
+
+#[test]
 fn joining_goes_step_by_step_and_feeds_later_messages() {
     let mut bench = Bench::open(
         r#"
@@ -180,12 +210,25 @@ fn messagepack_goes_both_ways() {
     );
     // {"b": two bytes, "e": an extension, 7: {"ack": 1}}
     let reply = b"\x83\xa1b\xc4\x02\0\0\xa1e\xd4\x01\0\x07\x81\xa3ack\x01";
-    for bytes in [&[0x91; 100_000][..], &reply[..18], reply] {
+    let (deep, json) = (&[0x91; 100_000][..], br#"{"7":{"ack":1}}"#);
+    for bytes in [deep, &reply[..18], json, &reply.repeat(2), reply] {
         bench.call(|bot, cx| bot.on_message(Message::Binary(bytes), cx));
     }
     let measured = bench.finish();
     assert_eq!(account(&measured), [1, 1, 0, 0, 0]);
-    assert_eq!(measured.counter("messages_unreadable"), 2);
+    assert_eq!(measured.counter("messages_unreadable"), 4);
+}
+
+#[test]
+fn a_list_is_captured_beside_values_that_json_lacks() {
+    let mut bench = Bench::open(
+        "encoding = 'msgpack'\n\
+         join = [{ expect = '/7', capture = { a = '/7' } }, { text = '{{captured.a}}' }]",
+    );
+    // {"b": one byte, 7: [1, 2]}
+    let welcome = b"\x82\xa1b\xc4\x01\0\x07\x92\x01\x02";
+    bench.call(|bot, cx| bot.on_message(Message::Binary(welcome), cx));
+    assert_eq!(bench.log.sent, [b"\x92\x01\x02"]);
 }
 
 #[test]
