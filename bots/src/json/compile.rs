@@ -89,8 +89,26 @@ fn check_outline(config: &Config) -> Result<(), Mistake> {
     if let Some(timeout) = config.timeout {
         check_timeout(timeout).map_err(Mistake::at("driver", "timeout"))?;
     }
+    check_replies_differ(&config.send)?;
     check_names("send", config.send.iter().map(|table| &table.name))?;
     check_names("receive", config.receive.iter().map(|table| &table.name))
+}
+
+/// Without a seq to tell them apart, one message would answer a request of each kind.
+fn check_replies_differ(tables: &[SendTable]) -> Result<(), Mistake> {
+    let mut seen = BTreeMap::new();
+    for (index, table) in tables.iter().enumerate() {
+        if let (None, Some(expect)) = (&table.reply, &table.expect)
+            && let Some(other) = seen.insert(expect.trim(), &table.name)
+        {
+            let advice = format!(
+                "`{other}` expects the same, so one reply would count for both; add `reply`, \
+                 or a test that tells them apart"
+            );
+            return Err(Mistake::new(format!("driver.send.{index}.expect"), advice));
+        }
+    }
+    Ok(())
 }
 
 fn check_names<'a>(kind: &str, names: impl Iterator<Item = &'a String>) -> Result<(), Mistake> {

@@ -39,6 +39,7 @@ fn a_mistake_is_found_before_the_run() {
         (send("text = '1'").replace("'m'", "'a b'"), "send.0.name: `a b` must be"),
         (send("text = '1' }, { name = 'm', rate = 1, text = '1'"), "send.1.name: `m` is the name of an earlier"),
         ("join = [{ text = '{{captured.a}}', expect = '/a', capture = { a = '/a' } }]".into(), "join.0.text: nothing captures `a`"),
+        (send("text = '1', expect = '/ok' }, { name = 'n', rate = 1, text = '2', expect = '/ok'"), "send.1.expect: `m` expects the same"),
         ("join = [{}]".into(), "a step needs"),
         ("snapshot = '/a'\nwalk.radius = 0".into(), "walk.radius: 0 is out of range"),
         ("snapshot = '/a'\ntarget = 'ws://h/{{captured.t}}'".into(), "target.0: nothing captures `t`"),
