@@ -221,11 +221,14 @@ impl Compiler<'_> {
     }
 
     fn outgoing(&mut self, text: &str, raw: Option<bool>) -> Result<Outgoing, String> {
-        let template = Template::parse(text, Syntax::Json, &mut self.names)?;
-        let encoding = match raw {
-            Some(true) => Encoding::Json,
-            _ => template.check_json().map(|()| self.config.encoding)?,
+        let (syntax, encoding) = match raw {
+            Some(true) => (Syntax::Raw, Encoding::Json),
+            _ => (Syntax::Json, self.config.encoding),
         };
+        let template = Template::parse(text, syntax, &mut self.names)?;
+        if syntax == Syntax::Json {
+            template.check_json()?;
+        }
         Ok(Outgoing { template, encoding })
     }
 

@@ -110,7 +110,7 @@ fn body(
         true => "application/json",
         false => "application/x-www-form-urlencoded",
     };
-    let syntax = match named.map_or(implied, |(_, value)| value) {
+    let syntax = match named.map_or(implied, |(_, value)| value).to_lowercase() {
         kind if kind.contains("json") => Syntax::Json,
         kind if kind.contains("urlencoded") => Syntax::Form,
         _ => Syntax::Plain,
@@ -174,7 +174,9 @@ impl Source {
             Self::Header(name) => headers(name.as_str())
                 .next()
                 .ok_or_else(|| lacks("no header", name))?,
+            // A server may clear a cookie and then set it, and the last word holds.
             Self::Cookie(name) => headers("set-cookie")
+                .rev()
                 .find_map(|line| {
                     line.split(';')
                         .next()?

@@ -17,6 +17,8 @@ const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
     Json,
+    /// Plain text, which may lead up to JSON, as in `42["move",1]`.
+    Raw,
     Url,
     Form,
     Header,
@@ -66,12 +68,12 @@ impl Template {
     pub(super) fn check_json(&self) -> Result<(), String> {
         let mut sample = String::new();
         for (lead, field, place) in &self.parts {
-            let is_digits = matches!(field, Field::Bot | Field::Session | Field::Seq);
             sample += lead;
             // `null` joins with nothing around it to make a number, and `?` with no backslash.
-            sample += match place {
-                _ if is_digits => "1",
-                Place::JsonValue => "null",
+            sample += match (field, place) {
+                (Field::Bot | Field::Session, _) => "0",
+                (Field::Seq, _) => "1",
+                (_, Place::JsonValue) => "null",
                 _ => "?",
             };
         }
@@ -97,11 +99,12 @@ pub(super) fn opening(text: &str) -> Option<usize> {
 
 impl Syntax {
     fn place_after(self, written: &str) -> Place {
-        let after_scheme = written.split_once("://").map_or(written, |(_, rest)| rest);
+        let is_past_host = || written.replacen("://", "", 1).contains(['/', '?']);
         match self {
-            Self::Json if ends_in_string(written) => Place::JsonString,
-            Self::Json => Place::JsonValue,
-            Self::Url if after_scheme.contains(['/', '?']) => Place::UrlPart,
+            Self::Raw if !written.contains(['{', '[', '"']) => Place::Plain,
+            Self::Json | Self::Raw if ends_in_string(written) => Place::JsonString,
+            Self::Json | Self::Raw => Place::JsonValue,
+            Self::Url if is_past_host() => Place::UrlPart,
             Self::Form => Place::UrlPart,
             Self::Url | Self::Header => Place::Line,
             Self::Plain => Place::Plain,

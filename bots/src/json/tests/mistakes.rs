@@ -17,6 +17,7 @@ fn a_mistake_is_found_before_the_run() {
         (send("text = '{\"a\":{{seq}'"), "has no }} to close it"),
         (send("text = '{\"a\":{{seq}}'"), "this is not JSON: EOF"),
         (send("text = '[1{{env.X}}]'"), "this is not JSON"),
+        (send("text = '[{{bot}}000]'"), "invalid number at line 1 column 3 of [0000]"),
         (send("text = '{{random(6,1)}}'"), "its lowest and its highest"),
         (send("text = '{{random(0,inf)}}'"), "its lowest and its highest"),
         (send("text = '{{choice()}}'"), "choice needs values"),

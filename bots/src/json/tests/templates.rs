@@ -24,6 +24,26 @@ fn values_are_escaped_for_their_place_in_json() {
 }
 
 #[test]
+fn a_raw_message_is_plain_until_its_json_begins() {
+    let text = r#"AUTH {{profile}} ["{{profile}}",{{profile}}]"#;
+    let mut bench = Bench::open(&format!(
+        "encoding = 'msgpack'\n{}\nraw = true",
+        sends(text)
+    ));
+    assert_eq!(bench.next_bytes(), br#"AUTH 4g ["4g","4g"]"#);
+}
+
+#[test]
+fn a_login_is_escaped_however_its_url_and_type_are_written() {
+    let login = r#"login = { url = '/in?next=app://{{env.X}}', body = '[{{env.X}}]', headers = { Content-Type = 'Application/JSON' } }"#;
+    let mut bot = client(&format!("{login}\n{}", sends("1")), 1);
+    let request = bot.login("ws://h").unwrap();
+    assert_eq!(request.url, format!("http://h/in?next=app://{ESCAPED}"));
+    let body: Value = serde_json::from_slice(&request.body).unwrap();
+    assert_eq!(body, json!([AWKWARD]));
+}
+
+#[test]
 fn times_are_those_of_the_schedule() {
     let mut bench = Bench::open(&sends("[{{time}},{{time_us}},{{elapsed}}]").replace("10", "3"));
     bench.next();
@@ -101,7 +121,9 @@ fn a_message_waits_for_what_it_needs() {
 fn answer(body: &str) -> HttpResponse {
     HttpResponse {
         status: 200,
-        headers: vec![("set-cookie".into(), "sid=c00kie; Path=/".into())],
+        headers: ["sid=; Max-Age=0", "sid=c00kie; Path=/", "sid2=x"]
+            .map(|line| ("set-cookie".into(), line.into()))
+            .into(),
         body: body.into(),
     }
 }
