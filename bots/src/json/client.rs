@@ -9,7 +9,7 @@ use lagswarm_shared::time::Time;
 use super::config::Encoding;
 use super::ledger::Ledger;
 use super::script::{
-    Capture, Echo, Outgoing, SKIPPED, SNAPSHOT_GAP, SNAPSHOTS, Script, UNREADABLE,
+    Capture, Echo, JOIN_ANSWER, Outgoing, SKIPPED, SNAPSHOT_GAP, SNAPSHOTS, Script, UNREADABLE,
 };
 use super::select::{Found, Reading};
 use super::values::Values;
@@ -259,7 +259,7 @@ impl State {
             Some(Capture { pointer, .. }) => {
                 let step = step + 1;
                 let detail = format!("the answer to join step {step} has nothing at {pointer}");
-                cx.fail("join_answer", &detail);
+                cx.fail(JOIN_ANSWER, &detail);
             }
             None => self.join_from(step + 1, script, cx),
         }

@@ -13,6 +13,8 @@ pub(super) const SNAPSHOT_GAP: &str = "snapshot_gap";
 pub(super) const SNAPSHOTS: &str = "snapshots";
 pub(super) const UNREADABLE: &str = "messages_unreadable";
 pub(super) const SKIPPED: &str = "messages_skipped";
+/// Why a bot gives up when the answer to a join step lacks what is to be captured.
+pub(super) const JOIN_ANSWER: &str = "join_answer";
 
 pub(super) struct Script {
     pub(super) encoding: Encoding,
@@ -174,11 +176,17 @@ impl Script {
     }
 
     pub(super) fn counters(&self) -> Vec<String> {
+        let mut answers = self.join.iter().flat_map(|step| &step.answer);
+        let can_lack = answers.any(|answer| !answer.captures.is_empty());
+        let failing = self.pushes.iter().filter(|push| push.failure.is_some());
+        let reasons =
+            (failing.map(|push| push.name.as_str())).chain(can_lack.then_some(JOIN_ANSWER));
         (self.replies().flat_map(|reply| reply.counters.all()))
             .chain(self.pushes.iter().map(|push| push.counter.as_str()))
             .chain(self.snapshot.as_ref().map(|_| SNAPSHOTS))
             .chain([UNREADABLE, SKIPPED])
             .map(Into::into)
+            .chain(reasons.map(|reason| format!("disconnects.{reason}")))
             .collect()
     }
 }

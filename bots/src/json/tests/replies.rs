@@ -159,6 +159,9 @@ fn a_refusal_in_a_message_names_its_cause() {
             (bench.log.failure.as_deref(), bench.log.joined),
             (Some(cause), false)
         );
+        // So that a threshold can name it.
+        let counter = format!("disconnects.{}", cause.split(':').next().unwrap());
+        assert!(driver(toml).unwrap().counters().contains(&counter));
     }
 }
 
