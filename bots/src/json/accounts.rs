@@ -1,5 +1,7 @@
 //! A CSV file of accounts, as people and spreadsheets write it.
 
+use std::cmp::Reverse;
+
 use csv::{ReaderBuilder, StringRecord, Trim};
 
 use super::config::Config;
@@ -79,7 +81,9 @@ fn parse(text: &str, columns: &[String]) -> Result<Vec<Vec<String>>, String> {
         let top = records(text, delimiter).take(MAX_ROWS_ABOVE).enumerate();
         top.map(move |(index, row)| (delimiter, index, row))
     });
-    let best = candidates.min_by_key(|(_, index, row)| (columns.len() - known(row), *index));
+    // Names ignore punctuation, so with the wrong separator `user;` is one column that fits too.
+    let best = candidates
+        .min_by_key(|(_, index, row)| (columns.len() - known(row), *index, Reverse(row.len())));
     let (delimiter, above, header) = best.ok_or("the file is empty")?;
     let indices = columns
         .iter()

@@ -196,3 +196,15 @@ fn accounts_are_read_as_spreadsheets_write_them() {
         assert_eq!(Bench::open(&toml).next(), json!(["bob", "p,1"]), "{csv}");
     }
 }
+
+#[test]
+fn one_named_column_is_cut_at_its_separator() {
+    for csv in [
+        "user;\nann;\nbob;\n",
+        "|user\n0|ann\n1|bob\n",
+        "user\na;n\nbob\n",
+    ] {
+        let toml = format!("accounts = {csv:?}\n{}", sends("{{account.user}}"));
+        assert_eq!(Bench::open(&toml).next(), "bob", "{csv}");
+    }
+}
