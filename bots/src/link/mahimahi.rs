@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::num::IntErrorKind;
 use std::path::Path;
+use std::time::Duration;
 
-/// The largest trace file.
-pub const MAX_TRACE_BYTES: u64 = 64 << 20;
+const MAX_TRACE_BYTES: u64 = 64 << 20;
 
 /// A recording of what a link carried. It starts again after its last line.
 #[derive(Debug, PartialEq, Eq)]
@@ -13,12 +14,13 @@ pub struct Trace {
     path: String,
     /// In rising order; the last is above 0.
     millis: Vec<u32>,
+    longest_gap: Duration,
 }
 
 /// Reads the text of a trace.
 ///
 /// # Errors
-/// The file cannot be read, is not UTF-8, or is over [`MAX_TRACE_BYTES`].
+/// The file cannot be read, is not UTF-8, or is too large.
 pub fn read_trace_file(path: &Path) -> io::Result<String> {
     let text = io::read_to_string(File::open(path)?.take(MAX_TRACE_BYTES + 1))?;
     if text.len() as u64 > MAX_TRACE_BYTES {
@@ -32,33 +34,44 @@ pub fn read_trace_file(path: &Path) -> io::Result<String> {
 
 impl Trace {
     pub(super) fn parse(path: &str, text: &str) -> Result<Self, String> {
-        let mut millis = Vec::new();
+        let (mut millis, mut longest_gap) = (Vec::new(), Duration::ZERO);
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         for (line, number) in text.split(['\n', '\r']).map(str::trim).zip(1..) {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let Ok(time) = line.parse() else {
+            let time = line.parse::<u32>().map_err(|error| {
                 let start: String = line.escape_debug().take(40).collect();
-                return Err(format!(
-                    "line {number}: `{start}` is not a whole number of milliseconds"
-                ));
-            };
-            if millis.last().is_some_and(|&last| time < last) {
+                let why = match error.kind() {
+                    IntErrorKind::PosOverflow => "is over 49 days; count from the trace's start",
+                    _ => "is not a whole number of milliseconds",
+                };
+                format!("line {number}: `{start}` {why}")
+            })?;
+            let Some(gap) = time.checked_sub(millis.last().copied().unwrap_or(0)) else {
                 return Err(format!("line {number}: time goes backwards"));
-            }
+            };
+            longest_gap = longest_gap.max(Duration::from_millis(gap.into()));
             millis.push(time);
         }
-        if millis.last().is_none_or(|&last| last == 0) {
+        if longest_gap.is_zero() {
             return Err("a trace needs at least one time above 0".into());
         }
-        let path = path.into();
-        Ok(Self { path, millis })
+        Ok(Self {
+            path: path.into(),
+            millis,
+            longest_gap,
+        })
     }
 
     /// Where it came from, as the profile wrote it.
-    pub fn path(&self) -> &str {
+    pub(super) fn path(&self) -> &str {
         &self.path
+    }
+
+    /// The longest time in which nothing passes.
+    pub(super) fn longest_gap(&self) -> Duration {
+        self.longest_gap
     }
 
     pub(super) fn period_us(&self) -> u64 {

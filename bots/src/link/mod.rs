@@ -15,7 +15,7 @@ mod spec;
 mod tests;
 
 pub(crate) use lane::Lane;
-pub use mahimahi::{MAX_TRACE_BYTES, Trace, read_trace_file};
+pub use mahimahi::{Trace, read_trace_file};
 pub use presets::{Preset, default_mix, preset, presets};
-pub use profile::{Bandwidth, Direction, MAX_PROFILES, Period, Profile, ProfileError, mix};
-pub use spec::{KEYS, ReadTrace};
+pub use profile::{Bandwidth, Direction, Period, Profile, ProfileError, mix};
+pub use spec::ReadTrace;

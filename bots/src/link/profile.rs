@@ -6,7 +6,9 @@ use std::time::Duration;
 use super::Trace;
 
 /// The most profiles in one run. Each has histograms of its own on every worker.
-pub const MAX_PROFILES: usize = 64;
+const MAX_PROFILES: usize = 64;
+/// The longest that any one setting holds a message up.
+pub(super) const MAX_DELAY: Duration = Duration::from_secs(60);
 /// The name of a profile that was given none.
 pub(super) const UNNAMED: &str = "custom";
 
@@ -92,7 +94,11 @@ impl Profile {
     /// How long an answer can be expected to take at worst. Time-outs are longer by this much,
     /// so that the server is not blamed for the emulated network.
     pub(crate) fn allowance(&self) -> Duration {
-        let one_way = |d: &Direction| 2 * d.delay + 3 * d.jitter + d.spike;
+        let gap = |d: &Direction| match &d.bandwidth {
+            Bandwidth::Trace(trace) => trace.longest_gap().min(MAX_DELAY),
+            Bandwidth::Unlimited | Bandwidth::Rate(_) => Duration::ZERO,
+        };
+        let one_way = |d: &Direction| 2 * d.delay + 3 * d.jitter + d.spike + gap(d);
         let outage = self.up.outages.length.max(self.down.outages.length);
         one_way(&self.up) + one_way(&self.down) + outage
     }
@@ -101,7 +107,7 @@ impl Profile {
 /// Makes profiles fit to share a run: unnamed ones are numbered, and those of weight 0 left out.
 ///
 /// # Errors
-/// Two have one name, none is left, or there are more than [`MAX_PROFILES`].
+/// Two have one name, none is left, or there are too many.
 pub fn mix(mut profiles: Vec<Profile>) -> Result<Vec<Profile>, ProfileError> {
     profiles.retain(|profile| profile.weight > 0);
     if !(1..=MAX_PROFILES).contains(&profiles.len()) {

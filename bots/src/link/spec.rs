@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use lagswarm_shared::units::{self, format_duration};
 
-use super::profile::UNNAMED;
+use super::profile::{MAX_DELAY, UNNAMED};
 use super::{Bandwidth, Direction, Profile, ProfileError, Trace, preset, presets, read_trace_file};
 
 /// Gives the text of the Mahimahi trace at a path.
 pub type ReadTrace<'a> = &'a dyn Fn(&str) -> io::Result<String>;
 
 /// The keys of a profile. All after `rtt` may be given for one direction, as `up.KEY` or `down.KEY`.
-pub const KEYS: &[&str] = &[
+const KEYS: &[&str] = &[
     "name",
     "weight",
     "base",
@@ -36,7 +36,6 @@ pub const KEYS: &[&str] = &[
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_WEIGHT: u32 = 1_000_000;
-const MAX_DELAY: Duration = Duration::from_secs(60);
 const MAX_LOSS: f64 = 0.9;
 const MAX_BURST: f64 = 1000.0;
 
@@ -90,7 +89,7 @@ impl Profile {
         Self::from_pairs(&pairs, read_trace)
     }
 
-    /// Builds a profile from [`KEYS`] and their values, in any order. What is not named is zero,
+    /// Builds a profile from keys and their values, in any order. What is not named is zero,
     /// or as in the preset that `base` names.
     ///
     /// # Errors

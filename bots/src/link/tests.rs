@@ -15,6 +15,8 @@ fn parse(spec: &str) -> Result<Profile, ProfileError> {
         "gaps" => Ok("\u{feff}100\r\n100\r\n\r\n 1000 \r\n".into()),
         "backwards" => Ok("5\n4\n".into()),
         "words" => Ok("5\nfast\n".into()),
+        "dated" => Ok("1700000000000\n".into()),
+        "asleep" => Ok("1\n4000000000\n".into()),
         "empty" => Ok("\n".into()),
         _ => Err(io::ErrorKind::NotFound.into()),
     })
@@ -158,6 +160,15 @@ fn a_trace_carries_what_it_recorded() {
 }
 
 #[test]
+fn the_server_is_not_blamed_for_a_gap_in_a_trace() {
+    let allowance = |spec| parse(spec).unwrap().allowance().as_secs_f64() * 1e3;
+    let spec = "rtt=20ms,up.trace=gaps";
+    let slowest = delays(spec, 100, 1010).into_iter().fold(0.0, f64::max);
+    assert!((900.0..=allowance(spec)).contains(&slowest), "{slowest}");
+    assert_eq!(allowance("down.trace=asleep"), 60_000.0);
+}
+
+#[test]
 fn spikes_and_outages_take_their_share_of_the_time() {
     let spiky = delays(
         "rtt=20ms,spike=100ms,spike_for=1s,spike_every=10s",
@@ -243,6 +254,7 @@ fn a_refusal_names_the_fault_and_what_is_allowed() {
         ("trace=missing", "trace: missing: entity not found"),
         ("trace=backwards", "line 2: time goes backwards"),
         ("trace=words", "line 2: `fast`"),
+        ("trace=dated", "count from the trace's start"),
         ("trace=empty", "at least one time"),
         ("name=a\u{1b}b", "no comma or control"),
     ];
