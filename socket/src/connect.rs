@@ -12,6 +12,8 @@ use rustls::pki_types::ServerName;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::Mutex;
+use tokio::time::error::Elapsed;
+use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
@@ -36,6 +38,15 @@ struct Shared {
     names: Mutex<HashMap<String, (Instant, Vec<IpAddr>)>>,
 }
 
+/// What an attempt is waiting for. A full listen queue and a slow handler need different cures.
+#[derive(Clone, Copy)]
+enum Stage {
+    Name,
+    Tcp,
+    Tls,
+    Request,
+}
+
 impl Connector {
     /// Trusts the PEM certificates in `ca_file`, or without one the system's roots.
     ///
@@ -58,6 +69,7 @@ impl Connector {
         request: &Request,
         limits: Limits,
     ) -> Result<Connection, ConnectError> {
+        let mut stage = Stage::Name;
         let attempt = async {
             let key = generate_key();
             let upgrade = [
@@ -66,7 +78,8 @@ impl Connector {
                 ("sec-websocket-version", "13"),
                 ("sec-websocket-key", &key),
             ];
-            let mut reader = self.send(request, &request.head("GET", &upgrade)?).await?;
+            let head = request.head("GET", &upgrade)?;
+            let mut reader = self.send(request, &head, &mut stage).await?;
             check_upgrade(request, &key, &reader.read_response().await?)?;
             Ok(Connection {
                 reader,
@@ -75,7 +88,8 @@ impl Connector {
                 guard: None,
             })
         };
-        in_time(request, attempt).await
+        let outcome = timeout(request.timeout, attempt).await;
+        conclude(request, stage, outcome)
     }
 
     /// Makes one HTTP request on a connection of its own. Any status is an answer.
@@ -88,6 +102,7 @@ impl Connector {
         method: &str,
         body: &[u8],
     ) -> Result<Response, ConnectError> {
+        let mut stage = Stage::Name;
         let attempt = async {
             let bad_method =
                 |_| ConnectError::new(Cause::BadRequest, format!("{method:?} is no HTTP method"));
@@ -98,23 +113,28 @@ impl Connector {
                 fixed.push(("content-length", &length));
             }
             let message = [&request.head(method.as_str(), &fixed)?, body].concat();
-            let mut reader = self.send(request, &message).await?;
+            let mut reader = self.send(request, &message, &mut stage).await?;
             let mut response = reader.read_response().await?;
             if method != Method::HEAD {
                 response.body = reader.read_body(&response).await?;
             }
             Ok(response)
         };
-        in_time(request, attempt).await
+        let outcome = timeout(request.timeout, attempt).await;
+        conclude(request, stage, outcome)
     }
 
     async fn send(
         &self,
         request: &Request,
         message: &[u8],
+        stage: &mut Stage,
     ) -> Result<Reader<Transport>, ConnectError> {
-        let tcp = self.dial(request).await?;
+        let ips = self.resolve(&request.url).await?;
+        *stage = Stage::Tcp;
+        let tcp = dial(request, ips).await?;
         let mut transport = if request.url.secure {
+            *stage = Stage::Tls;
             let name = ServerName::try_from(request.url.host.clone());
             let name =
                 name.map_err(|error| ConnectError::new(Cause::BadRequest, error.to_string()))?;
@@ -125,29 +145,10 @@ impl Connector {
         } else {
             Transport::Plain(tcp)
         };
+        *stage = Stage::Request;
         transport.write_all(message).await?;
         transport.flush().await?;
         Ok(Reader::new(transport))
-    }
-
-    async fn dial(&self, request: &Request) -> Result<TcpStream, ConnectError> {
-        let mut failure: Option<ConnectError> = None;
-        for ip in self.resolve(&request.url).await? {
-            if request
-                .source
-                .is_some_and(|source| source.is_ipv4() != ip.is_ipv4())
-            {
-                continue;
-            }
-            match dial_address(SocketAddr::new(ip, request.url.port), request.source).await {
-                Ok(stream) => return Ok(stream),
-                // IPv6 is often not set up, and its error would hide the one that matters.
-                Err(_) if failure.is_some() && ip.is_ipv6() => {}
-                Err(error) => failure = Some(error),
-            }
-        }
-        let mismatch = "the source address and the host are not both IPv4 or both IPv6";
-        Err(failure.unwrap_or_else(|| ConnectError::new(Cause::SourceAddress, mismatch)))
     }
 
     async fn resolve(&self, url: &Url) -> Result<Vec<IpAddr>, ConnectError> {
@@ -173,6 +174,26 @@ impl Connector {
         names.insert(url.host.clone(), (Instant::now(), ips.clone()));
         Ok(ips)
     }
+}
+
+async fn dial(request: &Request, ips: Vec<IpAddr>) -> Result<TcpStream, ConnectError> {
+    let mut failure: Option<ConnectError> = None;
+    for ip in ips {
+        if request
+            .source
+            .is_some_and(|source| source.is_ipv4() != ip.is_ipv4())
+        {
+            continue;
+        }
+        match dial_address(SocketAddr::new(ip, request.url.port), request.source).await {
+            Ok(stream) => return Ok(stream),
+            // IPv6 is often not set up, and its error would hide the one that matters.
+            Err(_) if failure.is_some() && ip.is_ipv6() => {}
+            Err(error) => failure = Some(error),
+        }
+    }
+    let mismatch = "the source address and the host are not both IPv4 or both IPv6";
+    Err(failure.unwrap_or_else(|| ConnectError::new(Cause::SourceAddress, mismatch)))
 }
 
 async fn dial_address(
@@ -204,19 +225,22 @@ async fn dial_address(
     Ok(stream)
 }
 
-async fn in_time<T>(
+/// Names the host in a failure, and the stage in a time-out.
+fn conclude<T>(
     request: &Request,
-    attempt: impl Future<Output = Result<T, ConnectError>>,
+    stage: Stage,
+    outcome: Result<Result<T, ConnectError>, Elapsed>,
 ) -> Result<T, ConnectError> {
-    let late = |_| {
-        Err(ConnectError::new(
-            Cause::Timeout,
-            format!("no answer within {:?}", request.timeout),
-        ))
-    };
-    let outcome = tokio::time::timeout(request.timeout, attempt)
-        .await
-        .unwrap_or_else(late);
+    let outcome = outcome.unwrap_or_else(|_| {
+        let (cause, asked) = match stage {
+            Stage::Name => (Cause::Dns, "the look-up of its name"),
+            Stage::Tcp => (Cause::Timeout, "the TCP handshake"),
+            Stage::Tls => (Cause::Timeout, "the TLS handshake"),
+            Stage::Request => (Cause::Timeout, "the request"),
+        };
+        let detail = format!("no answer within {:?} to {asked}", request.timeout);
+        Err(ConnectError::new(cause, detail))
+    });
     outcome.map_err(|error| ConnectError::new(error.cause, format!("{}: {error}", request.url)))
 }
 
@@ -249,4 +273,54 @@ fn check_upgrade(request: &Request, key: &str, response: &Response) -> Result<()
         return Ok(());
     };
     Err(ConnectError::new(Cause::Handshake, why))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_time_out_says_what_was_awaited() {
+        let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let (connector, port) = (Connector::default(), mute.local_addr().unwrap().port());
+        let _stuck_look_up = connector.0.names.lock().await;
+        for (origin, cause, awaited) in [
+            ("ws://localhost", Cause::Dns, "the look-up of its name"),
+            ("wss://127.0.0.1", Cause::Timeout, "the TLS handshake"),
+            ("ws://127.0.0.1", Cause::Timeout, "the request"),
+        ] {
+            let mut request = Request::new(&format!("{origin}:{port}")).unwrap();
+            request.timeout = Duration::from_millis(100);
+            let error = (connector.connect(&request, Limits::default()).await).unwrap_err();
+            assert!(
+                error.cause == cause && error.detail.ends_with(awaited),
+                "{error}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_handshake_is_answered_as_it_was_asked() {
+        let mut request = Request::new("ws://localhost").unwrap();
+        request.subprotocols = vec!["a".into(), "b".into()];
+        let accept = derive_accept_key(b"key");
+        for (answer, refusal) in [
+            ([&*accept, "b", ""], None),
+            (["other", "b", ""], Some("Sec-WebSocket-Accept is wrong")),
+            ([&*accept, "c", ""], Some("none of the subprotocols")),
+            ([&*accept, "a", "permessage-deflate"], Some("extension")),
+        ] {
+            let names =
+                ["Accept", "Protocol", "Extensions"].map(|it| format!("Sec-WebSocket-{it}"));
+            let response = Response {
+                status: 101,
+                headers: names.into_iter().zip(answer.map(String::from)).collect(),
+                body: Vec::new(),
+            };
+            match (check_upgrade(&request, "key", &response).err(), refusal) {
+                (Some(error), Some(why)) => assert!(error.detail.contains(why), "{error}"),
+                (error, why) => assert_eq!((error, why), (None, None)),
+            }
+        }
+    }
 }

@@ -52,7 +52,7 @@ impl Cause {
     }
 
     /// The cause behind an error of the system or of TLS.
-    pub fn of(error: &io::Error) -> Self {
+    pub(crate) fn of(error: &io::Error) -> Self {
         let tls = error.get_ref().and_then(|inner| inner.downcast_ref());
         match (tls, Errno::from_io_error(error), error.kind()) {
             (Some(rustls::Error::InvalidCertificate(_)), ..) => Self::Certificate,

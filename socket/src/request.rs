@@ -70,11 +70,6 @@ impl Url {
     pub fn host(&self) -> &str {
         &self.host
     }
-
-    /// Whether it is `wss` or `https`.
-    pub fn is_secure(&self) -> bool {
-        self.secure
-    }
 }
 
 impl fmt::Display for Url {
