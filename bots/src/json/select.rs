@@ -4,6 +4,7 @@
 use std::fmt::{self, Write};
 use std::iter::successors;
 
+use rmp_serde::decode::Error::InvalidMarkerRead;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
@@ -168,10 +169,12 @@ fn decode(message: Message<'_>, encoding: Encoding, root: Pick<'_>) -> Option<()
         (Message::Text(text), _) => text,
         (Message::Binary(bytes), Encoding::Json) => str::from_utf8(bytes).ok()?,
         (Message::Binary(bytes), Encoding::Msgpack) => {
-            let mut reader = rmp_serde::Deserializer::new(bytes);
+            let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
             reader.set_max_depth(MAX_DEPTH);
             root.deserialize(&mut reader).ok()?;
-            return reader.get_ref().is_empty().then_some(());
+            // The reader that copies nothing does not tell what is left, so ask it for more.
+            let more = bool::deserialize(&mut reader);
+            return matches!(more, Err(InvalidMarkerRead(_))).then_some(());
         }
     };
     let mut reader = serde_json::Deserializer::from_str(text);
