@@ -1,6 +1,9 @@
 //! What comes before a connection is open: a login over HTTP, and the WebSocket handshake.
+//!
+//! These types hold passwords and tokens, so none is `Debug`.
 
-/// A login or matchmaking request. It does not cross the emulated network.
+/// A login or matchmaking request. It does not cross the emulated network, and a redirect is
+/// not followed.
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HttpRequest {
@@ -48,7 +51,7 @@ pub struct HttpResponse {
     pub status: u16,
     /// Names, in lower case, and values.
     pub headers: Vec<(String, String)>,
-    /// The whole body.
+    /// The whole body, of at most 1 MiB.
     pub body: Vec<u8>,
 }
 
@@ -60,6 +63,6 @@ pub struct Handshake {
     pub url: String,
     /// Names and values.
     pub headers: Vec<(String, String)>,
-    /// The subprotocols to offer.
+    /// The subprotocols to offer. If there are any, the server must choose one.
     pub subprotocols: Vec<String>,
 }

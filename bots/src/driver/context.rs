@@ -31,8 +31,9 @@ impl Context<'_> {
         self.now
     }
 
-    /// When this call should have come. Count latency from here, and plan the next wake from
-    /// here, so that a late swarm neither hides a delay nor slows its schedule.
+    /// When this call should have come; never after [`now`](Self::now). A latency runs from the
+    /// `due` of its request to the `now` of its answer. Plan the next wake from here too, so that
+    /// a late swarm neither hides a delay nor slows its schedule.
     pub fn due(&self) -> Time {
         self.due
     }
@@ -58,7 +59,7 @@ impl Context<'_> {
         self.host.joined();
     }
 
-    /// Adds a sample to a metric.
+    /// Adds a sample to a metric. The run's figures leave out those of the ramp.
     pub fn record(&mut self, metric: &str, value: Duration) {
         self.host.recorder().record(metric, value);
     }
@@ -68,12 +69,13 @@ impl Context<'_> {
         self.host.recorder().count(counter, gain);
     }
 
-    /// Leaves in good order, after what has been sent.
+    /// Leaves in good order, after what has been sent. No further message or wake comes.
     pub fn close(&mut self) {
         self.host.close();
     }
 
-    /// Gives the connection up. It counts as `disconnects.REASON`; `detail` tells the user why.
+    /// Gives the connection up, which fails the run. It counts as `disconnects.REASON`, with `_`
+    /// for all but ASCII letters and digits. `detail` tells the user why, and is stored with the run.
     pub fn fail(&mut self, reason: &str, detail: &str) {
         self.host.fail(reason, detail);
     }

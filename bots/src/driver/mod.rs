@@ -1,7 +1,7 @@
 //! What the engine asks of a game's client: a [`Driver`] that makes [`Bot`]s.
 //!
-//! A bot does no I/O and reads no clock. The engine calls it, and it answers through a
-//! [`Context`]. Everything that it sends or receives crosses its own emulated network.
+//! The engine calls a bot, and it answers through a [`Context`]. Every message that it sends or
+//! receives crosses its own emulated network.
 
 mod connect;
 mod context;
@@ -21,20 +21,29 @@ pub trait Driver: Send + Sync + 'static {
     /// Makes the client for one connection. A bot that reconnects is made anew.
     fn bot(&self, info: &BotInfo) -> Self::Bot;
 
-    /// The metrics that its bots record, so that thresholds can name them.
+    /// The metrics that its bots record, so that thresholds can name them. Make a name of letters,
+    /// digits, `_` and `.`. A built-in one, such as `rtt`, gets its place in the report.
     fn metrics(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// The counters that its bots add to. They are reported even at 0.
+    /// The counters that its bots add to, likewise, with `disconnects.REASON` for each reason that
+    /// they give to [`Context::fail`]. They are reported even at 0.
     fn counters(&self) -> Vec<String> {
         Vec::new()
     }
 }
 
 /// One client, from before its connection opens to its end.
+///
+/// It does no I/O and reads no clock, and it must not block: it shares its thread with many others.
+/// The engine calls the methods in the order in which they stand here, with messages and wakes as
+/// they come. If the login or the handshake fails, the bot is dropped with no further call.
+///
+/// Later releases may add methods to this trait and to [`Driver`], always with a default.
 pub trait Bot: 'static {
-    /// The HTTP request to make before connecting to `target`, if any: a login, or matchmaking.
+    /// The HTTP request to make before connecting, if any: a login, or matchmaking. `target` is
+    /// the URL that the run has for this bot.
     fn login(&mut self, _target: &str) -> Option<HttpRequest> {
         None
     }
@@ -51,12 +60,6 @@ pub trait Bot: 'static {
     /// The bot is about to connect, and may change the run's URL, headers and subprotocols.
     fn on_connect(&mut self, _handshake: &mut Handshake) {}
 
-    /// Its passwords and tokens. If the server quotes one when it closes the connection, it is
-    /// blotted out of the results.
-    fn secrets(&self) -> Vec<String> {
-        Vec::new()
-    }
-
     /// The connection is open.
     fn on_open(&mut self, cx: &mut Context<'_>);
 
@@ -66,13 +69,21 @@ pub trait Bot: 'static {
     /// The time asked for with [`Context::wake_at`] has come.
     fn on_wake(&mut self, _cx: &mut Context<'_>) {}
 
-    /// The bot's time is up. It should start nothing new, and call [`Context::close`] once its
-    /// last answers are in; the engine closes it after a grace period otherwise.
+    /// The time is up for a bot that has joined. It should start nothing new, and call
+    /// [`Context::close`] once its last answers are in; the engine closes it after the scenario's
+    /// `connection.drain` otherwise. Messages and wakes go on until then.
     fn on_stop(&mut self, cx: &mut Context<'_>) {
         cx.close();
     }
 
+    /// Its passwords and tokens, asked for when its connection has failed. They are blotted out of
+    /// the reason that the server or the bot gave.
+    fn secrets(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The last call, for a bot that was opened: the time to account for what is unanswered.
+    /// Nothing can be sent any more.
     fn on_close(&mut self, _ending: Ending, _cx: &mut Context<'_>) {}
 }
 
@@ -92,7 +103,7 @@ pub struct BotInfo {
     pub epoch: SystemTime,
 }
 
-/// One WebSocket message.
+/// One whole message. Other transports may add kinds; [`as_bytes`](Self::as_bytes) reads any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Message<'a> {
@@ -119,6 +130,7 @@ impl<'a> Message<'a> {
 pub enum Ending {
     /// The bot left, or its time and its grace period were up.
     Finished,
-    /// The connection broke, the server closed it, or the bot gave it up with [`Context::fail`].
+    /// Any other end: the connection broke or a storm cut it, the server closed it or never let
+    /// the bot in, or the bot gave it up with [`Context::fail`].
     Lost,
 }
