@@ -65,7 +65,7 @@ class Server:
     async def handle(self, socket: ServerConnection) -> None:
         """Serves one WebSocket."""
         with suppress(ConnectionClosed):
-            if socket.request is not None and socket.request.path == "/telemetry":
+            if socket.request is not None and urlsplit(socket.request.path).path == "/telemetry":
                 await self.telemetry.serve(socket)
             elif socket.subprotocol != SUBPROTOCOL:
                 await socket.close(CloseCode.POLICY_VIOLATION, f"speak {SUBPROTOCOL}")
