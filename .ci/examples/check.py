@@ -13,6 +13,8 @@ import unittest
 from pathlib import Path
 from typing import Any
 
+from websockets.sync.client import connect
+
 BUILD = Path(sys.argv[1]).resolve()
 PYTHON = Path("examples/python")
 COLYSEUS = Path("examples/colyseus")
@@ -165,6 +167,12 @@ class PythonServer(Case):
         self.play(0, "--bots=20", "--target", quick, "--target", slow)
         moves = self.summary["metrics"]["reply.move"]
         self.assertAlmostEqual(moves["mean"], RTT_MS + 300, delta=SLACK_MS)
+
+    def test_telemetry_with_a_query_is_still_telemetry(self) -> None:
+        url = self.serve().partition("/play")[0] + "/telemetry?x"
+        with connect(url, proxy=None) as socket:
+            socket.send("flush")
+            self.assertTrue(json.loads(socket.recv(timeout=60))["flushed"])
 
     def test_an_unknown_authority(self) -> None:
         self.play(3, "--bots=5", "--target", self.serve_tls("IP:127.0.0.1"))
