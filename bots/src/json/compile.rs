@@ -89,8 +89,26 @@ fn check_outline(config: &Config) -> Result<(), Mistake> {
     if let Some(timeout) = config.timeout {
         check_timeout(timeout).map_err(Mistake::at("driver", "timeout"))?;
     }
+    check_replies_differ(&config.send)?;
     check_names("send", config.send.iter().map(|table| &table.name))?;
     check_names("receive", config.receive.iter().map(|table| &table.name))
+}
+
+/// Without a seq to tell them apart, one message would answer a request of each kind.
+fn check_replies_differ(tables: &[SendTable]) -> Result<(), Mistake> {
+    let mut seen = BTreeMap::new();
+    for (index, table) in tables.iter().enumerate() {
+        if let (None, Some(expect)) = (&table.reply, &table.expect)
+            && let Some(other) = seen.insert(expect.trim(), &table.name)
+        {
+            let advice = format!(
+                "`{other}` expects the same, so one reply would count for both; add `reply`, \
+                 or a test that tells them apart"
+            );
+            return Err(Mistake::new(format!("driver.send.{index}.expect"), advice));
+        }
+    }
+    Ok(())
 }
 
 fn check_names<'a>(kind: &str, names: impl Iterator<Item = &'a String>) -> Result<(), Mistake> {
@@ -203,11 +221,14 @@ impl Compiler<'_> {
     }
 
     fn outgoing(&mut self, text: &str, raw: Option<bool>) -> Result<Outgoing, String> {
-        let template = Template::parse(text, Syntax::Json, &mut self.names)?;
-        let encoding = match raw {
-            Some(true) => Encoding::Json,
-            _ => template.check_json().map(|()| self.config.encoding)?,
+        let (syntax, encoding) = match raw {
+            Some(true) => (Syntax::Raw, Encoding::Json),
+            _ => (Syntax::Json, self.config.encoding),
         };
+        let template = Template::parse(text, syntax, &mut self.names)?;
+        if syntax == Syntax::Json {
+            template.check_json()?;
+        }
         Ok(Outgoing { template, encoding })
     }
 
@@ -255,13 +276,19 @@ impl Compiler<'_> {
     /// Reads `/a`, `/a == b` and `/a != b`, joined by `&&`.
     fn condition(&mut self, text: &str) -> Result<Condition, String> {
         let tests = text.split("&&").map(|test| {
-            let (pointer, test) = match (test.split_once("=="), test.split_once("!=")) {
+            // The first `=` is the operator's: a value in quotes may hold more.
+            let (pointer, test) = match test.split_once('=') {
                 _ if test.trim().is_empty() || test.contains("||") => return Err(misread(text)),
-                (Some((pointer, value)), _) => (pointer, Test::Equal(self.operand(value)?)),
-                (_, Some((pointer, value))) => (pointer, Test::Unequal(self.operand(value)?)),
-                _ if test.contains(['=', '<', '>']) => return Err(misread(text)),
-                _ => (test, Test::Present),
+                None => (test, Test::Present),
+                Some((left, right)) => match (left.strip_suffix('!'), right.strip_prefix('=')) {
+                    (None, Some(value)) => (left, Test::Equal(self.operand(value)?)),
+                    (Some(pointer), None) => (pointer, Test::Unequal(self.operand(right)?)),
+                    _ => return Err(misread(text)),
+                },
             };
+            if pointer.contains(['<', '>']) {
+                return Err(misread(text));
+            }
             Ok((self.pointer(pointer)?, test))
         });
         tests.collect::<Result<_, _>>().map(Condition)
@@ -269,7 +296,10 @@ impl Compiler<'_> {
 
     fn operand(&mut self, text: &str) -> Result<Word, String> {
         let text = text.trim();
-        let quoted = |mark| text.strip_prefix(mark)?.strip_suffix(mark);
+        let quoted = |mark| {
+            let inner = text.strip_prefix(mark)?.strip_suffix(mark)?;
+            (!inner.contains(mark)).then_some(inner)
+        };
         match quoted('"').or(quoted('\'')) {
             Some(inner) => self.word(inner),
             None if text.is_empty() || text.contains(['=', '"']) => Err(misread(text)),
