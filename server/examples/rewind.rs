@@ -71,12 +71,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("shotgun: {}", verdicts.map(describe).join("; "));
 
     // Seven steps of 20 ms, each against the poses of its own moment. The last is what was seen.
-    let rocket = Flight {
-        position: eye,
-        velocity: aim * 150.0,
-        gravity: 9.8,
-        radius: 0.05,
-    };
+    let rocket = Flight::new(eye, aim * 150.0, 9.8, 0.05);
     let view_of = |step: u32| View::At(seen - config.tick * (6 - step));
     let judgement = history.projectile(rocket, 0.02, 7, view_of, &options);
     println!("rocket: {}", describe(judgement.verdict));

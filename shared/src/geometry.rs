@@ -138,8 +138,9 @@ fn slab_entry(origin: Vec3, direction: Vec3, half: Vec3, length: f32) -> Option<
     (entry <= exit).then_some(entry)
 }
 
-/// A projectile in the air. Client and server both step it, so that they trace one path.
+/// A projectile in the air. Each step takes gravity from its velocity, and then moves it.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Flight {
     /// Where it is.
     pub position: Vec3,
@@ -152,7 +153,18 @@ pub struct Flight {
 }
 
 impl Flight {
+    /// A sphere of `radius` that leaves `position`.
+    pub const fn new(position: Vec3, velocity: Vec3, gravity: f32, radius: f32) -> Self {
+        Self {
+            position,
+            velocity,
+            gravity,
+            radius,
+        }
+    }
+
     /// Moves on by `seconds` (semi-implicit Euler) and gives the path covered.
+    #[doc(hidden)]
     #[inline]
     pub fn step(&mut self, seconds: f32) -> Sweep {
         self.velocity.y -= self.gravity * seconds;

@@ -252,12 +252,7 @@ fn projectile(origin: Vec3, direction: Vec3, distance: f32, radius: f32, impact:
         )
     });
     Path::Projectile {
-        flight: Flight {
-            position: origin,
-            velocity,
-            gravity: GRAVITY,
-            radius,
-        },
+        flight: Flight::new(origin, velocity, GRAVITY, radius),
         step_seconds: TICK_S,
         views: views.collect(),
     }

@@ -84,12 +84,7 @@ fn flight(line: &ShotLine, projectile: &Projectile) -> Result<Path, String> {
         None => evenly_spaced(shot_view(line)?, step_s, steps)?,
     };
     let (position, velocity) = (line.origin.into(), velocity.into());
-    let flight = Flight {
-        position,
-        velocity,
-        gravity,
-        radius,
-    };
+    let flight = Flight::new(position, velocity, gravity, radius);
     Ok(Path::Projectile {
         flight,
         step_seconds: step_s,

@@ -211,12 +211,7 @@ impl Game {
             other => other,
         };
         Path::Projectile {
-            flight: Flight {
-                position,
-                velocity,
-                gravity: 9.8,
-                radius,
-            },
+            flight: Flight::new(position, velocity, 9.8, radius),
             step_seconds: 0.016,
             views: (0..5).rev().map(earlier).collect(),
         }

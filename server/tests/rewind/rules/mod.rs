@@ -43,12 +43,7 @@ fn cube(x: f32, z: f32) -> Transform {
 
 /// A weightless sphere of 5 cm.
 fn flight(position: Vec3, velocity: Vec3) -> Flight {
-    Flight {
-        position,
-        velocity,
-        gravity: 0.0,
-        radius: 0.05,
-    }
+    Flight::new(position, velocity, 0.0, 0.05)
 }
 
 struct Scene([History; 2]);
