@@ -1,19 +1,30 @@
 //! `run --record`: the trace of the reference server's first match.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use lagswarm_server::trace::Recording;
 
 use crate::child::Setup;
 
-/// Makes the file, so that a path which cannot be written is refused before the run.
-pub(crate) fn prepare(setup: Option<&mut Setup>, path: &Path) -> Result<()> {
+/// Refuses a path that cannot be written or that holds something.
+///
+/// Keep the file open until the trace is finished: it shuts other runs out, and the reader of a
+/// named pipe would take its closing for the end.
+pub(crate) fn claim(setup: Option<&mut Setup>, path: &Path) -> Result<File> {
     let setup = setup.context("--record needs the run's own reference server, not a target")?;
-    create(path)?;
+    let file = open(path)?;
+    if file.metadata()?.is_file() {
+        let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        ensure!(
+            !is_taken && file.metadata()?.len() == 0,
+            "{} already exists and is never overwritten; name another file for --record",
+            path.display()
+        );
+    }
     setup.record = Some(path.into());
-    Ok(())
+    Ok(file)
 }
 
 /// In the process that holds the matches: starts writing, if the setup asks for a trace.
@@ -21,7 +32,7 @@ pub(crate) fn start(setup: &mut Setup) -> Result<Option<Recording>> {
     let Some(path) = &setup.record else {
         return Ok(None);
     };
-    let (recording, recorder) = Recording::start(create(path)?)?;
+    let (recording, recorder) = Recording::start(open(path)?)?;
     setup.recorder = Some(recorder);
     Ok(Some(recording))
 }
@@ -32,6 +43,7 @@ pub(crate) fn finish(recording: Option<Recording>) -> Result<()> {
     finished.map(drop).context("the trace is incomplete")
 }
 
-fn create(path: &Path) -> Result<File> {
-    File::create(path).with_context(|| format!("cannot write the trace {}", path.display()))
+fn open(path: &Path) -> Result<File> {
+    let file = File::options().append(true).create(true).open(path);
+    file.with_context(|| format!("cannot write the trace {}", path.display()))
 }

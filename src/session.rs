@@ -1,6 +1,7 @@
 //! One run, from the checks before it to its report.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -70,7 +71,7 @@ pub(crate) fn run(
         None => Recording::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
     };
     let mut recording = recording.map_err(Failure::of_results)?;
-    let trace = match start_trace(&mut run, options) {
+    let (_claim, trace) = match start_trace(&mut run, options) {
         Ok(trace) => trace,
         Err(error) => {
             recording.discard();
@@ -137,12 +138,13 @@ fn complete_info(run: &mut Resolved) {
 fn start_trace(
     run: &mut Resolved,
     options: &Options,
-) -> anyhow::Result<Option<lagswarm_server::trace::Recording>> {
-    if let Some(path) = &options.record {
-        record::prepare(run.server.as_mut(), path)?;
-    }
+) -> anyhow::Result<(Option<File>, Option<lagswarm_server::trace::Recording>)> {
+    let Some(path) = &options.record else {
+        return Ok((None, None));
+    };
+    let claim = record::claim(run.server.as_mut(), path)?;
     let here = run.server.as_mut().filter(|_| run.info.is_virtual);
-    here.map_or(Ok(None), record::start)
+    Ok((Some(claim), here.map_or(Ok(None), record::start)?))
 }
 
 /// Starts the reference server if the run is live and has no target, and aims the bots at it.

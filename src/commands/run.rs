@@ -23,7 +23,7 @@ pub(super) struct Args {
     /// The run's folder; results are never overwritten [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Write the first match's frames and shots to this file, for `lagswarm replay`
+    /// Write the first match's frames and shots to this new file, for `lagswarm replay`
     #[arg(long, value_name = "TRACE.jsonl")]
     record: Option<PathBuf>,
     /// Show no progress

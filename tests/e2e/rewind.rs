@@ -1,5 +1,8 @@
 //! `run --record`, `replay` and `bench`.
 
+use std::fs::{self, File};
+use std::thread;
+
 use serde_json::Value;
 
 use crate::harness::{Finished, Sandbox, eventually, number};
@@ -64,7 +67,7 @@ fn a_live_runs_trace_is_whole_even_after_ctrl_c() {
     let sandbox = Sandbox::new();
     let run = sandbox.start("run live.toml --bots 8 --duration 10m --record trace.jsonl");
     eventually("a shot in the trace", || {
-        let trace = std::fs::read_to_string(sandbox.path("trace.jsonl")).ok()?;
+        let trace = fs::read_to_string(sandbox.path("trace.jsonl")).ok()?;
         trace.contains(r#""type":"shot""#).then_some(())
     });
     run.ctrl_c();
@@ -90,6 +93,33 @@ fn a_trace_that_cannot_be_made_is_said_so() {
             full.exits(3).complains("No space left");
         }
     }
+}
+
+#[test]
+fn a_trace_overwrites_nothing_and_shares_its_file_with_no_other_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mine", "precious");
+    let another_runs = File::create(sandbox.path("taken")).unwrap();
+    another_runs.lock().unwrap();
+    for flags in ["mine", "mine --virtual", "taken"] {
+        sandbox
+            .run(&format!("run live.toml --out run --record {flags}"))
+            .exits(2)
+            .complains("never overwritten");
+    }
+    assert_eq!(sandbox.read("mine"), "precious");
+    assert!(!sandbox.path("run").exists());
+}
+
+#[test]
+fn a_trace_goes_through_a_named_pipe() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.start_after("mkfifo pipe", "run live.toml --record pipe");
+    let pipe = sandbox.path("pipe");
+    eventually("the pipe", || pipe.exists().then_some(()));
+    let reader = thread::spawn(|| fs::read_to_string(pipe).unwrap());
+    run.finish().exits(0);
+    assert!(reader.join().unwrap().contains(r#""type":"frame""#));
 }
 
 #[test]
