@@ -1,9 +1,9 @@
 //! `lagswarm k8s`.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -13,7 +13,7 @@ use super::Own;
 use crate::child::TOKEN_VARIABLE;
 use crate::exit::{Exit, Failure, note, print};
 use crate::kubernetes::{Job, resource_name};
-use crate::scenario::{Draft, Flags, Resolved, Scenario, Span};
+use crate::scenario::{Draft, Flags, Scenario, Span};
 use crate::start_time;
 
 /// Kubernetes' limit on one Secret.
@@ -65,12 +65,20 @@ pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
     let files = take_files(&mut run.scenario)?;
     let scenario = run.scenario.to_toml()?;
     let with_server = run.server.is_some() && !run.info.is_virtual;
-    let mut secrets = variables(&scenario, &run, args.secret.is_none());
+    let inherited = run.secrets.read.into_iter();
+    let inherited = inherited.filter(|_| args.secret.is_none());
+    let mut secrets: BTreeMap<_, _> = inherited
+        .chain(run.secrets.moved)
+        .map(|(name, value)| (name, value.into_bytes()))
+        .collect();
+    if !secrets.is_empty() {
+        note(
+            "warning: these manifests hold the scenario's secrets; \
+             to keep them out, write each as {{env.NAME}} and give --secret",
+        );
+    }
     if with_server {
         secrets.insert(TOKEN_VARIABLE.into(), random_token()?.into_bytes());
-    }
-    if !run.plan.secrets.is_empty() && args.secret.is_none() {
-        note("warning: these manifests hold the scenario's secrets; see --secret");
     }
     let job = Job {
         name: resource_name(&run.info.name),
@@ -118,17 +126,6 @@ fn take_files(scenario: &mut Scenario) -> Result<BTreeMap<String, Vec<u8>>> {
         files.insert(name, fs::read(&path).with_context(unreadable)?);
     }
     Ok(files)
-}
-
-/// The values of the `{{env.NAME}}` in a scenario.
-fn variables(scenario: &str, run: &Resolved, from_environment: bool) -> BTreeMap<String, Vec<u8>> {
-    let templates = scenario.split("{{").skip(1);
-    let names = templates.filter_map(|rest| rest.split_once("}}")?.0.trim().strip_prefix("env."));
-    let inherited = names.filter(|_| from_environment);
-    let inherited = inherited.filter_map(|name| Some((name.into(), env::var(name).ok()?)));
-    let all = inherited.chain(run.secrets.moved.iter().cloned());
-    all.map(|(name, value)| (name, value.into_bytes()))
-        .collect()
 }
 
 fn random_token() -> Result<String> {

@@ -37,7 +37,8 @@ fn stand_in(name: &str, value: &str, secrets: &mut Secrets) -> Option<String> {
     let name = name.trim().to_lowercase();
     TELLING.iter().find(|word| name.contains(*word))?;
     let mut field = value.to_owned();
-    secrets.hide(&mut field, &name);
+    // Without a prefix, a game's `token` would get the variable of the telemetry's.
+    secrets.hide(&mut field, &format!("field_{name}"));
     (field != value).then_some(field)
 }
 
@@ -82,12 +83,12 @@ mod tests {
         for (written, stored, secret) in [
             (
                 r#"{"user":"bot{{bot}}","n":{{seq}},"Password" : "a\"b c","op":"token"}"#,
-                r#"{"user":"bot{{bot}}","n":{{seq}},"Password" : "{{env.LAGSWARM_PASSWORD}}","op":"token"}"#,
+                r#"{"user":"bot{{bot}}","n":{{seq}},"Password" : "{{env.LAGSWARM_FIELD_PASSWORD}}","op":"token"}"#,
                 Some("a\"b c"),
             ),
             (
                 "user=alice&api_key=a%26b+c",
-                "user=alice&api_key={{env.LAGSWARM_API_KEY}}",
+                "user=alice&api_key={{env.LAGSWARM_FIELD_API_KEY}}",
                 Some("a&b c"),
             ),
             (r#"{"key":"left"}"#, r#"{"key":"left"}"#, None),

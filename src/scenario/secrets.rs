@@ -18,6 +18,8 @@ const PUBLIC_HEADERS: &[&str] = &["accept", "content-type", "host", "origin", "u
 pub(crate) struct Secrets {
     /// Every value that must not be stored.
     pub(super) values: Vec<String>,
+    /// The environment variables that it reads, with their values.
+    pub(crate) read: Vec<(String, String)>,
     /// The variables that now stand for values written in the scenario, with those values.
     pub(crate) moved: Vec<(String, String)>,
 }
@@ -62,6 +64,7 @@ impl Secrets {
         let unset = |_| format!("the environment variable {name} is not set");
         let value = env::var(name).map_err(unset)?;
         self.remember(&value);
+        self.read.push((name.into(), value.clone()));
         Ok(value)
     }
 
@@ -83,7 +86,8 @@ impl Secrets {
         let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
         let stem: String = purpose.to_uppercase().chars().map(plain).collect();
         let mut name = format!("LAGSWARM_{stem}");
-        if self.moved.iter().any(|(taken, _)| *taken == name) {
+        let mut variables = self.read.iter().chain(&self.moved);
+        if variables.any(|(taken, _)| *taken == name) {
             name = format!("{name}_{}", self.moved.len());
         }
         self.remember(value);

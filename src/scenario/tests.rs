@@ -211,7 +211,7 @@ fn a_json_driver_is_checked_in_place_and_stored_without_its_secrets() {
     let secretive = format!("{text}body = 'password=hunter2'\nheaders.X-Key = 'swordfish'");
     let stored = resolve(&secretive, &[]).unwrap().info.scenario;
     assert!(
-        stored.contains("password={{env.LAGSWARM_PASSWORD}}"),
+        stored.contains("password={{env.LAGSWARM_FIELD_PASSWORD}}"),
         "{stored}"
     );
     assert!(!stored.contains("hunter2") && !stored.contains("swordfish"));

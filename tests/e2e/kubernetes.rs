@@ -1,5 +1,7 @@
 //! The manifests and the way back for results. scripts/kubernetes/run tries them on a cluster.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::harness::Sandbox;
 
 #[test]
@@ -36,6 +38,28 @@ fn manifests_hold_the_job_the_scenario_and_a_server_only_when_needed() {
     for absent in ["Deployment", "hush", "source_dir", "--print-folder"] {
         assert!(!far.stdout.contains(absent), "{absent}");
     }
+}
+
+#[test]
+fn a_game_s_token_and_the_telemetry_s_travel_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "json.toml",
+        r#"target = "ws://127.0.0.1:1"
+        telemetry.url = "/telemetry"
+        driver = { kind = "json", join = [{ text = '{"token":"for-game"}' }] }"#,
+    );
+    let manifests = |flags| {
+        let arguments = format!("k8s json.toml --shards 2 {flags}");
+        let printing = sandbox.start_after("export LAGSWARM_TOKEN=for-telemetry", &arguments);
+        printing.finish().exits(0).complains("secrets")
+    };
+    let [game, telemetry] = ["for-game", "for-telemetry"].map(|text| BASE64_STANDARD.encode(text));
+    manifests("")
+        .prints(&format!(r#""LAGSWARM_FIELD_TOKEN": "{game}""#))
+        .prints(&format!(r#""LAGSWARM_TOKEN": "{telemetry}""#));
+    let own = manifests("--secret mine").prints(r#"{secretRef: {name: "mine"}}"#);
+    assert!(!own.stdout.contains(&telemetry));
 }
 
 #[test]
