@@ -96,7 +96,7 @@ impl Job {
         };
         format!(
             "# The shards begin at {start}, so every pod must be up by then.\n\
-             #   kubectl apply -f THIS_FILE\n\
+             #   kubectl create -f THIS_FILE\n\
              #   kubectl wait job/{name} --for 'jsonpath={{.status.conditions[0].status}}=True' \
              --timeout {timeout}s\n\
              #   {fetch}\n\
