@@ -138,7 +138,7 @@ impl Bench<'_> {
                 break;
             }
             if let Some(report) = &step.report {
-                check_conclusive(report, capacity.search.passed())?;
+                check_conclusive(report, capacity.steps.is_empty())?;
             }
             let reason = step.reasons.first().map_or("", String::as_str);
             print(&(format!("{}  {reason}", step.row()).trim_end().to_owned() + "\n"))?;
@@ -188,7 +188,7 @@ fn latency_metric(run: &Resolved) -> String {
 }
 
 /// Ends the search on a step that fewer bots would not mend.
-fn check_conclusive(report: &Report, passed: u32) -> Result<(), Failure> {
+fn check_conclusive(report: &Report, is_first: bool) -> Result<(), Failure> {
     let reasons = report.reasons();
     if let Some(reason) = reasons.iter().find(|reason| reason.blame == Blame::Setup) {
         return Err(Failure::invalid(anyhow!("{}", reason.text)));
@@ -198,12 +198,11 @@ fn check_conclusive(report: &Report, passed: u32) -> Result<(), Failure> {
         .all(|reason| reason.blame == Blame::Threshold);
     let mut thresholds = report.thresholds().iter();
     match thresholds.find(|judged| judged.value.is_none()) {
-        Some(judged) if only_thresholds && passed == 0 && judged.text.starts_with("tick") => {
-            Err(Failure::invalid(anyhow!(
-                "`{}` has no data; the server must report telemetry, or give another --threshold",
-                judged.text
-            )))
-        }
+        Some(judged) if only_thresholds && is_first => Err(Failure::invalid(anyhow!(
+            "`{}` has no data; give another --threshold, more --bots, \
+                 or --telemetry for a server's own figures",
+            judged.text
+        ))),
         _ => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 //! The capacity search.
 
-use crate::harness::Sandbox;
+use crate::harness::{Sandbox, eventually};
 
 const VIRTUAL: &str = "capacity live.toml --virtual --behaviour idle --bots 4 --out found";
 
@@ -65,4 +65,28 @@ fn concludes_nothing_when_the_swarm_is_always_late() {
         .prints("tick_overrun_rate < 1%")
         .prints("Capacity: unknown")
         .prints("the swarm gave out");
+}
+
+#[test]
+fn a_threshold_without_data_is_not_taken_for_the_server_s_limit() {
+    let search = Sandbox::new().run(&format!("{VIRTUAL} --threshold 'rewind.p99 < 1ms'"));
+    search
+        .exits(3)
+        .prints("Capacity: unknown")
+        .complains("`rewind.p99 < 1ms` has no data");
+}
+
+#[test]
+fn an_interrupted_search_keeps_its_steps() {
+    let sandbox = Sandbox::new();
+    let search =
+        sandbox.start("capacity live.toml --bots 1 --threshold 'bots_joined > 0' --out found");
+    eventually("the second step", || {
+        sandbox.path("found/step-02-2-bots").exists().then_some(())
+    });
+    search.ctrl_c();
+    search.finish().exits(130).prints("at least");
+    let found = sandbox.json("found/capacity.json");
+    assert_eq!(found["interrupted"], true);
+    assert_eq!(found["steps"][0]["result"], "passed");
 }
