@@ -58,8 +58,9 @@ pub(super) fn run(mut args: Args, own: Own<'_>) -> Result<Exit, Failure> {
     if let Some(thresholds) = default_thresholds(&resolve(&draft, first, own)?)? {
         draft.scenario.set_thresholds(thresholds);
     }
-    let info = resolve(&draft, first, own)?.info;
-    draft.warn_of_unused_flags();
+    let run = resolve(&draft, first, own)?;
+    draft.warn_of_unused_flags(&run);
+    let info = run.info;
     let bench = Bench {
         draft,
         own,

@@ -51,7 +51,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
     let draft = Draft::open(Some(&args.scenario))?.with(args.flags)?;
     let mut run = draft.resolve(own)?;
-    draft.warn_of_unused_flags();
+    draft.warn_of_unused_flags(&run);
     run.plan.shard = Shard {
         index: 0,
         count: args.shards,

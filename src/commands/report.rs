@@ -7,6 +7,7 @@ use lagswarm_report::StoredRun;
 
 use crate::exit::{Exit, Failure, print};
 use crate::live;
+use crate::session::RUNS_FOLDER;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -23,7 +24,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<Exit, Failure> {
     let stored = StoredRun::open(&args.runs, args.partial).map_err(Failure::of_results)?;
-    let report = stored.render(args.out.as_deref(), Path::new("runs"));
+    let report = stored.render(args.out.as_deref(), Path::new(RUNS_FOLDER));
     let report = report.map_err(Failure::of_results)?;
     print(&report.terminal(live::colour(&io::stdout())))?;
     Ok(Exit::from_code(report.exit_code()))

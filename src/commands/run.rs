@@ -89,14 +89,14 @@ fn prepare(args: &Args, own: Own<'_>) -> anyhow::Result<Resolved> {
         draft.make_dry();
     }
     let mut run = draft.resolve(own)?;
-    draft.warn_of_unused_flags();
+    draft.warn_of_unused_flags(&run);
     run.plan.shard = args.shard.unwrap_or(Shard::WHOLE);
     run.plan.start_at = args.start_at;
     run.plan.validate()?;
     session::check_machine(&run)?;
-    if let Some(start) = args.start_at.filter(|_| !run.info.is_virtual) {
+    if let Some(start) = args.start_at {
         let wait = Duration::from_secs(start_time::wait_until(start)?.as_secs());
-        if !args.quiet && !wait.is_zero() {
+        if !args.quiet && !run.info.is_virtual && !wait.is_zero() {
             note(format_args!("Starting in {}", format_duration(wait)));
         }
     }

@@ -145,6 +145,7 @@ impl Scenario {
         };
         let advice = "this driver needs your server's URL; give --target ws://HOST:PORT";
         require(has_target, "target", advice)?;
+        self.shooter = None;
         Ok((swarm, false))
     }
 }

@@ -90,14 +90,19 @@ impl Draft {
         Ok(self)
     }
 
-    /// Says so if flags were given for a reference server that will not be started.
-    pub(crate) fn warn_of_unused_flags(&self) {
+    /// Says so if flags were given for a table that the run has no use for.
+    pub(crate) fn warn_of_unused_flags(&self, run: &Resolved) {
+        let used = &run.scenario;
         for (key, flag) in &self.overrides {
-            if key.starts_with("server.") && self.scenario.has_target() {
-                note(format_args!(
-                    "warning: {flag} has no effect on a target; give it to `lagswarm serve`"
-                ));
-            }
+            let case = match key.split_once('.') {
+                Some(("server", _)) if used.server.is_none() => {
+                    "on a target; give it to `lagswarm serve`"
+                }
+                Some(("shooter", _)) if used.shooter.is_none() => "on this driver's bots",
+                Some(("telemetry", _)) if used.telemetry.is_none() => "without a target",
+                _ => continue,
+            };
+            note(format_args!("warning: {flag} has no effect {case}"));
         }
     }
 

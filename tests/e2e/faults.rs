@@ -133,8 +133,13 @@ fn a_server_that_never_finishes_a_handshake_is_counted_as_such() {
         "run mute.toml --target ws://{} --out run",
         mute.local_addr().unwrap()
     ));
-    assert!(matches!(run.code, Some(1 | 3)), "{}", run.stdout);
-    assert!(family(&sandbox.summary("run"), "connect_failures.") > 0);
+    run.exits(3);
+    assert!(
+        number(
+            &sandbox.summary("run"),
+            "/counters/connect_failures.timeout"
+        ) > 0.0
+    );
 }
 
 #[test]

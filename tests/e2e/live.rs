@@ -126,3 +126,23 @@ fn a_dry_run_prints_each_message() {
     assert!(messages > 0.0);
     assert_eq!(lines.count() as f64, messages, "{}", dry.stdout);
 }
+
+/// Only Linux gives the loopback device all of 127.0.0.0/8.
+#[cfg(target_os = "linux")]
+#[test]
+fn bots_connect_from_each_source_address() {
+    let sandbox = Sandbox::new();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let _run = sandbox.start(&format!(
+        "run live.toml --duration 10m --target ws://{} --source 127.0.0.2 --source 127.0.0.3",
+        listener.local_addr().unwrap()
+    ));
+    let (mut held, mut awaited) = (Vec::new(), vec!["127.0.0.2", "127.0.0.3"]);
+    crate::harness::eventually("a bot from each address", || {
+        let (stream, peer) = listener.accept().ok()?;
+        held.push(stream);
+        awaited.retain(|&source| source != peer.ip().to_string());
+        awaited.is_empty().then_some(())
+    });
+}

@@ -111,6 +111,7 @@ fn stages_churn_and_storms_move_the_bots() {
     );
     sandbox.run("run waves.toml --out waves").exits(0);
     let intervals = sandbox.intervals("waves");
+    assert!(intervals.len() >= 10);
     let bots = intervals
         .iter()
         .map(|interval| interval["bots"].as_u64().unwrap());

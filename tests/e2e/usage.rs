@@ -25,6 +25,7 @@ fn a_wrong_flag_gets_one_line_and_starts_nothing() {
         ("run --shard 4/4", "from 0 to N-1"),
         ("run --bots 2 --shard 0/3", "3 shards are too many"),
         ("run --start-at 2020-01-01T00:00:00Z", "start time passed"),
+        ("run --virtual --start-at 99999999999", "in seconds"),
         ("run spike --bots 0", "--bots: 0 is out of range"),
         ("run spike --duration 0s", "--duration: it must be at least"),
         ("run --ca live.toml", "--ca: "),
@@ -41,6 +42,21 @@ fn a_wrong_flag_gets_one_line_and_starts_nothing() {
         sandbox.path("runs").read_dir().map_or(0, Iterator::count),
         0
     );
+}
+
+#[test]
+fn a_flag_without_effect_is_said_to_have_none() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "json.toml",
+        "driver = { kind = 'json', join = [{ text = '1' }] }",
+    );
+    let k8s = |arguments| sandbox.run(&format!("k8s --shards 1 {arguments}")).exits(0);
+    k8s("json.toml --target ws://127.0.0.1:1 --rewind off --weapon rifle")
+        .complains("--rewind has no effect")
+        .complains("--weapon has no effect");
+    k8s("smoke --telemetry /figures").complains("--telemetry has no effect");
+    assert_eq!(k8s("smoke --rewind off --weapon rifle").stderr, "");
 }
 
 #[test]
