@@ -136,7 +136,6 @@ fn list(items: Vec<String>) -> Option<List> {
     (!items.is_empty()).then_some(List(items))
 }
 
-/// A flag's path starts at the current folder, not at the scenario's.
 fn make_absolute(file: &mut String) {
     if let Ok(absolute) = path::absolute(&file) {
         *file = absolute.display().to_string();
@@ -145,6 +144,14 @@ fn make_absolute(file: &mut String) {
 
 impl Flags {
     pub(super) fn apply(mut self, draft: &mut Draft) -> anyhow::Result<()> {
+        // A flag's path starts at the current folder. It stays as written where it can, since
+        // shards merge only if their scenarios are the same.
+        if !draft.starts_here() {
+            for spec in &mut self.profiles {
+                change_traces(spec, &mut make_absolute);
+            }
+            self.connection.ca.iter_mut().for_each(make_absolute);
+        }
         let scenario = &mut draft.scenario;
         if let Some(bots) = self.bots {
             scenario.scale_bots(bots);
@@ -159,9 +166,6 @@ impl Flags {
         }
         if self.is_virtual {
             (scenario.is_virtual, scenario.target) = (Some(true), None);
-        }
-        for spec in &mut self.profiles {
-            change_traces(spec, &mut make_absolute);
         }
         let shooter = &mut scenario.shooter;
         override_keys! { draft:
@@ -184,7 +188,7 @@ impl Flags {
 }
 
 impl ConnectionFlags {
-    fn apply(mut self, draft: &mut Draft) -> anyhow::Result<()> {
+    fn apply(self, draft: &mut Draft) -> anyhow::Result<()> {
         let scenario = &mut draft.scenario;
         if !self.targets.is_empty() {
             scenario.is_virtual = None;
@@ -200,7 +204,6 @@ impl ConnectionFlags {
             headers.insert(name.into(), value.trim().into());
             draft.overrides.push(("connection.headers", "--header"));
         }
-        self.ca.iter_mut().for_each(make_absolute);
         let sources = Some(self.sources).filter(|sources| !sources.is_empty());
         let telemetry = &mut scenario.telemetry;
         override_keys! { draft:

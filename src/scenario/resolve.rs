@@ -1,7 +1,7 @@
 //! From a scenario as written to all that a run needs, checked before anything starts.
 
 use std::net::IpAddr;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -88,6 +88,13 @@ impl Draft {
     pub(crate) fn with(mut self, flags: Flags) -> Result<Self> {
         flags.apply(&mut self)?;
         Ok(self)
+    }
+
+    /// Whether its relative paths start at the current folder.
+    pub(super) fn starts_here(&self) -> bool {
+        let mut folder = self.source.folder.clone();
+        folder.extend(&self.scenario.source_dir);
+        folder.components().all(|part| part == Component::CurDir)
     }
 
     /// Says so if flags were given for a table that the run has no use for.

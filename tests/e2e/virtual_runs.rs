@@ -104,6 +104,22 @@ fn shards_take_exact_shares_and_merge_only_when_all_are_there() {
 }
 
 #[test]
+fn a_flag_s_path_starts_at_the_current_folder_and_keeps_no_shards_apart() {
+    let sandbox = Sandbox::new();
+    let flags = "--virtual --bots 2 --duration 1s --profile trace=link.trace";
+    for index in 0..2 {
+        sandbox.write(&format!("machine{index}/link.trace"), "1\n");
+        let shard = format!("run {flags} --shard {index}/2 --out ../s{index}");
+        let run = sandbox.start_after(&format!("cd machine{index}"), &shard);
+        run.finish().exits(0);
+    }
+    sandbox.run("report s0 s1 --out all").exits(0);
+    sandbox.run("run s0/scenario.toml").exits(0);
+    let elsewhere = sandbox.start_after("cd machine0", &format!("run ../live.toml {flags}"));
+    elsewhere.finish().exits(0);
+}
+
+#[test]
 fn results_go_to_standard_output_and_progress_to_standard_error() {
     let sandbox = Sandbox::new();
     let plain = sandbox
