@@ -1,7 +1,7 @@
 //! From a scenario as written to all that a run needs, checked before anything starts.
 
 use std::net::IpAddr;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -90,14 +90,26 @@ impl Draft {
         Ok(self)
     }
 
-    /// Says so if flags were given for a reference server that will not be started.
-    pub(crate) fn warn_of_unused_flags(&self) {
+    /// Whether its relative paths start at the current folder.
+    pub(super) fn starts_here(&self) -> bool {
+        let mut folder = self.source.folder.clone();
+        folder.extend(&self.scenario.source_dir);
+        folder.components().all(|part| part == Component::CurDir)
+    }
+
+    /// Says so if flags were given for a table that the run has no use for.
+    pub(crate) fn warn_of_unused_flags(&self, run: &Resolved) {
+        let used = &run.scenario;
         for (key, flag) in &self.overrides {
-            if key.starts_with("server.") && self.scenario.has_target() {
-                note(format_args!(
-                    "warning: {flag} has no effect on a target; give it to `lagswarm serve`"
-                ));
-            }
+            let case = match key.split_once('.') {
+                Some(("server", _)) if used.server.is_none() => {
+                    "on a target; give it to `lagswarm serve`"
+                }
+                Some(("shooter", _)) if used.shooter.is_none() => "on this driver's bots",
+                Some(("telemetry", _)) if used.telemetry.is_none() => "without a target",
+                _ => continue,
+            };
+            note(format_args!("warning: {flag} has no effect {case}"));
         }
     }
 
