@@ -4,6 +4,7 @@
 //! The child answers with its URL, and exits when the pipe closes, however the parent ended.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{self, Child, Command, Stdio};
 use std::sync::mpsc;
@@ -15,6 +16,7 @@ use lagswarm_server::hall::Hall;
 use lagswarm_server::trace::Recorder;
 use lagswarm_shared::settings::Settings;
 use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::exit::{Exit, note};
 use crate::record;
@@ -58,6 +60,19 @@ pub(crate) struct ChildServer {
 
 impl ChildServer {
     pub(crate) fn start(setup: &Setup) -> Result<Self> {
+        let mut server = Self::spawn()?;
+        match server.set_up(setup) {
+            // A signal to our group reaches a child that has yet to leave it. It was meant for the run.
+            Err(_) if matches!(server.end(), Some(SIGINT | SIGTERM)) => {
+                server = Self::spawn()?;
+                server.set_up(setup)?;
+            }
+            outcome => outcome?,
+        }
+        Ok(server)
+    }
+
+    fn spawn() -> Result<Self> {
         let mut command = Command::new(env::current_exe()?);
         command
             .args(["serve", "--listen", "127.0.0.1:0", "--child"])
@@ -65,18 +80,15 @@ impl ChildServer {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         // Ctrl-C goes to a whole group, and the server must live on to give its last figures.
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let mut server = Self {
-            process: command.spawn()?,
+        Ok(Self {
+            process: command.process_group(0).spawn()?,
             url: String::new(),
-        };
-        let stdin = server.process.stdin.as_mut().expect("it was piped");
-        writeln!(stdin, "{}", serde_json::to_string(setup)?)?;
-        server.url = server.read_url()?;
-        Ok(server)
+        })
     }
 
-    fn read_url(&mut self) -> Result<String> {
+    fn set_up(&mut self, setup: &Setup) -> Result<()> {
+        let stdin = self.process.stdin.as_mut().expect("it was piped");
+        writeln!(stdin, "{}", serde_json::to_string(setup)?)?;
         let stdout = self.process.stdout.take().expect("it was piped");
         let (sender, receiver) = mpsc::sync_channel(1);
         // A user's binary may print lines of its own, before the URL and after it.
@@ -87,7 +99,8 @@ impl ChildServer {
             }
         })?;
         let url = receiver.recv_timeout(START_TIMEOUT).ok();
-        url.context("it did not begin to listen")
+        self.url = url.context("it did not begin to listen")?;
+        Ok(())
     }
 
     /// Closes the pipe, and waits for the server to write the rest of its trace.
@@ -106,13 +119,18 @@ impl ChildServer {
     pub(crate) fn exit_status(&mut self) -> Option<process::ExitStatus> {
         self.process.try_wait().ok().flatten()
     }
+
+    /// Gives the signal that ended it, be that this one or an earlier.
+    fn end(&mut self) -> Option<i32> {
+        // It stores nothing, and a frozen server would not heed a gentler signal.
+        let _ = self.process.kill();
+        self.process.wait().ok()?.signal()
+    }
 }
 
 impl Drop for ChildServer {
     fn drop(&mut self) {
-        // It stores nothing, and a frozen server would not heed a gentler signal.
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.end();
     }
 }
 
