@@ -10,20 +10,19 @@ use anyhow::Context;
 use lagswarm_bots::engine::{self, Outcome, Shard};
 use lagswarm_report::{Ending, Flow, Recording, Report};
 use lagswarm_shared::measure::Interval;
+use lagswarm_socket::origin;
 
 use crate::child::ChildServer;
 use crate::exit::Failure;
 use crate::live;
 use crate::preflight::{self, Needs};
 use crate::record;
-use crate::scenario::{Resolved, TELEMETRY_PATH, cores, origin};
+use crate::scenario::{Resolved, TELEMETRY_PATH};
 use crate::signals::Signals;
 use crate::swarm::Mode;
 
 /// Where runs go that were given no folder.
 pub(crate) const RUNS_FOLDER: &str = "runs";
-/// Fewer are not worth a thread.
-const BOTS_PER_WORKER: u32 = 250;
 
 /// What a run takes besides its scenario.
 #[derive(Default)]
@@ -62,10 +61,6 @@ pub(crate) fn run(
     observe: &mut dyn FnMut(&Interval),
 ) -> Result<Report, Failure> {
     complete_info(&mut run);
-    if run.plan.workers == 0 && !run.info.is_virtual && !run.shares_machine() {
-        // The engine's own choice leaves half the cores to a server.
-        run.plan.workers = run.info.bots.div_ceil(BOTS_PER_WORKER).min(cores()) as usize;
-    }
     let recording = match &options.out {
         Some(dir) => Recording::create(dir, run.info.clone()),
         None => Recording::create_under(Path::new(RUNS_FOLDER), run.info.clone()),

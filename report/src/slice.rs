@@ -14,7 +14,7 @@ use crate::tally::{Tallies, Tally};
 const MAX_UNDECLARED_NAMES: usize = 512;
 const MAX_CAUSE_CHARS: usize = 300;
 /// The metrics of joining, which is what the ramp is for.
-const RAMP_METRICS: [&str; 3] = ["login_time", "connect_time", "join_time"];
+pub(crate) const RAMP_METRICS: [&str; 3] = ["login_time", "connect_time", "join_time"];
 
 /// About a second of a run. Times count from its start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

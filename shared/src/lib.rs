@@ -19,6 +19,7 @@ pub mod rules;
 pub mod screen;
 pub mod seed;
 pub mod settings;
+pub mod spelling;
 pub mod telemetry;
 pub mod time;
 pub mod units;

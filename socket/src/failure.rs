@@ -39,6 +39,8 @@ named_enum! {
         Memory = "memory",
         /// The source address cannot be used. Local.
         SourceAddress = "source_address",
+        /// This machine's firewall or policy does not allow the connection. Local.
+        Forbidden = "forbidden",
     }
 }
 
@@ -47,7 +49,12 @@ impl Cause {
     pub const fn is_local(self) -> bool {
         matches!(
             self,
-            Self::BadRequest | Self::OpenFiles | Self::Ports | Self::Memory | Self::SourceAddress
+            Self::BadRequest
+                | Self::OpenFiles
+                | Self::Ports
+                | Self::Memory
+                | Self::SourceAddress
+                | Self::Forbidden
         )
     }
 
@@ -60,6 +67,7 @@ impl Cause {
             (_, Some(Errno::MFILE | Errno::NFILE), _) => Self::OpenFiles,
             (_, Some(Errno::NOMEM | Errno::NOBUFS | Errno::NOSPC), _) => Self::Memory,
             (.., ErrorKind::AddrInUse | ErrorKind::AddrNotAvailable) => Self::Ports,
+            (.., ErrorKind::PermissionDenied) => Self::Forbidden,
             (.., ErrorKind::ConnectionRefused) => Self::Refused,
             (.., ErrorKind::TimedOut) => Self::Timeout,
             (.., ErrorKind::InvalidData) => Self::Handshake,

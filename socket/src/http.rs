@@ -10,7 +10,7 @@ const MAX_HEAD_BYTES: usize = 16 << 10;
 /// The most headers in one head.
 pub(crate) const MAX_HEADERS: usize = 100;
 /// The size of the largest response body.
-pub const MAX_BODY_BYTES: usize = 1 << 20;
+const MAX_BODY_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 1024;
 
 /// A server's answer.

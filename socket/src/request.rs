@@ -179,6 +179,13 @@ fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), ConnectE
     ))
 }
 
+/// A URL's scheme, host and port, which hold no secret. The rest need not be well formed.
+pub fn origin(url: &str) -> &str {
+    let host_start = url.find("://").map_or(0, |at| at + 3);
+    let length = url[host_start..].find(['/', '?', '#']);
+    &url[..length.map_or(url.len(), |length| host_start + length)]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,6 +7,7 @@ use lagswarm_report::StoredRun;
 
 use crate::exit::{Exit, Failure, print};
 use crate::live;
+use crate::preflight::raise_file_limit;
 use crate::session::RUNS_FOLDER;
 
 #[derive(clap::Args)]
@@ -23,6 +24,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Exit, Failure> {
+    // A merge holds a file open for each shard.
+    raise_file_limit();
     let stored = StoredRun::open(&args.runs, args.partial).map_err(Failure::of_results)?;
     let report = stored.render(args.out.as_deref(), Path::new(RUNS_FOLDER));
     let report = report.map_err(Failure::of_results)?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use lagswarm_bots::engine::{Network, Plan};
-use lagswarm_socket::{Connector, Request, Url};
+use lagswarm_socket::{Connector, Request, Url, origin};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -112,7 +112,11 @@ impl TelemetryTable {
             let key = format!("telemetry.url.{index}");
             let expanded = secrets.expand_url(url).map_err(Problem::at(&key))?;
             let hosts = match expanded.starts_with('/') {
-                true => network.targets.iter().map(|url| origin(url)).collect(),
+                true => network
+                    .targets
+                    .iter()
+                    .map(|url| origin(url).into())
+                    .collect(),
                 false => vec![String::new()],
             };
             for url in hosts.into_iter().map(|host| host + &expanded) {
@@ -136,28 +140,22 @@ impl TelemetryTable {
     }
 }
 
-/// A URL's scheme, host and port, which hold no secret.
-pub(crate) fn origin(url: &str) -> String {
-    let host_start = url.find("://").map_or(0, |at| at + 3);
-    let length = url[host_start..].find(['/', '?', '#']);
-    url[..length.map_or(url.len(), |length| host_start + length)].into()
-}
-
 fn check_url(url: &str) -> Result<(), String> {
     let scheme = url.split_once("://").unwrap_or_default().0.to_lowercase();
     if scheme != "ws" && scheme != "wss" {
         return Err("the URL must start with ws:// or wss://, as in ws://127.0.0.1:9000".into());
     }
-    // A driver's templates have no value yet.
-    let checkable = if url.contains("{{") {
-        &origin(url)
-    } else {
-        url
-    };
-    match Url::parse(checkable) {
-        Err(error) if !checkable.contains("{{") => Err(error.to_string()),
-        _ => Ok(()),
+    if origin(url).contains("{{") {
+        let advice = "give the host itself, or take the URL from a login with `connect`";
+        return Err(format!(
+            "a template cannot stand in a target's host; {advice}"
+        ));
     }
+    // A driver's templates have no value yet.
+    let checkable = if url.contains("{{") { origin(url) } else { url };
+    Url::parse(checkable)
+        .map(drop)
+        .map_err(|error| error.to_string())
 }
 
 impl Scenario {

@@ -8,6 +8,7 @@ use lagswarm_bots::json::{
     Config, Encoding, JoinTable, JsonDriver, LoginTable, ReceiveTable, SendTable, Surroundings,
     WalkTable,
 };
+use lagswarm_bots::link::Profile;
 use lagswarm_bots::shooter::Shooters;
 use lagswarm_shared::named_enum;
 use schemars::JsonSchema;
@@ -140,7 +141,15 @@ impl Scenario {
             (table, _) => {
                 table.iter().try_for_each(DriverTable::refuse_json_keys)?;
                 let settings = self.shooter.get_or_insert_default().resolve(!has_target)?;
-                return Ok((Arc::new(Shooters::new(settings)), true));
+                let shooters = Shooters::new(settings);
+                if let Some(Profile { name, .. }) = shooters.too_slow(&plan.profiles) {
+                    let problem = format!(
+                        "the link of `{name}` may hold over 4,096 inputs at this rate; lower the \
+                         rate, or shorten its delays and outages"
+                    );
+                    return Err(Problem::new("shooter.input_rate", problem));
+                }
+                return Ok((Arc::new(shooters), true));
             }
         };
         let advice = "this driver needs your server's URL; give --target ws://HOST:PORT";

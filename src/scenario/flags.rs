@@ -114,7 +114,7 @@ pub(crate) struct ServerFlags {
     /// Give each match a player who lives inside the server
     #[arg(long)]
     host_player: bool,
-    /// The server's threads [default: half the cores beside a swarm, else all]
+    /// The server's threads [default: one for each core]
     #[arg(long, value_name = "N")]
     server_workers: Option<u32>,
     /// The most connections at once

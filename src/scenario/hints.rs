@@ -1,24 +1,15 @@
 //! Turns a parser's complaint into advice.
 
+use lagswarm_shared::spelling::nearest;
 use serde_json::Value;
 
 use super::schema;
-
-/// The name that `wrong` most likely stands for.
-fn closest<'a>(wrong: &str, names: &[&'a str]) -> Option<&'a str> {
-    let wrong = wrong.to_lowercase();
-    let scored = names
-        .iter()
-        .map(|&name| (strsim::jaro_winkler(&wrong, name), name));
-    let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (score > 0.8).then_some(name)
-}
 
 /// Lists what is allowed in place of `wrong`, after the likeliest of them.
 pub(super) fn choices<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let names: Vec<_> = names.into_iter().collect();
     let list = names.join(", ");
-    match closest(wrong, &names) {
+    match nearest(wrong, &names) {
         Some(name) => format!("did you mean `{name}`? The choices are {list}"),
         None => format!("the choices are {list}"),
     }
@@ -66,7 +57,7 @@ fn unknown_key(key: &str, known: &[&str]) -> String {
         "it belongs at the top of the file, above the first [table]".into()
     } else if let Some(table) = table_holding(key, &schema) {
         format!("it belongs under [{table}]")
-    } else if let Some(name) = closest(key, known) {
+    } else if let Some(name) = nearest(key, known) {
         format!("did you mean `{name}`?")
     } else {
         format!("the keys here are {}", known.join(", "))

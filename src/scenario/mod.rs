@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use builtin::text as builtin_text;
-pub(crate) use connection::{TELEMETRY_PATH, origin};
+pub(crate) use connection::TELEMETRY_PATH;
 pub(crate) use flags::{Flags, ServerFlags};
 pub(crate) use resolve::{Draft, Resolved, cores};
 use values::List;

@@ -10,14 +10,14 @@ use anyhow::{Result, anyhow};
 use lagswarm_bots::engine::{self, MAX_WORKERS, Plan};
 use lagswarm_report::{LagLimits, ProfileInfo, RunInfo};
 use lagswarm_server::{hall, net};
-use lagswarm_socket::Url;
+use lagswarm_socket::{Url, origin};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::secrets::Secrets;
 use super::source::Source;
 use super::values::{List, Span};
-use super::{FORMAT, Flags, Problem, Scenario, origin, require};
+use super::{FORMAT, Flags, Problem, Scenario, require};
 use crate::child::Setup;
 use crate::exit::note;
 use crate::swarm::Swarm;
@@ -61,7 +61,7 @@ impl Resolved {
     /// Whether a live server competes with the swarm for this machine's cores.
     pub(crate) fn shares_machine(&self) -> bool {
         let is_here = |url: &String| {
-            let url = Url::parse(&origin(url));
+            let url = Url::parse(origin(url));
             url.is_ok_and(|url| match url.host().parse::<IpAddr>() {
                 Ok(address) => address.is_loopback(),
                 Err(_) => url.host() == "localhost",
@@ -128,9 +128,9 @@ impl Draft {
         (scenario.churn, scenario.thresholds) = Default::default();
     }
 
-    /// Resolves only the reference server, for a machine that it has to itself.
+    /// Resolves only the reference server.
     pub(crate) fn resolve_server(&self) -> Result<Setup> {
-        let setup = self.scenario.clone().resolve_server(cores());
+        let setup = self.scenario.clone().resolve_server();
         setup.map_err(|problem| self.explain(&problem))
     }
 
@@ -216,8 +216,7 @@ impl Scenario {
         self.resolve_telemetry(&mut plan.network, are_shooters, &mut secrets)?;
         plan.secrets = secrets.values.clone();
 
-        let server =
-            Some(self.resolve_server((cores() / 2).max(1))?).filter(|_| !self.has_target());
+        let server = Some(self.resolve_server()?).filter(|_| !self.has_target());
         if server.is_none() {
             // What is stored must not claim settings for a server that this run did not start.
             self.server = None;
@@ -254,7 +253,7 @@ impl Scenario {
         folder
     }
 
-    fn resolve_server(&mut self, default_workers: u32) -> Result<Setup, Problem> {
+    fn resolve_server(&mut self) -> Result<Setup, Problem> {
         let table = self.server.get_or_insert_default();
         check_workers(table.workers, "server.workers")?;
         let has_room = table.max_connections != Some(0);
@@ -262,7 +261,7 @@ impl Scenario {
         Ok(Setup {
             settings: table.resolve()?,
             seed: self.seed.unwrap_or(DEFAULT_SEED),
-            workers: table.workers.unwrap_or(default_workers),
+            workers: table.workers.unwrap_or_else(cores),
             max_connections: table.max_connections,
             expected_bots: self.peak_bots(),
             record: None,

@@ -93,7 +93,7 @@ overlay! {
     } and {
         /// The defaults for the other keys. `classic` is the common Unreal Engine recipe.
         pub(crate) preset: Option<Named<Preset>>,
-        /// Threads. The default is half the cores when the swarm shares the machine, else all.
+        /// Threads. The default is one for each core.
         pub(crate) workers: Option<u32>,
         /// The most connections at once.
         pub(crate) max_connections: Option<u32>,

@@ -142,6 +142,36 @@ fn a_server_that_never_finishes_a_handshake_is_counted_as_such() {
     );
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn running_out_of_descriptors_is_not_held_against_the_server() {
+    use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+
+    let sandbox = Sandbox::new();
+    let churning = sandbox.read("live.toml") + "churn = { session = '1s' }";
+    sandbox.write("churning.toml", churning);
+    let run = sandbox.start("run churning.toml --duration 10m --out run");
+    crate::harness::eventually("a first interval", || sandbox.intervals("run").pop());
+    let (pid, ours) = (Some(run.pid()), getrlimit(Resource::Nofile));
+    let none_left = Rlimit {
+        current: Some(3),
+        ..ours
+    };
+    let before = prlimit(pid, Resource::Nofile, none_left).unwrap();
+    crate::harness::eventually("a failure to connect", || {
+        let journal = sandbox.read("run/intervals.jsonl");
+        journal.contains("local_failures.open_files").then_some(())
+    });
+    prlimit(pid, Resource::Nofile, before).unwrap();
+    run.ctrl_c();
+    run.finish()
+        .exits(130)
+        .prints("this machine, not the server");
+    let summary = sandbox.summary("run");
+    assert_eq!(family(&summary, "connect_failures."), 0);
+    assert_eq!(summary["bots"]["dropped"], 0);
+}
+
 #[test]
 fn a_full_disk_stops_the_run_and_what_was_written_still_opens() {
     let sandbox = Sandbox::new();

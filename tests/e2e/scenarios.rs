@@ -98,6 +98,41 @@ fn a_scenario_of_format_1_still_runs_and_so_does_its_stored_copy() {
 }
 
 #[test]
+fn a_stored_scenario_of_the_json_driver_is_read_whole() {
+    let sandbox = Sandbox::new();
+    let fixture = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/scenario-1/json.toml"
+    );
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let origin = format!("ws://{}", silent.local_addr().unwrap());
+    let target = format!("{origin}/play?room={{{{ random(1, 6) }}}}");
+    sandbox
+        .run(&format!("run '{fixture}' --target '{target}' --out run"))
+        .exits(3)
+        .prints(&origin);
+    let driver = |text: String| text.parse::<toml::Table>().unwrap()["driver"].clone();
+    assert_eq!(
+        driver(sandbox.read("run/scenario.toml")),
+        driver(std::fs::read_to_string(fixture).unwrap())
+    );
+}
+
+#[test]
+fn what_would_be_blamed_on_the_server_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("fast.toml", "shooter = { input_rate = 128 }");
+    sandbox
+        .run("run fast.toml --profile name=dark,outage=40s,outage_every=60s")
+        .exits(2)
+        .complains("the link of `dark` may hold over 4,096 inputs");
+    sandbox
+        .run("run --target 'ws://{{bot}}.invalid/'")
+        .exits(2)
+        .complains("a template cannot stand in a target's host");
+}
+
+#[test]
 fn stages_churn_and_storms_move_the_bots() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -15,6 +15,7 @@ pub(crate) trait Host {
     fn close(&mut self);
     fn fail(&mut self, reason: &str, detail: &str);
     fn ignored(&mut self, why: String);
+    fn link_allowance(&self) -> Duration;
     fn sample_shot(&mut self, sample: ShotSample);
 }
 
@@ -83,6 +84,11 @@ impl Context<'_> {
     /// Counts the bot in `bots_ignored` when its session ends, unless it is there already.
     pub(crate) fn ignored(&mut self, why: String) {
         self.host.ignored(why);
+    }
+
+    /// How long an answer may take through its emulated network.
+    pub(crate) fn link_allowance(&self) -> Duration {
+        self.host.link_allowance()
     }
 
     pub(crate) fn sample_shot(&mut self, sample: ShotSample) {

@@ -1,5 +1,7 @@
 //! One call into a bot, and what it asks for meanwhile.
 
+use std::time::Duration;
+
 use lagswarm_shared::measure::{Recorder, ShotSample};
 use lagswarm_shared::time::Time;
 
@@ -116,6 +118,10 @@ impl Host for Call<'_, '_> {
 
     fn ignored(&mut self, why: String) {
         self.requests.ignored = Some(why);
+    }
+
+    fn link_allowance(&self) -> Duration {
+        self.tally.plan.profiles[self.seat.profile].allowance()
     }
 
     fn sample_shot(&mut self, sample: ShotSample) {

@@ -15,7 +15,7 @@ use super::failure::{Failure, Fault};
 use super::roster::Seat;
 use super::script::Script;
 use super::session::{Exit, Session};
-use super::tally::{Part, Tally};
+use super::tally::{Part, Tally, blot_out};
 use super::wire::Wire;
 use crate::driver::{Bot, Driver, HttpResponse, Message};
 
@@ -211,7 +211,7 @@ impl<'a, D: Driver> Swarm<'a, D> {
         if let State::Connecting(bot, since) = &mut slot.state {
             tally.record(slot.seat.profile, "login_time", now - *since);
             bot.on_login(response)
-                .map_err(|why| Fault::LoginAnswer.because(why))?;
+                .map_err(|why| Fault::LoginAnswer.because(blot_out(&why, &bot.secrets())))?;
             self.connect(index, now, wire);
         }
         Ok(())

@@ -122,7 +122,7 @@ impl Sheet {
 }
 
 pub(super) struct Tally<'a> {
-    plan: &'a Plan,
+    pub(super) plan: &'a Plan,
     /// By profile.
     pub(super) sheets: Vec<Sheet>,
     notes: Notes,

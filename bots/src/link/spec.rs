@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use lagswarm_shared::spelling::nearest;
 use lagswarm_shared::units::{self, format_duration};
 
 use super::profile::{MAX_DELAY, UNNAMED};
@@ -317,19 +318,11 @@ fn unknown_preset(name: &str) -> String {
     format!(
         "unknown profile `{}`{}; use one of {}, or settings such as rtt=120ms,jitter=10ms",
         name.escape_debug(),
-        suggestion(&name.to_lowercase(), &names),
+        suggestion(name, &names),
         names.join(", ")
     )
 }
 
 fn suggestion(word: &str, known: &[&str]) -> String {
-    let distances = known
-        .iter()
-        .map(|known| (strsim::damerau_levenshtein(word, known), known));
-    match distances.min_by_key(|&(distance, _)| distance) {
-        Some((distance, known)) if distance <= known.len().div_ceil(4) => {
-            format!(" (did you mean `{known}`?)")
-        }
-        _ => String::new(),
-    }
+    nearest(word, known).map_or(String::new(), |name| format!(" (did you mean `{name}`?)"))
 }

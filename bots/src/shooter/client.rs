@@ -21,7 +21,7 @@ use super::tally::Tally;
 use crate::driver::{Bot, BotInfo, Context, Ending, Message};
 
 /// A bot gives up on a server that leaves this many inputs, pings or shots unanswered.
-const MAX_UNANSWERED: usize = 4096;
+pub(super) const MAX_UNANSWERED: usize = 4096;
 /// What is unanswered at the end for this long beyond a round trip was stalled, not on its way.
 const STALL: Duration = Duration::from_secs(1);
 

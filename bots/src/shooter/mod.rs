@@ -19,6 +19,7 @@ pub use client::Shooter;
 pub use settings::{Behaviour, InvalidShooterSettings, ShooterSettings};
 
 use crate::driver::{BotInfo, Driver};
+use crate::link::Profile;
 
 /// The driver that makes reference bots.
 #[derive(Clone, Debug)]
@@ -28,6 +29,12 @@ impl Shooters {
     /// Takes settings that [`ShooterSettings::validate`] has passed.
     pub fn new(settings: ShooterSettings) -> Self {
         Self(Arc::new(settings))
+    }
+
+    /// The first profile whose link may hold more inputs than a shooter keeps unanswered.
+    pub fn too_slow<'a>(&self, profiles: &'a [Profile]) -> Option<&'a Profile> {
+        let held = |profile: &Profile| (profile.allowance() * self.0.input_rate).as_secs();
+        (profiles.iter()).find(|profile| held(profile) >= client::MAX_UNANSWERED as u64)
     }
 }
 

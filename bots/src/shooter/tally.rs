@@ -105,6 +105,7 @@ pub(super) fn counters() -> Vec<String> {
         .iter()
         .flat_map(|names| names.by_weapon.iter().chain([&names.overall]));
     let others = [
+        "disconnects.unanswered",
         "inputs_unanswered",
         "corrections",
         "correction_mm",

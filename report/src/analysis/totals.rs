@@ -17,6 +17,8 @@ pub(crate) struct Totals {
     pub(crate) overall: Tally,
     /// Counters of the measured time alone, for rates.
     pub(crate) measured_counters: Tallies,
+    /// `generator_lag` in the ramp, which bears on the metrics of joining.
+    pub(crate) ramp_lag: Distribution,
     pub(crate) measured_us: u64,
     pub(crate) elapsed_us: u64,
     /// Bots in the game, summed over the seconds of measured time.
@@ -87,6 +89,9 @@ impl Totals {
         if slice.phase == Phase::Ramp {
             let mut counted = slice.tallies.clone();
             for tally in counted.iter_mut() {
+                if let Some(lag) = tally.metric("generator_lag") {
+                    self.ramp_lag.add(lag);
+                }
                 tally.metrics.retain(|name, _| slice.measures(name));
             }
             self.tallies.join(&counted, Tally::add);

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use lagswarm_shared::spelling::nearest;
+
 use super::quantity::{Quantity, RATIOS, Source, Statistic};
 use crate::info::RunInfo;
 use crate::naming::{ServerNames, plain_name};
 use crate::tally::member_of;
 
-/// How alike a known name must be, from 0 to 1, to be suggested.
-const LEAST_LIKENESS: f64 = 0.5;
 const MAX_LISTED: usize = 12;
 const STATISTICS: &str = "min, mean, max, count or a percentile such as p99 or p99.9";
 
@@ -158,12 +158,7 @@ fn statistic(text: &str) -> Option<Statistic> {
 pub(super) fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
     let mut seen = BTreeSet::new();
     let mut known: Vec<_> = known.filter(|&other| seen.insert(other)).collect();
-    let lower = name.to_lowercase();
-    let near = known
-        .iter()
-        .filter_map(|other| Some((likeness(&lower, &other.to_lowercase())?, other)));
-    // Of equals, the last is taken, and the first declared is wanted.
-    if let Some((_, nearest)) = near.rev().max_by(|a, b| a.0.total_cmp(&b.0)) {
+    if let Some(nearest) = nearest(name, &known) {
         return format!("unknown {kind} `{name}`; did you mean `{nearest}`?");
     }
     if known.len() > MAX_LISTED {
@@ -174,15 +169,4 @@ pub(super) fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'
         known.push("none");
     }
     format!("unknown {kind} `{name}`; this run has {}", known.join(", "))
-}
-
-/// `None` under [`LEAST_LIKENESS`].
-fn likeness(first: &str, second: &str) -> Option<f64> {
-    let [a, b] = [first, second].map(|text| text.chars().count());
-    let after = |edits: usize| {
-        Some(1.0 - edits as f64 / a.max(b) as f64).filter(|&left| left >= LEAST_LIKENESS)
-    };
-    // The lengths alone rule most out, and cost far less.
-    after(a.abs_diff(b))?;
-    after(strsim::osa_distance(first, second))
 }

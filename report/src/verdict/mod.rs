@@ -12,6 +12,7 @@ use crate::analysis::{Audit, Totals};
 use crate::distribution::sum;
 use crate::info::RunInfo;
 use crate::render::format::{self, count, counted, percent, time};
+use crate::slice::RAMP_METRICS;
 use crate::threshold::Judged;
 
 /// Causes of a failed connection in which a server was there and said no.
@@ -118,6 +119,7 @@ impl Judgement {
         let ran_its_course = judgement.reasons.is_empty();
         judgement.judge_server(totals, ran_its_course);
         judgement.judge_swarm(info, totals);
+        judgement.judge_ramp(info, totals, judged);
         if judgement.reasons.is_empty()
             && (totals.measured_us == 0 || totals.counter("bots_joined") == 0)
         {
@@ -247,6 +249,25 @@ impl Judgement {
                 "the swarm ran late, and latencies include that: {}",
                 over(warn)
             ));
+        }
+    }
+
+    /// Lag in the ramp spoils only the times of joining.
+    fn judge_ramp(&mut self, info: &RunInfo, totals: &Totals, judged: &[Judged]) {
+        let limit = info.lag_limits.invalid.as_nanos() as f64;
+        let Some(lag) = totals.ramp_lag.percentile(99.0).filter(|&lag| lag > limit) else {
+            return;
+        };
+        let text = format!(
+            "the swarm ran late in the ramp, and the times of joining include that: its lag p99 \
+             was {}; use a longer ramp",
+            time(lag)
+        );
+        let is_of_joining = |text: &str| RAMP_METRICS.iter().any(|name| text.starts_with(name));
+        if (judged.iter()).any(|threshold| !threshold.passed && is_of_joining(&threshold.text)) {
+            self.blame(Blame::Swarm, text);
+        } else {
+            self.warnings.push(text);
         }
     }
 

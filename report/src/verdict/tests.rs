@@ -96,9 +96,20 @@ fn each_fault_has_its_verdict_and_its_reason() {
 }
 
 #[test]
-fn lag_in_the_ramp_does_not_spoil_a_run() {
-    let ramp = second(0)
-        .during(Phase::Ramp)
-        .sample("lan", "generator_lag", 900.0, 100);
-    assert_eq!(judge(info(&[]), [ramp, second(1)]).verdict(), Passed);
+fn lag_in_the_ramp_spoils_only_a_verdict_on_joining() {
+    for (threshold, verdict) in [
+        ("join_time.max < 2s", Passed),
+        ("generator_lag.max < 1ms", Failed),
+        ("join_time.max < 1s", Invalid),
+    ] {
+        let ramp = second(0)
+            .during(Phase::Ramp)
+            .sample("lan", "generator_lag", 900.0, 100)
+            .sample("lan", "join_time", 1100.0, 10);
+        let measured = second(1).sample("lan", "generator_lag", 2.0, 1);
+        let report = judge(info(&[threshold]), [ramp, measured]);
+        assert_eq!(report.verdict(), verdict, "{threshold}");
+        let told = format!("{:?}{:?}", report.reasons(), report.warnings());
+        assert_has(&told, "late in the ramp");
+    }
 }

@@ -32,8 +32,8 @@ const LEAD_IN: Duration = Duration::from_millis(30);
 const PREPARATION: Duration = Duration::from_secs(2);
 /// A start time may have passed by this much, or by the ramp if that is longer.
 const MAX_LATE_START: Duration = Duration::from_secs(2);
-/// Below this, a further worker costs more in wake-ups than it takes on.
-const MIN_BOTS_PER_WORKER: usize = 250;
+/// With fewer, a further worker costs more in wake-ups than it takes on.
+const BOTS_PER_WORKER: usize = 500;
 
 /// What the workers of a run share.
 pub(super) struct Run<'a> {
@@ -136,10 +136,7 @@ fn play<D: Driver>(
 ) -> Result<Outcome, Error> {
     let seats = roster(run.script.plan);
     let count = match run.script.plan.workers {
-        // Half of the cores, since the server is often on the same machine.
-        0 => (threads::cores() / 2)
-            .min(seats.len() / MIN_BOTS_PER_WORKER)
-            .max(1),
+        0 => (seats.len().div_ceil(BOTS_PER_WORKER)).clamp(1, threads::cores()),
         wanted => wanted.min(seats.len()),
     };
     let no_sockets = |error| Error::Swarm(format!("cannot watch sockets: {error}"));

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use lagswarm_socket::{Cause, ConnectError, Connection, Connector, Limits, Request};
+use lagswarm_socket::{Cause, ConnectError, Connection, Connector, Limits, Request, origin};
 
 use crate::driver::{Handshake, HttpRequest, HttpResponse};
 use crate::engine::failure::{Failure, Fault};
@@ -34,7 +34,8 @@ pub(super) fn connector(network: &Network) -> Result<Connector, Error> {
         return Err(Error::Plan("a live run needs a target".into()));
     }
     for target in &network.targets {
-        let checked = Request::new(target).and_then(|mut request| {
+        // A bot may still change the rest of the URL.
+        let checked = Request::new(origin(target)).and_then(|mut request| {
             request.headers.clone_from(&network.headers);
             request.subprotocols.clone_from(&network.subprotocols);
             request.validate()

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use lagswarm_shared::time::Time;
-use lagswarm_socket::Url;
+use lagswarm_socket::{Url, origin};
 
 use crate::engine::failure::Failure;
 use crate::engine::tally::presentable;
@@ -75,7 +75,7 @@ impl<'a> Reach<'a> {
     }
 
     fn unreachable(&self, target: &str, cause: &str) -> Error {
-        let target = Url::parse(target)
+        let target = Url::parse(origin(target))
             .map(|url| url.to_string())
             .unwrap_or_default();
         let cause = cause.strip_prefix(&format!("{target}: ")).unwrap_or(cause);

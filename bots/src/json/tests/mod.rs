@@ -84,6 +84,10 @@ struct Log {
 }
 
 impl Host for Log {
+    fn link_allowance(&self) -> Duration {
+        Duration::ZERO
+    }
+
     fn recorder(&mut self) -> &mut Recorder {
         &mut self.recorder
     }
