@@ -154,7 +154,7 @@ impl<D: Driver> Worker<'_, D> {
                 return self.wire.sockets.flush();
             }
             if fetched_to < Some(due) {
-                let horizon = *fetched_to.insert(due + FETCHED_AHEAD);
+                let horizon = *fetched_to.insert(now.min(due + FETCHED_AHEAD));
                 self.swarm.due_by(horizon, &mut self.soon);
                 self.swarm.prefetch_steps(&self.soon, &self.wire);
                 now = self.run.clock.now();
