@@ -27,7 +27,7 @@ pub fn cos(angle: i32) -> i32 {
 
 /// The sine and cosine as floats.
 #[inline]
-pub fn sin_cos(angle: i32) -> (f32, f32) {
+pub(crate) fn sin_cos(angle: i32) -> (f32, f32) {
     let scale = 1.0 / ONE as f32;
     (sin(angle) as f32 * scale, cos(angle) as f32 * scale)
 }

@@ -13,7 +13,7 @@ pub const FLUSH: &str = "flush";
 /// The size of the largest record.
 pub const MAX_RECORD_BYTES: usize = 8 << 20;
 /// The length of the longest name of a metric or a counter.
-pub const MAX_NAME_BYTES: usize = 96;
+const MAX_NAME_BYTES: usize = 96;
 /// The most samples that one entry stands for, which keeps every later sum in range.
 const MAX_COUNT: f64 = 1e12;
 const NANOS_PER_MILLI: f64 = 1e6;
@@ -171,7 +171,7 @@ impl Record {
 }
 
 /// Whether `name` can stand in a threshold and in a histogram log.
-pub fn is_valid_name(name: &str) -> bool {
+fn is_valid_name(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
     (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(allowed)
 }

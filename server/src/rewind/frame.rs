@@ -5,6 +5,7 @@
 //! of ids has the last word.
 
 use fearless_simd::Simd;
+use lagswarm_shared::prefetch::{prefetch as prefetch_all, prefetch_room};
 use lagswarm_shared::time::Time;
 
 use super::body::{Body, Header, Rig, Rows, WINDOW};
@@ -143,12 +144,11 @@ impl Frame {
 
     /// Starts fetching what it takes to record the players of `before` in this empty frame.
     pub(super) fn prefetch_to_follow(&self, before: &Self, rig: &Rig) {
-        use lagswarm_shared::prefetch::{prefetch, prefetch_room};
         let slots = before.headers.len();
-        prefetch(before.table.as_slice());
-        prefetch(before.headers.as_slice());
+        prefetch_all(before.table.as_slice());
+        prefetch_all(before.headers.as_slice());
         prefetch_room(&self.headers, slots);
-        prefetch(&self.rows[..self.rows.len().min(slots * rig.stride)]);
+        prefetch_all(&self.rows[..self.rows.len().min(slots * rig.stride)]);
     }
 
     /// Keeps a player, in the vacant slot that the header names.

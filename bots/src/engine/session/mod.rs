@@ -1,11 +1,10 @@
 //! One bot on one open connection: its link and its timers.
 
 mod ending;
+mod prefetch;
 
-use std::mem::offset_of;
 use std::time::Duration;
 
-use lagswarm_shared::prefetch::{prefetch, prefetch_head};
 use lagswarm_shared::time::Time;
 
 pub(super) use self::ending::{Exit, OWN_STALL, STOP_GRACE};
@@ -116,36 +115,6 @@ impl<B: Bot> Session<B> {
 
     pub(super) fn has_joined(&self) -> bool {
         self.requests.joined
-    }
-
-    /// Starts fetching all but the bot.
-    #[inline]
-    pub(super) fn prefetch_link(&self) {
-        prefetch_head(self, offset_of!(Self, bot));
-    }
-
-    #[inline]
-    pub(super) fn prefetch_step(&self, depth: u8, slot: usize, wire: &impl Wire) {
-        let (up, down) = (&self.requests.up, &self.down);
-        let (sends, delivers) = (up.next_arrival(), down.next_arrival());
-        if sends <= delivers.min(self.requests.wake_at) {
-            if depth == 0 {
-                up.prefetch_pop();
-            }
-            return wire.prefetch(slot, depth);
-        }
-        let is_wake = self.requests.wake_at < delivers;
-        match (depth, is_wake) {
-            (0, true) => up.prefetch_push(),
-            (0, false) => down.prefetch_pop(),
-            _ => return self.bot.prefetch(depth, is_wake),
-        }
-        prefetch(&self.bot);
-    }
-
-    #[inline]
-    pub(super) fn prefetch_receipt(&self) {
-        self.down.prefetch_push();
     }
 
     /// When [`step`](Self::step) has something to do.

@@ -3,11 +3,12 @@
 //! It does no I/O and reads no clock: a runner calls `step` when `next_due` comes, passes on what
 //! happens through `handle_*`, and carries out what the swarm asks of its [`Wire`].
 
+mod prefetch;
+
 use std::mem::replace;
 use std::time::Duration;
 
 use fastrand::Rng;
-use lagswarm_shared::prefetch::prefetch;
 use lagswarm_shared::time::Time;
 
 use super::agenda::{Agenda, NEVER};
@@ -95,47 +96,6 @@ impl<'a, D: Driver> Swarm<'a, D> {
     #[inline]
     pub(super) fn next_slot(&self) -> usize {
         self.agenda.first().1
-    }
-
-    /// Replaces `slots` with those that have a step due by `time`.
-    pub(super) fn due_by(&self, time: Time, slots: &mut Vec<usize>) {
-        self.agenda.due_by(time, slots);
-    }
-
-    /// Fetches what the next step of each of these slots touches.
-    pub(super) fn prefetch_steps(&self, slots: &[usize], wire: &impl Wire) {
-        self.prefetch_sessions(slots);
-        for depth in 0..3 {
-            for (slot, session) in self.sessions(slots) {
-                session.prefetch_step(depth, slot, wire);
-            }
-        }
-    }
-
-    /// Fetches what a message for each of these slots touches.
-    pub(super) fn prefetch_receipts(&self, slots: &[usize]) {
-        self.prefetch_sessions(slots);
-        for (_, session) in self.sessions(slots) {
-            session.prefetch_receipt();
-        }
-    }
-
-    fn prefetch_sessions(&self, slots: &[usize]) {
-        for &slot in slots {
-            prefetch(&self.slots[slot].state);
-        }
-        for (_, session) in self.sessions(slots) {
-            session.prefetch_link();
-        }
-    }
-
-    fn sessions(&self, slots: &[usize]) -> impl Iterator<Item = (usize, &Session<D::Bot>)> {
-        slots
-            .iter()
-            .filter_map(|&slot| match &self.slots[slot].state {
-                State::Open(session) => Some((slot, &**session)),
-                _ => None,
-            })
     }
 
     pub(super) fn is_done(&self) -> bool {
