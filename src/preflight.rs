@@ -6,7 +6,7 @@ use std::net::{IpAddr, TcpListener};
 use anyhow::{Context, Result, bail};
 use lagswarm_shared::settings::Settings;
 
-/// Descriptors for all but the bots: results, telemetry, timers and pollers.
+/// Descriptors for results and telemetry, and for the pollers of 16 threads.
 const SPARE_FILES: u64 = 64;
 /// Ports left for telemetry and for other programs.
 const SPARE_PORTS: u64 = 16;
@@ -19,6 +19,8 @@ const MIB: u64 = 1 << 20;
 pub(crate) struct Needs<'a> {
     /// The most bots at once in this process.
     pub(crate) bots: u32,
+    /// The most workers of the swarm or of its server.
+    pub(crate) threads: u64,
     /// Pairs of a source address and a target; 0 in a virtual run.
     pub(crate) routes: u64,
     /// The local addresses to connect from.
@@ -57,7 +59,7 @@ pub(crate) fn check(needs: &Needs<'_>) -> Result<()> {
 fn compare(needs: &Needs<'_>, limits: &Limits) -> Result<()> {
     let bots = u64::from(needs.bots);
     let is_live = needs.routes > 0;
-    let files = bots + SPARE_FILES;
+    let files = bots + SPARE_FILES + 2 * needs.threads.saturating_sub(16);
     if let Some(limit) = limits.files.filter(|&limit| is_live && limit < files) {
         bail!(
             "{bots} bots need {files} open files, but the hard limit is {limit}; raise it with \
@@ -123,6 +125,7 @@ mod tests {
         let settings = Settings::default();
         let needs = Needs {
             bots,
+            threads: 2,
             routes,
             sources: &[],
             server: Some(&settings),

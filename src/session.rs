@@ -17,7 +17,7 @@ use crate::exit::Failure;
 use crate::live;
 use crate::preflight::{self, Needs};
 use crate::record;
-use crate::scenario::{Resolved, TELEMETRY_PATH};
+use crate::scenario::{Resolved, TELEMETRY_PATH, cores};
 use crate::signals::Signals;
 use crate::swarm::Mode;
 
@@ -41,8 +41,14 @@ pub(crate) fn check_machine(run: &Resolved) -> anyhow::Result<()> {
     let network = &run.plan.network;
     let servers: BTreeSet<_> = network.targets.iter().map(|url| origin(url)).collect();
     let routes = servers.len().max(1) * network.source_addresses.len().max(1);
+    let swarm_threads = match run.plan.workers {
+        0 => cores(),
+        wanted => wanted as u32,
+    };
+    let server_threads = run.server.as_ref().map_or(0, |setup| setup.workers);
     preflight::check(&Needs {
         bots: run.plan.shard_bots(),
+        threads: swarm_threads.max(server_threads).into(),
         routes: if run.info.is_virtual {
             0
         } else {

@@ -28,10 +28,10 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// From 0.25 ms for a few connections to 1 ms for 2,000. A sleep can cost as much as several
+    /// From 0.25 ms for a few connections to 1 ms for 1,000. A sleep can cost as much as several
     /// messages, so a busy loop takes fewer.
     pub fn for_connections(count: usize) -> Self {
-        let quantum = Duration::from_micros((count as u64 / 2).clamp(250, 1000));
+        let quantum = Duration::from_micros((count as u64).clamp(250, 1000));
         Self {
             reads: quantum,
             deadlines: quantum,

@@ -142,7 +142,17 @@ impl Scenario {
                 table.iter().try_for_each(DriverTable::refuse_json_keys)?;
                 let settings = self.shooter.get_or_insert_default().resolve(!has_target)?;
                 let shooters = Shooters::new(settings);
-                if let Some(Profile { name, .. }) = shooters.too_slow(&plan.profiles) {
+                let tick_rate = match has_target {
+                    true => u32::MAX,
+                    false => {
+                        self.server
+                            .get_or_insert_default()
+                            .resolve()?
+                            .rules
+                            .tick_rate
+                    }
+                };
+                if let Some(Profile { name, .. }) = shooters.too_slow(&plan.profiles, tick_rate) {
                     let problem = format!(
                         "the link of `{name}` may hold over 4,096 inputs at this rate; lower the \
                          rate, or shorten its delays and outages"

@@ -123,7 +123,7 @@ fn what_would_be_blamed_on_the_server_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.write("fast.toml", "shooter = { input_rate = 128 }");
     sandbox
-        .run("run fast.toml --profile name=dark,outage=40s,outage_every=60s")
+        .run("run fast.toml --tick-rate 128 --profile name=dark,outage=40s,outage_every=60s")
         .exits(2)
         .complains("the link of `dark` may hold over 4,096 inputs");
     sandbox

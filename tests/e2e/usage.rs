@@ -63,7 +63,10 @@ fn a_flag_without_effect_is_said_to_have_none() {
 fn a_hard_limit_on_open_files_refuses_the_run() {
     let sandbox = Sandbox::new();
     let refused = sandbox
-        .start_after("ulimit -n 100", "run --bots 500")
+        .start_after(
+            "ulimit -n 100",
+            "run --bots 500 --workers 1 --server-workers 1",
+        )
         .finish();
     refused
         .exits(2)

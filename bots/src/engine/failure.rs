@@ -67,6 +67,13 @@ impl Failure {
             || self.counter == connect_counter(Cause::Rejected)
     }
 
+    /// Whether a server might end a connection so because the client has said nothing.
+    pub(super) fn may_be_impatience(&self) -> bool {
+        let hang_ups = [Fault::Closed, Fault::ClosedWithError, Fault::Reset];
+        hang_ups.into_iter().any(|fault| self.is(fault))
+            || self.counter == disconnect_counter(DisconnectReason::HandshakeTimeout.name())
+    }
+
     /// Every counter of failures, but for the reasons that a driver makes up.
     pub(super) fn counters() -> impl Iterator<Item = String> {
         let faults = Fault::ALL.iter().map(|fault| fault.name().into());

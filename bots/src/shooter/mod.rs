@@ -32,8 +32,9 @@ impl Shooters {
     }
 
     /// The first profile whose link may hold more inputs than a shooter keeps unanswered.
-    pub fn too_slow<'a>(&self, profiles: &'a [Profile]) -> Option<&'a Profile> {
-        let held = |profile: &Profile| (profile.allowance() * self.0.input_rate).as_secs();
+    pub fn too_slow<'a>(&self, profiles: &'a [Profile], tick_rate: u32) -> Option<&'a Profile> {
+        let rate = self.0.input_rate.min(tick_rate);
+        let held = |profile: &Profile| (profile.allowance() * rate).as_secs();
         (profiles.iter()).find(|profile| held(profile) >= client::MAX_UNANSWERED as u64)
     }
 }

@@ -74,6 +74,24 @@ fn a_flood_of_pongs() {
 }
 
 #[test]
+fn a_flood_that_fills_the_link() {
+    let server = Mock::websocket(|mut socket, life| {
+        let message = [&b"\x82\x7e\x01\x00"[..], &[0; 256]].concat();
+        let _ = socket.get_mut().write_all(&message.repeat(4500));
+        life.wait_out();
+    });
+    let mut plan = server.plan(LONG_MS);
+    plan.profiles = vec![Profile::parse("rtt=20s").unwrap()];
+    let results = run_watching(&plan, &Pingers::default(), |total| {
+        total.counter("ended.Lost") == 4
+    });
+    assert_eq!(
+        results.failures(),
+        ["bots_ignored", "disconnects.server_flood"]
+    );
+}
+
+#[test]
 fn a_flood_of_empty_fragments() {
     let mut frames = vec![0; 100_000];
     frames[0] = 0x02;

@@ -93,4 +93,7 @@ pub struct Judged {
     pub finding: String,
     /// When a threshold with a window was breached.
     pub bad_seconds: Vec<Span>,
+    /// If it failed because joining took too long: by how many milliseconds.
+    #[serde(skip)]
+    pub(crate) joining_excess_ms: Option<f64>,
 }

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use lagswarm_shared::measure::Phase;
 
-use super::quantity::{Quantity, Reading, Statistic};
+use super::quantity::{Quantity, Reading, Statistic, Unit};
 use super::{Comparison, Judged, Span, Threshold};
 use crate::render::format;
-use crate::slice::Slice;
+use crate::slice::{RAMP_METRICS, Slice};
 
 /// A percentile or a rate may recover, so it ends a run only on this much measured time.
 const ABORT_AFTER_US: u64 = 10_000_000;
@@ -193,7 +193,14 @@ impl Watch {
             Some(shown) => shown,
             None => format!("no data: {}", self.why_no_data()),
         };
+        let Threshold {
+            selector, limit, ..
+        } = &self.threshold;
+        let is_of_joining = selector.quantity.unit() == Unit::Millis
+            && matches!(&selector.quantity, Quantity::Metric(source, _) if RAMP_METRICS.contains(&&*source.name));
+        let breach = value.filter(|&value| value >= *limit && !self.threshold.holds(value));
         Judged {
+            joining_excess_ms: breach.filter(|_| is_of_joining).map(|value| value - limit),
             passed: value.is_some_and(|value| self.threshold.holds(value)),
             text: self.threshold.text,
             value,

@@ -12,7 +12,6 @@ use crate::analysis::{Audit, Totals};
 use crate::distribution::sum;
 use crate::info::RunInfo;
 use crate::render::format::{self, count, counted, percent, time};
-use crate::slice::RAMP_METRICS;
 use crate::threshold::Judged;
 
 /// Causes of a failed connection in which a server was there and said no.
@@ -263,8 +262,8 @@ impl Judgement {
              was {}; use a longer ramp",
             time(lag)
         );
-        let is_of_joining = |text: &str| RAMP_METRICS.iter().any(|name| text.starts_with(name));
-        if (judged.iter()).any(|threshold| !threshold.passed && is_of_joining(&threshold.text)) {
+        let mut excesses = judged.iter().filter_map(|judged| judged.joining_excess_ms);
+        if excesses.any(|excess| Some(excess * 1e6) <= totals.ramp_lag.max()) {
             self.blame(Blame::Swarm, text);
         } else {
             self.warnings.push(text);

@@ -101,6 +101,8 @@ fn lag_in_the_ramp_spoils_only_a_verdict_on_joining() {
         ("join_time.max < 2s", Passed),
         ("generator_lag.max < 1ms", Failed),
         ("join_time.max < 1s", Invalid),
+        ("join_time.max < 100ms", Failed),
+        ("join_time.count < 5", Failed),
     ] {
         let ramp = second(0)
             .during(Phase::Ramp)

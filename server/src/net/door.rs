@@ -1,5 +1,6 @@
 //! Accepts connections, and sends each where its request belongs.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -176,14 +177,12 @@ impl Door {
             return bid_farewell(connection.into_stream().await, DisconnectReason::ServerFull)
                 .await;
         }
-        // A part-filled match first; otherwise the next match opens where there is least to do.
         let per_match = self.options.clients_per_match.max(1);
-        let rank = |connections: u32| (connections.is_multiple_of(per_match), connections);
         if let Some(worker) = self
             .hub
             .workers()
             .iter()
-            .min_by_key(|worker| rank(worker.connections()))
+            .min_by_key(|worker| rank(worker.connections(), per_match))
         {
             worker.admit(connection);
         }
@@ -221,6 +220,12 @@ impl Door {
     }
 }
 
+/// The fullest part-filled match comes first, so that churn does not split matches between workers.
+/// With none, the next match opens where there is least to do.
+fn rank(connections: u32, per_match: u32) -> impl Ord {
+    (Reverse(connections % per_match), connections)
+}
+
 /// Reads on to the peer's own Close, because closing with bytes unread would reset ours away.
 async fn bid_farewell(mut stream: Stream, reason: DisconnectReason) {
     let frame = CloseFrame {
@@ -242,4 +247,15 @@ fn is_same_secret(offered: &[u8], secret: &[u8]) -> bool {
         .zip(secret)
         .fold(0, |all, (a, b)| std::hint::black_box(all | (a ^ b)));
     offered.len() == secret.len() && differences == 0
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_player_goes_to_the_fullest_match_with_room() {
+        for (workers, chosen) in [([31, 1], 31), ([2, 62], 62), ([64, 32], 32), ([32, 65], 65)] {
+            let best = workers.into_iter().min_by_key(|&n| super::rank(n, 32));
+            assert_eq!(best, Some(chosen));
+        }
+    }
 }

@@ -27,7 +27,7 @@ use crate::engine::wire::Wire;
 const TIMERS_TURN: Duration = Duration::from_millis(2);
 /// How long reads or new connections may keep timers waiting.
 const TURN: Duration = Duration::from_micros(500);
-/// How much of the schedule has its memory fetched together: about 50 steps with 2,000 bots.
+/// How much of the schedule has its memory fetched together: about 25 steps with 1,000 bots.
 const FETCHED_AHEAD: Duration = Duration::from_micros(300);
 /// An idle worker wakes this often, so that it notices a stall in which no timer fell due.
 const LONGEST_WAIT: Duration = Duration::from_millis(10);
@@ -50,7 +50,7 @@ pub(super) enum Mail {
     Dialed {
         slot: usize,
         dialed: Dialed,
-        /// When it would have been handled, had no thread of the swarm kept it waiting.
+        /// When it would have been handled, but for its waits to be begun and in the mail.
         due: Time,
     },
 }
@@ -98,7 +98,7 @@ pub(super) fn prepare<'a, D: Driver>(
     driver: &'a D,
     seats: Vec<Seat>,
 ) -> io::Result<(Remote, impl FnOnce() -> io::Result<()> + Send + 'a)> {
-    let sockets = Sockets::new(Pace::for_connections(run.script.plan.shard_bots() as usize))?;
+    let sockets = Sockets::new(Pace::for_connections(seats.len()))?;
     let ((sender, mail), (parts, received_parts)) = (channel(), sync_channel(1));
     let mailbox = Mailbox(sender, sockets.waker());
     let remote = Remote {

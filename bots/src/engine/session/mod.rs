@@ -24,6 +24,8 @@ const MAX_WAKES_AT_ONCE: u32 = 100_000;
 const FLOOD_US_PER_MESSAGE: u64 = 200;
 const FLOOD_BYTES_PER_US: u64 = 32;
 const FLOOD_BURST: Duration = Duration::from_secs(1);
+/// A server that is this far ahead when the link is full has filled it by flooding.
+const FLOOD_THAT_FILLS: Duration = Duration::from_millis(25);
 /// A server may give up on a connection that has said nothing for this long.
 const MUTE: Duration = Duration::from_secs(1);
 
@@ -204,11 +206,18 @@ impl<B: Bot> Session<B> {
             return;
         }
         if self.down.push(now, message, false).is_err() {
-            self.give_up(
-                now,
-                Fault::LinkOverflow,
-                "the server sends more than a bot's emulated downlink carries",
-            );
+            let (fault, detail) = if self.flood_level > now + FLOOD_THAT_FILLS {
+                (
+                    Fault::ServerFlood,
+                    "the server sent one bot over 1 MiB at once",
+                )
+            } else {
+                (
+                    Fault::LinkOverflow,
+                    "the server sends more than a bot's emulated downlink carries",
+                )
+            };
+            self.give_up(now, fault, detail);
         }
         traffic.link_retransmissions += self.down.take_retransmissions();
     }
@@ -240,9 +249,12 @@ impl<B: Bot> Session<B> {
     pub(super) fn lose(&mut self, now: Time, mut failure: Failure) {
         // The handshake does not cross the link, so it gets through an outage that holds all else.
         let is_held = self.last_up_delay.is_none() && now < self.requests.up.next_arrival();
-        if is_held && !self.requests.up.is_empty() && now - self.opened >= MUTE {
-            let detail = "the emulated link held a bot's first message until the server gave up";
-            failure = Fault::LinkOutage.because(detail);
+        let is_mute = is_held && !self.requests.up.is_empty() && now - self.opened >= MUTE;
+        if is_mute && failure.may_be_impatience() {
+            failure = Fault::LinkOutage.because(format!(
+                "the emulated link held a bot's first message, and then: {}",
+                failure.detail
+            ));
         }
         self.loss.get_or_insert((now, failure));
         (self.unanswered_since, self.silent_at) = (NEVER, NEVER);
