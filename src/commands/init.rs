@@ -26,7 +26,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<Exit, Failure> {
     let text = match &args.from {
-        Some(name) => scenario::builtin_text(name)?,
+        // The schema lies beside the originals, and not beside the copy.
+        Some(name) => scenario::builtin_text(name)?.trim_start_matches("#:schema ./schema.json\n"),
         None => TEMPLATE,
     };
     let path = args.file.display();
