@@ -11,7 +11,7 @@ const SPARE_FILES: u64 = 64;
 /// Ports left for telemetry and for other programs.
 const SPARE_PORTS: u64 = 16;
 /// Memory is estimated from below, so that no run is refused that would have fitted.
-const SWARM_BYTES_PER_BOT: u64 = 16 << 10;
+const SWARM_BYTES_PER_BOT: u64 = 8 << 10;
 const HISTORY_BYTES_PER_PLAYER_FRAME: u64 = 256;
 const MIB: u64 = 1 << 20;
 
