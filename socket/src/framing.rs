@@ -241,7 +241,7 @@ mod tests {
         bytes
     }
 
-    /// The messages, and whether the stream ended the connection.
+    /// The messages and pings, and whether the stream ended the connection.
     fn by_tungstenite(role: Role, incoming: &[u8]) -> (Vec<Event>, bool) {
         let mut context = WebSocketContext::new(role, Some(LIMITS.config()));
         let mut buffers = Buffers {
@@ -255,6 +255,7 @@ mod tests {
                 Ok(Message::Text(text)) => Event::Text(text),
                 Err(Error::Io(_)) => return (events, false),
                 Ok(Message::Close(_)) | Err(_) => return (events, true),
+                Ok(Message::Ping(_)) => Event::Control,
                 Ok(_) => continue,
             });
         }
@@ -266,11 +267,13 @@ mod tests {
         while !stream.is_empty() {
             let length = (1 + (rng.usize(..8000) >> rng.u8(..13))).min(stream.len());
             held.extend(stream.split_off(..length).unwrap());
-            let mut rest = held.as_slice();
-            while let Some(event) = framing.parse(&mut rest, &mut Vec::new()) {
+            let (mut rest, mut answer) = (held.as_slice(), Vec::new());
+            while let Some(event) = framing.parse(&mut rest, &mut answer) {
+                let was_answered = !std::mem::take(&mut answer).is_empty();
                 match event {
                     Event::Ended(_) => return (events, true),
-                    Event::Control => {}
+                    // tungstenite tells of no fragment.
+                    Event::Control if !was_answered => {}
                     event => events.push(event),
                 }
             }
