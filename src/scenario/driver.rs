@@ -18,6 +18,7 @@ use super::secrets::Secrets;
 use super::source::read_text;
 use super::values::{Named, Span};
 use super::{Problem, Scenario, credentials, require};
+use crate::child::Setup;
 use crate::swarm::Swarm;
 
 const MAX_ACCOUNTS_BYTES: u64 = 256 << 20;
@@ -129,6 +130,7 @@ impl Scenario {
         &mut self,
         own: Option<&Arc<dyn Swarm>>,
         plan: &Plan,
+        server: Option<&Setup>,
         folder: &Path,
         secrets: &mut Secrets,
     ) -> Result<(Arc<dyn Swarm>, bool), Problem> {
@@ -142,16 +144,7 @@ impl Scenario {
                 table.iter().try_for_each(DriverTable::refuse_json_keys)?;
                 let settings = self.shooter.get_or_insert_default().resolve(!has_target)?;
                 let shooters = Shooters::new(settings);
-                let tick_rate = match has_target {
-                    true => u32::MAX,
-                    false => {
-                        self.server
-                            .get_or_insert_default()
-                            .resolve()?
-                            .rules
-                            .tick_rate
-                    }
-                };
+                let tick_rate = server.map_or(u32::MAX, |setup| setup.settings.rules.tick_rate);
                 if let Some(Profile { name, .. }) = shooters.too_slow(&plan.profiles, tick_rate) {
                     let problem = format!(
                         "the link of `{name}` may hold over 4,096 inputs at this rate; lower the \

@@ -212,11 +212,12 @@ impl Scenario {
         require(!(is_virtual && self.has_target()), "virtual", clash)?;
         let mut secrets = Secrets::default();
         self.resolve_connection(&mut plan, &folder, &mut secrets)?;
-        let (swarm, are_shooters) = self.resolve_driver(own, &plan, &folder, &mut secrets)?;
+        let server = Some(self.resolve_server()?).filter(|_| !self.has_target());
+        let (swarm, are_shooters) =
+            self.resolve_driver(own, &plan, server.as_ref(), &folder, &mut secrets)?;
         self.resolve_telemetry(&mut plan.network, are_shooters, &mut secrets)?;
         plan.secrets = secrets.values.clone();
 
-        let server = Some(self.resolve_server()?).filter(|_| !self.has_target());
         if server.is_none() {
             // What is stored must not claim settings for a server that this run did not start.
             self.server = None;

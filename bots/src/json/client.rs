@@ -15,7 +15,8 @@ use super::select::{Found, Reading};
 use super::values::Values;
 use crate::driver::{Bot, BotInfo, Context, Ending, Handshake, HttpRequest, HttpResponse, Message};
 
-/// A bot that has waited this long beyond its link's allowance, and never had what it waits for, was ignored.
+/// A bot that has waited this long beyond its link's allowance, and never had what it waits for,
+/// was ignored.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 // One set of buffers for all of a worker's bots stays in the cache.
