@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use lagswarm_server::hall::Hall;
-use lagswarm_server::trace::Recorder;
+use lagswarm_rewind::trace::Recorder;
+use lagswarm_server::match_manager::MatchManager;
 use lagswarm_shared::settings::Settings;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -46,9 +46,9 @@ impl Setup {
     }
 
     /// The matches of one worker.
-    pub(crate) fn hall(&self, worker: u32) -> Hall {
+    pub(crate) fn hall(&self, worker: u32) -> MatchManager {
         let recorder = self.recorder.clone().filter(|_| worker == 0);
-        Hall::new(self.settings.clone(), self.seed, worker).recording(recorder)
+        MatchManager::new(self.settings.clone(), self.seed, worker).recording(recorder)
     }
 }
 

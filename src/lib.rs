@@ -70,7 +70,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 pub use lagswarm_bots::driver::{
-    Bot, BotInfo, Context, Driver, Ending, Handshake, HttpRequest, HttpResponse, Message, Time,
+    Bot, BotInfo, Context, DrawnBox, Driver, Ending, Handshake, Hop, HttpRequest, HttpResponse,
+    Message, Prefetch, ShotSample, Time,
 };
 
 /// Runs the `lagswarm` command line with your driver's bots in place of the reference shooters.

@@ -1,6 +1,6 @@
 //! The `lagswarm` command.
 
-use lagswarm_server::bench::CountingAllocator;
+use lagswarm_rewind_bench::CountingAllocator;
 
 /// `lagswarm bench` fails a rewind that allocates.
 #[global_allocator]

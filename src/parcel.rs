@@ -132,7 +132,7 @@ mod tests {
     use super::*;
 
     fn noise() -> Vec<u8> {
-        let bytes = (0..20_000).map(|index| lagswarm_shared::seed::derive(1, index) as u8);
+        let bytes = (0..20_000).map(|index| lagswarm_base::seed::derive(1, index) as u8);
         bytes.collect()
     }
 

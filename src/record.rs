@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use lagswarm_server::trace::Recording;
+use lagswarm_rewind::trace::Recording;
 
 use crate::child::Setup;
 

@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Context;
 use lagswarm_bots::engine::{self, Outcome, Shard};
+use lagswarm_metrics::Interval;
+use lagswarm_net::origin;
 use lagswarm_report::{Ending, Flow, Recording, Report};
-use lagswarm_shared::measure::Interval;
-use lagswarm_socket::origin;
 
 use crate::child::ChildServer;
 use crate::exit::Failure;
@@ -139,7 +139,7 @@ fn complete_info(run: &mut Resolved) {
 fn start_trace(
     run: &mut Resolved,
     options: &Options,
-) -> anyhow::Result<(Option<File>, Option<lagswarm_server::trace::Recording>)> {
+) -> anyhow::Result<(Option<File>, Option<lagswarm_rewind::trace::Recording>)> {
     let Some(path) = &options.record else {
         return Ok((None, None));
     };

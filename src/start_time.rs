@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
-use lagswarm_shared::units::MAX_DURATION;
+use lagswarm_base::units::MAX_DURATION;
 
 /// Reads Unix seconds, or RFC 3339. A time without a zone is refused: machines differ in theirs.
 pub(crate) fn parse(text: &str) -> Result<SystemTime, String> {

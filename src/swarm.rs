@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use lagswarm_bots::driver::Driver;
 use lagswarm_bots::engine::{self, Error, Outcome, Plan};
-use lagswarm_shared::measure::Interval;
+use lagswarm_metrics::Interval;
 
 use crate::child::Setup;
 use crate::exit::print;

@@ -1,4 +1,5 @@
-//! lagswarm's swarm: emulated links, the engine and its drivers.
+//! The bot runner: the [`driver`] interface that a game's client implements, and the engine that
+//! calls it. It knows no game.
 //!
 //! This crate is internal: its items may change in any release, except [`driver`], which
 //! `lagswarm` exports again.
@@ -6,9 +7,3 @@
 pub mod driver;
 #[doc(hidden)]
 pub mod engine;
-#[doc(hidden)]
-pub mod json;
-#[doc(hidden)]
-pub mod link;
-#[doc(hidden)]
-pub mod shooter;

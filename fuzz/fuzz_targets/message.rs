@@ -3,14 +3,15 @@
 
 use std::time::Duration;
 
-use lagswarm_server::hall::Hall;
+use lagswarm_server::match_manager::MatchManager;
 use lagswarm_shared::codec::{decode_client, decode_server, encode};
-use lagswarm_shared::endpoint::{ConnectionId, Outbox, ServerCore};
+use lagswarm_net::{ConnectionId, Outbox, ServerCore};
 use lagswarm_shared::protocol::{ActionKind, ClientMessage, Join, ServerMessage, VERSION};
 use lagswarm_shared::rules::Weapon;
-use lagswarm_shared::settings::{Settings, TooOld, When};
-use lagswarm_shared::telemetry::Record;
-use lagswarm_shared::time::Time;
+use lagswarm_shared::settings::{Settings, TooOldPolicy, RewindMode};
+use lagswarm_metrics::telemetry::Record;
+use lagswarm_base::time::Time;
+use strum::{VariantArray};
 
 const SEPARATOR: u8 = 0xee;
 const SUBJECT: ConnectionId = ConnectionId(0);
@@ -45,15 +46,15 @@ fn play(mode: u8, messages: &[u8]) {
         ..Settings::default()
     };
     (settings.rules.match_size, settings.rules.warmup_ms) = (2, 0);
-    settings.rewind = When::ALL[usize::from(mode >> 2) % 3];
-    settings.too_old = TooOld::ALL[usize::from(mode >> 7)];
+    settings.rewind = RewindMode::VARIANTS[usize::from(mode >> 2) % 3];
+    settings.too_old = TooOldPolicy::VARIANTS[usize::from(mode >> 7)];
     let (mut hall, mut client, mut now) =
-        (Hall::new(settings, 1, 0), Client::default(), Time::ZERO);
+        (MatchManager::new(settings, 1, 0), Client::default(), Time::ZERO);
     let mut buffer = Vec::new();
     let join = ClientMessage::Join(Join {
         version: VERSION,
         interpolation_ms: 100,
-        weapon: Weapon::ALL[usize::from(mode & 3)],
+        weapon: Weapon::VARIANTS[usize::from(mode & 3)],
     });
     for connection in [SUBJECT, ConnectionId(1)] {
         hall.handle_message(now, connection, encode(&join, &mut buffer), &mut client)

@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use lagswarm_bots::engine::{Plan, run_virtual};
-use lagswarm_bots::link::Profile;
-use lagswarm_bots::shooter::{ShooterSettings, Shooters};
-use lagswarm_server::hall::Hall;
+use lagswarm_link::Profile;
+use lagswarm_shooter::{ShooterSettings, Shooters};
+use lagswarm_server::match_manager::MatchManager;
 use lagswarm_shared::settings::Settings;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -25,6 +25,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     };
     (settings.rules.match_size, settings.rules.tick_rate) = (2, 20);
     let shooters = Shooters::new(ShooterSettings::default());
-    let hall = |world| Hall::new(settings.clone(), 1, world);
+    let hall = |world| MatchManager::new(settings.clone(), 1, world);
     let _ = run_virtual(&plan, &shooters, &AtomicBool::new(false), drop, hall, 2);
 });

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use lagswarm_bots::driver::Driver;
 use lagswarm_bots::engine;
-use lagswarm_bots::shooter::{ShooterSettings, Shooters};
+use lagswarm_shooter::{ShooterSettings, Shooters};
 use lagswarm_report::{ProfileInfo, RunInfo};
 use lagswarm_server::hall;
 
@@ -14,8 +14,8 @@ static INFO: LazyLock<RunInfo> = LazyLock::new(|| {
     RunInfo {
         metrics: [engine::metrics(), shooters.metrics()].concat(),
         counters: [engine::counters(), shooters.counters()].concat(),
-        server_metrics: hall::metrics(),
-        server_counters: hall::counters(),
+        server_metrics: match_manager::metrics(),
+        server_counters: match_manager::counters(),
         profiles: vec![ProfileInfo {
             name: "4g".into(),
             ..ProfileInfo::default()

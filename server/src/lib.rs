@@ -1,16 +1,18 @@
 //! Server-side rewind for shooters, and lagswarm's reference game server.
 //!
-//! Start at [`rewind`], which any game can use alone. It is this crate's only stable part.
+//! Start at [`rewind`], which any game can use alone. It is this crate's only stable part, and
+//! all that is compiled with `default-features = false`.
 
-#[doc(hidden)]
-pub mod bench;
+#[cfg(feature = "net")]
 mod game;
+#[cfg(feature = "net")]
 #[doc(hidden)]
-pub mod hall;
+pub mod match_manager;
+#[cfg(feature = "net")]
 mod meter;
 #[cfg(feature = "net")]
 #[doc(hidden)]
 pub mod net;
-pub mod rewind;
-#[doc(hidden)]
-pub mod trace;
+
+#[doc(inline)]
+pub use lagswarm_rewind as rewind;

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use lagswarm_shared::endpoint::Outbox;
-use lagswarm_shared::measure::{Measurements, Recorder};
+use lagswarm_base::time::Time;
+use lagswarm_metrics::{Measurements, Recorder};
+use lagswarm_net::Outbox;
 use lagswarm_shared::protocol::Refusal;
 use lagswarm_shared::rules::Weapon;
-use lagswarm_shared::time::Time;
+use strum::VariantArray;
 
 use crate::game::Match;
 
@@ -16,8 +17,8 @@ const PHASES: [&str; 4] = [
     "tick.rewind",
     "tick.snapshot",
 ];
-/// In the order of [`Weapon::ALL`].
-const BY_WEAPON: [&str; Weapon::ALL.len()] = [
+/// In the order of [`Weapon::VARIANTS`].
+const BY_WEAPON: [&str; Weapon::VARIANTS.len()] = [
     "rewind.rifle",
     "rewind.shotgun",
     "rewind.launcher",
@@ -65,12 +66,12 @@ pub fn counters() -> Vec<String> {
     plain
         .into_iter()
         .map(String::from)
-        .chain(Refusal::ALL.iter().copied().map(refused))
+        .chain(Refusal::VARIANTS.iter().copied().map(refused))
         .collect()
 }
 
 fn refused(refusal: Refusal) -> String {
-    format!("shots_refused.{}", refusal.name())
+    format!("shots_refused.{}", refusal.as_ref())
 }
 
 struct ShotCost {
@@ -91,7 +92,7 @@ impl Default for Meter {
         Self {
             recorder: Recorder::default(),
             shots: Vec::new(),
-            refusals: Refusal::ALL.iter().copied().map(refused).collect(),
+            refusals: Refusal::VARIANTS.iter().copied().map(refused).collect(),
         }
     }
 }

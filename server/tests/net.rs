@@ -5,18 +5,18 @@ use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
-use lagswarm_server::hall::Hall;
+use lagswarm_base::time::Time;
+use lagswarm_metrics::Measurements;
+use lagswarm_metrics::telemetry::{FLUSH, Record};
+use lagswarm_net::tungstenite::{self, Message, WebSocket};
+use lagswarm_server::match_manager::MatchManager;
 use lagswarm_server::net::{Options, Server};
 use lagswarm_shared::codec::{decode_server, encode};
-use lagswarm_shared::measure::Measurements;
 use lagswarm_shared::protocol::{
     Action, ActionKind, ClientMessage, Input, Join, ServerMessage, Shot, VERSION,
 };
 use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::settings::Settings;
-use lagswarm_shared::telemetry::{FLUSH, Record};
-use lagswarm_shared::time::Time;
-use lagswarm_socket::tungstenite::{self, Message, WebSocket};
 
 /// Far longer than anything takes, even on a machine that is busy.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -32,7 +32,10 @@ fn start(change: impl FnOnce(&mut Options, &mut Settings)) -> Server {
     let mut settings = Settings::default();
     change(&mut options, &mut settings);
     options.clients_per_match = settings.clients_per_match();
-    Server::start(options, |worker| Hall::new(settings.clone(), 1, worker)).unwrap()
+    Server::start(options, |worker| {
+        MatchManager::new(settings.clone(), 1, worker)
+    })
+    .unwrap()
 }
 
 fn dial(server: &Server) -> TcpStream {

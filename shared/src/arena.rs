@@ -3,11 +3,11 @@
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::{Sweep, Wall};
 use crate::movement::UNITS_PER_M;
-use crate::prefetch::prefetch;
 use crate::rules::Weapon;
-use crate::seed;
+use lagswarm_base::geometry::{Sweep, Wall};
+use lagswarm_base::seed;
+use strum::VariantArray;
 
 const CELL_M: f32 = 8.0;
 const CELL: i32 = 8 * UNITS_PER_M;
@@ -63,10 +63,10 @@ impl Arena {
                 .all(|&kind| usize::from(kind) < KINDS.len())
     }
 
-    /// Starts fetching its cells.
+    /// The memory that movement and shots read.
     #[inline]
-    pub fn prefetch(&self) {
-        prefetch(self.cells.as_slice());
+    pub fn cells(&self) -> &[impl Sized] {
+        &self.cells
     }
 
     /// The distance from the centre to the fence, in metres.
@@ -159,7 +159,7 @@ impl Arena {
     pub fn pickup(&self, index: u16) -> Option<(Vec3, Weapon)> {
         let per_row = u32::from(self.side / 2);
         let (column, row) = (u32::from(index) % per_row, u32::from(index) / per_row);
-        let weapon = Weapon::ALL[(column + 2 * row) as usize % Weapon::ALL.len()];
+        let weapon = Weapon::VARIANTS[(column + 2 * row) as usize % Weapon::VARIANTS.len()];
         (row < per_row).then(|| (self.corner_at(2 * column + 1, 2 * row + 1), weapon))
     }
 

@@ -4,12 +4,12 @@ use bincode::config::{Config, standard};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::endpoint::DisconnectReason;
-use crate::figure::Figure;
+use crate::player_snapshot::PlayerSnapshot;
 use crate::protocol::{
     ActionKind, ClientMessage, MAX_CLIENT_MESSAGE_BYTES, ServerMessage, VERSION, World,
 };
 use crate::rules::OutOfRange;
+use lagswarm_metrics::DisconnectReason;
 
 /// Without a limit, a length that claims terabytes aborts the process. bincode counts what
 /// integers take in memory, so this is well above any real message.
@@ -56,7 +56,7 @@ pub struct FromServer<'a> {
     /// The message.
     pub message: ServerMessage<'static>,
     /// For a snapshot: the match's part, and the figures in rising order of id.
-    pub world: Option<(World<'static>, &'a [[u8; Figure::BYTES]])>,
+    pub world: Option<(World<'static>, &'a [[u8; PlayerSnapshot::BYTES]])>,
 }
 
 /// Replaces the contents of `buffer` with the bytes of a message or of a [`World`].

@@ -3,8 +3,8 @@
 use glam::{Quat, Vec3, Vec3A, Vec4, Vec4Swizzles};
 
 use crate::angle;
-use crate::figure::Figure;
-use crate::geometry::Transform;
+use crate::player_snapshot::PlayerSnapshot;
+use lagswarm_base::geometry::Transform;
 
 /// Boxes in a player.
 pub const BOXES: usize = 18;
@@ -112,7 +112,7 @@ impl Joint {
 
 /// The pose of a figure, on grids that the rewind's history stores without loss.
 #[inline]
-pub fn pose(figure: &Figure) -> Pose {
+pub fn pose(figure: &PlayerSnapshot) -> Pose {
     let (feet, facing) = (Vec3A::from(figure.feet()), Joint::facing(figure.yaw()));
     let squat = i32::from(figure.crouch()) * 46;
     let hip = feet + Vec3A::Y * (0.08 + 2.0 * BONE * angle::sin_cos(squat).1);
@@ -160,7 +160,13 @@ pub fn pose(figure: &Figure) -> Pose {
 
 /// Thigh, calf and foot. `side` is 1 on the left and -1 on the right.
 #[inline(always)]
-fn leg(figure: &Figure, hip: Vec3A, facing: Joint, squat: i32, side: f32) -> [Transform; 3] {
+fn leg(
+    figure: &PlayerSnapshot,
+    hip: Vec3A,
+    facing: Joint,
+    squat: i32,
+    side: f32,
+) -> [Transform; 3] {
     let speed = |axis: Vec3A| Vec3A::from(figure.velocity()).dot(axis).clamp(-7.0, 7.0);
     let (forward, sideways) = (speed(facing.ahead), speed(facing.left));
     let (swing, lift) = angle::sin_cos(figure.gait());
@@ -195,15 +201,21 @@ fn snapped(position: Vec3A, rotation: Vec4) -> Transform {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::arms::Arms;
     use crate::movement::{Body, Physics};
     use crate::rules::{Rules, Weapon};
-    use crate::seed;
+    use crate::weapon_state::WeaponState;
+    use lagswarm_base::seed;
 
     fn posed(body: Body) -> Pose {
         let rules = Rules::default();
-        let arms = Arms::new(Weapon::Rifle, &rules);
-        pose(&Figure::new(1, 1, &body, &arms, &Physics::new(&rules)))
+        let arms = WeaponState::new(Weapon::Rifle, &rules);
+        pose(&PlayerSnapshot::new(
+            1,
+            1,
+            &body,
+            &arms,
+            &Physics::new(&rules),
+        ))
     }
 
     #[test]
@@ -211,7 +223,7 @@ mod tests {
         for case in 0..20_000 {
             let mut bytes: [u8; 18] = std::array::from_fn(|at| seed::derive(case, at as u64) as u8);
             bytes[7] &= 1;
-            let figure = Figure(bytes);
+            let figure = PlayerSnapshot(bytes);
             for (place, (name, half)) in pose(&figure).iter().zip(RIG) {
                 let reach = place.position.distance(figure.feet() + Vec3::Y) + half.length();
                 assert!(reach < BOUNDING_RADIUS, "{name} {reach} {figure:?}");

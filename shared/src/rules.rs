@@ -3,22 +3,20 @@
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
+use strum::{AsRefStr, VariantArray};
 
-use crate::named_enum;
-
-named_enum! {
-    /// What a player shoots with.
-    #[derive(Serialize, Deserialize)]
-    pub enum Weapon {
-        /// One ray.
-        Rifle = "rifle",
-        /// A ray for each pellet.
-        Shotgun = "shotgun",
-        /// One projectile, which also pushes its victim.
-        Launcher = "launcher",
-        /// A projectile for each pellet.
-        Scatter = "scatter",
-    }
+/// What a player shoots with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, AsRefStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Weapon {
+    /// One ray.
+    Rifle,
+    /// A ray for each pellet.
+    Shotgun,
+    /// One projectile, which also pushes its victim.
+    Launcher,
+    /// A projectile for each pellet.
+    Scatter,
 }
 
 /// The most pellets in one shot.
@@ -90,7 +88,7 @@ pub struct Rules {
     pub jump_speed: f32,
     /// On players and projectiles, in metres a second squared.
     pub gravity: f32,
-    /// In the order of [`Weapon::ALL`].
+    /// In the order of [`Weapon::VARIANTS`].
     pub weapons: [WeaponRules; 4],
 }
 
@@ -229,9 +227,9 @@ impl Rules {
         within("crouch_speed", self.crouch_speed, 0.0..=12.0)?;
         within("jump_speed", self.jump_speed, 0.0..=8.0)?;
         within("gravity", self.gravity, 1.0..=30.0)?;
-        Weapon::ALL.iter().try_for_each(|&weapon| {
+        Weapon::VARIANTS.iter().try_for_each(|&weapon| {
             self.weapon(weapon).validate().map_err(|error| OutOfRange {
-                setting: format!("{}.{}", weapon.name(), error.setting),
+                setting: format!("{}.{}", weapon.as_ref(), error.setting),
                 ..error
             })
         })

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::{Cadence, Time};
+use lagswarm_base::time::{Cadence, Time};
 
 /// A point on a match's timeline, in 65,536ths of a tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,54 +1,50 @@
 //! How a server judges shots, on top of the game's rules.
 
 use serde::{Deserialize, Serialize};
+use strum::{AsRefStr, VariantArray};
 
-use crate::named_enum;
 use crate::rules::{OutOfRange, Rules, within};
 
-named_enum! {
-    /// Which moment a shot is judged at.
-    #[derive(Serialize, Deserialize)]
-    pub enum When {
-        /// The two snapshots and the fraction that were on the shooter's screen.
-        View = "view",
-        /// The shooter's synced server time, less half the round trip.
-        HalfRtt = "half-rtt",
-        /// The present.
-        Off = "off",
-    }
+/// Which moment a shot is judged at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, AsRefStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum RewindMode {
+    /// The two snapshots and the fraction that were on the shooter's screen.
+    View,
+    /// The shooter's synced server time, less half the round trip.
+    HalfRtt,
+    /// The present.
+    Off,
 }
 
-named_enum! {
-    /// Which players a shot is tested against.
-    #[derive(Serialize, Deserialize)]
-    pub enum Whom {
-        /// Everyone.
-        All = "all",
-        /// Only the victims that the client names.
-        Claimed = "claimed",
-    }
+/// Which players a shot is tested against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, AsRefStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum TargetSet {
+    /// Everyone.
+    All,
+    /// Only the victims that the client names.
+    Claimed,
 }
 
-named_enum! {
-    /// Which box of the player hit counts.
-    #[derive(Serialize, Deserialize)]
-    pub enum WhichBox {
-        /// The first on the ray.
-        Nearest = "nearest",
-        /// The head, if it is anywhere on the ray.
-        HeadFirst = "head-first",
-    }
+/// Which box of the player hit counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, AsRefStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum BoxChoice {
+    /// The first on the ray.
+    Nearest,
+    /// The head, if it is anywhere on the ray.
+    HeadFirst,
 }
 
-named_enum! {
-    /// What becomes of a shot that reaches back too far.
-    #[derive(Serialize, Deserialize)]
-    pub enum TooOld {
-        /// It is refused.
-        Reject = "reject",
-        /// It is judged at the limit, and counted.
-        Clamp = "clamp",
-    }
+/// What becomes of a shot that reaches back too far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, AsRefStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum TooOldPolicy {
+    /// It is refused.
+    Reject,
+    /// It is judged at the limit, and counted.
+    Clamp,
 }
 
 /// Everything that shapes the reference server's matches.
@@ -57,13 +53,13 @@ pub struct Settings {
     /// The game's numbers.
     pub rules: Rules,
     /// Which moment a shot is judged at.
-    pub rewind: When,
+    pub rewind: RewindMode,
     /// Which players a shot is tested against.
-    pub whom: Whom,
+    pub whom: TargetSet,
     /// Which box counts.
-    pub which_box: WhichBox,
+    pub which_box: BoxChoice,
     /// What becomes of a shot that reaches back too far.
-    pub too_old: TooOld,
+    pub too_old: TooOldPolicy,
     /// How long frames are kept.
     pub history_ms: u32,
     /// How far back a shot may reach.
@@ -82,10 +78,10 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             rules: Rules::default(),
-            rewind: When::View,
-            whom: Whom::All,
-            which_box: WhichBox::Nearest,
-            too_old: TooOld::Reject,
+            rewind: RewindMode::View,
+            whom: TargetSet::All,
+            which_box: BoxChoice::Nearest,
+            too_old: TooOldPolicy::Reject,
             history_ms: 4000,
             max_rewind_ms: 500,
             high_ping_ms: 300,
@@ -104,9 +100,9 @@ impl Settings {
                 warmup_ms: 10_000,
                 ..Rules::default()
             },
-            rewind: When::HalfRtt,
-            whom: Whom::Claimed,
-            which_box: WhichBox::HeadFirst,
+            rewind: RewindMode::HalfRtt,
+            whom: TargetSet::Claimed,
+            which_box: BoxChoice::HeadFirst,
             max_rewind_ms: 4000,
             high_ping_ms: 50,
             ..Self::default()

@@ -5,17 +5,18 @@
 use std::collections::BTreeMap;
 
 use glam::Vec3;
+use lagswarm_base::time::Time;
 use lagswarm_shared::arena::Arena;
-use lagswarm_shared::arms::{Arms, Volley};
 use lagswarm_shared::codec::{DecodeError, decode_client, decode_server, encode};
-use lagswarm_shared::figure::Figure;
 use lagswarm_shared::movement::{Body, Command, Physics};
+use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::pose::pose;
 use lagswarm_shared::protocol::*;
 use lagswarm_shared::rules::{Rules, Weapon};
 use lagswarm_shared::screen::Screen;
-use lagswarm_shared::time::Time;
+use lagswarm_shared::weapon_state::{Volley, WeaponState};
 use proptest::prelude::*;
+use strum::VariantArray;
 
 const RUN: Command = Command {
     forward: 1,
@@ -73,7 +74,7 @@ fn rules() -> Rules {
     }
 }
 
-fn body_and_arms() -> (Body, Arms) {
+fn body_and_arms() -> (Body, WeaponState) {
     let (rules, mut body) = (rules(), Body::standing_at(Vec3::new(-4.0, 0.0, -4.0)));
     let leap = Command {
         buttons: Command::CROUCH | Command::JUMP,
@@ -83,7 +84,7 @@ fn body_and_arms() -> (Body, Arms) {
     for command in [RUN; 40].into_iter().chain([leap; 7]) {
         body.step(command, &Physics::new(&rules), &arena());
     }
-    let mut arms = Arms::new(Weapon::Shotgun, &rules);
+    let mut arms = WeaponState::new(Weapon::Shotgun, &rules);
     arms.fire(&rules).unwrap();
     (body, arms)
 }
@@ -173,7 +174,7 @@ fn server_messages_keep_their_bytes() {
         },
     ];
     let (body, arms) = body_and_arms();
-    let figure = Figure::new(3, 2, &body, &arms, &Physics::new(&rules));
+    let figure = PlayerSnapshot::new(3, 2, &body, &arms, &Physics::new(&rules));
     let world = bytes_of(&World {
         tick: 303,
         events: events.as_slice().into(),
@@ -198,7 +199,7 @@ fn server_messages_keep_their_bytes() {
     }]
     .into_iter()
     .collect();
-    let outcomes = Refusal::ALL
+    let outcomes = Refusal::VARIANTS
         .iter()
         .copied()
         .map(Outcome::Refused)
@@ -262,7 +263,13 @@ fn server_messages_keep_their_bytes() {
 #[test]
 fn poses_and_pellets_keep_their_values() {
     let (rules, (body, arms)) = (rules(), body_and_arms());
-    let boxes = pose(&Figure::new(3, 2, &body, &arms, &Physics::new(&rules)));
+    let boxes = pose(&PlayerSnapshot::new(
+        3,
+        2,
+        &body,
+        &arms,
+        &Physics::new(&rules),
+    ));
     // One step of the grid: a build with fused multiply-add may round the other way.
     check_numbers(
         "pose",

@@ -1,8 +1,8 @@
 //! One step of the search, and what it says about the server.
 
+use lagswarm_metrics::{Interval, Phase};
 use lagswarm_report::format::{count, percent, time};
 use lagswarm_report::{Report, Verdict};
-use lagswarm_shared::measure::{Interval, Phase};
 use serde::Serialize;
 
 use super::Finding;
@@ -140,8 +140,8 @@ impl Step {
 
 #[cfg(test)]
 mod tests {
-    use lagswarm_shared::measure::ProcessUsage;
-    use lagswarm_shared::time::Time;
+    use lagswarm_base::time::Time;
+    use lagswarm_metrics::ProcessUsage;
 
     use super::*;
 

@@ -6,8 +6,8 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use lagswarm_server::bench::{self, CallgrindError, Comparison, Results, Workload};
-use lagswarm_server::rewind::CodePath;
+use lagswarm_rewind::CodePath;
+use lagswarm_rewind_bench::{self as bench, CallgrindError, Comparison, Results, Workload};
 
 use crate::exit::{Exit, Failure, note, print};
 

@@ -1,6 +1,6 @@
 //! `lagswarm profiles`.
 
-use lagswarm_bots::link;
+use lagswarm_link as link;
 
 use crate::exit::{Exit, Failure, print};
 

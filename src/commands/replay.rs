@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
-use lagswarm_server::trace::{ReplayError, replay};
+use lagswarm_rewind::trace::{ReplayError, replay};
 
 use crate::exit::{Exit, Failure, note};
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
+use lagswarm_base::units::format_duration;
 use lagswarm_bots::engine::Shard;
 use lagswarm_report::Blame;
-use lagswarm_shared::units::format_duration;
 
 use super::Own;
 use crate::exit::{Exit, Failure, note, print};

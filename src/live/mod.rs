@@ -10,8 +10,8 @@ use std::env;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
+use lagswarm_metrics::Interval;
 use lagswarm_report::RunInfo;
-use lagswarm_shared::measure::Interval;
 
 use self::pulse::Pulse;
 use self::screen::Screen;

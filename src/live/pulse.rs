@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
+use lagswarm_metrics::{Interval, Measurements, Phase, ProcessUsage, Samples};
 use lagswarm_report::RunInfo;
 use lagswarm_report::format::{self, or_none, percent, printable, time};
-use lagswarm_shared::measure::{Interval, Measurements, Phase, ProcessUsage, Samples};
 
 const HISTORY_SECONDS: usize = 40;
 const MAX_LATENCIES: usize = 2;

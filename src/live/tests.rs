@@ -1,8 +1,8 @@
 use std::time::Duration;
 
+use lagswarm_base::time::Time;
+use lagswarm_metrics::{Interval, Recorder};
 use lagswarm_report::{ProfileInfo, RunInfo};
-use lagswarm_shared::measure::{Interval, Recorder};
-use lagswarm_shared::time::Time;
 use ratatui::layout::Size;
 
 use super::pulse::Pulse;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use lagswarm_bots::engine::{Network, Plan};
-use lagswarm_socket::{Connector, Request, Url, origin};
+use lagswarm_net::{Connector, Request, Url, origin};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

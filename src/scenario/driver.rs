@@ -4,15 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lagswarm_bots::engine::Plan;
-use lagswarm_bots::json::{
+use lagswarm_json::{
     Config, Encoding, JoinTable, JsonDriver, LoginTable, ReceiveTable, SendTable, Surroundings,
     WalkTable,
 };
-use lagswarm_bots::link::Profile;
-use lagswarm_bots::shooter::Shooters;
-use lagswarm_shared::named_enum;
+use lagswarm_link::Profile;
+use lagswarm_shooter::Shooters;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{AsRefStr, VariantArray};
 
 use super::secrets::Secrets;
 use super::source::read_text;
@@ -23,12 +23,12 @@ use crate::swarm::Swarm;
 
 const MAX_ACCOUNTS_BYTES: u64 = 256 << 20;
 
-named_enum! {
-    /// A built-in driver.
-    pub(crate) enum Kind {
-        Shooter = "shooter",
-        Json = "json",
-    }
+/// A built-in driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, AsRefStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Kind {
+    Shooter,
+    Json,
 }
 
 /// Which bots play. Without this table they are shooters, or those of your own binary.
@@ -88,7 +88,9 @@ impl DriverTable {
             receive: table.receive,
         };
         let surroundings = Surroundings {
-            network: &plan.network,
+            targets: &plan.network.targets,
+            headers: &plan.network.headers,
+            subprotocols: &plan.network.subprotocols,
             bots: plan.peak_bots(),
             variable: &mut |name| secrets.variable(name),
         };
@@ -145,7 +147,9 @@ impl Scenario {
                 let settings = self.shooter.get_or_insert_default().resolve(!has_target)?;
                 let shooters = Shooters::new(settings);
                 let tick_rate = server.map_or(u32::MAX, |setup| setup.settings.rules.tick_rate);
-                if let Some(Profile { name, .. }) = shooters.too_slow(&plan.profiles, tick_rate) {
+                let is_too_slow =
+                    |link: &&Profile| shooters.is_too_slow(link.allowance(), tick_rate);
+                if let Some(Profile { name, .. }) = plan.profiles.iter().find(is_too_slow) {
                     let problem = format!(
                         "the link of `{name}` may hold over 4,096 inputs at this rate; lower the \
                          rate, or shorten its delays and outages"

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path;
 
-use lagswarm_shared::settings::{TooOld, When, WhichBox, Whom};
+use lagswarm_shared::settings::{BoxChoice, RewindMode, TargetSet, TooOldPolicy};
 
 use super::Draft;
 use super::profiles::change_traces;
@@ -89,16 +89,16 @@ pub(crate) struct ServerFlags {
     preset: Option<Named<Preset>>,
     /// Which moment a shot is judged at [default: view]
     #[arg(long, value_name = "view|half-rtt|off")]
-    rewind: Option<Named<When>>,
+    rewind: Option<Named<RewindMode>>,
     /// Which players a shot is tested against [default: all]
     #[arg(long, value_name = "all|claimed")]
-    whom: Option<Named<Whom>>,
+    whom: Option<Named<TargetSet>>,
     /// Which box of the player hit counts [default: nearest]
     #[arg(long, value_name = "nearest|head-first")]
-    which_box: Option<Named<WhichBox>>,
+    which_box: Option<Named<BoxChoice>>,
     /// What becomes of a shot that reaches back too far [default: reject]
     #[arg(long, value_name = "reject|clamp")]
-    too_old: Option<Named<TooOld>>,
+    too_old: Option<Named<TooOldPolicy>>,
     /// How far back a shot may reach [default: 500ms]
     #[arg(long, value_name = "TIME")]
     max_rewind: Option<Millis>,

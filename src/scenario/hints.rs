@@ -1,6 +1,6 @@
 //! Turns a parser's complaint into advice.
 
-use lagswarm_shared::spelling::nearest;
+use lagswarm_base::spelling::nearest;
 use serde_json::Value;
 
 use super::schema;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lagswarm_bots::link::{self, Profile, ProfileError, ReadTrace};
+use lagswarm_link::{self as link, Profile, ProfileError, ReadTrace};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use lagswarm_bots::engine::{self, MAX_WORKERS, Plan};
+use lagswarm_net::{Url, origin};
 use lagswarm_report::{LagLimits, ProfileInfo, RunInfo};
-use lagswarm_server::{hall, net};
-use lagswarm_socket::{Url, origin};
+use lagswarm_server::{match_manager, net};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -299,8 +299,8 @@ impl Scenario {
             profiles: profiles.collect(),
             metrics: [engine::metrics(), swarm.metrics()].concat(),
             counters: [engine::counters(), swarm.counters()].concat(),
-            server_metrics: hall::metrics(),
-            server_counters: [hall::counters(), net::counters()].concat(),
+            server_metrics: match_manager::metrics(),
+            server_counters: [match_manager::counters(), net::counters()].concat(),
             thresholds: self.thresholds.clone().unwrap_or_default().0,
             ..RunInfo::default()
         }

@@ -1,20 +1,20 @@
 //! The `[server]` table: the reference server's settings, laid over a preset.
 
-use lagswarm_shared::named_enum;
 use lagswarm_shared::rules::{OutOfRange, Weapon, WeaponRules};
-use lagswarm_shared::settings::{Settings, TooOld, When, WhichBox, Whom};
+use lagswarm_shared::settings::{BoxChoice, RewindMode, Settings, TargetSet, TooOldPolicy};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{AsRefStr, VariantArray};
 
 use super::Problem;
 use super::values::{Millis, Named, WholePercent};
 
-named_enum! {
-    /// A set of defaults for the server.
-    pub(crate) enum Preset {
-        Default = "default",
-        Classic = "classic",
-    }
+/// A set of defaults for the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, AsRefStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Preset {
+    Default,
+    Classic,
 }
 
 /// Declares a table whose keys each stand for one field of `$target`.
@@ -43,13 +43,13 @@ overlay! {
     /// The reference server.
     Server over Settings {
         /// Which moment a shot is judged at.
-        rewind: Named<When> => rewind,
+        rewind: Named<RewindMode> => rewind,
         /// Which players a shot is tested against.
-        whom: Named<Whom> => whom,
+        whom: Named<TargetSet> => whom,
         /// Which box of the player hit counts.
-        which_box: Named<WhichBox> => which_box,
+        which_box: Named<BoxChoice> => which_box,
         /// What becomes of a shot that reaches back too far.
-        too_old: Named<TooOld> => too_old,
+        too_old: Named<TooOldPolicy> => too_old,
         /// How long frames are kept.
         history: Millis => history_ms,
         /// How far back a shot may reach.
@@ -150,7 +150,7 @@ impl Server {
             Some(Named(Preset::Default)) | None => Settings::default(),
         };
         self.exchange(&mut settings);
-        for &weapon in Weapon::ALL {
+        for &weapon in Weapon::VARIANTS {
             let table = match weapon {
                 Weapon::Rifle => &mut self.rifle,
                 Weapon::Shotgun => &mut self.shotgun,

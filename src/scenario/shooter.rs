@@ -1,6 +1,6 @@
 //! The `[shooter]` table: how the reference bots play.
 
-use lagswarm_bots::shooter::ShooterSettings;
+use lagswarm_shooter::ShooterSettings;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +62,7 @@ fn mix<T: Choice>(
     default: &[(T, u32)],
     key: &str,
 ) -> Result<Vec<(T, u32)>, Problem> {
-    let spec = |&(choice, weight): &(T, u32)| format!("{}:{weight}", choice.label());
+    let spec = |&(choice, weight): &(T, u32)| format!("{}:{weight}", choice.as_ref());
     let List(specs) = list.get_or_insert_with(|| List(default.iter().map(spec).collect()));
     let mut mix = Vec::new();
     for (index, specs) in specs.iter().enumerate() {

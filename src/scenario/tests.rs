@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use lagswarm_shared::rules::Weapon;
-use lagswarm_shared::settings::{Settings, When};
+use lagswarm_shared::settings::{RewindMode, Settings};
 
 use super::source::Source;
 use super::*;
@@ -84,7 +84,7 @@ fn flags_override_the_file_and_the_file_its_preset() {
     .unwrap();
     assert_eq!((run.plan.bots, &*run.plan.profiles[0].name), (7, "4g"));
     let mut expected = Settings::classic();
-    (expected.high_ping_ms, expected.rewind) = (80, When::View);
+    (expected.high_ping_ms, expected.rewind) = (80, RewindMode::View);
     expected.rules.weapons[Weapon::Shotgun as usize].pellets = 12;
     assert_eq!(run.server.unwrap().settings, expected);
 }

@@ -5,13 +5,14 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 use std::time::Duration;
 
-use lagswarm_bots::shooter::Behaviour;
+use lagswarm_base::units;
 use lagswarm_shared::rules::Weapon;
-use lagswarm_shared::settings::{TooOld, When, WhichBox, Whom};
-use lagswarm_shared::units;
+use lagswarm_shared::settings::{BoxChoice, RewindMode, TargetSet, TooOldPolicy};
+use lagswarm_shooter::Behaviour;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use strum::VariantArray;
 
 use super::driver::Kind;
 use super::hints;
@@ -208,24 +209,15 @@ macro_rules! wraps_u32 {
 wraps_u32!(Millis, WholePercent);
 
 /// An enum whose variants users name.
-pub(crate) trait Choice: Copy + 'static {
-    const CHOICES: &[Self];
-
-    fn label(self) -> &'static str;
-
+pub(crate) trait Choice: Copy + AsRef<str> + VariantArray {
     fn names() -> Vec<&'static str> {
-        Self::CHOICES.iter().map(|choice| choice.label()).collect()
+        Self::VARIANTS.iter().map(AsRef::as_ref).collect()
     }
 }
 
 macro_rules! choices {
     ($($enum:ty),+) => {$(
-        impl Choice for $enum {
-            const CHOICES: &[Self] = Self::ALL;
-            fn label(self) -> &'static str {
-                self.name()
-            }
-        }
+        impl Choice for $enum {}
 
         impl From<Named<$enum>> for $enum {
             fn from(named: Named<$enum>) -> Self {
@@ -235,7 +227,14 @@ macro_rules! choices {
     )+};
 }
 choices!(
-    When, Whom, WhichBox, TooOld, Preset, Kind, Weapon, Behaviour
+    RewindMode,
+    TargetSet,
+    BoxChoice,
+    TooOldPolicy,
+    Preset,
+    Kind,
+    Weapon,
+    Behaviour
 );
 
 /// A variant by its name, in any case.
@@ -252,7 +251,7 @@ impl<T: Choice> FromStr for Named<T> {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim().to_lowercase().replace(['_', ' '], "-");
-        let found = T::CHOICES.iter().find(|choice| choice.label() == name);
+        let found = T::VARIANTS.iter().find(|choice| choice.as_ref() == name);
         let refusal = || format!("`{text}` is unknown; {}", hints::choices(text, T::names()));
         found.copied().map(Self).ok_or_else(refusal)
     }
@@ -260,6 +259,6 @@ impl<T: Choice> FromStr for Named<T> {
 
 impl<T: Choice> Display for Named<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.0.label())
+        formatter.write_str(self.0.as_ref())
     }
 }

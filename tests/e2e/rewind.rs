@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::harness::{Finished, Sandbox, eventually, number};
 
-const TRACE: &str = include_str!("../../server/tests/fixtures/trace-format-1.jsonl");
+const TRACE: &str = include_str!("../../crates/rewind/tests/fixtures/trace-format-1.jsonl");
 
 /// Replays a run's trace, which must agree with every verdict that it carries. Gives its shots.
 fn replay_recorded(sandbox: &Sandbox) -> Vec<Value> {

@@ -55,6 +55,17 @@ pub struct HttpResponse {
     pub body: Vec<u8>,
 }
 
+impl HttpResponse {
+    #[doc(hidden)]
+    pub fn new(status: u16, headers: Vec<(String, String)>, body: Vec<u8>) -> Self {
+        Self {
+            status,
+            headers,
+            body,
+        }
+    }
+}
+
 /// Where a bot connects, and what it says in the handshake.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use lagswarm_shared::measure::{Recorder, ShotSample};
+use lagswarm_metrics::{Recorder, ShotSample};
 
 use super::{Message, Time};
 
-/// What the engine does on a bot's behalf.
-pub(crate) trait Host {
+/// What the engine does on a bot's behalf. Tests of a driver stand in for the engine with it.
+#[doc(hidden)]
+pub trait Host {
     fn recorder(&mut self) -> &mut Recorder;
     fn send(&mut self, message: Message<'_>, is_input: bool);
     fn wake_at(&mut self, time: Time);
@@ -21,12 +22,18 @@ pub(crate) trait Host {
 
 /// The time, and everything that a bot can do.
 pub struct Context<'a> {
-    pub(crate) now: Time,
-    pub(crate) due: Time,
-    pub(crate) host: &'a mut dyn Host,
+    now: Time,
+    due: Time,
+    host: &'a mut dyn Host,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    #[doc(hidden)]
+    #[inline]
+    pub fn new(now: Time, due: Time, host: &'a mut dyn Host) -> Self {
+        Self { now, due, host }
+    }
+
     /// The time now, counted from the start of the run.
     pub fn now(&self) -> Time {
         self.now
@@ -81,17 +88,21 @@ impl Context<'_> {
         self.host.fail(reason, detail);
     }
 
-    /// Counts the bot in `bots_ignored` when its session ends, unless it is there already.
-    pub(crate) fn ignored(&mut self, why: String) {
-        self.host.ignored(why);
+    /// Says that the server keeps the connection open but does not answer, which fails the run.
+    /// The bot counts once in `bots_ignored`, when its session ends. `detail` tells the user what
+    /// went unanswered, and is stored with the run.
+    pub fn ignored(&mut self, detail: impl Into<String>) {
+        self.host.ignored(detail.into());
     }
 
-    /// How long an answer may take through its emulated network.
-    pub(crate) fn link_allowance(&self) -> Duration {
+    /// How long the bot's emulated network may hold a request and its answer, with outages and
+    /// resends. Wait at least this long before you blame the server for a missing answer.
+    pub fn link_allowance(&self) -> Duration {
         self.host.link_allowance()
     }
 
-    pub(crate) fn sample_shot(&mut self, sample: ShotSample) {
+    /// Offers a shot to the report's shot inspector, which keeps a few of each second.
+    pub fn sample_shot(&mut self, sample: ShotSample) {
         self.host.sample_shot(sample);
     }
 }

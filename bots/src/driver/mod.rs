@@ -10,8 +10,11 @@ use std::time::SystemTime;
 
 pub use connect::{Handshake, HttpRequest, HttpResponse};
 pub use context::Context;
-pub(crate) use context::Host;
-pub use lagswarm_shared::time::Time;
+#[doc(hidden)]
+pub use context::Host;
+pub use lagswarm_base::prefetch::Hop;
+pub use lagswarm_base::time::Time;
+pub use lagswarm_metrics::{DrawnBox, ShotSample};
 
 /// Makes the bots of one game. One value serves every worker thread.
 pub trait Driver: Send + Sync + 'static {
@@ -86,9 +89,28 @@ pub trait Bot: 'static {
     /// Nothing can be sent any more.
     fn on_close(&mut self, _ending: Ending, _cx: &mut Context<'_>) {}
 
-    /// Internal. Starts fetching what the next wake, or else the next message, touches.
-    #[doc(hidden)]
-    fn prefetch(&self, _depth: u8, _is_wake: bool) {}
+    /// A call is about to come. Among thousands of live bots, each one's memory has left the cache
+    /// by then. The engine fetches the bot itself; pass what it keeps on the heap to
+    /// [`Prefetch::fetch`] to save more time. This changes no result.
+    fn prefetch(&self, _ahead: Prefetch) {}
+}
+
+/// One round of [`Bot::prefetch`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Prefetch {
+    /// How far from the bot this round reaches.
+    pub hop: Hop,
+    /// Whether the coming call is [`Bot::on_wake`], rather than [`Bot::on_message`].
+    pub is_wake: bool,
+}
+
+impl Prefetch {
+    /// Asks the processor to start loading `value`, and returns at once.
+    #[inline]
+    pub fn fetch<T: ?Sized>(self, value: &T) {
+        lagswarm_base::prefetch::prefetch(value);
+    }
 }
 
 /// Who a bot is.
@@ -105,6 +127,19 @@ pub struct BotInfo {
     pub profile: String,
     /// The time of day at [`Time::ZERO`]. In a virtual run it is a constant.
     pub epoch: SystemTime,
+}
+
+impl BotInfo {
+    #[doc(hidden)]
+    pub fn new(id: u32, session: u32, seed: u64, profile: String, epoch: SystemTime) -> Self {
+        Self {
+            id,
+            session,
+            seed,
+            profile,
+            epoch,
+        }
+    }
 }
 
 /// One whole message. Other transports may add kinds; [`as_bytes`](Self::as_bytes) reads any.

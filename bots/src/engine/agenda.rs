@@ -1,6 +1,6 @@
 //! Which bot is due next.
 
-use lagswarm_shared::time::Time;
+use lagswarm_base::time::Time;
 
 use super::MAX_BOTS;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use lagswarm_shared::measure::{Recorder, ShotSample};
-use lagswarm_shared::time::Time;
+use lagswarm_base::time::Time;
+use lagswarm_metrics::{Recorder, ShotSample};
 
 use super::agenda::NEVER;
 use super::failure::{Failure, Fault};
@@ -70,11 +70,7 @@ pub(super) struct Call<'a, 'plan> {
 impl Call<'_, '_> {
     #[inline]
     pub(super) fn context(&mut self, now: Time, due: Time) -> Context<'_> {
-        Context {
-            now,
-            due,
-            host: self,
-        }
+        Context::new(now, due, self)
     }
 }
 

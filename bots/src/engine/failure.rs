@@ -1,27 +1,40 @@
 //! What can go wrong for a bot, and the counter that each thing goes into.
 
-use lagswarm_shared::endpoint::DisconnectReason;
-use lagswarm_shared::named_enum;
-use lagswarm_socket::Cause;
+use lagswarm_metrics::DisconnectReason;
+use lagswarm_net::Cause;
+use strum::{AsRefStr, VariantArray};
 
-named_enum! {
-    /// The failures that the engine finds itself.
-    pub(super) enum Fault {
-        LoginRefused = "connect_failures.login_refused",
-        LoginAnswer = "connect_failures.login_answer",
-        Closed = "disconnects.closed",
-        ClosedWithError = "disconnects.closed_with_error",
-        Reset = "disconnects.reset",
-        ServerOversized = "disconnects.server_oversized",
-        ServerMalformed = "disconnects.server_malformed",
-        ServerNotReading = "disconnects.server_not_reading",
-        ServerFlood = "disconnects.server_flood",
-        LinkOverflow = "local_failures.link_overflow",
-        LinkOutage = "local_failures.link_outage",
-        DriverStuck = "local_failures.driver_stuck",
-        FellBehind = "local_failures.fell_behind",
-        VirtualLogin = "local_failures.virtual_login",
-    }
+/// The failures that the engine finds itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, AsRefStr, VariantArray)]
+pub(super) enum Fault {
+    #[strum(serialize = "connect_failures.login_refused")]
+    LoginRefused,
+    #[strum(serialize = "connect_failures.login_answer")]
+    LoginAnswer,
+    #[strum(serialize = "disconnects.closed")]
+    Closed,
+    #[strum(serialize = "disconnects.closed_with_error")]
+    ClosedWithError,
+    #[strum(serialize = "disconnects.reset")]
+    Reset,
+    #[strum(serialize = "disconnects.server_oversized")]
+    ServerOversized,
+    #[strum(serialize = "disconnects.server_malformed")]
+    ServerMalformed,
+    #[strum(serialize = "disconnects.server_not_reading")]
+    ServerNotReading,
+    #[strum(serialize = "disconnects.server_flood")]
+    ServerFlood,
+    #[strum(serialize = "local_failures.link_overflow")]
+    LinkOverflow,
+    #[strum(serialize = "local_failures.link_outage")]
+    LinkOutage,
+    #[strum(serialize = "local_failures.driver_stuck")]
+    DriverStuck,
+    #[strum(serialize = "local_failures.fell_behind")]
+    FellBehind,
+    #[strum(serialize = "local_failures.virtual_login")]
+    VirtualLogin,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +46,7 @@ pub(super) struct Failure {
 impl Fault {
     pub(super) fn because(self, detail: impl Into<String>) -> Failure {
         Failure {
-            counter: self.name().into(),
+            counter: self.as_ref().into(),
             detail: detail.into(),
         }
     }
@@ -52,7 +65,7 @@ impl Failure {
     }
 
     pub(super) fn is(&self, fault: Fault) -> bool {
-        self.counter == fault.name()
+        self.counter == fault.as_ref()
     }
 
     /// Whether it is ours, and so never held against the server.
@@ -71,16 +84,16 @@ impl Failure {
     pub(super) fn may_be_impatience(&self) -> bool {
         let hang_ups = [Fault::Closed, Fault::ClosedWithError, Fault::Reset];
         hang_ups.into_iter().any(|fault| self.is(fault))
-            || self.counter == disconnect_counter(DisconnectReason::HandshakeTimeout.name())
+            || self.counter == disconnect_counter(DisconnectReason::HandshakeTimeout.as_ref())
     }
 
     /// Every counter of failures, but for the reasons that a driver makes up.
     pub(super) fn counters() -> impl Iterator<Item = String> {
-        let faults = Fault::ALL.iter().map(|fault| fault.name().into());
-        let causes = Cause::ALL.iter().copied().map(connect_counter);
-        let reasons = DisconnectReason::ALL
+        let faults = Fault::VARIANTS.iter().map(|fault| fault.as_ref().into());
+        let causes = Cause::VARIANTS.iter().copied().map(connect_counter);
+        let reasons = DisconnectReason::VARIANTS
             .iter()
-            .map(|reason| disconnect_counter(reason.name()));
+            .map(|reason| disconnect_counter(reason.as_ref()));
         faults.chain(causes).chain(reasons)
     }
 }
@@ -91,7 +104,7 @@ fn connect_counter(cause: Cause) -> String {
     } else {
         "connect_failures"
     };
-    format!("{family}.{}", cause.name())
+    format!("{family}.{}", cause.as_ref())
 }
 
 fn disconnect_counter(reason: &str) -> String {

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use lagswarm_shared::prefetch::{prefetch, prefetch_room};
-use lagswarm_shared::time::Time;
+use lagswarm_base::prefetch::{prefetch, prefetch_room};
+use lagswarm_base::time::Time;
 
 use super::agenda::NEVER;
 use crate::driver::Message;
-use crate::link::Lane;
+use lagswarm_link::LinkDirection;
 
 /// A link that holds this many bytes in one direction takes no further message.
 const MAX_IN_FLIGHT_BYTES: usize = 1 << 20;
@@ -18,7 +18,7 @@ const MAX_IN_FLIGHT_MESSAGES: usize = 8192;
 const KEPT_CAPACITY: usize = 16 << 10;
 
 pub(super) struct Pipe {
-    lane: Lane,
+    lane: LinkDirection,
     /// Kept apart from the others, since it is looked at after every event and is often the only one.
     first: Option<Parcel>,
     others: VecDeque<Parcel>,
@@ -42,7 +42,7 @@ pub(super) struct Parcel {
 pub(super) struct Overflow;
 
 impl Pipe {
-    pub(super) fn new(lane: Lane) -> Self {
+    pub(super) fn new(lane: LinkDirection) -> Self {
         Self {
             lane,
             first: None,

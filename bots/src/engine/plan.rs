@@ -4,10 +4,10 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use lagswarm_shared::units::MAX_DURATION;
+use lagswarm_base::units::MAX_DURATION;
 
 use super::Error;
-use crate::link::{self, Profile};
+use lagswarm_link::{self as link, Profile};
 
 /// The most bots in a run, over all its shards.
 pub const MAX_BOTS: u32 = 1_000_000;

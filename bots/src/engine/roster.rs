@@ -64,7 +64,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::link::Profile;
+    use lagswarm_link::Profile;
 
     fn plan(bots: u32, specs: &[&str]) -> Plan {
         let mut plan = Plan::new(bots, Duration::ZERO, Duration::from_secs(1));

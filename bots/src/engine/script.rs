@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
-use lagswarm_shared::seed::derive;
-use lagswarm_shared::time::Time;
+use lagswarm_base::seed::derive;
+use lagswarm_base::time::Time;
 
 use super::agenda::NEVER;
 use super::roster::Seat;
@@ -13,7 +13,7 @@ use super::session::Terms;
 use super::timeline::Timeline;
 use super::{Plan, Storm};
 use crate::driver::{BotInfo, Handshake};
-use crate::link::Lane;
+use lagswarm_link::LinkDirection;
 
 /// The independent sources of a bot's randomness.
 #[derive(Clone, Copy)]
@@ -48,8 +48,8 @@ impl<'a> Script<'a> {
         Rng::with_seed(self.seed(seat, Stream::LifeCycle, 0))
     }
 
-    pub(super) fn link(&self, seat: Seat, session: u32) -> (Lane, Lane) {
-        Lane::pair(
+    pub(super) fn link(&self, seat: Seat, session: u32) -> (LinkDirection, LinkDirection) {
+        LinkDirection::pair(
             &self.plan.profiles[seat.profile],
             self.seed(seat, Stream::Link, session),
         )

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::mem::take;
 use std::time::Duration;
 
-use lagswarm_shared::measure::{Interval, Measurements, Phase, Recorder, Samples, ShotSample};
-use lagswarm_shared::time::Time;
+use lagswarm_base::time::Time;
+use lagswarm_metrics::{Interval, Measurements, Phase, Recorder, Samples, ShotSample};
 
 use super::Plan;
 use super::failure::Failure;
@@ -197,7 +197,7 @@ impl<'a> Tally<'a> {
 
 /// One short line without secrets, which is safe to store and to print on a terminal.
 pub(super) fn presentable(text: &str, secrets: &[String]) -> String {
-    lagswarm_socket::printable(&blot_out(text, secrets))
+    lagswarm_net::printable(&blot_out(text, secrets))
 }
 
 pub(super) fn blot_out(text: &str, secrets: &[String]) -> String {

@@ -2,8 +2,8 @@
 
 use std::thread::{self, Scope, ScopedJoinHandle};
 
-use lagswarm_shared::measure::ProcessUsage;
-use lagswarm_socket::process_usage;
+use lagswarm_metrics::ProcessUsage;
+use lagswarm_net::process_usage;
 
 use super::Error;
 

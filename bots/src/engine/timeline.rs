@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use lagswarm_shared::measure::{Interval, Phase};
-use lagswarm_shared::time::{Time, micros};
+use lagswarm_base::time::{Time, micros};
+use lagswarm_metrics::{Interval, Phase};
 
 use super::Plan;
 

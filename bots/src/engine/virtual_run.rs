@@ -8,9 +8,9 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
 use std::time::SystemTime;
 
-use lagswarm_shared::endpoint::ServerCore;
-use lagswarm_shared::measure::{Interval, Phase};
-use lagswarm_shared::time::Time;
+use lagswarm_base::time::Time;
+use lagswarm_metrics::{Interval, Phase};
+use lagswarm_net::ServerCore;
 
 use super::roster::roster;
 use super::script::Script;

@@ -1,6 +1,8 @@
 //! The seam between the swarm's logic and what carries its messages: sockets or a virtual server.
 
-use lagswarm_shared::time::Time;
+use lagswarm_base::prefetch::Hop;
+
+use lagswarm_base::time::Time;
 
 use crate::driver::{Handshake, HttpRequest, Message};
 
@@ -16,7 +18,7 @@ pub(super) trait Wire {
     fn send(&mut self, slot: usize, message: Message<'_>);
 
     /// Starts fetching what a `send` touches.
-    fn prefetch(&self, _slot: usize, _depth: u8) {}
+    fn prefetch(&self, _slot: usize, _hop: Hop) {}
 
     /// Ends the slot's connection, if it has one, in good order. No more is heard of it.
     fn close(&mut self, slot: usize);

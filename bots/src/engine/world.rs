@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use lagswarm_shared::endpoint::{ConnectionId, Outbox, ServerCore};
-use lagswarm_shared::time::Time;
+use lagswarm_base::time::Time;
+use lagswarm_net::{ConnectionId, Outbox, ServerCore};
 
 use super::agenda::NEVER;
 use super::failure::{Failure, Fault};
@@ -137,8 +137,8 @@ impl<S: ServerCore> Wire for DirectWire<S> {
                 .handle_message(now, connection, message.as_bytes(), &mut self.news)
         {
             self.abort(slot);
-            let detail = format!("the server closed the connection: {}", reason.name());
-            let failure = Failure::disconnect(reason.name(), detail);
+            let detail = format!("the server closed the connection: {}", reason.as_ref());
+            let failure = Failure::disconnect(reason.as_ref(), detail);
             self.news.events.push_back((slot, Event::Lost(failure)));
         }
     }

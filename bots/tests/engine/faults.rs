@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use lagswarm_bots::engine::Error;
-use lagswarm_bots::link::Profile;
-use lagswarm_socket::tungstenite::Message;
+use lagswarm_link::Profile;
+use lagswarm_net::tungstenite::Message;
 
 use crate::mock::{Mock, echo, echo_one, run, run_watching, upgraded};
 use crate::pinger::Pingers;

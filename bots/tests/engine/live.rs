@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::SystemTime;
 
 use lagswarm_bots::engine::{Error, dry_run};
-use lagswarm_bots::link::Profile;
-use lagswarm_shared::measure::{Measurements, Phase};
-use lagswarm_socket::tungstenite::Message;
+use lagswarm_link::Profile;
+use lagswarm_metrics::{Measurements, Phase};
+use lagswarm_net::tungstenite::Message;
 
 use crate::mock::{Mock, echo, run, run_watching};
 use crate::pinger::Pingers;
@@ -79,7 +79,7 @@ fn a_login_feeds_the_url_and_its_secret_is_not_kept() {
             .is_ok_and(|length| (1..12).contains(&length))
         {}
         if let (b"GET /?sesame", Ok(mut socket)) =
-            (&head, lagswarm_socket::tungstenite::accept(stream))
+            (&head, lagswarm_net::tungstenite::accept(stream))
         {
             let _ = socket.get_mut().write_all(b"\x88\x0c\x0f\xa0bad sesame");
             life.wait_out();

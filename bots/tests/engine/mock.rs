@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
 use lagswarm_bots::engine::{Plan, run_live};
-use lagswarm_shared::measure::Measurements;
-use lagswarm_socket::tungstenite::{self, WebSocket};
+use lagswarm_metrics::Measurements;
+use lagswarm_net::tungstenite::{self, WebSocket};
 
 use crate::pinger::Pingers;
 use crate::results::{Results, ms, plan};

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use lagswarm_base::time::Time;
 use lagswarm_bots::engine::{Error, Outcome, Plan};
-use lagswarm_bots::link::Profile;
-use lagswarm_shared::measure::{Interval, Measurements, Phase};
-use lagswarm_shared::time::Time;
+use lagswarm_link::Profile;
+use lagswarm_metrics::{Interval, Measurements, Phase};
 
 pub(crate) const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use lagswarm_bots::driver::Time;
 use lagswarm_bots::engine::{Churn, Error, Plan, Shard, Stage, Storm, VIRTUAL_EPOCH, run_virtual};
-use lagswarm_bots::link;
-use lagswarm_shared::endpoint::{ConnectionId, DisconnectReason, Outbox, ServerCore};
-use lagswarm_shared::measure::{Interval, Measurements, Phase, Recorder};
+use lagswarm_link as link;
+use lagswarm_metrics::DisconnectReason;
+use lagswarm_metrics::{Interval, Measurements, Phase, Recorder};
+use lagswarm_net::{ConnectionId, Outbox, ServerCore};
 
 use crate::pinger::Pingers;
 use crate::results::{Results, ms, plan};

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use arrayvec::ArrayVec;
 use glam::Vec3;
-use lagswarm_shared::arms::Volley;
+use lagswarm_base::time::{Cadence, Time};
 use lagswarm_shared::protocol::{Impact, PlayerId, Refusal};
 use lagswarm_shared::rules::{MAX_PELLETS, Rules, Weapon};
 use lagswarm_shared::screen::{Moment, Screen};
-use lagswarm_shared::time::{Cadence, Time};
+use lagswarm_shared::weapon_state::Volley;
 
 use super::snapshot::SentSnapshot;
-use crate::rewind::View;
+use lagswarm_rewind::View;
 
 /// How far a shot may start from the server's own place for the shooter's eye.
 const ORIGIN_TOLERANCE_M: f32 = 0.25;

@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use glam::Vec3;
+use lagswarm_base::geometry::Transform;
+use lagswarm_base::time::Time;
 use lagswarm_shared::angle;
-use lagswarm_shared::geometry::Transform;
 use lagswarm_shared::pose::{FIRST_LIMB, HEAD, Pose};
 use lagswarm_shared::protocol::{
     self, Event, Inspect, Inspection, Notice, Outcome, PelletHit, PlayerId, Refusal, Trace,
 };
-use lagswarm_shared::time::Time;
 
 use super::Match;
 
 use super::player::PRECEDENTS;
 use super::tracing::{Finding, Struck};
-use crate::rewind::View;
+use lagswarm_rewind::View;
 
 /// A shot that has been judged, but has not yet taken effect.
 pub(crate) struct Ruling {

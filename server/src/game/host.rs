@@ -3,10 +3,10 @@
 use arrayvec::ArrayVec;
 use glam::Vec3;
 use lagswarm_shared::angle;
-use lagswarm_shared::arms::{Arms, Volley};
 use lagswarm_shared::movement::Command;
 use lagswarm_shared::protocol::{Impact, Period, PlayerId};
 use lagswarm_shared::screen::Screen;
+use lagswarm_shared::weapon_state::{Volley, WeaponState};
 
 use super::Match;
 use super::checks::{Case, Evidence, Fired, Horizon};
@@ -47,7 +47,7 @@ impl Match {
         host.body.step(command, &self.physics, &self.arena);
         host.arms.step(rules);
         match (host.arms.magazine, host.arms.reserve) {
-            (0, 0) => host.arms = Arms::new(host.arms.weapon, rules),
+            (0, 0) => host.arms = WeaponState::new(host.arms.weapon, rules),
             (0, _) => _ = host.arms.reload(rules),
             _ => {}
         }

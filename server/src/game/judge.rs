@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use arrayvec::ArrayVec;
 use glam::Vec3;
+use lagswarm_base::geometry::{Flight, Transform};
+use lagswarm_base::time::Time;
 use lagswarm_shared::arena::Arena;
-use lagswarm_shared::figure::Figure;
-use lagswarm_shared::geometry::{Flight, Transform};
+use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::pose::{BOXES, Pose, RIG, pose};
 use lagswarm_shared::protocol::PlayerId;
 use lagswarm_shared::rules::MAX_PELLETS;
 use lagswarm_shared::settings::Settings;
-use lagswarm_shared::time::Time;
 
 use super::tape::Tape;
-use crate::rewind::{Config, History, Judgement, Options, Reach, Verdict, View};
-use crate::trace::{Path, Recorder};
+use lagswarm_rewind::trace::{Path, Recorder};
+use lagswarm_rewind::{Config, History, Judgement, Options, Reach, Verdict, View};
 
 pub(super) struct Judge {
     history: History,
@@ -44,12 +44,12 @@ impl Judge {
         }
     }
 
-    pub(super) fn record(&mut self, time: Time, figures: &[[u8; Figure::BYTES]]) {
+    pub(super) fn record(&mut self, time: Time, figures: &[[u8; PlayerSnapshot::BYTES]]) {
         let mut frame = self
             .history
             .begin_frame(time)
             .expect("ticks only go forward");
-        for figure in figures.iter().map(|&bytes| Figure(bytes)) {
+        for figure in figures.iter().map(|&bytes| PlayerSnapshot(bytes)) {
             let added = frame.add(figure.id().into(), figure.life().into(), &pose(&figure));
             added.expect("ids are distinct, and every figure has a finite pose");
         }

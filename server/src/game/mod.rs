@@ -21,17 +21,18 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use lagswarm_base::prefetch::{prefetch, prefetch_room};
+use lagswarm_base::time::{Cadence, Time};
+use lagswarm_metrics::DisconnectReason;
+use lagswarm_net::ConnectionId;
 use lagswarm_shared::arena::Arena;
-use lagswarm_shared::endpoint::{ConnectionId, DisconnectReason};
-use lagswarm_shared::figure::Figure;
 use lagswarm_shared::movement::Physics;
-use lagswarm_shared::prefetch::{prefetch, prefetch_room};
+use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::protocol::{
     Event, Input, Join, MatchState, Period, PlayerId, VERSION, Welcome,
 };
 use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::settings::Settings;
-use lagswarm_shared::time::{Cadence, Time};
 
 use checks::Case;
 use judge::Judge;
@@ -59,7 +60,7 @@ pub(crate) struct Match {
     cases: VecDeque<Case>,
     judge: Judge,
     /// The living, as recorded in this tick, in order of id.
-    figures: Vec<[u8; Figure::BYTES]>,
+    figures: Vec<[u8; PlayerSnapshot::BYTES]>,
     events: Vec<Event>,
     /// The snapshots within the history.
     sent: VecDeque<SentSnapshot>,
@@ -106,7 +107,7 @@ impl Match {
     }
 
     /// Has its frames and shots written as a trace. It must not have ticked yet.
-    pub(crate) fn begin_trace(&mut self, recorder: crate::trace::Recorder) {
+    pub(crate) fn begin_trace(&mut self, recorder: lagswarm_rewind::trace::Recorder) {
         self.judge
             .begin_trace(&self.settings, &self.arena, recorder);
     }
@@ -207,7 +208,7 @@ impl Match {
     pub(crate) fn record(&mut self) {
         let living = self.players.iter().filter(|player| player.is_alive());
         let figure = |player: &Player| {
-            Figure::new(
+            PlayerSnapshot::new(
                 player.id,
                 player.life,
                 &player.body,

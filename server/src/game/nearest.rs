@@ -1,9 +1,9 @@
 //! Picks the players for one client's snapshot in a large match.
 
 use glam::Vec3;
-use lagswarm_shared::figure::Figure;
+use lagswarm_shared::player_snapshot::PlayerSnapshot;
 
-type Record = [u8; Figure::BYTES];
+type Record = [u8; PlayerSnapshot::BYTES];
 
 /// Scratch space, and where everyone stands.
 #[derive(Debug, Default)]
@@ -22,7 +22,7 @@ pub(super) struct Nearest {
 
 impl Nearest {
     pub(super) fn survey(&mut self, figures: &[Record]) {
-        let feet = || figures.iter().map(|&record| Figure(record).feet());
+        let feet = || figures.iter().map(|&record| PlayerSnapshot(record).feet());
         self.x.clear();
         self.z.clear();
         self.x.extend(feet().map(|feet| feet.x));

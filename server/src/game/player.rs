@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use glam::Vec3;
+use lagswarm_base::time::{Cadence, Time, micros};
+use lagswarm_metrics::DisconnectReason;
+use lagswarm_net::ConnectionId;
 use lagswarm_shared::arena::Arena;
-use lagswarm_shared::arms::Arms;
-use lagswarm_shared::endpoint::{ConnectionId, DisconnectReason};
 use lagswarm_shared::movement::Body;
 use lagswarm_shared::protocol::{
     Event, Input, Join, MAX_INTERPOLATION_MS, MAX_PROJECTILES, Notice, PlayerId,
 };
 use lagswarm_shared::rules::{Rules, Weapon};
 use lagswarm_shared::settings::Settings;
-use lagswarm_shared::time::{Cadence, Time, micros};
+use lagswarm_shared::weapon_state::WeaponState;
 
 use super::checks::Fired;
 use super::combat::Precedent;
@@ -37,7 +38,7 @@ pub(super) struct Player {
     pub(super) life: u16,
     pub(super) health: u32,
     pub(super) body: Body,
-    pub(super) arms: Arms,
+    pub(super) arms: WeaponState,
     pub(super) respawn_tick: u64,
     /// The last tick in which a hit moved the player, which it could not predict.
     pub(super) pushed_tick: Option<u64>,
@@ -62,7 +63,7 @@ impl Player {
             life,
             health: 0,
             body: Body::default(),
-            arms: Arms::new(loadout, rules),
+            arms: WeaponState::new(loadout, rules),
             respawn_tick: 0,
             pushed_tick: None,
             kills: 0,
@@ -86,7 +87,7 @@ impl Player {
         self.life = self.life.checked_add(1).unwrap_or(1);
         self.health = rules.health;
         self.body = Body::standing_at(arena.corner(rng.u32(..)) + scatter);
-        self.arms = Arms::new(self.loadout, rules);
+        self.arms = WeaponState::new(self.loadout, rules);
         self.pushed_tick = None;
     }
 

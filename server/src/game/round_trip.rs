@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use lagswarm_base::time::{Time, micros};
 use lagswarm_shared::settings::Settings;
-use lagswarm_shared::time::{Time, micros};
 
 const WINDOW: usize = 31;
 /// The first check comes as soon as there are this many samples.

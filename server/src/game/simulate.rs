@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use lagswarm_shared::arms::Volley;
-use lagswarm_shared::prefetch::prefetch;
+use lagswarm_base::prefetch::prefetch;
+use lagswarm_base::time::Time;
 use lagswarm_shared::protocol::{
     ActionKind, Claim, Event, Input, MatchState, Notice, PICKUP_REACH, Period, PlayerId, Refusal,
     Shot,
 };
-use lagswarm_shared::settings::TooOld;
-use lagswarm_shared::time::Time;
+use lagswarm_shared::settings::TooOldPolicy;
+use lagswarm_shared::weapon_state::Volley;
 
 use super::Match;
 use super::checks::{Case, Evidence, Fired, Horizon};
@@ -154,7 +154,8 @@ impl Match {
         let is_timely = horizon
             .overdue(shot.screen, shot.fired_at, self.ticks)
             .is_zero();
-        let may_count = round.is_ok() && (is_timely || self.settings.too_old == TooOld::Clamp);
+        let may_count =
+            round.is_ok() && (is_timely || self.settings.too_old == TooOldPolicy::Clamp);
         let in_burst = may_count
             && !client.pace_shot(self.ticks.time_of(self.tick), shot.weapon, &self.settings);
         let fired = Fired {

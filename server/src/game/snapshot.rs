@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use lagswarm_base::time::Time;
+use lagswarm_net::Outbox;
 use lagswarm_shared::codec::encode;
-use lagswarm_shared::endpoint::Outbox;
 use lagswarm_shared::protocol::{Own, ServerMessage, World};
-use lagswarm_shared::time::Time;
 
 use super::Match;
 

@@ -1,14 +1,14 @@
 //! What a recorded match met in one tick, kept as it came until the tick has been timed.
 
-use lagswarm_shared::figure::Figure;
+use lagswarm_base::time::Time;
+use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::pose::{RIG, pose};
-use lagswarm_shared::time::Time;
 
-use crate::rewind::{Config, Options, Verdict};
-use crate::trace::{Event, Frame, Header, Path, Recorder, Shot, Stated};
+use lagswarm_rewind::trace::{Event, Frame, Header, Path, Recorder, Shot, Stated};
+use lagswarm_rewind::{Config, Options, Verdict};
 
 enum Met {
-    Frame(Time, Vec<[u8; Figure::BYTES]>),
+    Frame(Time, Vec<[u8; PlayerSnapshot::BYTES]>),
     Shot(Box<Shot>, Vec<Verdict>),
 }
 
@@ -34,7 +34,7 @@ impl Tape {
         }
     }
 
-    pub(super) fn frame(&mut self, time: Time, figures: &[[u8; Figure::BYTES]]) {
+    pub(super) fn frame(&mut self, time: Time, figures: &[[u8; PlayerSnapshot::BYTES]]) {
         self.met.push(Met::Frame(time, figures.to_vec()));
     }
 
@@ -56,7 +56,7 @@ impl Tape {
     pub(super) fn flush(&mut self) {
         let events = self.met.drain(..).map(|met| match met {
             Met::Frame(time, figures) => {
-                let figures = figures.into_iter().map(Figure);
+                let figures = figures.into_iter().map(PlayerSnapshot);
                 let players = figures
                     .clone()
                     .map(|figure| (figure.id().into(), figure.life().into()));

@@ -7,12 +7,12 @@ use glam::Vec3;
 use lagswarm_shared::pose::HEAD;
 use lagswarm_shared::protocol::{PlayerId, Refusal};
 use lagswarm_shared::rules::{MAX_PELLETS, Weapon};
-use lagswarm_shared::settings::{Settings, TooOld, When, WhichBox, Whom};
+use lagswarm_shared::settings::{BoxChoice, RewindMode, Settings, TargetSet, TooOldPolicy};
 
 use super::Match;
 use super::checks::{Basis, Calendar, Evidence, Fired, check};
 use super::player::Client;
-use crate::rewind::{Contact, Options, Reach, Rejection, Verdict, View};
+use lagswarm_rewind::{Contact, Options, Reach, Rejection, Verdict, View};
 
 /// What tracing a shot found.
 pub(crate) struct Finding {
@@ -56,7 +56,7 @@ impl Finding {
             Verdict::Blocked { .. } | Verdict::Miss => Ok(()),
             Verdict::Rejected(Rejection::TooOld) => Err(Refusal::TooOld),
             Verdict::Rejected(Rejection::Future) => Err(Refusal::Future),
-            Verdict::Rejected(Rejection::Invalid) => Err(Refusal::Impossible),
+            _ => Err(Refusal::Impossible),
         }
     }
 }
@@ -70,13 +70,13 @@ fn admit(
 ) -> Result<(Basis, bool), Refusal> {
     let overdue = check(fired, evidence, calendar.ticks, &settings.rules)?;
     let when = if client.round_trip.too_high {
-        When::Off
+        RewindMode::Off
     } else {
         settings.rewind
     };
-    if !overdue.is_zero() && settings.too_old == TooOld::Reject {
+    if !overdue.is_zero() && settings.too_old == TooOldPolicy::Reject {
         let age = calendar.present - evidence.first_shown(fired, calendar.ticks);
-        let past_reach = when != When::Off && age.as_millis() > settings.max_rewind_ms.into();
+        let past_reach = when != RewindMode::Off && age.as_millis() > settings.max_rewind_ms.into();
         return Err(if past_reach {
             Refusal::TooOld
         } else {
@@ -84,9 +84,9 @@ fn admit(
         });
     }
     let basis = match when {
-        When::View => calendar.basis_of(fired.screen)?,
-        When::HalfRtt => Basis::Time(fired.fired_at - client.round_trip.estimate() / 2),
-        When::Off => return Ok((Basis::Present, false)),
+        RewindMode::View => calendar.basis_of(fired.screen)?,
+        RewindMode::HalfRtt => Basis::Time(fired.fired_at - client.round_trip.estimate() / 2),
+        RewindMode::Off => return Ok((Basis::Present, false)),
     };
     Ok((calendar.clamped(basis, overdue), !overdue.is_zero()))
 }
@@ -111,9 +111,10 @@ impl Match {
         };
         let named = evidence.victims();
         let mut options = Options::by(shooter.into());
-        options.claimed = (settings.whom == Whom::Claimed && client.is_some()).then_some(&named);
-        options.head_first = (settings.which_box == WhichBox::HeadFirst).then_some(HEAD);
-        options.clamp = settings.too_old == TooOld::Clamp;
+        options.claimed =
+            (settings.whom == TargetSet::Claimed && client.is_some()).then_some(&named);
+        options.head_first = (settings.which_box == BoxChoice::HeadFirst).then_some(HEAD);
+        options.clamp = settings.too_old == TooOldPolicy::Clamp;
 
         let (weapon, origin) = (rules.weapon(fired.weapon), fired.volley.origin);
         let directions: ArrayVec<_, MAX_PELLETS> = fired.volley.directions(weapon).collect();
@@ -121,7 +122,7 @@ impl Match {
             weapon: fired.weapon,
             depth: Duration::ZERO,
             clamped,
-            high_ping: settings.rewind != When::Off
+            high_ping: settings.rewind != RewindMode::Off
                 && client.is_some_and(|client| client.round_trip.too_high),
             origin,
             yaw: fired.volley.yaw,

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{SinkExt, StreamExt};
-use lagswarm_shared::endpoint::DisconnectReason;
+use lagswarm_metrics::DisconnectReason;
+use lagswarm_metrics::telemetry::{FLUSH, MAX_RECORD_BYTES};
+use lagswarm_net::tungstenite::http::StatusCode;
+use lagswarm_net::tungstenite::protocol::CloseFrame;
+use lagswarm_net::tungstenite::{self, Message};
+use lagswarm_net::{Connection, LINGER, Limits, Stream, Visitor};
 use lagswarm_shared::protocol::MAX_CLIENT_MESSAGE_BYTES;
-use lagswarm_shared::telemetry::{FLUSH, MAX_RECORD_BYTES};
-use lagswarm_socket::tungstenite::http::StatusCode;
-use lagswarm_socket::tungstenite::protocol::CloseFrame;
-use lagswarm_socket::tungstenite::{self, Message};
-use lagswarm_socket::{Connection, LINGER, Limits, Stream, Visitor};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
@@ -230,7 +230,7 @@ fn rank(connections: u32, per_match: u32) -> impl Ord {
 async fn bid_farewell(mut stream: Stream, reason: DisconnectReason) {
     let frame = CloseFrame {
         code: close_code(reason),
-        reason: reason.name().into(),
+        reason: reason.as_ref().into(),
     };
     let farewell = async {
         if stream.close(Some(frame)).await.is_ok() {

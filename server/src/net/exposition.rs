@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use lagswarm_shared::measure::Measurements;
+use lagswarm_metrics::Measurements;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
@@ -70,7 +70,10 @@ impl Totals {
     pub(super) fn page(&self, connections: u32, tick_budget: Duration) -> String {
         let mut totals = self.clone();
         // A counter that appears only with its first event would hide that event from `rate`.
-        for name in crate::hall::counters().into_iter().chain(super::counters()) {
+        for name in crate::match_manager::counters()
+            .into_iter()
+            .chain(super::counters())
+        {
             totals.counters.entry(name).or_default();
         }
         let mut registry = Registry::with_prefix("lagswarm");

@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use lagswarm_shared::measure::{Measurements, Recorder};
-use lagswarm_shared::telemetry::Record;
-use lagswarm_socket::process_usage;
+use lagswarm_metrics::telemetry::Record;
+use lagswarm_metrics::{Measurements, Recorder};
+use lagswarm_net::process_usage;
 use tokio::sync::oneshot;
 
 use super::exposition::Totals;

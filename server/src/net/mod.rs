@@ -14,11 +14,13 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use lagswarm_shared::endpoint::{DisconnectReason, ServerCore};
+use lagswarm_metrics::DisconnectReason;
+use lagswarm_net::ServerCore;
 use tokio::sync::watch;
 
 use door::Door;
 use hub::Hub;
+use strum::VariantArray;
 use worker::Clock;
 
 /// The most worker threads.
@@ -77,14 +79,14 @@ pub enum Error {
 
 /// The counters that the network side adds to the core's.
 pub fn counters() -> Vec<String> {
-    let drops = DisconnectReason::ALL.iter().copied().map(drop_counter);
+    let drops = DisconnectReason::VARIANTS.iter().copied().map(drop_counter);
     drops
         .chain(["server_connections", "server_accept_errors"].map(String::from))
         .collect()
 }
 
 fn drop_counter(reason: DisconnectReason) -> String {
-    format!("server_disconnects.{}", reason.name())
+    format!("server_disconnects.{}", reason.as_ref())
 }
 
 /// A running server. Dropping it begins the same orderly stop as [`stop`](Self::stop).
@@ -106,7 +108,7 @@ impl Server {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let listener = runtime.block_on(async { lagswarm_socket::listen(options.listen) });
+        let listener = runtime.block_on(async { lagswarm_net::listen(options.listen) });
         let listener = listener.map_err(|error| Error::Listen(options.listen, error))?;
         let (address, clock) = (listener.local_addr()?, Clock::start());
         let cores = (0..options.workers.clamp(1, MAX_WORKERS)).map(make_core);

@@ -7,11 +7,12 @@ use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use lagswarm_shared::endpoint::{ConnectionId, DisconnectReason, Outbox, ServerCore};
-use lagswarm_shared::measure::{Measurements, Recorder};
-use lagswarm_shared::prefetch::prefetch;
-use lagswarm_shared::time::Time;
-use lagswarm_socket::{CloseCode, Connection, End, Event, Key, Pace, Sockets, Waker};
+use lagswarm_base::prefetch::{HOPS, prefetch};
+use lagswarm_base::time::Time;
+use lagswarm_metrics::DisconnectReason;
+use lagswarm_metrics::{Measurements, Recorder};
+use lagswarm_net::{CloseCode, Connection, End, Event, Key, Pace, Sockets, Waker};
+use lagswarm_net::{ConnectionId, Outbox, ServerCore};
 use tokio::sync::oneshot;
 
 use super::{Options, drop_counter};
@@ -202,10 +203,10 @@ impl<S: ServerCore> Worker<S> {
     fn read(&mut self, deadline: Time, slice: Duration) -> Time {
         let mut now = self.clock.now();
         let until = deadline.max(now + slice);
-        for depth in 0..2 {
+        for hop in HOPS {
             for Key(index) in self.wire.0.next_to_read() {
                 prefetch(&self.guests[index as usize]);
-                self.core.prefetch(ConnectionId(index), depth);
+                self.core.prefetch(ConnectionId(index), hop);
             }
         }
         while now < until
@@ -313,7 +314,9 @@ impl<S: ServerCore> Worker<S> {
     fn expel(&mut self, key: Key, reason: DisconnectReason) {
         self.forget(key);
         self.recorder.count(&drop_counter(reason), 1);
-        self.wire.0.dismiss(key, close_code(reason), reason.name());
+        self.wire
+            .0
+            .dismiss(key, close_code(reason), reason.as_ref());
     }
 
     fn shut_down(mut self) -> io::Result<()> {
@@ -321,7 +324,7 @@ impl<S: ServerCore> Worker<S> {
         for (key, _) in (0..).zip(&self.guests).filter(|(_, guest)| guest.is_some()) {
             self.wire
                 .0
-                .dismiss(Key(key), close_code(reason), reason.name());
+                .dismiss(Key(key), close_code(reason), reason.as_ref());
         }
         // Each dismissed socket goes when its peer answers, or when its linger is over.
         while !self.wire.0.is_empty() {

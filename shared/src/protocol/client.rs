@@ -7,7 +7,7 @@ use super::{MAX_COMMANDS, PlayerId};
 use crate::movement::Command;
 use crate::rules::{MAX_PELLETS, Weapon};
 use crate::screen::Screen;
-use crate::time::Time;
+use lagswarm_base::time::Time;
 
 /// Any message from a client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ pub struct Shot {
     pub screen: Screen,
     /// Its estimate of the server's time.
     pub fired_at: Time,
-    /// Whom it saw a hitscan shot hit.
+    /// TargetSet it saw a hitscan shot hit.
     pub victims: ArrayVec<PlayerId, MAX_PELLETS>,
 }
 
@@ -107,7 +107,7 @@ pub struct Impact {
     pub pellet: u8,
     /// The step of the flight in which it hit, from 1.
     pub step: u16,
-    /// Whom it hit.
+    /// TargetSet it hit.
     pub victim: PlayerId,
 }
 

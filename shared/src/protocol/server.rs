@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::PlayerId;
 use crate::arena::Arena;
-use crate::arms::Arms;
 use crate::movement::Body;
-use crate::named_enum;
 use crate::rules::{MAX_PELLETS, Rules};
-use crate::time::Time;
+use crate::weapon_state::WeaponState;
+use lagswarm_base::time::Time;
+use strum::{AsRefStr, VariantArray};
 
 /// Any message from the server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,7 +71,7 @@ pub struct Own<'a> {
     /// After that input.
     pub body: Body,
     /// After that input.
-    pub arms: Arms,
+    pub arms: WeaponState,
     /// Since the last snapshot.
     pub notices: Cow<'a, [Notice]>,
 }
@@ -131,37 +131,48 @@ pub struct PelletHit {
     pub stale: bool,
 }
 
-named_enum! {
-    /// Why a shot was not traced.
-    #[derive(Serialize, Deserialize)]
-    pub enum Refusal {
-        /// It reaches back past the limit or the history.
-        TooOld = "too_old",
-        /// It names a moment that has not come.
-        Future = "future",
-        /// It arrived after the shooter's death.
-        ShooterDead = "shooter_dead",
-        /// The match is not in progress.
-        NotInProgress = "not_in_progress",
-        /// Its origin is off, and a push that the client had not yet heard of explains that.
-        Displaced = "displaced",
-        /// It was fired with a weapon that a pick-up has since replaced.
-        WrongWeapon = "wrong_weapon",
-        /// It is older than the connection's usual round trip explains, or came in a burst.
-        Late = "late",
-        /// It names an older moment than its client can have had on screen.
-        Backdated = "backdated",
-        /// Its number was used before.
-        Repeated = "repeated",
-        /// It came before the weapon was ready.
-        TooFast = "too_fast",
-        /// The magazine was empty, or being changed.
-        NoAmmo = "no_ammo",
-        /// It did not start at the shooter's eye.
-        WrongOrigin = "wrong_origin",
-        /// It names snapshots, pellets or steps that cannot have been.
-        Impossible = "impossible",
-    }
+/// Why a shot was not traced.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    AsRefStr,
+    VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Refusal {
+    /// It reaches back past the limit or the history.
+    TooOld,
+    /// It names a moment that has not come.
+    Future,
+    /// It arrived after the shooter's death.
+    ShooterDead,
+    /// The match is not in progress.
+    NotInProgress,
+    /// Its origin is off, and a push that the client had not yet heard of explains that.
+    Displaced,
+    /// It was fired with a weapon that a pick-up has since replaced.
+    WrongWeapon,
+    /// It is older than the connection's usual round trip explains, or came in a burst.
+    Late,
+    /// It names an older moment than its client can have had on screen.
+    Backdated,
+    /// Its number was used before.
+    Repeated,
+    /// It came before the weapon was ready.
+    TooFast,
+    /// The magazine was empty, or being changed.
+    NoAmmo,
+    /// It did not start at the shooter's eye.
+    WrongOrigin,
+    /// It names snapshots, pellets or steps that cannot have been.
+    Impossible,
 }
 
 impl Refusal {

@@ -5,9 +5,9 @@ use std::sync::mpsc::{RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use lagswarm_shared::measure::{Interval, Phase};
-use lagswarm_shared::time::Time;
-use lagswarm_socket::Connector;
+use lagswarm_base::time::Time;
+use lagswarm_metrics::{Interval, Phase};
+use lagswarm_net::Connector;
 
 use super::Clock;
 use super::background::Background;

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use lagswarm_socket::{Cause, ConnectError, Connection, Connector, Limits, Request, origin};
+use lagswarm_net::{Cause, ConnectError, Connection, Connector, Limits, Request, origin};
 
 use crate::driver::{Handshake, HttpRequest, HttpResponse};
 use crate::engine::failure::{Failure, Fault};

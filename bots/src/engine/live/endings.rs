@@ -1,7 +1,7 @@
 //! The reasons under which ended connections are counted.
 
-use lagswarm_shared::endpoint::DisconnectReason;
-use lagswarm_socket::End;
+use lagswarm_metrics::DisconnectReason;
+use lagswarm_net::End;
 
 use super::dial::MAX_MESSAGE_BYTES;
 use crate::engine::failure::{Failure, Fault};
@@ -11,14 +11,14 @@ use crate::engine::failure::{Failure, Fault};
 pub(super) fn failure(end: End, may_quote: bool) -> Failure {
     match end {
         End::Closed { code, reason } => {
-            let known = DisconnectReason::from_name(&reason).map(DisconnectReason::name);
+            let known = reason.parse::<DisconnectReason>().ok();
             let mut detail = String::from("the server closed the connection");
             detail.extend(code.map(|code| format!(" with code {code}")));
             if !reason.is_empty() && (may_quote || known.is_some()) {
                 detail = format!("{detail}: {reason}");
             }
             match (known, code) {
-                (Some(reason), _) => Failure::disconnect(reason, detail),
+                (Some(reason), _) => Failure::disconnect(reason.as_ref(), detail),
                 (None, None | Some(1000)) => Fault::Closed.because(detail),
                 (None, Some(_)) => Fault::ClosedWithError.because(detail),
             }

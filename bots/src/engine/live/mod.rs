@@ -19,8 +19,8 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use lagswarm_shared::measure::Interval;
-use lagswarm_shared::time::Time;
+use lagswarm_base::time::Time;
+use lagswarm_metrics::Interval;
 
 use self::transcript::Transcript;
 use super::{Error, Outcome, Plan, Shard, Stage, threads};

@@ -3,8 +3,8 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use lagswarm_shared::time::Time;
-use lagswarm_socket::{Url, origin};
+use lagswarm_base::time::Time;
+use lagswarm_net::{Url, origin};
 
 use crate::engine::failure::Failure;
 use crate::engine::tally::presentable;

@@ -3,9 +3,9 @@
 use std::io;
 use std::time::Duration;
 
-use lagswarm_shared::prefetch::prefetch;
-use lagswarm_shared::time::Time;
-use lagswarm_socket::{CloseCode, Connection, Key, Sockets};
+use lagswarm_base::prefetch::{Hop, prefetch};
+use lagswarm_base::time::Time;
+use lagswarm_net::{CloseCode, Connection, Key, Sockets};
 use tokio::task::AbortHandle;
 
 use super::conductor::Run;
@@ -143,11 +143,11 @@ impl Wire for SocketWire<'_> {
     }
 
     #[inline]
-    fn prefetch(&self, slot: usize, depth: u8) {
+    fn prefetch(&self, slot: usize, hop: Hop) {
         let key = &self.lines[slot].key;
-        match depth {
-            0 => prefetch(key),
-            1 => key.iter().for_each(|&key| self.sockets.prefetch(key)),
+        match hop {
+            Hop::First => prefetch(key),
+            Hop::Second => key.iter().for_each(|&key| self.sockets.prefetch(key)),
             _ => {}
         }
     }

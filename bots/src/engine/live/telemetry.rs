@@ -5,10 +5,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures::{SinkExt, StreamExt};
-use lagswarm_shared::measure::{Measurements, Phase, ProcessUsage};
-use lagswarm_shared::telemetry::{FLUSH, MAX_RECORD_BYTES, Record};
-use lagswarm_socket::tungstenite::Message;
-use lagswarm_socket::{Cause, Connector, Limits, Request, Stream};
+use lagswarm_metrics::telemetry::{FLUSH, MAX_RECORD_BYTES, Record};
+use lagswarm_metrics::{Measurements, Phase, ProcessUsage};
+use lagswarm_net::tungstenite::Message;
+use lagswarm_net::{Cause, Connector, Limits, Request, Stream};
 use tokio::sync::Notify;
 
 use super::background::Background;

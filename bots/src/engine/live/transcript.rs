@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use lagswarm_shared::time::Time;
+use lagswarm_base::time::Time;
 
 use crate::driver::Message;
 use crate::engine::tally::blot_out;

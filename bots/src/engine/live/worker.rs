@@ -4,9 +4,9 @@ use std::io;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
-use lagswarm_shared::prefetch::prefetch;
-use lagswarm_shared::time::Time;
-use lagswarm_socket::{Cause, Event, Pace, Sockets, Waker};
+use lagswarm_base::prefetch::prefetch;
+use lagswarm_base::time::Time;
+use lagswarm_net::{Cause, Event, Pace, Sockets, Waker};
 
 use super::conductor::Run;
 use super::dial::Dialed;

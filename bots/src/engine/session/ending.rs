@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use lagswarm_shared::time::Time;
-use lagswarm_shared::units::format_duration;
+use lagswarm_base::time::Time;
+use lagswarm_base::units::format_duration;
 
 use super::{Session, Step};
 use crate::driver::{Bot, Ending};

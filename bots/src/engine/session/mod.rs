@@ -5,7 +5,7 @@ mod prefetch;
 
 use std::time::Duration;
 
-use lagswarm_shared::time::Time;
+use lagswarm_base::time::Time;
 
 pub(super) use self::ending::{Exit, OWN_STALL, STOP_GRACE};
 use super::agenda::NEVER;
@@ -16,7 +16,7 @@ use super::roster::Seat;
 use super::tally::Tally;
 use super::wire::Wire;
 use crate::driver::{Bot, Context, Message};
-use crate::link::Lane;
+use lagswarm_link::LinkDirection;
 
 /// A bot that is woken this often with no time passing is stuck.
 const MAX_WAKES_AT_ONCE: u32 = 100_000;
@@ -87,7 +87,7 @@ impl<B: Bot> Session<B> {
         bot: B,
         seat: Seat,
         terms: Terms,
-        (up, down): (Lane, Lane),
+        (up, down): (LinkDirection, LinkDirection),
         now: Time,
         tally: &mut Tally<'_>,
     ) -> Self {

@@ -2,10 +2,10 @@
 
 use std::mem::offset_of;
 
-use lagswarm_shared::prefetch::{prefetch, prefetch_head};
+use lagswarm_base::prefetch::{Hop, prefetch, prefetch_head};
 
 use super::Session;
-use crate::driver::Bot;
+use crate::driver::{Bot, Prefetch};
 use crate::engine::wire::Wire;
 
 impl<B: Bot> Session<B> {
@@ -16,20 +16,25 @@ impl<B: Bot> Session<B> {
     }
 
     #[inline]
-    pub(in crate::engine) fn prefetch_step(&self, depth: u8, slot: usize, wire: &impl Wire) {
+    pub(in crate::engine) fn prefetch_step(&self, hop: Option<Hop>, slot: usize, wire: &impl Wire) {
         let (up, down) = (&self.requests.up, &self.down);
         let (sends, delivers) = (up.next_arrival(), down.next_arrival());
         if sends <= delivers.min(self.requests.wake_at) {
-            if depth == 0 {
-                up.prefetch_pop();
-            }
-            return wire.prefetch(slot, depth);
+            // The wire is at hand already, so it is one round ahead of the bot.
+            return match hop {
+                None => {
+                    up.prefetch_pop();
+                    wire.prefetch(slot, Hop::First);
+                }
+                Some(Hop::First) => wire.prefetch(slot, Hop::Second),
+                Some(_) => {}
+            };
         }
         let is_wake = self.requests.wake_at < delivers;
-        match (depth, is_wake) {
-            (0, true) => up.prefetch_push(),
-            (0, false) => down.prefetch_pop(),
-            _ => return self.bot.prefetch(depth, is_wake),
+        match (hop, is_wake) {
+            (None, true) => up.prefetch_push(),
+            (None, false) => down.prefetch_pop(),
+            (Some(hop), _) => return self.bot.prefetch(Prefetch { hop, is_wake }),
         }
         prefetch(&self.bot);
     }

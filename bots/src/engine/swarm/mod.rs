@@ -9,7 +9,7 @@ use std::mem::replace;
 use std::time::Duration;
 
 use fastrand::Rng;
-use lagswarm_shared::time::Time;
+use lagswarm_base::time::Time;
 
 use super::agenda::{Agenda, NEVER};
 use super::failure::{Failure, Fault};

@@ -1,7 +1,7 @@
-//! Fetching the memory of many bots at once, in the rounds that [`lagswarm_shared::prefetch`] explains.
+//! Fetching the memory of many bots at once, in the rounds that [`lagswarm_base::prefetch`] explains.
 
-use lagswarm_shared::prefetch::prefetch;
-use lagswarm_shared::time::Time;
+use lagswarm_base::prefetch::{Hop, prefetch};
+use lagswarm_base::time::Time;
 
 use super::{State, Swarm};
 use crate::driver::Driver;
@@ -17,9 +17,9 @@ impl<D: Driver> Swarm<'_, D> {
     /// Fetches what the next step of each of these slots touches.
     pub(in crate::engine) fn prefetch_steps(&self, slots: &[usize], wire: &impl Wire) {
         self.prefetch_sessions(slots);
-        for depth in 0..3 {
+        for hop in [None, Some(Hop::First), Some(Hop::Second)] {
             for (slot, session) in self.sessions(slots) {
-                session.prefetch_step(depth, slot, wire);
+                session.prefetch_step(hop, slot, wire);
             }
         }
     }

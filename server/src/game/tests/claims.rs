@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use lagswarm_shared::endpoint::DisconnectReason;
+use lagswarm_metrics::DisconnectReason;
 use lagswarm_shared::pose::{CHEST, HEAD};
 use lagswarm_shared::protocol::{Claim, Impact, Refusal};
-use lagswarm_shared::settings::TooOld;
+use lagswarm_shared::settings::TooOldPolicy;
 
 use super::*;
 
@@ -79,7 +79,7 @@ fn each_false_or_late_shot_is_refused_for_its_own_reason() {
 #[test]
 fn the_reach_limit_is_not_blamed_when_nothing_is_rewound() {
     let mut table = Table::duel(Weapon::Rifle, |settings| {
-        (settings.slack_ms, settings.rewind) = (200, lagswarm_shared::settings::When::Off)
+        (settings.slack_ms, settings.rewind) = (200, lagswarm_shared::settings::RewindMode::Off)
     });
     table.hold(SHOOTER, STAND, 6);
     let shot = table.aim(table.seen(HEAD));
@@ -210,7 +210,7 @@ fn a_slow_connection_is_told_that_rewind_is_off_and_is_judged_in_the_present() {
 
 #[test]
 fn repeating_an_old_acknowledgement_buys_no_reach() {
-    for too_old in [TooOld::Reject, TooOld::Clamp] {
+    for too_old in [TooOldPolicy::Reject, TooOldPolicy::Clamp] {
         let mut table = Table::duel(Weapon::Rifle, |settings| {
             (settings.slack_ms, settings.max_rewind_ms, settings.too_old) = (200, 4000, too_old);
         });
@@ -225,8 +225,8 @@ fn repeating_an_old_acknowledgement_buys_no_reach() {
         table.hold(VICTIM, STRAFE, 180);
         shot_of(&mut shot).fired_at = table.now;
         let expected = match too_old {
-            TooOld::Reject => Outcome::Refused(Refusal::Late),
-            TooOld::Clamp => Outcome::Traced(Trace {
+            TooOldPolicy::Reject => Outcome::Refused(Refusal::Late),
+            TooOldPolicy::Clamp => Outcome::Traced(Trace {
                 clamped: true,
                 ..Trace::default()
             }),

@@ -117,10 +117,16 @@ fn a_snapshot_of_a_full_match_holds_the_nearest_64() {
     assert_eq!(table.clients.0.len(), 1024);
     for client in (0..1024).step_by(37) {
         let feet = table.player(client).body.feet();
-        let mut expected: Vec<_> = table.game.figures.iter().copied().map(Figure).collect();
+        let mut expected: Vec<_> = table
+            .game
+            .figures
+            .iter()
+            .copied()
+            .map(PlayerSnapshot)
+            .collect();
         expected.sort_by(|a, b| a.feet().distance(feet).total_cmp(&b.feet().distance(feet)));
         expected.truncate(65);
-        expected.sort_by_key(Figure::id);
+        expected.sort_by_key(PlayerSnapshot::id);
         assert_eq!(table.clients.0[client].figures, expected);
     }
 }

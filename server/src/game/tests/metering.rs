@@ -1,6 +1,6 @@
 //! Which shots the server's figures count.
 
-use lagswarm_shared::measure::{Measurements, Samples};
+use lagswarm_metrics::{Measurements, Samples};
 use lagswarm_shared::pose::HEAD;
 
 use super::*;

@@ -8,12 +8,13 @@ mod rewinding;
 use std::sync::Arc;
 
 use glam::Vec3;
+use lagswarm_base::time::Time;
+use lagswarm_net::{ConnectionId, Outbox};
 use lagswarm_shared::angle;
 use lagswarm_shared::arena::Arena;
 use lagswarm_shared::codec::decode_server;
-use lagswarm_shared::endpoint::{ConnectionId, Outbox};
-use lagswarm_shared::figure::Figure;
 use lagswarm_shared::movement::{Body, Command};
+use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::pose::pose;
 use lagswarm_shared::protocol::{
     Action, ActionKind, Event, Input, Join, Notice, Outcome, Own, PlayerId, ServerMessage, Shot,
@@ -22,7 +23,6 @@ use lagswarm_shared::protocol::{
 use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::screen::Screen;
 use lagswarm_shared::settings::Settings;
-use lagswarm_shared::time::Time;
 
 use super::Match;
 use super::player::Player;
@@ -35,7 +35,7 @@ struct Scripted {
     welcome: Welcome,
     own: Option<Own<'static>>,
     tick: Option<u64>,
-    figures: Vec<Figure>,
+    figures: Vec<PlayerSnapshot>,
     notices: Vec<Notice>,
     events: Vec<Event>,
     sequence: u32,
@@ -55,7 +55,7 @@ impl Outbox for Clients {
         };
         client.notices.extend(own.notices.iter().cloned());
         client.events.extend(world.events.iter());
-        client.figures = figures.iter().copied().map(Figure).collect();
+        client.figures = figures.iter().copied().map(PlayerSnapshot).collect();
         (client.own, client.tick) = (Some(own), Some(world.tick));
     }
 }

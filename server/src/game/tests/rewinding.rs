@@ -1,10 +1,10 @@
 //! Shots that real games have judged wrongly.
 
-use lagswarm_shared::arms::Volley;
-use lagswarm_shared::geometry::Sweep;
+use lagswarm_base::geometry::Sweep;
 use lagswarm_shared::pose::{CHEST, HEAD, RIG};
 use lagswarm_shared::protocol::{Claim, Impact, Inspect, Refusal};
-use lagswarm_shared::settings::{When, WhichBox, Whom};
+use lagswarm_shared::settings::{BoxChoice, RewindMode, TargetSet};
+use lagswarm_shared::weapon_state::Volley;
 
 use super::*;
 
@@ -44,7 +44,7 @@ fn the_pose_that_was_seen_decides_after_a_crouch_or_a_landing() {
         },
     );
     for (before, after) in [(STAND, crouch), (jump, STAND)] {
-        for (rewind, expected) in [(When::View, vec![HEAD]), (When::Off, vec![])] {
+        for (rewind, expected) in [(RewindMode::View, vec![HEAD]), (RewindMode::Off, vec![])] {
             let mut table = Table::duel(Weapon::Rifle, |settings| settings.rewind = rewind);
             table.hold(VICTIM, before, 27);
             let shot = table.aim(table.seen(HEAD));
@@ -77,7 +77,8 @@ fn the_rewind_is_not_a_tick_off_between_snapshots() {
 
 #[test]
 fn a_pellet_through_chest_and_head_counts_once_by_the_chosen_box() {
-    for (which_box, hitbox, damage) in [(WhichBox::Nearest, 1, 4), (WhichBox::HeadFirst, HEAD, 6)] {
+    for (which_box, hitbox, damage) in [(BoxChoice::Nearest, 1, 4), (BoxChoice::HeadFirst, HEAD, 6)]
+    {
         let mut table = Table::duel(Weapon::Shotgun, |settings| {
             settings.which_box = which_box;
             settings.rules.weapons[Weapon::Shotgun as usize].spread = 0.0;
@@ -192,7 +193,7 @@ fn the_reach_limit_applies_to_a_rockets_impact_and_only_its_owner_can_claim_it_o
 
 #[test]
 fn a_claimed_shot_passes_through_those_it_does_not_name() {
-    for (whom, expected) in [(Whom::All, 2), (Whom::Claimed, 1)] {
+    for (whom, expected) in [(TargetSet::All, 2), (TargetSet::Claimed, 1)] {
         let mut table = Table::duel(Weapon::Rifle, |settings| settings.whom = whom);
         table.join(Weapon::Rifle, Vec3::Z * 5.0);
         table.wait(3);

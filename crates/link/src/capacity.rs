@@ -1,0 +1,75 @@
+//! A bottleneck, which lets bytes through one after another.
+
+use std::sync::Arc;
+
+use crate::{Bandwidth, Trace};
+
+/// What one line of a Mahimahi trace lets through.
+const TRACE_PACKET_BYTES: u64 = 1500;
+
+#[derive(Debug)]
+pub(crate) enum Bottleneck {
+    None,
+    Rate {
+        /// Picoseconds, so that rounding neither gains nor loses bandwidth.
+        ps_per_byte: u64,
+        free_at_us: u64,
+        spare_ps: u64,
+    },
+    Trace {
+        trace: Arc<Trace>,
+        /// Where in the trace this link stood at time zero.
+        offset_us: u64,
+        /// The trace's bytes that are used or past.
+        position: u64,
+    },
+}
+
+impl Bottleneck {
+    /// `phase`, from 0 to 1, says where in a trace to begin.
+    pub(crate) fn new(bandwidth: &Bandwidth, phase: f64) -> Self {
+        match bandwidth {
+            Bandwidth::Unlimited => Self::None,
+            Bandwidth::Rate(bits_per_second) => Self::Rate {
+                ps_per_byte: 8_000_000_000_000 / bits_per_second.max(&1),
+                free_at_us: 0,
+                spare_ps: 0,
+            },
+            Bandwidth::Trace(trace) => Self::Trace {
+                trace: Arc::clone(trace),
+                offset_us: (trace.period_us() as f64 * phase) as u64,
+                position: 0,
+            },
+        }
+    }
+
+    /// Takes bytes at `now_us`. Gives how long they queue behind others, and when the last leaves.
+    #[inline]
+    pub(crate) fn pass(&mut self, now_us: u64, bytes: u64) -> (u64, u64) {
+        match self {
+            Self::None => (0, now_us),
+            Self::Rate {
+                ps_per_byte,
+                free_at_us,
+                spare_ps,
+            } => {
+                let start_us = now_us.max(*free_at_us);
+                let busy_ps = bytes.saturating_mul(*ps_per_byte).saturating_add(*spare_ps);
+                *spare_ps = busy_ps % 1_000_000;
+                *free_at_us = start_us.saturating_add(busy_ps / 1_000_000);
+                (start_us - now_us, *free_at_us)
+            }
+            Self::Trace {
+                trace,
+                offset_us,
+                position,
+            } => {
+                let time_of = |byte| trace.time_us(byte / TRACE_PACKET_BYTES) - *offset_us;
+                let earliest = trace.packet_at(now_us + *offset_us) * TRACE_PACKET_BYTES;
+                let start = earliest.max(*position);
+                *position = start + bytes;
+                (time_of(start) - time_of(earliest), time_of(*position - 1))
+            }
+        }
+    }
+}

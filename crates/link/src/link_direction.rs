@@ -1,0 +1,200 @@
+//! One direction of one bot's link: when each message arrives.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use lagswarm_base::seed::derive;
+use lagswarm_base::time::{Time, micros};
+
+use crate::capacity::Bottleneck;
+use crate::{Direction, Period, Profile};
+
+/// The most of a message that one packet carries.
+const SEGMENT_BYTES: u64 = 1448;
+/// What IP and TCP, with timestamps, add to a packet.
+pub(crate) const HEADER_BYTES: u64 = 52;
+const DEFAULT_QUEUE: Duration = Duration::from_millis(250);
+/// TCP's retransmission timer is the round trip plus at least this much.
+const MIN_TIMEOUT_US: u64 = 200_000;
+/// The later packets that must arrive before the sender learns of a loss.
+const DUPLICATE_ACKS: u64 = 3;
+/// After so many time-outs in a row, a packet gets through.
+const MAX_TIMEOUTS: u32 = 6;
+
+/// All times are microseconds.
+#[derive(Debug)]
+pub struct LinkDirection {
+    rng: Rng,
+    delay: u64,
+    jitter: f32,
+    /// The jitter of the last message.
+    deviation: i64,
+    round_trip: u64,
+    losses: Losses,
+    bottleneck: Bottleneck,
+    queue: u64,
+    spike: u64,
+    spikes: Cycle,
+    outages: Cycle,
+    last_sent: u64,
+    /// The smoothed time between two messages.
+    send_interval: u64,
+    last_arrival: u64,
+    retransmissions: u64,
+}
+
+/// The two-state model of Gilbert and Elliott, with every packet lost in the bad state.
+#[derive(Debug)]
+struct Losses {
+    rate: f64,
+    after_delivery: f64,
+    after_loss: f64,
+    last_was_lost: bool,
+}
+
+#[derive(Debug)]
+struct Cycle {
+    every: u64,
+    length: u64,
+    offset: u64,
+}
+
+impl LinkDirection {
+    /// The uplink and the downlink of one connection.
+    pub fn pair(profile: &Profile, seed: u64) -> (Self, Self) {
+        let lane = |direction, stream| Self::new(direction, profile.rtt(), seed, stream);
+        (lane(&profile.up, 1), lane(&profile.down, 2))
+    }
+
+    fn new(direction: &Direction, round_trip: Duration, seed: u64, stream: u64) -> Self {
+        // Alike in both directions, so that an outage of both is one outage.
+        let mut phases = Rng::with_seed(derive(seed, 0));
+        Self {
+            rng: Rng::with_seed(derive(seed, stream)),
+            delay: micros(direction.delay),
+            jitter: direction.jitter.as_secs_f32() * 1e6,
+            deviation: 0,
+            round_trip: micros(round_trip),
+            losses: Losses::new(direction.loss, direction.burst),
+            bottleneck: Bottleneck::new(&direction.bandwidth, phases.f64()),
+            queue: micros(direction.queue.unwrap_or(DEFAULT_QUEUE)),
+            spike: micros(direction.spike),
+            spikes: Cycle::new(direction.spikes, phases.f64()),
+            outages: Cycle::new(direction.outages, phases.f64()),
+            last_sent: 0,
+            send_interval: MIN_TIMEOUT_US,
+            last_arrival: 0,
+            retransmissions: 0,
+        }
+    }
+
+    /// When a message sent at `sent` arrives: later than that, and not before an earlier one.
+    pub fn arrival(&mut self, sent: Time, bytes: usize) -> Time {
+        let sent = sent.as_micros().max(self.last_sent);
+        let gap = (sent - self.last_sent).min(MIN_TIMEOUT_US);
+        self.send_interval = (3 * self.send_interval + gap) / 4;
+        self.last_sent = sent;
+        // Messages of one moment travel together.
+        if gap > 0 {
+            let deviation = (self.jitter * bell(self.rng.u64(..))) as i64;
+            // Queues can be empty, but a cable does not get shorter.
+            self.deviation = deviation.max(-((self.delay / 2) as i64));
+        }
+
+        let packets = (bytes as u64).div_ceil(SEGMENT_BYTES).max(1);
+        let on_air = sent + self.outages.remaining(sent);
+        let (queued, left) = self
+            .bottleneck
+            .pass(on_air, bytes as u64 + packets * HEADER_BYTES);
+        let mut lost = queued > self.queue;
+        for _ in 0..packets {
+            lost |= self.losses.next(&mut self.rng);
+        }
+        let repair = if lost { self.retransmit() } else { 0 };
+        let arrival = left.saturating_add(self.flight(left) + repair);
+        self.last_arrival = self.last_arrival.max(arrival).max(sent + 1);
+        Time::from_micros(self.last_arrival)
+    }
+
+    /// How many messages had to be sent again since the last call.
+    pub fn take_retransmissions(&mut self) -> u64 {
+        std::mem::take(&mut self.retransmissions)
+    }
+
+    fn flight(&self, at: u64) -> u64 {
+        let spike = if self.spikes.remaining(at) > 0 {
+            self.spike
+        } else {
+            0
+        };
+        self.delay.saturating_add_signed(self.deviation) + spike
+    }
+
+    /// How much later a lost packet arrives than it would have.
+    fn retransmit(&mut self) -> u64 {
+        self.retransmissions += 1;
+        let noticed = (DUPLICATE_ACKS * self.send_interval).min(MIN_TIMEOUT_US);
+        let mut late = self.round_trip + noticed;
+        for doublings in 0..MAX_TIMEOUTS {
+            if self.rng.f64() >= self.losses.rate {
+                break;
+            }
+            late += (self.round_trip + MIN_TIMEOUT_US) << doublings;
+        }
+        late
+    }
+}
+
+/// A bell curve with mean 0 and deviation 1, within ±3.5: the sum of four uniform numbers.
+fn bell(bits: u64) -> f32 {
+    let sum: u32 = [0, 16, 32, 48]
+        .map(|shift| u32::from((bits >> shift) as u16))
+        .iter()
+        .sum();
+    (sum as f32 / 65_535.0 - 2.0) * 3_f32.sqrt()
+}
+
+impl Losses {
+    fn new(rate: f64, burst: Option<f64>) -> Self {
+        let (after_delivery, after_loss) = match burst {
+            Some(burst) => (rate / (burst * (1.0 - rate)), 1.0 - 1.0 / burst),
+            None => (rate, rate),
+        };
+        Self {
+            rate,
+            after_delivery,
+            after_loss,
+            last_was_lost: false,
+        }
+    }
+
+    fn next(&mut self, rng: &mut Rng) -> bool {
+        let chance = if self.last_was_lost {
+            self.after_loss
+        } else {
+            self.after_delivery
+        };
+        self.last_was_lost = chance > 0.0 && rng.f64() < chance;
+        self.last_was_lost
+    }
+}
+
+impl Cycle {
+    fn new(period: Period, phase: f64) -> Self {
+        let every = micros(period.every).max(1);
+        Self {
+            every,
+            length: micros(period.length),
+            offset: (every as f64 * phase) as u64,
+        }
+    }
+
+    /// How much longer the episode at `time` lasts; 0 between episodes.
+    fn remaining(&self, time: u64) -> u64 {
+        if self.length == 0 {
+            return 0;
+        }
+        self.length
+            .saturating_sub(time.wrapping_add(self.offset) % self.every)
+    }
+}

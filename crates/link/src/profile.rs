@@ -1,0 +1,137 @@
+//! What a kind of network is like.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Trace;
+
+/// The most profiles in one run. Each has histograms of its own on every worker.
+const MAX_PROFILES: usize = 64;
+/// The longest that any one setting holds a message up.
+pub(crate) const MAX_DELAY: Duration = Duration::from_secs(60);
+/// The name of a profile that was given none.
+pub(crate) const UNNAMED: &str = "custom";
+
+/// A kind of network, and its share of a swarm.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Profile {
+    /// What results call it.
+    pub name: String,
+    /// Its share of the bots, against the other profiles' weights.
+    pub weight: u32,
+    /// From the bot to the server.
+    pub up: Direction,
+    /// From the server to the bot.
+    pub down: Direction,
+}
+
+/// One direction of a network. The default is a perfect one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Direction {
+    /// The one-way delay.
+    pub delay: Duration,
+    /// The standard deviation of the one-way delay.
+    pub jitter: Duration,
+    /// The fraction of packets lost.
+    pub loss: f64,
+    /// The mean number of packets in a run of losses; `None` for independent losses.
+    pub burst: Option<f64>,
+    /// What the bottleneck carries.
+    pub bandwidth: Bandwidth,
+    /// The longest wait that the bottleneck's queue holds; `None` for the default.
+    pub queue: Option<Duration>,
+    /// The delay that a spike adds.
+    pub spike: Duration,
+    /// When spikes come.
+    pub spikes: Period,
+    /// When nothing gets through.
+    pub outages: Period,
+}
+
+/// What a bottleneck carries.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Bandwidth {
+    /// Everything at once.
+    #[default]
+    Unlimited,
+    /// So many bits a second.
+    Rate(u64),
+    /// What a recording of a real link carried.
+    Trace(Arc<Trace>),
+}
+
+/// Something that comes back at even times. With no length, it never comes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Period {
+    /// From one start to the next.
+    pub every: Duration,
+    /// How long it lasts.
+    pub length: Duration,
+}
+
+/// A profile that cannot be used. The message is one line.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ProfileError {
+    /// The key at fault, as it was written, if there is one.
+    pub key: Option<String>,
+    /// What is wrong, and what is allowed.
+    pub message: String,
+}
+
+impl ProfileError {
+    pub(crate) fn new(message: String) -> Self {
+        Self { key: None, message }
+    }
+}
+
+impl Profile {
+    /// The round trip without jitter, loss, queues or spikes.
+    pub fn rtt(&self) -> Duration {
+        self.up.delay + self.down.delay
+    }
+
+    /// How long an answer can be expected to take at worst. Time-outs are longer by this much,
+    /// so that the server is not blamed for the emulated network.
+    pub fn allowance(&self) -> Duration {
+        let gap = |d: &Direction| match &d.bandwidth {
+            Bandwidth::Trace(trace) => trace.longest_gap().min(MAX_DELAY),
+            Bandwidth::Unlimited | Bandwidth::Rate(_) => Duration::ZERO,
+        };
+        let one_way = |d: &Direction| 2 * d.delay + 3 * d.jitter + d.spike + gap(d);
+        let outage = self.up.outages.length.max(self.down.outages.length);
+        one_way(&self.up) + one_way(&self.down) + outage
+    }
+}
+
+/// Makes profiles fit to share a run: unnamed ones are numbered, and those of weight 0 left out.
+///
+/// # Errors
+/// Two have one name, none is left, or there are too many.
+pub fn mix(mut profiles: Vec<Profile>) -> Result<Vec<Profile>, ProfileError> {
+    profiles.retain(|profile| profile.weight > 0);
+    if !(1..=MAX_PROFILES).contains(&profiles.len()) {
+        return Err(ProfileError::new(format!(
+            "a run takes 1 to {MAX_PROFILES} profiles with a weight above 0, not {}",
+            profiles.len()
+        )));
+    }
+    let unnamed = profiles
+        .iter_mut()
+        .filter(|profile| profile.name == UNNAMED);
+    for (index, profile) in unnamed.enumerate().skip(1) {
+        profile.name = format!("{UNNAMED}{}", index + 1);
+    }
+    for (index, profile) in profiles.iter().enumerate() {
+        if profiles[..index]
+            .iter()
+            .any(|other| other.name == profile.name)
+        {
+            return Err(ProfileError::new(format!(
+                "two profiles are called `{}`; give one another name with name=",
+                profile.name
+            )));
+        }
+    }
+    Ok(profiles)
+}

@@ -1,0 +1,113 @@
+//! One slice of a run, as the swarm hands it to the report.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::samples::Measurements;
+use lagswarm_base::time::Time;
+
+/// Everything measured in about a second of a run. It lies within one phase and one stage.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    /// Counted from the start of the run.
+    pub start: Time,
+    /// Counted from the start of the run.
+    pub end: Time,
+    /// Which part of the run this is.
+    pub phase: Phase,
+    /// The index of the stage in force. The drain belongs to the last one that began.
+    pub stage: usize,
+    /// Bots in the game at the end of the interval.
+    pub bots: u32,
+    /// What bots measured, by profile.
+    pub profiles: BTreeMap<String, Measurements>,
+    /// What the server reported; `None` when no telemetry came.
+    pub server: Option<Measurements>,
+    /// The server's time for one tick, if it said.
+    pub tick_budget_ns: Option<u64>,
+    /// The swarm's use of the machine so far in this run.
+    pub swarm_process: Option<ProcessUsage>,
+    /// The server's use of its machine so far in this run, if it said.
+    pub server_process: Option<ProcessUsage>,
+    /// A few shots, for the inspector.
+    pub shots: Vec<ShotSample>,
+    /// The first explanation seen in this interval for a counted failure, by counter name.
+    pub causes: BTreeMap<String, String>,
+}
+
+/// The parts of a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// Bots are joining. Metrics other than connect and join times leave it out.
+    Ramp,
+    /// The measured time.
+    #[default]
+    Measured,
+    /// Bots have stopped sending and wait for their last answers, which count as measured.
+    Drain,
+}
+
+/// What a process has used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProcessUsage {
+    /// User and system time.
+    pub cpu_s: f64,
+    /// Resident memory now.
+    pub rss_bytes: u64,
+    /// The most resident memory at any time.
+    pub peak_rss_bytes: u64,
+}
+
+/// One shot with its victim's boxes at three moments. Lengths are in metres, and Y is up.
+/// Start from `default()` and set the fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShotSample {
+    /// The shooter's network profile. The engine fills it in.
+    pub profile: String,
+    /// The weapon's name.
+    pub weapon: String,
+    /// Why the hit was denied; `None` when it was confirmed.
+    pub denied: Option<String>,
+    /// The name of the box that the shooter saw hit.
+    pub box_seen: String,
+    /// The box that the server found on that victim, if any.
+    pub box_judged: Option<String>,
+    /// How far behind the server's present the shooter's screen was.
+    pub depth_ms: f64,
+    /// Where the shot, or the last step of its flight, began.
+    pub origin: [f32; 3],
+    /// Where the shooter saw it land.
+    pub impact: [f32; 3],
+    /// The victim on the shooter's screen.
+    pub seen: Vec<DrawnBox>,
+    /// The victim as the server rewound it; empty if it did not.
+    pub rewound: Vec<DrawnBox>,
+    /// The victim when the shot was judged; empty if it was dead or gone.
+    pub present: Vec<DrawnBox>,
+}
+
+/// An oriented box.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DrawnBox {
+    /// Its centre.
+    pub center: [f32; 3],
+    /// A unit quaternion: x, y, z, w.
+    pub rotation: [f32; 4],
+    /// Half its size along its own axes.
+    pub half: [f32; 3],
+}
+
+impl DrawnBox {
+    /// A box that reaches `half` to each side of `center`, along the axes that `rotation` gives it.
+    pub fn new(center: [f32; 3], rotation: [f32; 4], half: [f32; 3]) -> Self {
+        Self {
+            center,
+            rotation,
+            half,
+        }
+    }
+}

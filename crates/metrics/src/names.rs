@@ -1,0 +1,183 @@
+//! The catalogue: every built-in metric and counter, with its kind, its unit and its meaning.
+//!
+//! Recording, thresholds, reports and `/metrics` take their names from here, and the tables of
+//! `docs/metrics.md` are generated from the comments. Users' scripts hold these names, so they stay.
+
+use crate::entry::{Entry, Origin, catalogue, counter, metric};
+
+/// The prefix of the hit audit's counters for one weapon, as in `weapon.rifle.shots_fired`.
+pub const BY_WEAPON: &str = "weapon";
+
+catalogue! {
+    Engine {
+        /// How late the swarm itself was for a timer, a send or a read.
+        GENERATOR_LAG = metric("generator_lag");
+        /// From the start of the HTTP login to its answer.
+        LOGIN_TIME = metric("login_time");
+        /// From the start of connecting until the connection is open.
+        CONNECT_TIME = metric("connect_time");
+        /// From the open connection until the server lets the bot in.
+        JOIN_TIME = metric("join_time");
+        /// The round trip that the emulated network added.
+        LINK_DELAY = metric("link_delay");
+        /// Bots that began to connect for the first time.
+        BOTS_STARTED = counter("bots_started", "bots").summarised();
+        /// Bots that the server let in for the first time.
+        BOTS_JOINED = counter("bots_joined", "bots").summarised();
+        /// Later joins of a bot, after churn, a storm or a drop.
+        REJOINS = counter("rejoins", "sessions");
+        /// Sessions that the server ended or broke.
+        BOTS_DROPPED = counter("bots_dropped", "sessions").summarised();
+        /// Bots that the server kept connected but never let in, or stopped answering.
+        BOTS_IGNORED = counter("bots_ignored", "sessions").summarised();
+        /// Connections that a reconnect storm cut.
+        STORM_CUTS = counter("storm_cuts", "connections");
+        /// Inputs that fell due.
+        INPUTS_SCHEDULED = counter("inputs_scheduled", "messages").summarised();
+        /// Inputs that were written to the connection.
+        INPUTS_SENT = counter("inputs_sent", "messages").summarised();
+        /// Inputs that were lost with their connection.
+        INPUTS_LOST = counter("inputs_lost", "messages");
+        /// Messages that bots sent.
+        MESSAGES_SENT = counter("messages_sent", "messages").summarised();
+        /// Messages that bots received.
+        MESSAGES_RECEIVED = counter("messages_received", "messages").summarised();
+        /// The payload that bots sent.
+        BYTES_SENT = counter("bytes_sent", "bytes").summarised();
+        /// The payload that bots received.
+        BYTES_RECEIVED = counter("bytes_received", "bytes").summarised();
+        /// Packets that the emulated network lost and sent again.
+        LINK_RETRANSMISSIONS = counter("link_retransmissions", "packets");
+        /// Attempts to connect that failed: `refused`, `timeout`, `dns`, `unreachable`, `reset`,
+        /// `certificate`, `tls`, `rejected`, `handshake`, `login_refused` or `login_answer`.
+        CONNECT_FAILURES = counter("connect_failures", "attempts").by("CAUSE").summarised();
+        /// Connections that ended before the bot wanted to leave. The reason is the one that the
+        /// server or the driver gave, or else `closed`, `closed_with_error`, `reset`,
+        /// `server_oversized`, `server_malformed`, `server_not_reading` or `server_flood`.
+        DISCONNECTS = counter("disconnects", "connections").by("REASON").summarised();
+        /// Failures of the swarm, its machine or its emulated network, which never count against
+        /// the server: `open_files`, `ports`, `memory`, `source_address`, `forbidden`,
+        /// `bad_request`, `link_overflow`, `link_outage`, `driver_stuck`, `fell_behind` or
+        /// `virtual_login`.
+        LOCAL_FAILURES = counter("local_failures", "failures").by("CAUSE").summarised();
+    }
+    Shooter {
+        /// From a ping's scheduled send to its answer.
+        RTT = metric("rtt");
+        /// From an input's scheduled send to the snapshot that acknowledges it.
+        INPUT_LATENCY = metric("input_latency");
+        /// From the trigger, or from a projectile's impact, to the server's verdict.
+        SHOT_LATENCY = metric("shot_latency");
+        /// From one snapshot to the next. The JSON driver records it too.
+        SNAPSHOT_GAP = metric("snapshot_gap");
+        /// The error in a bot's estimate of the server's time. It needs both to share a clock.
+        CLOCK_ERROR = metric("clock_error");
+        /// Inputs that were still unacknowledged when their connection ended.
+        INPUTS_UNANSWERED = counter("inputs_unanswered", "messages");
+        /// Times that the server corrected a bot's predicted movement.
+        CORRECTIONS = counter("corrections", "corrections").summarised();
+        /// The total length of those corrections.
+        CORRECTION_MM = counter("correction_mm", "millimetres").summarised();
+        /// Times that the server corrected a bot's predicted ammunition.
+        AMMO_CORRECTIONS = counter("ammo_corrections", "corrections");
+        /// Honest shots that the server refused as rule breaks.
+        HONEST_REFUSED = counter("honest_refused", "shots").summarised();
+        /// Shots that rule-breakers sent to break a rule.
+        RULE_BREAKS_SENT = counter("rule_breaks_sent", "shots").summarised();
+        /// Those that the server traced all the same.
+        RULE_BREAKS_ACCEPTED = counter("rule_breaks_accepted", "shots").summarised();
+        /// Those that the server refused.
+        RULE_BREAKS_REFUSED = counter("rule_breaks_refused", "shots").by("CAUSE").summarised();
+    }
+    Audit {
+        /// All honest shots. It is always the sum of the next four.
+        SHOTS_FIRED = counter("shots_fired", "shots").summarised();
+        /// Shots that got a verdict.
+        SHOTS_ANSWERED = counter("shots_answered", "shots").summarised();
+        /// Projectiles that hit nobody, and so need no verdict.
+        SHOTS_NO_CLAIM = counter("shots_no_claim", "shots").summarised();
+        /// Shots that were lost with their connection.
+        SHOTS_LOST = counter("shots_lost", "shots").summarised();
+        /// Shots that were still waiting when the bot left.
+        SHOTS_IN_FLIGHT = counter("shots_in_flight", "shots").summarised();
+        /// Answered shots that the shooter saw hit. It is always the sum of the next two.
+        SHOTS_SEEN_HIT = counter("shots_seen_hit", "shots").summarised();
+        /// The server found every pellet that was seen to hit, in the same box of the same victim,
+        /// and at least one did damage.
+        SHOTS_CONFIRMED = counter("shots_confirmed", "shots").summarised();
+        /// Seen hits that the server did not confirm: `mismatch`, `high_ping`, `stale`, or the
+        /// reason for which it refused the shot.
+        SHOTS_DENIED = counter("shots_denied", "shots").by("CAUSE").summarised();
+        /// Shots that damaged someone whom the shooter did not see them hit.
+        SHOTS_UNSEEN_HIT = counter("shots_unseen_hit", "shots").summarised();
+        /// Confirmed hits on a victim who was wholly behind a wall by the time of the verdict.
+        HITS_BEHIND_COVER = counter("hits_behind_cover", "shots").summarised();
+    }
+    Json {
+        /// From a message's scheduled send to its reply.
+        REPLY = metric("reply").by("NAME");
+        /// Messages that expect a reply. It is always the sum of the next three.
+        REQUESTS_SENT = counter("requests_sent", "messages").by("NAME").summarised();
+        /// Requests that were answered in time.
+        REQUESTS_ANSWERED = counter("requests_answered", "messages").by("NAME").summarised();
+        /// Requests that were not answered in time.
+        REQUESTS_TIMED_OUT = counter("requests_timed_out", "messages").by("NAME").summarised();
+        /// Requests that were still waiting when their connection ended.
+        REQUESTS_IN_FLIGHT = counter("requests_in_flight", "messages").by("NAME").summarised();
+        /// Replies that came after their time-out. They count in `reply.NAME` too.
+        REPLIES_LATE = counter("replies_late", "messages").by("NAME");
+        /// Messages that met the condition of a `[[driver.receive]]` table.
+        RECEIVED = counter("received", "messages").by("NAME");
+        /// Messages that met the `driver.snapshot` condition.
+        SNAPSHOTS = counter("snapshots", "messages");
+        /// Messages from the server that were not exactly one JSON or MessagePack value.
+        MESSAGES_UNREADABLE = counter("messages_unreadable", "messages").summarised();
+        /// Messages that were not sent, because a value in them had not been captured.
+        MESSAGES_SKIPPED = counter("messages_skipped", "messages").summarised();
+    }
+    Server {
+        /// One tick of one match, from its inputs to its encoded snapshots.
+        TICK = metric("tick");
+        /// From when a tick was due until it began.
+        TICK_LATE = metric("tick_late");
+        /// The cost of judging one client's shot.
+        REWIND = metric("rewind");
+        /// How far back a shot reached. It leaves out `shots_not_rewound`.
+        REWIND_DEPTH = metric("rewind_depth");
+        /// The cost of refusing one shot.
+        REWIND_REFUSED = metric("rewind_refused");
+        /// The part of a tick that applies inputs and moves players.
+        TICK_SIMULATE = metric("tick.simulate");
+        /// The part of a tick that poses players and stores them in the history.
+        TICK_RECORD = metric("tick.record");
+        /// The part of a tick that judges shots.
+        TICK_REWIND = metric("tick.rewind");
+        /// The part of a tick that encodes and queues snapshots.
+        TICK_SNAPSHOT = metric("tick.snapshot");
+        /// `rewind` for one weapon, as `rewind.rifle`, or for one range of depths in milliseconds:
+        /// `depth_0_100`, `depth_100_200`, `depth_200_300`, `depth_300_400` or `depth_400_up`.
+        REWIND_BY = metric("rewind").by("GROUP");
+        /// Ticks that fell due.
+        TICKS = counter("ticks", "ticks");
+        /// Ticks that ended after the next one was due, or were skipped.
+        TICK_OVERRUNS = counter("tick_overruns", "ticks");
+        /// Ticks that were skipped to catch up.
+        TICKS_SKIPPED = counter("ticks_skipped", "ticks");
+        /// Shots that the server traced.
+        SHOTS_JUDGED = counter("shots_judged", "shots");
+        /// Traced shots that reached too far back, and were judged at the limit.
+        SHOTS_CLAMPED = counter("shots_clamped", "shots");
+        /// Traced shots that were judged in the present, because the shooter's ping was too high.
+        SHOTS_NOT_REWOUND = counter("shots_not_rewound", "shots");
+        /// Shots that the server refused to trace.
+        SHOTS_REFUSED = counter("shots_refused", "shots").by("CAUSE");
+        /// Players killed.
+        KILLS = counter("kills", "kills");
+        /// Players' connections that the server accepted.
+        SERVER_CONNECTIONS = counter("server_connections", "connections");
+        /// Times that the server could not accept a connection.
+        SERVER_ACCEPT_ERRORS = counter("server_accept_errors", "failures");
+        /// Connections that the server dropped, by its own count.
+        SERVER_DISCONNECTS = counter("server_disconnects", "connections").by("REASON");
+    }
+}

@@ -1,0 +1,198 @@
+mod shards;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lagswarm_metrics::Phase;
+use tempfile::{TempDir, tempdir};
+
+use super::{HEADER, HLOG, JOURNAL, RENDERED, SCENARIO};
+use crate::testing::{Second, assert_has, begin, info, record, second};
+use crate::{Ending, Error, Flow, Recording, Report, RunInfo, StoredRun, Verdict};
+
+fn seconds(count: u64) -> impl Iterator<Item = Second> {
+    (0..count).map(|index| {
+        let phase = if index == 0 {
+            Phase::Ramp
+        } else {
+            Phase::Measured
+        };
+        second(index)
+            .during(phase)
+            .sample("lan", "rtt", 10.0 + index as f64, 100)
+    })
+}
+
+fn load(dir: &Path) -> Result<Report, Error> {
+    StoredRun::open(&[dir.into()], false)?.load()
+}
+
+fn edit(path: PathBuf, change: impl FnOnce(String) -> String) {
+    fs::write(&path, change(fs::read_to_string(&path).unwrap())).unwrap();
+}
+
+#[test]
+fn rendering_again_gives_the_same_files() {
+    let (run, copy) = (tempdir().unwrap(), tempdir().unwrap());
+    let mut recording = begin(run.path(), info(&["rtt.p99{window=2s} < 12ms"]), seconds(5));
+    recording.warn("a warning");
+    assert_eq!(
+        recording
+            .finish(Ending::Interrupted { signal: 15 })
+            .exit_code(),
+        143
+    );
+    let names = || {
+        RENDERED
+            .map(|file| file.0)
+            .into_iter()
+            .chain([HLOG, JOURNAL, SCENARIO])
+    };
+    let files = |dir: &TempDir| {
+        names()
+            .map(|name| fs::read(dir.path().join(name)).unwrap())
+            .collect::<Vec<_>>()
+    };
+    let written = files(&run);
+    for name in names().filter(|&name| name != JOURNAL) {
+        fs::remove_file(run.path().join(name)).unwrap();
+    }
+    let stored = StoredRun::open(&[run.path().into()], false).unwrap();
+    for out in [None, Some(run.path()), Some(copy.path()), Some(copy.path())] {
+        assert_eq!(stored.render(out, copy.path()).unwrap().exit_code(), 143);
+    }
+    assert!(files(&run) == written && files(&copy) == written);
+}
+
+#[test]
+fn a_copy_outlives_the_loss_of_its_original() {
+    let (run, copy) = (tempdir().unwrap(), tempdir().unwrap());
+    record(run.path(), info(&[]), seconds(3));
+    let stored = StoredRun::open(&[run.path().into()], false).unwrap();
+    let render = || stored.render(Some(copy.path()), copy.path());
+    render().unwrap();
+    fs::remove_file(run.path().join(JOURNAL)).unwrap();
+    assert!(matches!(render(), Err(Error::Read(..))));
+    assert_eq!(load(copy.path()).unwrap().value("rtt.count"), Some(200.0));
+}
+
+#[test]
+fn a_journal_cut_at_any_byte_gives_its_whole_seconds() {
+    let dir = tempdir().unwrap();
+    drop(begin(dir.path(), info(&[]), seconds(3)));
+    let journal = fs::read(dir.path().join(JOURNAL)).unwrap();
+    for length in 0..journal.len() {
+        fs::write(dir.path().join(JOURNAL), &journal[..length]).unwrap();
+        let report = load(dir.path()).unwrap();
+        let lines = journal[..=length]
+            .iter()
+            .filter(|&&byte| byte == b'\n')
+            .count() as u64;
+        assert_eq!(report.verdict(), Verdict::Interrupted);
+        assert_eq!(report.totals.elapsed_us, lines * 1_000_000);
+    }
+}
+
+#[test]
+fn a_damaged_line_is_named_and_the_rest_is_kept() {
+    let dir = tempdir().unwrap();
+    record(dir.path(), info(&[]), seconds(4));
+    edit(dir.path().join(JOURNAL), |text| {
+        text.replacen("\"start_us\":2000000", "\"start_us\":x", 1)
+    });
+    let report = load(dir.path()).unwrap();
+    assert_eq!(
+        (report.verdict(), report.value("rtt.count")),
+        (Verdict::Invalid, Some(200.0))
+    );
+    assert_has(&report.reasons()[0].text, "line 3 of");
+}
+
+#[test]
+fn a_full_disk_stops_the_run_and_what_was_written_opens() {
+    let dir = tempdir().unwrap();
+    let mut recording = begin(dir.path(), info(&[]), seconds(3));
+    recording.journal.fill_disk();
+    assert_eq!(recording.append(&seconds(4).last().unwrap().0), Flow::Stop);
+    let report = recording.finish(Ending::Completed);
+    assert_eq!(
+        (report.exit_code(), report.value("rtt.count")),
+        (3, Some(300.0))
+    );
+    assert_has(&report.reasons()[0].text, "No space left");
+    assert_eq!(load(dir.path()).unwrap().value("rtt.count"), Some(200.0));
+}
+
+#[test]
+fn nothing_is_ever_overwritten() {
+    let [first, second, own] = [(); 3].map(|()| tempdir().unwrap());
+    record(first.path(), info(&[]), seconds(2));
+    record(second.path(), info(&[]), seconds(3));
+    fs::write(own.path().join("scenario.toml"), "mine").unwrap();
+    let stored = StoredRun::open(&[second.path().into()], false).unwrap();
+    for taken in [first.path(), own.path()] {
+        assert!(matches!(
+            Recording::create(taken, info(&[])),
+            Err(Error::Occupied(_))
+        ));
+        assert!(matches!(
+            stored.render(Some(taken), taken),
+            Err(Error::Occupied(_))
+        ));
+    }
+    assert_eq!(load(first.path()).unwrap().value("rtt.count"), Some(100.0));
+    assert_eq!(
+        fs::read_to_string(own.path().join("scenario.toml")).unwrap(),
+        "mine"
+    );
+
+    let info = RunInfo {
+        name: "../up".into(),
+        ..info(&[])
+    };
+    let [a, b] = [(); 2].map(|()| Recording::create_under(own.path(), info.clone()).unwrap());
+    assert_eq!(a.dir, own.path().join("20260131-094500----up"));
+    assert_eq!(b.dir, own.path().join("20260131-094500----up-2"));
+    b.discard();
+    assert_eq!(fs::read_dir(own.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_driver_cannot_count_the_servers_ticks() {
+    let dir = tempdir().unwrap();
+    let mut info = info(&[]);
+    info.counters.push("ticks".into());
+    let error = Recording::create_under(dir.path(), info).unwrap_err();
+    assert_has(&error.to_string(), "the driver records `ticks`");
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_newer_format_and_a_stray_folder_are_refused() {
+    let dir = tempdir().unwrap();
+    assert_has(
+        &load(dir.path()).unwrap_err().to_string(),
+        "has no run.json",
+    );
+    record(dir.path(), info(&[]), seconds(2));
+    edit(dir.path().join(HEADER), |_| {
+        r#"{"format": 2, "run": 0}"#.into()
+    });
+    assert_has(
+        &load(dir.path()).unwrap_err().to_string(),
+        "upgrade lagswarm",
+    );
+}
+
+#[test]
+fn a_run_in_progress_can_be_looked_at_but_not_disturbed() {
+    let (run, copy) = (tempdir().unwrap(), tempdir().unwrap());
+    let _recording = begin(run.path(), info(&[]), seconds(3));
+    let stored = StoredRun::open(&[run.path().into()], false).unwrap();
+    assert!(matches!(
+        stored.render(None, copy.path()),
+        Err(Error::InProgress(_))
+    ));
+    let so_far = stored.render(Some(copy.path()), copy.path()).unwrap();
+    assert_eq!(so_far.value("rtt.count"), Some(200.0));
+}

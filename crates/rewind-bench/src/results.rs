@@ -1,0 +1,78 @@
+//! A benchmark's results, which are also a later one's baseline.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The newest version of the format.
+pub(crate) const FORMAT: u32 = 1;
+pub(crate) const COMPILER: &str = env!("LAGSWARM_COMPILER");
+/// The keys of [`Figures::work_per_shot`], in the order of the search's stages.
+pub(crate) const COUNTERS: [&str; 4] = ["players", "bounds", "bodies", "wall_nodes"];
+
+/// What `lagswarm bench --save` writes.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Results {
+    pub(crate) format: u32,
+    /// The compiler's version, target and settings.
+    #[serde(default)]
+    pub compiler: String,
+    /// `avx2` or `portable`.
+    #[serde(default)]
+    pub code_path: String,
+    /// By name.
+    pub workloads: BTreeMap<String, Figures>,
+}
+
+/// One workload's results. In one that measures recording, a "shot" is one player in one frame.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Figures {
+    /// Nothing where valgrind was not run.
+    pub instructions_per_shot: Option<f64>,
+    /// Of every verdict's kind, victim and box.
+    pub verdict_hash: String,
+    /// Of the frames and shots themselves.
+    pub workload_hash: String,
+    /// The shots, or players recorded, that the totals were divided by.
+    pub count: u64,
+    /// Rays, pellets and projectiles that hit.
+    pub hits: u64,
+    /// For information: time is too noisy to gate on.
+    pub ns_per_shot: f64,
+    /// In the whole workload. Nothing where the program does not count them.
+    pub allocations: Option<u64>,
+    /// What the search did, by counter.
+    pub work_per_shot: BTreeMap<String, f64>,
+}
+
+/// Why a file is no baseline.
+#[derive(Debug, thiserror::Error)]
+pub enum BaselineError {
+    /// It is not what `--save` writes.
+    #[error("it is not what `lagswarm bench --save` writes")]
+    Malformed(#[from] serde_json::Error),
+    /// It has this version, which is not known.
+    #[error("it has format {0}; this lagswarm reads format {FORMAT}")]
+    Format(u32),
+}
+
+impl Results {
+    /// Reads a saved file.
+    pub fn from_json(text: &str) -> Result<Self, BaselineError> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        let text = text.trim_start_matches('\u{FEFF}');
+        match serde_json::from_str(text)? {
+            Version { format: 1..=FORMAT } => Ok(serde_json::from_str(text)?),
+            Version { format } => Err(BaselineError::Format(format)),
+        }
+    }
+
+    /// The file to save.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
+    }
+}

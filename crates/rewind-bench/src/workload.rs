@@ -1,0 +1,198 @@
+//! What the benchmark runs.
+
+use std::cell::LazyCell;
+use std::io::BufRead;
+use std::rc::Rc;
+
+use crate::digest::Digest;
+use crate::{Scene, ShotKind};
+use lagswarm_rewind::History;
+use lagswarm_rewind::trace::{Event, Path, Reader, Shot, TraceError};
+
+/// A user's trace is held in memory, up to about this much.
+const MAX_TRACE_BYTES: usize = 2 << 30;
+/// Enough for the deepest view and the longest flight.
+const FRAMES: usize = 60;
+const SHOTS: u64 = 2000;
+const SHALLOW_MS: (u64, u64) = (50, 150);
+const DEEP_MS: (u64, u64) = (400, 500);
+const ANY_MS: (u64, u64) = (50, 500);
+
+/// Which half of the job a workload's figures are about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Counted {
+    Shots,
+    Frames,
+}
+
+/// The scenes, as players and square metres for each: a small match, a large one, and a crowd.
+const SCENES: [(usize, f32); 3] = [(32, 128.0), (1024, 128.0), (64, 4.0)];
+
+/// A name, an index in `SCENES`, what is counted, the weapon, and the range of depths.
+type Recipe = (&'static str, usize, Counted, ShotKind, (u64, u64));
+
+#[rustfmt::skip]
+const SEEDED: [Recipe; 13] = [
+    ("rifle/32/shallow",   0, Counted::Shots,  ShotKind::Rifle,    SHALLOW_MS),
+    ("rifle/32/deep",      0, Counted::Shots,  ShotKind::Rifle,    DEEP_MS),
+    ("rifle/32/by-time",   0, Counted::Shots,  ShotKind::RifleAtTime, ANY_MS),
+    ("shotgun/32",         0, Counted::Shots,  ShotKind::Shotgun,  ANY_MS),
+    ("launcher/32",        0, Counted::Shots,  ShotKind::Launcher, SHALLOW_MS),
+    ("scatter/32",         0, Counted::Shots,  ShotKind::Scatter,  SHALLOW_MS),
+    ("record/32",          0, Counted::Frames, ShotKind::Rifle,    ANY_MS),
+    ("rifle/1024/shallow", 1, Counted::Shots,  ShotKind::Rifle,    SHALLOW_MS),
+    ("rifle/1024/deep",    1, Counted::Shots,  ShotKind::Rifle,    DEEP_MS),
+    ("shotgun/1024",       1, Counted::Shots,  ShotKind::Shotgun,  ANY_MS),
+    ("launcher/1024",      1, Counted::Shots,  ShotKind::Launcher, SHALLOW_MS),
+    ("record/1024",        1, Counted::Frames, ShotKind::Rifle,    ANY_MS),
+    ("shotgun/crowd/deep", 2, Counted::Shots,  ShotKind::Shotgun,  DEEP_MS),
+];
+
+/// Why there is nothing to run.
+#[derive(Debug, thiserror::Error)]
+pub enum WorkloadError {
+    /// No workload has the name asked for.
+    #[error("no workload's name contains {0:?}; they are {names}", names = SEEDED.map(|row| row.0).join(", "))]
+    NoneNamed(String),
+    /// The trace is at fault.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    /// The trace has no shots, or no players.
+    #[error("the trace needs at least one player and one shot")]
+    Empty,
+}
+
+/// Frames, and the shots that arrive between them.
+#[derive(Debug)]
+pub struct Workload {
+    pub(crate) name: &'static str,
+    pub(crate) counted: Counted,
+    pub(crate) scene: Rc<Scene>,
+    /// Runs of shots, each after this many frames.
+    pub(crate) volleys: Vec<(usize, Vec<Shot>)>,
+    /// Whether the history may need more room than its header calls for.
+    pub(crate) may_grow: bool,
+}
+
+impl Workload {
+    /// The built-in workloads whose names contain `only`.
+    pub fn seeded(only: &str) -> Result<Vec<Self>, WorkloadError> {
+        let scenes = SCENES.map(|(players, area)| {
+            LazyCell::new(move || Rc::new(Scene::generate(players, area, FRAMES, players as u64)))
+        });
+        let chosen = SEEDED.into_iter().filter(|(name, ..)| name.contains(only));
+        let workloads: Vec<_> = chosen
+            .map(|(name, scene, counted, arms, depths_ms)| {
+                let scene = Rc::clone(&scenes[scene]);
+                let shots = (0..SHOTS).map(|id| scene.shot(id, FRAMES - 1, arms, depths_ms));
+                let volleys = vec![(FRAMES, shots.collect())];
+                Self {
+                    name,
+                    counted,
+                    scene,
+                    volleys,
+                    may_grow: false,
+                }
+            })
+            .collect();
+        if workloads.is_empty() {
+            return Err(WorkloadError::NoneNamed(only.into()));
+        }
+        Ok(workloads)
+    }
+
+    /// Two workloads from a trace: its shots, and its frames.
+    pub fn from_trace(input: impl BufRead) -> Result<Vec<Self>, WorkloadError> {
+        let mut reader = Reader::new(input)?;
+        let mut scene = Scene {
+            header: reader.header().clone(),
+            frames: Vec::new(),
+        };
+        let mut trial = History::new(&scene.header.config).map_err(|error| reader.error(error))?;
+        let (mut volleys, mut bytes) = (Vec::<(usize, Vec<Shot>)>::new(), 0);
+        while let Some(event) = reader.next_event()? {
+            bytes += bytes_held(&event);
+            if bytes > MAX_TRACE_BYTES {
+                let limit = MAX_TRACE_BYTES >> 30;
+                return Err(reader
+                    .error(format!(
+                        "the trace passes {limit} GiB in memory; cut it here"
+                    ))
+                    .into());
+            }
+            match (event, volleys.last_mut()) {
+                (Event::Frame(frame), _) => {
+                    frame
+                        .record(&mut trial)
+                        .map_err(|error| reader.error(error))?;
+                    scene.frames.push(frame);
+                }
+                (Event::Shot(shot), Some((after, shots))) if *after == scene.frames.len() => {
+                    shots.push(*shot)
+                }
+                (Event::Shot(shot), _) => volleys.push((scene.frames.len(), vec![*shot])),
+            }
+        }
+        let players = scene.frames.iter().map(|frame| frame.players.len()).max();
+        scene.header.config.players = players
+            .filter(|&most| most > 0 && !volleys.is_empty())
+            .ok_or(WorkloadError::Empty)?;
+        let scene = Rc::new(scene);
+        let halves = [
+            ("trace/shots", Counted::Shots),
+            ("trace/record", Counted::Frames),
+        ];
+        Ok(Vec::from(halves.map(|(name, counted)| Self {
+            name,
+            counted,
+            scene: Rc::clone(&scene),
+            volleys: volleys.clone(),
+            may_grow: true,
+        })))
+    }
+
+    pub(crate) fn shots(&self) -> impl Iterator<Item = &Shot> {
+        self.volleys.iter().flat_map(|(_, shots)| shots)
+    }
+
+    /// How many shots, or players recorded, its totals are divided by.
+    pub(crate) fn units(&self) -> u64 {
+        match self.counted {
+            Counted::Shots => self.shots().count() as u64,
+            Counted::Frames => self
+                .scene
+                .frames
+                .iter()
+                .map(|frame| frame.players.len() as u64)
+                .sum(),
+        }
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        let mut digest = Digest::default();
+        digest.header(&self.scene.header);
+        self.scene
+            .frames
+            .iter()
+            .for_each(|frame| digest.frame(frame));
+        for (after, shots) in &self.volleys {
+            digest.word(*after as u64);
+            shots.iter().for_each(|shot| digest.shot(shot));
+        }
+        digest
+    }
+}
+
+fn bytes_held(event: &Event) -> usize {
+    match event {
+        Event::Frame(frame) => size_of_val(frame) + size_of_val(&frame.boxes[..]),
+        Event::Shot(shot) => {
+            size_of::<Shot>()
+                + match &shot.path {
+                    Path::Ray { .. } => 0,
+                    Path::Pellets { directions, .. } => size_of_val(&directions[..]),
+                    Path::Projectile { views, .. } => size_of_val(&views[..]),
+                }
+        }
+    }
+}

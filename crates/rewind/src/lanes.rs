@@ -1,0 +1,168 @@
+//! Eight-lane arithmetic, and the choice of instructions for it.
+//!
+//! The kernel is written once, over [`Simd`]. Whatever decides a verdict uses no fused
+//! multiply-add and no estimate, so every path rounds it alike; only the culls, which allow for
+//! rounding, are fused. Whatever takes an `S` is `#[inline(always)]`: only code inlined into
+//! [`on_path!`] is compiled with AVX2.
+
+use fearless_simd::{Simd, f32x8, prelude::*};
+use glam::Vec3A;
+
+use crate::CodePath;
+
+pub(crate) const LANES: usize = 8;
+
+/// Proof of which instructions may run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Path {
+    #[cfg(target_arch = "x86_64")]
+    Avx2(fearless_simd::Avx2),
+    Portable,
+}
+
+impl Path {
+    pub(crate) fn choose(wanted: CodePath) -> Self {
+        match wanted {
+            #[cfg(target_arch = "x86_64")]
+            CodePath::Fastest => {
+                (fearless_simd::Level::new().as_avx2()).map_or(Self::Portable, Self::Avx2)
+            }
+            _ => Self::Portable,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            Self::Portable => "portable",
+        }
+    }
+}
+
+/// Compiles `$body` once for each [`Path`], with `$simd` bound to its token, and runs one.
+macro_rules! on_path {
+    ($path:expr, $simd:ident => $body:expr) => {
+        match $path {
+            #[cfg(target_arch = "x86_64")]
+            $crate::lanes::Path::Avx2($simd) => fearless_simd::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            $crate::lanes::Path::Portable => {
+                let $simd = fearless_simd::Fallback::new();
+                $crate::lanes::out_of_line(|| $body)
+            }
+        }
+    };
+}
+pub(crate) use on_path;
+
+/// Keeps the portable path's large stack frame out of callers that take another.
+#[inline(never)]
+pub(crate) fn out_of_line<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+/// Eight points or directions.
+#[derive(Clone, Copy)]
+pub(crate) struct Vec3x8<S: Simd>(pub(crate) [f32x8<S>; 3]);
+
+impl<S: Simd> Vec3x8<S> {
+    #[inline(always)]
+    pub(crate) fn splat(simd: S, v: Vec3A) -> Self {
+        Self([
+            f32x8::splat(simd, v.x),
+            f32x8::splat(simd, v.y),
+            f32x8::splat(simd, v.z),
+        ])
+    }
+
+    #[inline(always)]
+    pub(crate) fn load(simd: S, rows: &[[f32; LANES]; 3]) -> Self {
+        Self([
+            f32x8::load_array_ref(simd, &rows[0]),
+            f32x8::load_array_ref(simd, &rows[1]),
+            f32x8::load_array_ref(simd, &rows[2]),
+        ])
+    }
+
+    #[inline(always)]
+    pub(crate) fn plus(self, Self([x, y, z]): Self) -> Self {
+        Self([self.0[0] + x, self.0[1] + y, self.0[2] + z])
+    }
+
+    #[inline(always)]
+    pub(crate) fn minus(self, Self([x, y, z]): Self) -> Self {
+        Self([self.0[0] - x, self.0[1] - y, self.0[2] - z])
+    }
+
+    #[inline(always)]
+    pub(crate) fn times(self, factor: f32x8<S>) -> Self {
+        Self([self.0[0] * factor, self.0[1] * factor, self.0[2] * factor])
+    }
+
+    /// For culls alone: it rounds differently on each path.
+    #[inline(always)]
+    pub(crate) fn rough_dot(self, Self([x, y, z]): Self) -> f32x8<S> {
+        self.0[0].mul_add(x, self.0[1].mul_add(y, self.0[2] * z))
+    }
+
+    #[inline(always)]
+    pub(crate) fn dot(self, Self([x, y, z]): Self) -> f32x8<S> {
+        self.0[0] * x + self.0[1] * y + self.0[2] * z
+    }
+}
+
+/// The indices of a mask's set bits, lowest first.
+#[derive(Clone, Copy)]
+pub(crate) struct Bits(pub(crate) u64);
+
+impl Iterator for Bits {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        if self.0 == 0 {
+            return None;
+        }
+        let index = self.0.trailing_zeros() as usize;
+        self.0 &= self.0 - 1;
+        Some(index)
+    }
+}
+
+/// The reciprocal of a direction, kept finite so that a slab test never meets a NaN.
+#[inline(always)]
+pub(crate) fn finite_reciprocal(direction: Vec3A) -> Vec3A {
+    const LARGE: Vec3A = Vec3A::splat(1e20);
+    direction.recip().clamp(-LARGE, LARGE)
+}
+
+const LINE_BYTES: usize = 64;
+
+/// Starts fetching the cache line at `address`, which need not be valid. The portable path cannot.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(crate) fn prefetch<S: Simd, T>(simd: S, address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = simd.level().as_avx2() {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn fetch(_avx2: Avx2, line: *const i8) {
+                _mm_prefetch::<_MM_HINT_T0>(line);
+            }
+        );
+        fetch(avx2, address.cast());
+    }
+}
+
+/// Starts fetching `LINES` cache lines. A fixed number costs less than a loop that ends in time.
+#[inline(always)]
+pub(crate) fn prefetch_lines<S: Simd, const LINES: usize>(simd: S, start: *const u8) {
+    for line in 0..LINES {
+        prefetch(simd, start.wrapping_add(line * LINE_BYTES));
+    }
+}

@@ -1,0 +1,59 @@
+//! Server-side rewind: a history of hitboxes, and shots judged against the past.
+//!
+//! Record every player's boxes each tick, then ask what a ray, a spread of pellets or a
+//! projectile met at the moment that its shooter saw. A query only reads: no hitbox is moved and
+//! put back. Neither recording nor judging allocates while the game keeps to its [`Config`].
+//!
+//! Units are metres, with Y up. [`Vec3`] and [`Quat`] are glam's; from another version of it, or
+//! another library, convert through arrays.
+//!
+//! ```
+//! use lagswarm_rewind::{Config, History, Options, Quat, Time, Transform, Vec3};
+//! use lagswarm_rewind::{Verdict, View};
+//!
+//! let mut history = History::new(&Config::new(vec![Vec3::splat(0.25)]))?;
+//! for tick in 0..30 {
+//!     let place = Vec3::new(tick as f32 * 0.1, 1.5, 10.0);
+//!     let mut frame = history.begin_frame(Time::from_micros(tick * 16_667))?;
+//!     frame.add(7, 0, &[Transform::new(place, Quat::IDENTITY)])?;
+//!     frame.finish();
+//! }
+//!
+//! let (eye, options) = (Vec3::new(1.0, 1.5, 0.0), Options::default());
+//! let seen = View::At(Time::from_micros(170_000));
+//! let then = history.ray(seen, eye, Vec3::Z, 200.0, &options);
+//! assert!(matches!(then.verdict, Verdict::Hit(contact) if contact.victim == 7));
+//! let now = history.ray(View::Present, eye, Vec3::Z, 200.0, &options);
+//! assert_eq!(now.verdict, Verdict::Miss);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod body;
+mod config;
+mod frame;
+mod grid;
+mod history;
+mod lanes;
+mod narrow;
+mod pack;
+mod query;
+mod search;
+mod timeline;
+#[cfg(feature = "trace")]
+#[doc(hidden)]
+pub mod trace;
+mod verdict;
+mod walls;
+
+#[doc(hidden)]
+pub use config::CodePath;
+pub use config::{Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS};
+pub use glam::{Quat, Vec3};
+pub use history::{FrameWriter, History, RecordError};
+pub use lagswarm_base::geometry::{Flight, Transform, Wall};
+pub use lagswarm_base::time::Time;
+pub use query::Options;
+pub use timeline::View;
+#[doc(hidden)]
+pub use verdict::Work;
+pub use verdict::{Contact, Judgement, Reach, Rejection, Verdict};

@@ -1,0 +1,340 @@
+//! Judging shots.
+
+use std::time::Duration;
+
+use fearless_simd::Simd;
+use glam::{Vec3, Vec3A};
+use lagswarm_base::geometry::{Flight, Sweep, Transform};
+use lagswarm_base::time::Time;
+
+use crate::body::Blend;
+use crate::lanes::on_path;
+use crate::narrow::{Fan, MAX_RAYS, Nearest};
+use crate::search::nearest_boxes;
+use crate::timeline::Moment;
+use crate::{Contact, History, Judgement, MAX_COORDINATE, Reach, Rejection, Verdict, View, Work};
+
+/// Longer than any line between two points in range.
+const MAX_RANGE_M: f32 = 8.0 * MAX_COORDINATE;
+
+/// How a shot is judged. By default: against everyone, by the nearest box, and rejected if too old.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// Whose own boxes the shot passes through.
+    pub shooter: Option<u32>,
+    /// If given, the shot passes through every player but these.
+    pub claimed: Option<&'a [u32]>,
+    /// The index of a box that counts, on the player hit, if it is anywhere on the ray (for a
+    /// projectile, on the step that hit). One that the rig lacks has no effect.
+    pub head_first: Option<usize>,
+    /// Whether a shot that reaches too far back is judged at the limit.
+    pub clamp: bool,
+}
+
+impl Options<'_> {
+    /// The defaults, for a shot that this player fired.
+    #[inline]
+    pub fn by(shooter: u32) -> Self {
+        Self {
+            shooter: Some(shooter),
+            ..Self::default()
+        }
+    }
+}
+
+impl History {
+    /// Judges one ray of `range` metres. `direction` need not be of unit length.
+    pub fn ray(
+        &self,
+        view: View,
+        origin: Vec3,
+        direction: Vec3,
+        range: f32,
+        options: &Options<'_>,
+    ) -> Judgement {
+        on_path!(self.path, simd => {
+            let (line, mut verdicts) = ((origin.into(), range), [Verdict::Miss]);
+            let reach = self.hitscan::<_, 1>(simd, view, line, &[direction], options, &mut verdicts);
+            Judgement { verdict: verdicts[0], reach, step: 0 }
+        })
+    }
+
+    /// Judges rays from one origin, sharing the search for players and the blending of their boxes.
+    /// Each entry of `verdicts` becomes what [`ray`](Self::ray) gives for that direction.
+    ///
+    /// # Panics
+    /// If `verdicts` and `directions` differ in length.
+    pub fn pellets(
+        &self,
+        view: View,
+        origin: Vec3,
+        directions: &[Vec3],
+        range: f32,
+        options: &Options<'_>,
+        verdicts: &mut [Verdict],
+    ) -> Reach {
+        assert_eq!(
+            directions.len(),
+            verdicts.len(),
+            "one verdict for each pellet"
+        );
+        let (mut reach, line) = (Reach::default(), (origin.into(), range));
+        for (directions, verdicts) in directions
+            .chunks(MAX_RAYS)
+            .zip(verdicts.chunks_mut(MAX_RAYS))
+        {
+            let work = reach.work;
+            reach = on_path!(self.path, simd => {
+                self.hitscan::<_, MAX_RAYS>(simd, view, line, directions, options, verdicts)
+            });
+            reach.work += work;
+            if verdicts[0] == Verdict::Rejected(Rejection::Invalid) {
+                std::hint::cold_path();
+                // One bad direction rejects its whole fan, and the others may be sound.
+                for (&direction, verdict) in directions.iter().zip(verdicts) {
+                    *verdict = self.ray(view, origin, direction, range, options).verdict;
+                }
+            }
+        }
+        reach
+    }
+
+    /// Flies a projectile for at most `steps` steps of `step_seconds`, sweeping each against the
+    /// poses at `view_of(step)`. The first contact ends it.
+    ///
+    /// The reach limit applies to the last step, and the others need only be within the history.
+    /// Clamping moves the whole flight forward in time. The cost grows with `steps`, so bound it.
+    pub fn projectile(
+        &self,
+        flight: Flight,
+        step_seconds: f32,
+        steps: u32,
+        mut view_of: impl FnMut(u32) -> View,
+        options: &Options<'_>,
+    ) -> Judgement {
+        self.judge_flight(flight, (step_seconds, steps), &mut view_of, options)
+    }
+
+    /// Writes a player's boxes at `view` into `boxes`, as many as fit, and gives the player's life.
+    /// Nothing if the player or the moment is not in the history. The reach limit does not apply.
+    pub fn pose(&self, view: View, id: u32, boxes: &mut [Transform]) -> Option<u32> {
+        let time = self.timeline.time_of(view).ok()?;
+        if time < self.timeline.history_limit() {
+            return None;
+        }
+        let moment = self.timeline.resolve(view, time).ok()?;
+        let player = moment.blend(&self.rig, moment.older.find(id)?);
+        for (index, place) in boxes.iter_mut().enumerate().take(self.rig.len()) {
+            *place = player.transform(&self.rig, index);
+        }
+        Some(player.older.header.life)
+    }
+
+    /// Resolves a view that may go back to `limit`, and notes in `reach` how far it went.
+    #[inline(always)]
+    fn admit(
+        &self,
+        mut view: View,
+        limit: Time,
+        clamp: bool,
+        reach: &mut Reach,
+    ) -> Result<Moment<'_>, Rejection> {
+        let mut time = self.timeline.time_of(view)?;
+        if time < limit && clamp {
+            (view, time, reach.clamped) = (View::At(limit), limit, true);
+        }
+        reach.depth = self.timeline.depth_of(time);
+        if time < limit {
+            return Err(Rejection::TooOld);
+        }
+        self.timeline.resolve(view, time)
+    }
+
+    #[inline(always)]
+    fn hitscan<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        view: View,
+        (origin, range): (Vec3A, f32),
+        directions: &[Vec3],
+        options: &Options<'_>,
+        verdicts: &mut [Verdict],
+    ) -> Reach {
+        let mut units = [Vec3A::ZERO; N];
+        let mut valid = in_range(origin) && range >= 0.0;
+        for (unit, direction) in units.iter_mut().zip(directions) {
+            match normalised((*direction).into()) {
+                Some(direction) => *unit = direction,
+                None => valid = false,
+            }
+        }
+        let mut reach = Reach::default();
+        let admitted = self.admit(view, self.timeline.reach_limit(), options.clamp, &mut reach);
+        match admitted {
+            Ok(moment) if valid => {
+                let length = if range < MAX_RANGE_M {
+                    range
+                } else {
+                    MAX_RANGE_M
+                };
+                let fan = Fan::new(origin, &units[..directions.len()], length, 0.0);
+                reach.work = self.trace::<S, N>(simd, &moment, &fan, options, verdicts);
+            }
+            Ok(_) => verdicts.fill(Verdict::Rejected(Rejection::Invalid)),
+            Err(rejection) => verdicts.fill(Verdict::Rejected(rejection)),
+        }
+        reach
+    }
+
+    /// Not generic, so that the kernel is compiled once, here, whoever calls it.
+    fn judge_flight(
+        &self,
+        flight: Flight,
+        steps: (f32, u32),
+        view_of: &mut dyn FnMut(u32) -> View,
+        options: &Options<'_>,
+    ) -> Judgement {
+        let mut judgement = Judgement {
+            verdict: Verdict::Miss,
+            reach: Reach::default(),
+            step: 0,
+        };
+        let flown = on_path!(self.path, simd => {
+            self.fly(simd, flight, steps, view_of, options, &mut judgement)
+        });
+        judgement.verdict = flown.unwrap_or_else(Verdict::Rejected);
+        judgement
+    }
+
+    #[inline(always)]
+    fn fly<S: Simd>(
+        &self,
+        simd: S,
+        mut flight: Flight,
+        (step_seconds, steps): (f32, u32),
+        view_of: &mut dyn FnMut(u32) -> View,
+        options: &Options<'_>,
+        Judgement { reach, step, .. }: &mut Judgement,
+    ) -> Result<Verdict, Rejection> {
+        let Some(last) = steps.checked_sub(1) else {
+            return Ok(Verdict::Miss);
+        };
+        let (impact, limit) = (view_of(last), self.timeline.reach_limit());
+        self.admit(impact, limit, options.clamp, reach)?;
+        let delay = limit - self.timeline.time_of(impact)?;
+        let mut flown = 0.0;
+        for index in 0..steps {
+            *step = index;
+            let mut view = view_of(index);
+            if delay > Duration::ZERO {
+                view = View::At(self.timeline.time_of(view)? + delay);
+            }
+            let mut this_step = Reach::default();
+            let oldest = self.timeline.history_limit();
+            let moment = self.admit(view, oldest, options.clamp, &mut this_step)?;
+            reach.clamped |= this_step.clamped;
+
+            let sweep = checked_step(&mut flight, step_seconds)?;
+            let directions = [sweep.direction.into()];
+            let fan = Fan::new(sweep.origin.into(), &directions, sweep.length, sweep.radius);
+            let mut verdicts = [Verdict::Miss];
+            reach.work += self.trace::<S, 1>(simd, &moment, &fan, options, &mut verdicts);
+            if let Verdict::Hit(Contact { distance, .. })
+            | Verdict::Stale(Contact { distance, .. })
+            | Verdict::Blocked { distance } = &mut verdicts[0]
+            {
+                *distance += flown;
+                return Ok(verdicts[0]);
+            }
+            flown += sweep.length;
+        }
+        Ok(Verdict::Miss)
+    }
+
+    #[inline(always)]
+    fn trace<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        moment: &Moment<'_>,
+        fan: &Fan<'_>,
+        options: &Options<'_>,
+        verdicts: &mut [Verdict],
+    ) -> Work {
+        let mut nearest = [Nearest::nothing_within(fan.length); N];
+        let nearest = &mut nearest[..fan.directions.len()];
+        let mut work = nearest_boxes::<S, N>(simd, &self.rig, moment, fan, options, nearest);
+        for (ray, (nearest, verdict)) in nearest.iter().zip(verdicts).enumerate() {
+            let wall = if self.walls.is_empty() {
+                None
+            } else {
+                self.walls.first_contact(
+                    simd,
+                    fan.sweep(ray, nearest.distance),
+                    fan.grow,
+                    &mut work,
+                )
+            };
+            *verdict = match (nearest.victim, wall) {
+                (Some(victim), _) if wall.is_none_or(|wall| wall >= nearest.distance) => {
+                    let mut contact = Contact {
+                        victim: victim.id,
+                        life: victim.life,
+                        box_index: nearest.box_index,
+                        distance: nearest.distance,
+                    };
+                    if let Some(head) = options.head_first.filter(|&head| head != contact.box_index)
+                    {
+                        self.prefer_head(
+                            &moment.blend(&self.rig, victim),
+                            fan.sweep(ray, fan.length),
+                            head,
+                            &mut contact,
+                        );
+                    }
+                    if moment.still_lives(victim) {
+                        Verdict::Hit(contact)
+                    } else {
+                        Verdict::Stale(contact)
+                    }
+                }
+                (_, Some(distance)) => Verdict::Blocked { distance },
+                _ => Verdict::Miss,
+            };
+        }
+        work
+    }
+
+    fn prefer_head(&self, victim: &Blend<'_>, sweep: Sweep, head: usize, contact: &mut Contact) {
+        if let Some(&half) = self.rig.halves.get(head)
+            && let Some(distance) = sweep.against_box(victim.transform(&self.rig, head), half)
+        {
+            (contact.box_index, contact.distance) = (head, distance);
+        }
+    }
+}
+
+#[inline(always)]
+fn in_range(point: Vec3A) -> bool {
+    point.abs().cmple(Vec3A::splat(MAX_COORDINATE)).all()
+}
+
+/// Nothing if there is no direction. One that is of unit length already keeps its bits.
+#[inline(always)]
+fn normalised(direction: Vec3A) -> Option<Vec3A> {
+    if (direction.length_squared() - 1.0).abs() < 5e-7 {
+        return Some(direction);
+    }
+    let tamed = direction / direction.abs().max_element();
+    Some(tamed / tamed.length()).filter(|unit| !unit.is_nan())
+}
+
+/// The next step of a flight. One that stands still for the step is a sphere in place.
+#[inline(always)]
+fn checked_step(flight: &mut Flight, seconds: f32) -> Result<Sweep, Rejection> {
+    let sweep = flight.step(seconds);
+    let sized = (0.0..=MAX_COORDINATE).contains(&sweep.radius);
+    let ends = in_range(sweep.origin.into())
+        && flight.position.abs().cmple(Vec3::splat(MAX_RANGE_M)).all();
+    (sized && ends).then_some(sweep).ok_or(Rejection::Invalid)
+}

@@ -1,0 +1,171 @@
+//! The lines of a trace, as they are spelt. Unknown fields are passed over.
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Number, Value};
+
+use super::outcome::Outcome;
+use crate::Time;
+
+/// A number with no fraction, however it is written: `7`, `7.0` or `7e0`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(super) struct Whole(pub(super) u32);
+
+impl<'de> Deserialize<'de> for Whole {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let number = Number::deserialize(deserializer)?;
+        let whole = number.as_f64().filter(|&n| f64::from(n as u32) == n);
+        whole.map(|n| Self(n as u32)).ok_or_else(|| {
+            D::Error::custom(format!(
+                "{number} is not a whole number from 0 to {}",
+                u32::MAX
+            ))
+        })
+    }
+}
+
+/// A time in microseconds. It may be negative; a fraction is rounded.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(super) struct Micros(pub(super) i64);
+
+impl Micros {
+    /// Every time is nearer to zero than this.
+    pub(super) const BOUND: i64 = 1 << 62;
+
+    /// Every time is moved forward alike, so that none is negative.
+    pub(super) fn time(self) -> Time {
+        Time::from_micros((self.0 + Self::BOUND) as u64)
+    }
+}
+
+impl<'de> Deserialize<'de> for Micros {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let number = Number::deserialize(deserializer)?;
+        let micros = (number.as_i64()).or(number.as_f64().map(|n| n.round() as i64));
+        let micros = micros.filter(|n| (-Self::BOUND..Self::BOUND).contains(n));
+        (micros.map(Self))
+            .ok_or_else(|| D::Error::custom(format!("{number} is too large for a time in µs")))
+    }
+}
+
+/// What is read first, to learn how to read the rest.
+#[derive(Deserialize)]
+#[serde(expecting = "a JSON object")]
+pub(super) struct Tag {
+    #[serde(rename = "type")]
+    pub(super) kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Kind {
+    Header,
+    Frame,
+    Shot,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Version {
+    pub(super) format: Whole,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct HeaderLine {
+    pub(super) format: Whole,
+    pub(super) tick_rate: f64,
+    pub(super) history_ms: f64,
+    pub(super) max_rewind_ms: f64,
+    pub(super) rig: Vec<RigBox>,
+    pub(super) walls: Option<Vec<WallBox>>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct RigBox {
+    pub(super) name: String,
+    pub(super) half: [f32; 3],
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct WallBox {
+    pub(super) center: [f32; 3],
+    pub(super) half: [f32; 3],
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct FrameLine {
+    pub(super) time_us: Micros,
+    pub(super) players: Vec<Player>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Player {
+    pub(super) id: Whole,
+    pub(super) life: Whole,
+    pub(super) boxes: Vec<[f32; 7]>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(
+    untagged,
+    expecting = r#"a view must be a time in µs, "present", or {"older_us", "newer_us", "fraction"}"#
+)]
+pub(super) enum ViewField {
+    At(Micros),
+    Named(Present),
+    Between {
+        older_us: Micros,
+        newer_us: Micros,
+        fraction: f32,
+    },
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Present {
+    Present,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct ShotLine {
+    pub(super) id: Value,
+    pub(super) shooter: Whole,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) view_us: Option<Micros>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) view: Option<ViewField>,
+    pub(super) origin: [f32; 3],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) dir: Option<[f32; 3]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) dirs: Option<Vec<[f32; 3]>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) range: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) projectile: Option<Projectile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) claimed: Option<Vec<Whole>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) head_first: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) clamp: Option<bool>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Projectile {
+    pub(super) velocity: [f32; 3],
+    pub(super) gravity: f32,
+    pub(super) radius: f32,
+    pub(super) step_s: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) steps: Option<Whole>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) views: Option<Vec<ViewField>>,
+}
+
+/// The fields of a shot's line that tell whether it carries a verdict, and where.
+#[derive(Deserialize)]
+pub(super) struct StatedFields {
+    /// A word, beside the outcome's other fields, or an object that holds them all.
+    pub(super) verdict: Option<Value>,
+    pub(super) pellets: Option<Vec<Outcome>>,
+}

@@ -1,0 +1,174 @@
+//! Judges every shot of a trace.
+
+use std::fmt;
+use std::io::{self, BufRead, Write};
+use std::time::Instant;
+
+use lagswarm_metrics::{Measurements, Recorder};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::outcome::Word;
+use super::{Event, Path, Reader, Shot, Stated, TraceError};
+use crate::{History, Verdict};
+
+const SHOT_KINDS: [&str; 3] = ["rays", "pellet shots", "projectiles"];
+
+/// Why a replay stopped. The verdicts before that point have been written.
+#[derive(Debug, thiserror::Error)]
+pub enum ReplayError {
+    /// The trace is at fault.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    /// The output is.
+    #[error("cannot write the verdicts")]
+    Output(#[from] io::Error),
+}
+
+/// A shot whose own server judged it otherwise.
+#[derive(Debug)]
+pub struct Disagreement<'a> {
+    line: u64,
+    shot: &'a Shot,
+    ours: &'a Stated,
+}
+
+impl fmt::Display for Disagreement<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { line, shot, ours } = self;
+        let (id, theirs) = (&shot.id, &shot.stated);
+        write!(
+            f,
+            "line {line}: shot {id}: its server said {theirs}, the replay says {ours}"
+        )
+    }
+}
+
+/// What a replay met.
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// Frames read.
+    pub frames: u64,
+    /// Shots judged.
+    pub shots: u64,
+    /// Shots that carried their own server's verdict.
+    pub compared: u64,
+    /// Those of them on which the replay disagrees.
+    pub disagreements: u64,
+    /// Shots by verdict, in the order of [`Word`].
+    verdicts: [u64; 5],
+    /// The time to judge a shot, by the names in [`SHOT_KINDS`].
+    costs: Measurements,
+}
+
+#[derive(Serialize)]
+struct VerdictLine<'a> {
+    id: &'a Value,
+    #[serde(flatten)]
+    ours: &'a Stated,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    clamped: bool,
+}
+
+/// Writes a line to `output` for each shot of `input`, in memory bounded by the history's window.
+pub fn replay(
+    input: impl BufRead,
+    mut output: impl Write,
+    mut on_disagreement: impl FnMut(Disagreement<'_>),
+) -> Result<Summary, ReplayError> {
+    let mut reader = Reader::new(input)?;
+    let mut history = History::new(&reader.header().config).map_err(|error| reader.error(error))?;
+    let (mut summary, mut costs) = (Summary::default(), Recorder::default());
+    while let Some(event) = reader.next_event()? {
+        match event {
+            Event::Frame(frame) => {
+                frame
+                    .record(&mut history)
+                    .map_err(|error| reader.error(error))?;
+                summary.frames += 1;
+            }
+            Event::Shot(shot) => {
+                let (ours, clamped) =
+                    summary.judge(&shot, &history, &reader.header().names, &mut costs);
+                let line = VerdictLine {
+                    id: &shot.id,
+                    ours: &ours,
+                    clamped,
+                };
+                serde_json::to_writer(&mut output, &line).map_err(io::Error::from)?;
+                output.write_all(b"\n")?;
+                summary.compared += u64::from(shot.stated.is_given());
+                if !shot.stated.agrees_with(&ours) {
+                    summary.disagreements += 1;
+                    on_disagreement(Disagreement {
+                        line: reader.line(),
+                        shot: &shot,
+                        ours: &ours,
+                    });
+                }
+            }
+        }
+    }
+    output.flush()?;
+    summary.costs = costs.take();
+    Ok(summary)
+}
+
+impl Summary {
+    /// Judges and counts a shot. Gives its verdict, and whether it was clamped.
+    fn judge(
+        &mut self,
+        shot: &Shot,
+        history: &History,
+        names: &[String],
+        costs: &mut Recorder,
+    ) -> (Stated, bool) {
+        let mut verdicts = vec![Verdict::Miss; shot.verdict_count()];
+        let start = Instant::now();
+        let reach = shot.judge(history, &mut verdicts);
+        let cost = start.elapsed();
+        let ours = Stated::of(&shot.path, &verdicts, names);
+        let kind = match shot.path {
+            Path::Ray { .. } => 0,
+            Path::Pellets { .. } => 1,
+            Path::Projectile { .. } => 2,
+        };
+        costs.record(SHOT_KINDS[kind], cost);
+        self.shots += 1;
+        let word = ours
+            .whole
+            .as_ref()
+            .map_or(Word::Miss, |whole| whole.verdict);
+        self.verdicts[word as usize] += 1;
+        (ours, reach.clamped)
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [hit, stale, blocked, miss, rejected] = self.verdicts;
+        write!(
+            f,
+            "{} frames, {} shots: {hit} hit, {stale} stale, {blocked} blocked, {miss} miss, {rejected} rejected",
+            self.frames, self.shots
+        )?;
+        for kind in SHOT_KINDS {
+            if let Some(costs) = self.costs.metrics.get(kind) {
+                let [p50, p99, max] = [0.5, 0.99, 1.0].map(|q| costs.quantile(q).unwrap_or(0));
+                let count = costs.count();
+                write!(
+                    f,
+                    "\ncost of {count} {kind}: p50 {p50} ns, p99 {p99} ns, max {max} ns"
+                )?;
+            }
+        }
+        if self.compared > 0 {
+            let (differ, compared) = (self.disagreements, self.compared);
+            write!(
+                f,
+                "\n{differ} of the {compared} verdicts that the trace carries disagree"
+            )?;
+        }
+        Ok(())
+    }
+}

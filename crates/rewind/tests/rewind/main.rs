@@ -1,0 +1,13 @@
+//! The rewind, its traces and its gate, through their interfaces.
+
+mod gate;
+mod memory;
+mod oracle;
+mod random;
+mod rules;
+mod traces;
+
+use lagswarm_rewind_bench::CountingAllocator;
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;

@@ -1,0 +1,154 @@
+//! What a scenario says to the JSON driver. The comments on the tables become its schema.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What bots send, and what they make of the answers.
+#[derive(Clone, Default)]
+pub struct Config {
+    /// How messages travel.
+    pub encoding: Encoding,
+    /// How long a reply may take, where a message does not say.
+    pub timeout: Option<Duration>,
+    /// The text of the CSV file of accounts.
+    pub accounts: Option<String>,
+    /// Whether bots may outnumber the accounts.
+    pub share_accounts: bool,
+    /// The condition that marks a snapshot.
+    pub snapshot: Option<String>,
+    /// The last message of a bot that leaves in good order.
+    pub leave: Option<String>,
+    /// The HTTP step.
+    pub login: Option<LoginTable>,
+    /// How bots walk.
+    pub walk: WalkTable,
+    /// The steps of joining, in order.
+    pub join: Vec<JoinTable>,
+    /// The messages sent at fixed rates.
+    pub send: Vec<SendTable>,
+    /// The pushed messages that matter.
+    pub receive: Vec<ReceiveTable>,
+}
+
+/// The rest of the run, as far as the driver depends on it.
+pub struct Surroundings<'a> {
+    /// The URLs to connect to, which may hold templates.
+    pub targets: &'a [String],
+    /// The handshake's headers, whose values may hold templates.
+    pub headers: &'a [(String, String)],
+    /// The subprotocols to offer, which may hold templates.
+    pub subprotocols: &'a [String],
+    /// The most bots that the run has at once, over all shards.
+    pub bots: u32,
+    /// Reads an environment variable, or says why it cannot.
+    pub variable: &'a mut dyn FnMut(&str) -> Result<String, String>,
+}
+
+/// How messages travel.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoding {
+    /// As text.
+    #[default]
+    Json,
+    /// As MessagePack. Templates are still written in JSON.
+    #[serde(alias = "messagepack")]
+    Msgpack,
+}
+
+/// An HTTP request that each bot makes before it connects: a login, or matchmaking.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct LoginTable {
+    /// An http:// or https:// URL, or a path on the bot's target.
+    pub url: String,
+    /// The default is POST with a body, and GET without.
+    pub method: Option<String>,
+    /// JSON if it starts with a brace or a bracket, and otherwise a form.
+    pub body: Option<String>,
+    /// The WebSocket URL to go to in place of the target, as `{{captured.url}}`.
+    pub connect: Option<String>,
+    /// Sent with the request.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    /// Names for parts of the answer: a JSON pointer, `body`, `header:NAME` or `cookie:NAME`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub capture: BTreeMap<String, String>,
+}
+
+/// One step of joining: a message to send, a message to wait for, or both.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct JoinTable {
+    /// The message to send.
+    pub text: Option<String>,
+    /// Whether `text` goes out as text that need not be JSON.
+    pub raw: Option<bool>,
+    /// A JSON pointer to the echoed `{{seq}}` in the message to wait for.
+    pub reply: Option<String>,
+    /// What holds of the message to wait for, as `/op == welcome`.
+    pub expect: Option<String>,
+    /// Names for parts of that message, each with its JSON pointer.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub capture: BTreeMap<String, String>,
+}
+
+/// A message that every bot sends at a fixed rate once it has joined.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct SendTable {
+    /// Gives the metric `reply.NAME`, and counters such as `requests_sent.NAME`.
+    pub name: String,
+    /// Messages per bot per second.
+    #[schemars(range(min = 0.001, max = 1000))]
+    pub rate: f64,
+    /// The message.
+    pub text: String,
+    /// Whether `text` goes out as text that need not be JSON.
+    pub raw: Option<bool>,
+    /// A JSON pointer to the echoed `{{seq}}` in the reply.
+    pub reply: Option<String>,
+    /// What holds of the reply, as `/op == pong`. Without `reply`, replies count in order.
+    pub expect: Option<String>,
+    /// Whether a reply also answers all earlier messages, as a snapshot's last input does.
+    pub cumulative: Option<bool>,
+    /// How long the reply may take.
+    pub timeout: Option<String>,
+    /// A built-in metric to feed as well: `rtt`, `input_latency` or `shot_latency`.
+    pub metric: Option<String>,
+    /// Names for parts of the reply, each with its JSON pointer.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub capture: BTreeMap<String, String>,
+}
+
+/// A kind of message that the server pushes.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct ReceiveTable {
+    /// Gives the counter `received.NAME`.
+    pub name: String,
+    /// What holds of such a message, as `/op == ping`.
+    pub when: String,
+    /// A message to send in answer.
+    pub text: Option<String>,
+    /// Whether it means that the server has thrown the bot out, which fails the run.
+    pub fail: Option<bool>,
+    /// Names for its parts, each with its JSON pointer.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub capture: BTreeMap<String, String>,
+}
+
+/// The walk behind `{{pos}}` and `{{aim}}`.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct WalkTable {
+    /// Units a second. The default is 5.
+    pub speed: Option<f64>,
+    /// How far from the centre a bot may go. The default is 50.
+    pub radius: Option<f64>,
+    /// x, y and z, where y is up. The default is the origin.
+    pub center: Option<[f64; 3]>,
+}

@@ -1,0 +1,263 @@
+//! The bot's own player: run ahead at once, and reconciled with each snapshot.
+
+use std::collections::VecDeque;
+
+use lagswarm_base::time::Time;
+use lagswarm_shared::arena::Arena;
+use lagswarm_shared::movement::{Body, Command, Physics};
+use lagswarm_shared::protocol::{Input, Own};
+use lagswarm_shared::rules::Rules;
+use lagswarm_shared::weapon_state::WeaponState;
+
+/// The unchanging parts of a match.
+#[derive(Debug)]
+pub(crate) struct Level {
+    pub(crate) rules: Rules,
+    pub(crate) physics: Physics,
+    pub(crate) arena: Arena,
+}
+
+/// All of a player that is predicted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Avatar {
+    pub(crate) body: Body,
+    pub(crate) arms: WeaponState,
+}
+
+impl Avatar {
+    pub(crate) fn step(&mut self, command: Command, level: &Level) {
+        self.body.step(command, &level.physics, &level.arena);
+        self.arms.step(&level.rules);
+    }
+}
+
+/// What an input's action does to the avatar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Deed {
+    Fire,
+    Reload,
+    /// Not predicted: the server decides.
+    PickUp,
+}
+
+#[derive(Debug)]
+pub(crate) struct Pending {
+    sequence: u32,
+    due: Time,
+    life: u16,
+    commands: u8,
+    deed: Option<Deed>,
+    after: Option<Avatar>,
+}
+
+/// How far a prediction was off.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Correction {
+    pub(crate) metres: f32,
+    pub(crate) ammo: bool,
+}
+
+/// The avatar, and the inputs that the server has yet to acknowledge.
+#[derive(Debug, Default)]
+pub(crate) struct Prediction {
+    /// `None` while dead.
+    pub(crate) avatar: Option<Avatar>,
+    pub(crate) life: u16,
+    pub(crate) pending: VecDeque<Pending>,
+    pub(crate) commands: VecDeque<Command>,
+    /// What the server should hold after the last input that it acknowledged.
+    expected: Option<Avatar>,
+    asking_for_pickup: bool,
+}
+
+impl Prediction {
+    /// Notes an input whose effects are already in `avatar`.
+    pub(crate) fn sent(&mut self, input: &Input, due: Time, deed: Option<Deed>) {
+        self.commands.extend(&input.commands);
+        self.asking_for_pickup |= deed == Some(Deed::PickUp);
+        self.pending.push_back(Pending {
+            sequence: input.sequence,
+            due,
+            life: input.life,
+            commands: input.commands.len() as u8,
+            deed,
+            after: self.avatar,
+        });
+    }
+
+    /// Until the answer comes, the bot cannot know which weapon it holds.
+    pub(crate) fn awaits_pickup(&self) -> bool {
+        self.asking_for_pickup
+    }
+
+    /// When each unacknowledged input was due, oldest first.
+    pub(crate) fn unacknowledged(&self) -> impl ExactSizeIterator<Item = Time> {
+        self.pending.iter().map(|pending| pending.due)
+    }
+
+    /// Takes the server's state. `acknowledged` gets the due time of each input that it covers.
+    pub(crate) fn reconcile(
+        &mut self,
+        own: &Own<'_>,
+        level: &Level,
+        mut acknowledged: impl FnMut(Time),
+    ) -> Option<Correction> {
+        let mut picked_up = false;
+        while let Some(done) = self
+            .pending
+            .pop_front_if(|oldest| oldest.sequence <= own.input)
+        {
+            self.commands.drain(..usize::from(done.commands));
+            if done.life == self.life {
+                self.expected = done.after;
+            }
+            picked_up |= done.deed == Some(Deed::PickUp);
+            acknowledged(done.due);
+        }
+        self.asking_for_pickup &= !picked_up;
+
+        let truth = (own.health > 0).then_some(Avatar {
+            body: own.body,
+            arms: own.arms,
+        });
+        let expected = std::mem::replace(&mut self.expected, truth);
+        let same_life = std::mem::replace(&mut self.life, own.life) == own.life;
+        if same_life && expected == truth {
+            return None;
+        }
+        let shown = self.avatar;
+        self.replay(truth, level);
+        let (shown, replayed) = (shown.filter(|_| same_life)?, self.avatar?);
+        Some(Correction {
+            metres: shown.body.feet().distance(replayed.body.feet()),
+            ammo: !picked_up && shown.arms != replayed.arms,
+        })
+    }
+
+    fn replay(&mut self, truth: Option<Avatar>, level: &Level) {
+        self.avatar = truth;
+        let mut commands = self.commands.iter();
+        for pending in &mut self.pending {
+            // The server runs nothing that was meant for an earlier life.
+            let mut avatar = self.avatar.as_mut().filter(|_| pending.life == self.life);
+            for &command in commands.by_ref().take(pending.commands.into()) {
+                avatar
+                    .iter_mut()
+                    .for_each(|avatar| avatar.step(command, level));
+            }
+            match (avatar, pending.deed) {
+                (Some(avatar), Some(Deed::Fire)) => _ = avatar.arms.fire(&level.rules),
+                (Some(avatar), Some(Deed::Reload)) => _ = avatar.arms.reload(&level.rules),
+                _ => {}
+            }
+            pending.after = self.avatar;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::Vec3;
+    use lagswarm_shared::rules::Weapon;
+
+    use super::*;
+
+    const WALK: Command = Command {
+        forward: 1,
+        left: 0,
+        buttons: 0,
+        yaw: 0,
+        pitch: 0,
+    };
+
+    fn level() -> Level {
+        let rules = Rules::default();
+        let arena = Arena::from_cells(8, vec![0; 64]).unwrap();
+        Level {
+            physics: Physics::new(&rules),
+            rules,
+            arena,
+        }
+    }
+
+    fn own(input: u32, life: u16, Avatar { body, arms }: Avatar) -> Own<'static> {
+        Own {
+            input,
+            action: 0,
+            life,
+            health: 100,
+            body,
+            arms,
+            notices: Vec::new().into(),
+        }
+    }
+
+    /// Ten inputs of walking with the trigger held, and the avatar after each.
+    fn run_ahead(level: &Level) -> (Prediction, Vec<Avatar>) {
+        let mut avatar = Avatar {
+            body: Body::default(),
+            arms: WeaponState::new(Weapon::Rifle, &level.rules),
+        };
+        let mut prediction = Prediction::default();
+        let mut states = vec![avatar];
+        prediction.reconcile(&own(0, 1, avatar), level, drop);
+        for sequence in 1..=10 {
+            (0..2).for_each(|_| avatar.step(WALK, level));
+            let deed = avatar.arms.fire(&level.rules).ok().map(|_| Deed::Fire);
+            let input = Input {
+                sequence,
+                life: 1,
+                commands: [WALK; 2].into_iter().collect(),
+                ..Input::default()
+            };
+            prediction.avatar = Some(avatar);
+            prediction.sent(&input, Time::from_micros(sequence.into()), deed);
+            states.push(avatar);
+        }
+        (prediction, states)
+    }
+
+    #[test]
+    fn an_acknowledgement_that_agrees_changes_nothing() {
+        let level = level();
+        let (mut prediction, states) = run_ahead(&level);
+        let mut dues = Vec::new();
+        let correction = prediction.reconcile(&own(3, 1, states[3]), &level, |due| {
+            dues.push(due.as_micros())
+        });
+        assert_eq!((correction, dues), (None, vec![1, 2, 3]));
+        assert_eq!(prediction.avatar, Some(states[10]));
+    }
+
+    #[test]
+    fn a_displaced_player_is_replayed_and_keeps_its_ammo() {
+        let level = level();
+        let (mut prediction, states) = run_ahead(&level);
+        let mut moved = states[3];
+        moved.body.position[0] += 32_768;
+        let correction = prediction.reconcile(&own(3, 1, moved), &level, drop);
+        assert_eq!(
+            correction,
+            Some(Correction {
+                metres: 0.5,
+                ammo: false
+            })
+        );
+        let avatar = prediction.avatar.unwrap();
+        assert_eq!(avatar.body.feet(), states[10].body.feet() + Vec3::X * 0.5);
+        assert_eq!((avatar.arms, avatar.arms.magazine), (states[10].arms, 27));
+    }
+
+    #[test]
+    fn inputs_of_an_earlier_life_do_not_move_the_next() {
+        let level = level();
+        let (mut prediction, states) = run_ahead(&level);
+        for acknowledged in [3, 6] {
+            assert_eq!(
+                prediction.reconcile(&own(acknowledged, 2, states[0]), &level, drop),
+                None
+            );
+            assert_eq!(prediction.avatar, Some(states[0]));
+        }
+    }
+}

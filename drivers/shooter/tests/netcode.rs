@@ -1,0 +1,315 @@
+//! Whole swarms against the reference server, on virtual time.
+
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use lagswarm_bots::engine::{Churn, Plan, Storm, run_virtual};
+use lagswarm_link::{self as link, Profile};
+use lagswarm_metrics::Measurements;
+use lagswarm_server::match_manager::MatchManager;
+use lagswarm_shared::rules::Weapon;
+use lagswarm_shared::settings::{RewindMode, Settings, TooOldPolicy};
+use lagswarm_shooter::{Behaviour, ShooterSettings, Shooters};
+use strum::VariantArray;
+
+struct Run {
+    plan: Plan,
+    shooters: ShooterSettings,
+    server: Settings,
+}
+
+struct Results {
+    bots: Measurements,
+    server: Measurements,
+}
+
+impl Run {
+    fn new(bots: u32, seconds: u64, profiles: &[&str]) -> Self {
+        let mut plan = Plan::new(bots, Duration::from_secs(1), Duration::from_secs(seconds));
+        let profiles = profiles.iter().map(|spec| Profile::parse(spec).unwrap());
+        plan.profiles = link::mix(profiles.collect()).unwrap();
+        let shooters = ShooterSettings {
+            server_shares_clock: true,
+            ..ShooterSettings::default()
+        };
+        Self {
+            plan,
+            shooters,
+            server: Settings::default(),
+        }
+    }
+
+    fn on_every_preset(seconds: u64) -> Self {
+        let names: Vec<_> = link::presets().iter().map(|preset| preset.name).collect();
+        Self::new(6 * names.len() as u32, seconds, &names)
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    /// Plays it, and checks what must hold in any run.
+    fn play(&self) -> Results {
+        self.server.validate().unwrap();
+        self.shooters.validate().unwrap();
+        let (mut bots, mut server) = (Measurements::default(), Measurements::default());
+        run_virtual(
+            &self.plan,
+            &Shooters::new(self.shooters.clone()),
+            &AtomicBool::new(false),
+            |interval| {
+                interval
+                    .profiles
+                    .values()
+                    .for_each(|profile| bots.merge(profile));
+                server.merge(&interval.server.unwrap_or_default());
+            },
+            |world| MatchManager::new(self.server.clone(), self.plan.seed, world),
+            self.server.clients_per_match(),
+        )
+        .unwrap();
+        let results = Results { bots, server };
+        results.check_accounts();
+        results
+    }
+}
+
+impl Results {
+    fn count(&self, counter: &str) -> u64 {
+        self.bots.counter(counter)
+    }
+
+    fn sum(&self, prefix: &str) -> u64 {
+        let named = self
+            .bots
+            .counters
+            .iter()
+            .filter(|(name, _)| name.starts_with(prefix));
+        named.map(|(_, count)| count).sum()
+    }
+
+    fn mismatch_percent(&self, prefix: &str) -> f64 {
+        let seen = self.count(&format!("{prefix}shots_seen_hit"));
+        assert!(seen >= 100, "{prefix}: only {seen} shots were seen to hit");
+        100.0 * self.count(&format!("{prefix}shots_denied.mismatch")) as f64 / seen as f64
+    }
+
+    fn check_accounts(&self) {
+        let counters = &self.bots.counters;
+        let by_weapon = Weapon::VARIANTS
+            .iter()
+            .map(|weapon| format!("weapon.{}.", weapon.as_ref()));
+        for prefix in by_weapon.chain([String::new()]) {
+            let count = |name: &str| self.count(&format!("{prefix}shots_{name}"));
+            let fates = ["answered", "no_claim", "lost", "in_flight"].map(count);
+            assert_eq!(count("fired"), fates.iter().sum::<u64>(), "{counters:#?}");
+            let denied = self.sum(&format!("{prefix}shots_denied."));
+            assert_eq!(
+                count("seen_hit"),
+                count("confirmed") + denied,
+                "{counters:#?}"
+            );
+        }
+        for never in [
+            "honest_refused",
+            "rule_breaks_accepted",
+            "ammo_corrections",
+            "bots_dropped",
+        ] {
+            assert_eq!(self.count(never), 0, "{never}: {counters:#?}");
+        }
+    }
+}
+
+fn median_ms(measurements: &Measurements, metric: &str) -> f64 {
+    measurements.metrics[metric].quantile(0.5).unwrap() as f64 / 1e6
+}
+
+const FAR: &str = "rtt=140ms,jitter=15ms";
+
+#[test]
+fn only_the_view_method_agrees_with_the_screen() {
+    let play = |when| {
+        Run::new(64, 30, &[FAR])
+            .with(|run| run.server.rewind = when)
+            .play()
+    };
+    let [view, half_rtt, off] = [RewindMode::View, RewindMode::HalfRtt, RewindMode::Off].map(play);
+    for weapon in Weapon::VARIANTS {
+        let prefix = format!("weapon.{}.", weapon.as_ref());
+        assert!(
+            view.mismatch_percent(&prefix) <= 0.2,
+            "{:#?}",
+            view.bots.counters
+        );
+        assert!(half_rtt.mismatch_percent(&prefix) > 20.0);
+    }
+    assert!(off.mismatch_percent("") > half_rtt.mismatch_percent(""));
+    assert!(
+        view.count("shots_fired") > 2 * 64 * 30,
+        "{:#?}",
+        view.bots.counters
+    );
+    for exercised in [
+        "corrections",
+        "hits_behind_cover",
+        "shots_denied.stale",
+        "shots_no_claim",
+    ] {
+        assert!(view.count(exercised) > 0, "{exercised}");
+    }
+    assert!(median_ms(&view.bots, "clock_error") < 8.0);
+}
+
+#[test]
+fn short_and_long_interpolation_both_hit_a_fast_strafer() {
+    let depth_ms = |millis| {
+        let results = Run::new(16, 15, &["rtt=60ms"]).with(|run| {
+            run.shooters.interpolation = Duration::from_millis(millis);
+            run.shooters.behaviours = vec![(Behaviour::Strafer, 1)];
+            run.shooters.weapons = vec![(Weapon::Rifle, 1)];
+            run.server.rules.walk_speed = 10.0;
+            run.server.rules.sprint_speed = 12.0;
+        });
+        let results = results.play();
+        assert_eq!(results.mismatch_percent(""), 0.0);
+        median_ms(&results.server, "rewind_depth")
+    };
+    // The round trip, the delay, and up to a tick's wait; a short delay also waits for snapshots.
+    assert!((160.0..177.0).contains(&depth_ms(100)));
+    assert!((90.0..120.0).contains(&depth_ms(30)));
+}
+
+#[test]
+fn uneven_rates_and_large_matches_keep_the_agreement() {
+    for (tick_rate, snapshot_rate, input_rate, bots) in [
+        (128, 30, 50, 32),
+        (20, 20, 30, 32),
+        (60, 7, 5, 48),
+        (60, 20, 30, 150),
+    ] {
+        let run = Run::new(bots, 8, &[FAR]).with(|run| {
+            (run.server.rules.tick_rate, run.server.rules.snapshot_rate) =
+                (tick_rate, snapshot_rate);
+            (run.server.rules.match_size, run.shooters.input_rate) = (bots, input_rate);
+        });
+        assert!(
+            run.play().mismatch_percent("") <= 0.2,
+            "{tick_rate} Hz, {bots} bots"
+        );
+    }
+}
+
+#[test]
+fn no_honest_bot_is_taken_for_a_rule_breaker_on_any_network() {
+    for server in [Settings::default(), Settings::classic()] {
+        let results = Run::on_every_preset(40).with(|run| {
+            run.server = server;
+            run.server.rules.play_ms = 12_000;
+            run.server.host_player = true;
+            run.shooters
+                .behaviours
+                .extend([(Behaviour::WorstCase, 2), (Behaviour::Idle, 1)]);
+        });
+        let results = results.play();
+        assert!(results.count("shots_answered") > 1000);
+        assert!(results.count("shots_denied.high_ping") > 0);
+    }
+}
+
+#[test]
+fn rule_breakers_do_no_damage_by_any_method() {
+    for server in [
+        Settings::default(),
+        Settings::classic(),
+        Settings {
+            rewind: RewindMode::Off,
+            ..Settings::default()
+        },
+    ] {
+        let results = Run::on_every_preset(14).with(|run| {
+            run.server = server;
+            run.shooters.behaviours = vec![(Behaviour::RuleBreaker, 1)];
+        });
+        let results = results.play();
+        assert_eq!(results.server.counter("shots_judged"), 0);
+        assert_eq!(
+            results.sum("rule_breaks_refused."),
+            results.count("shots_answered")
+        );
+        for cause in ["backdated", "repeated", "too_fast", "wrong_origin"] {
+            assert!(
+                results.count(&format!("rule_breaks_refused.{cause}")) > 100,
+                "{cause}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_worst_case_reaches_nearly_to_the_limit_with_shotguns() {
+    let run = Run::new(32, 10, &["rtt=50ms"])
+        .with(|run| run.shooters.behaviours = vec![(Behaviour::WorstCase, 1)]);
+    let results = run.play();
+    assert!((430.0..500.0).contains(&median_ms(&results.server, "rewind_depth")));
+    assert_eq!(
+        results.count("shots_fired"),
+        results.count("weapon.shotgun.shots_fired")
+    );
+    assert_eq!(results.count("shots_denied.too_old"), 0);
+}
+
+#[test]
+fn shots_past_the_limit_are_rejected_or_clamped_by_setting() {
+    let play = |too_old| {
+        let run = Run::new(16, 8, &[FAR]);
+        run.with(|run| (run.server.max_rewind_ms, run.server.too_old) = (150, too_old))
+            .play()
+    };
+    let (rejected, clamped) = (play(TooOldPolicy::Reject), play(TooOldPolicy::Clamp));
+    assert_eq!(rejected.count("shots_confirmed"), 0);
+    assert_eq!(
+        clamped.server.counter("shots_clamped"),
+        clamped.server.counter("shots_judged")
+    );
+    for results in [rejected, clamped] {
+        assert!(results.count("shots_denied.too_old") > 50);
+        assert_eq!(results.count("shots_denied.mismatch"), 0);
+    }
+}
+
+#[test]
+fn bots_that_come_back_are_in_sync_at_once_and_lose_no_shot_uncounted() {
+    let run = Run::new(32, 20, &[FAR]).with(|run| {
+        run.plan.churn = Some(Churn {
+            session: Duration::from_secs(4),
+            pause: Duration::from_millis(200),
+        });
+        run.plan.storms = vec![Storm {
+            at: Duration::from_secs(10),
+            share: 1.0,
+            over: Duration::ZERO,
+        }];
+    });
+    let results = run.play();
+    assert!(
+        results.count("rejoins") > 80 && results.count("shots_lost") > 0,
+        "{:#?}",
+        results.bots.counters
+    );
+    assert!(results.mismatch_percent("") <= 0.2);
+    assert!(results.bots.metrics["clock_error"].quantile(1.0).unwrap() < 40_000_000);
+}
+
+#[test]
+fn a_seed_decides_all_that_the_bots_measure() {
+    let play = |seed, workers| {
+        let run =
+            Run::on_every_preset(5).with(|run| (run.plan.seed, run.plan.workers) = (seed, workers));
+        run.play().bots
+    };
+    let first = play(7, 1);
+    assert!(first == play(7, 2));
+    assert!(first.counters != play(8, 1).counters);
+}
