@@ -1,0 +1,9 @@
+//! Uses every public item of `lagswarm` and `lagswarm_server::rewind` as they were released.
+
+mod driver;
+mod rewind;
+
+fn main() -> std::process::ExitCode {
+    rewind::judge_shots();
+    lagswarm::main_with(driver::Echo)
+}
