@@ -6,9 +6,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What bots send, and what they make of the answers.
+/// What bots send, and how they match the replies.
 #[derive(Clone, Default)]
-pub struct Config {
+#[cfg_attr(test, derive(Deserialize), serde(default, deny_unknown_fields))]
+pub struct JsonConfig {
     /// How messages travel.
     pub encoding: Encoding,
     /// How long a reply may take, where a message does not say.
@@ -33,8 +34,8 @@ pub struct Config {
     pub receive: Vec<ReceiveTable>,
 }
 
-/// The rest of the run, as far as the driver depends on it.
-pub struct Surroundings<'a> {
+/// The run's settings outside `[driver]` that the driver depends on.
+pub struct RunParameters<'a> {
     /// The URLs to connect to, which may hold templates.
     pub targets: &'a [String],
     /// The handshake's headers, whose values may hold templates.

@@ -1,6 +1,6 @@
-//! What may stand between `{{` and `}}`.
+//! The fields of templates, which stand between `{{` and `}}`.
 
-/// Far enough from overflow, and exact as a float with its decimals.
+/// The bound of `random`. It is far from overflow, and leaves a float room for the decimals.
 const MAX_RANDOM: f64 = 1e12;
 
 /// A value that a bot fills in.
@@ -17,8 +17,8 @@ pub(crate) enum Field {
     UnixMillis,
     UnixMicros,
     ElapsedMillis,
-    RandomWhole(i64, i64),
-    RandomReal(f64, f64),
+    RandomInteger(i64, i64),
+    RandomFloat(f64, f64),
     Choice(Vec<String>),
     Uuid,
     /// One axis, or all three as a list.
@@ -28,7 +28,7 @@ pub(crate) enum Field {
     Pitch,
 }
 
-const PLAIN: &[(&str, Field)] = &[
+const BUILT_IN: &[(&str, Field)] = &[
     ("bot", Field::Bot),
     ("session", Field::Session),
     ("profile", Field::Profile),
@@ -36,7 +36,7 @@ const PLAIN: &[(&str, Field)] = &[
     ("time", Field::UnixMillis),
     ("time_us", Field::UnixMicros),
     ("elapsed", Field::ElapsedMillis),
-    ("random", Field::RandomReal(0.0, 1.0)),
+    ("random", Field::RandomFloat(0.0, 1.0)),
     ("uuid", Field::Uuid),
     ("pos", Field::Position(None)),
     ("pos.x", Field::Position(Some(0))),
@@ -52,7 +52,7 @@ const PLAIN: &[(&str, Field)] = &[
 
 impl Field {
     /// Whether it stays the same from one message to the next, until something is captured.
-    pub(crate) fn is_steady(&self) -> bool {
+    pub(crate) fn is_stable(&self) -> bool {
         use Field::*;
         matches!(
             self,
@@ -60,7 +60,7 @@ impl Field {
         )
     }
 
-    /// Whether it has a value before the connection is open.
+    /// Whether it has no value until the connection is open.
     pub(crate) fn needs_connection(&self) -> bool {
         use Field::*;
         matches!(self, Seq | UnixMillis | UnixMicros | ElapsedMillis)
@@ -68,17 +68,17 @@ impl Field {
 }
 
 /// The names that a scenario adds to the built-in ones.
-pub(crate) struct Names<'a> {
+pub(crate) struct Scope<'a> {
     pub(crate) variable: &'a mut dyn FnMut(&str) -> Result<String, String>,
-    /// The columns of the accounts that templates use; `None` without a file.
+    /// The columns of the accounts that templates use. It is `None` if there is no file.
     pub(crate) columns: Option<Vec<String>>,
-    /// What has been captured by the time that the template in hand is used.
+    /// The names that have been captured by the time that the current template is used.
     pub(crate) captured: Vec<String>,
 }
 
-impl Names<'_> {
+impl Scope<'_> {
     pub(crate) fn field(&mut self, text: &str) -> Result<Field, String> {
-        if let Some((_, field)) = PLAIN.iter().find(|(name, _)| *name == text) {
+        if let Some((_, field)) = BUILT_IN.iter().find(|(name, _)| *name == text) {
             return Ok(field.clone());
         }
         if let Some((function, list)) = text.strip_suffix(')').and_then(|t| t.split_once('(')) {
@@ -118,7 +118,7 @@ impl Names<'_> {
         if self.captured.iter().any(|name| name == text) {
             return format!("`{text}` is no template value; write {{{{captured.{text}}}}}");
         }
-        let plain: Vec<_> = PLAIN.iter().map(|(name, _)| *name).collect();
+        let plain: Vec<_> = BUILT_IN.iter().map(|(name, _)| *name).collect();
         format!(
             "`{text}` is no template value; the choices are {}, random(A,B), choice(A,B,...), \
              account.COLUMN, captured.NAME and env.NAME",
@@ -127,7 +127,7 @@ impl Names<'_> {
     }
 }
 
-/// The index of `name` in `names`, to which it is added if it is new.
+/// Returns the index of `name` in `names`, and adds it first if it is new.
 pub(crate) fn intern(names: &mut Vec<String>, name: &str) -> usize {
     let index = names.iter().position(|known| known == name);
     index.unwrap_or_else(|| {
@@ -146,8 +146,8 @@ fn random(arguments: &[&str]) -> Result<Field, String> {
     let bounds = bound(first).zip(bound(second));
     let (low, high) = bounds.filter(|(low, high)| low <= high).ok_or(usage)?;
     Ok(match (first.parse(), second.parse()) {
-        (Ok(low), Ok(high)) => Field::RandomWhole(low, high),
-        _ => Field::RandomReal(low, high),
+        (Ok(low), Ok(high)) => Field::RandomInteger(low, high),
+        _ => Field::RandomFloat(low, high),
     })
 }
 
@@ -155,6 +155,8 @@ fn choice(arguments: &[&str]) -> Result<Field, String> {
     if arguments.contains(&"") {
         return Err("choice needs values between commas, as in choice(red,blue)".into());
     }
-    let unquoted = arguments.iter().map(|word| word.trim_matches(['"', '\'']));
+    let unquoted = arguments
+        .iter()
+        .map(|choice| choice.trim_matches(['"', '\'']));
     Ok(Field::Choice(unquoted.map(Into::into).collect()))
 }

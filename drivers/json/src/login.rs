@@ -1,85 +1,72 @@
-//! What comes before the connection: the HTTP step, and the handshake that its answer feeds.
+//! The HTTP request that a bot makes before it connects, and what it captures from the response.
 
+use lagswarm_bots::driver::{HttpRequest, HttpResponse};
 use serde_json::Value;
 
-use crate::Mistake;
 use crate::config::LoginTable;
-use crate::field::{Names, intern};
-use crate::template::{Syntax, Template, opening};
-use crate::values::{Captured, Values};
-use lagswarm_bots::driver::{Handshake, HttpRequest, HttpResponse};
+use crate::error::{AtKey, JsonConfigError, require};
+use crate::field::{Scope, intern};
+use crate::selector::CapturedValue;
+use crate::template::{Syntax, Template};
+use crate::values::FieldValues;
 
-const TABLE: &str = "driver.login";
-
-pub(crate) struct Login {
+pub(crate) struct LoginStep {
     method: String,
     url: Template,
     headers: Vec<(String, Template)>,
     body: Template,
-    captures: Vec<(usize, Source)>,
+    captures: Vec<(usize, CaptureSource)>,
 }
 
-enum Source {
+enum CaptureSource {
     Pointer(String),
     Body,
     Header(String),
     Cookie(String),
 }
 
-impl Login {
-    pub(crate) fn new(table: &LoginTable, names: &mut Names<'_>) -> Result<Self, Mistake> {
-        let at = |key| Mistake::at(TABLE, key);
+impl LoginStep {
+    pub(crate) fn new(table: &LoginTable, scope: &mut Scope<'_>) -> Result<Self, JsonConfigError> {
         let url = table.url.trim();
         let starts = ["/", "{{", "http://", "https://"];
-        if !starts.iter().any(|start| url.starts_with(start)) {
-            let advice =
-                "it must start with http:// or https://, or with / for a path on the target";
-            return Err(at("url")(advice.into()));
-        }
-        let usual = if table.body.is_some() { "POST" } else { "GET" };
-        let method = table.method.as_deref().unwrap_or(usual).to_uppercase();
-        if !is_token(&method) {
-            return Err(at("method")("it must be one word, such as POST".into()));
-        }
-        let (body, content_type) = body(table, names).map_err(at("body"))?;
+        let advice = "it must start with http:// or https://, or with / for a path on the target";
+        require(starts.iter().any(|start| url.starts_with(start)), advice).at("url")?;
+        let default = if table.body.is_some() { "POST" } else { "GET" };
+        let method = table.method.as_deref().unwrap_or(default).to_uppercase();
+        require(is_token(&method), "it must be one word, such as POST").at("method")?;
+        let (body, content_type) = body(table, scope).at("body")?;
         let mut login = Self {
             method,
-            url: early(url, Syntax::Url, names).map_err(at("url"))?,
+            url: Template::before_open(url, Syntax::Url, scope).at("url")?,
             headers: Vec::new(),
             body,
             captures: Vec::new(),
         };
         let implied = content_type.map(|value| ("Content-Type", value));
-        let written = table
-            .headers
-            .iter()
-            .map(|(name, value)| (&**name, &**value));
+        let written = table.headers.iter().map(|(k, v)| (k.as_str(), v.as_str()));
         for (name, value) in written.chain(implied) {
             let header = match is_token(name) && !value.contains(['\r', '\n']) {
-                true => early(value, Syntax::Header, names),
+                true => Template::before_open(value, Syntax::Header, scope),
                 false => Err("a header's name is one word, and its value one line".into()),
             };
-            let header = header.map_err(Mistake::at(TABLE, &format!("headers.{name}")))?;
+            let header = header.at(format!("headers.{name}"))?;
             login.headers.push((name.into(), header));
         }
         for (name, source) in &table.capture {
-            let key = format!("capture.{name}");
-            let source = Source::parse(source).map_err(Mistake::at(TABLE, &key))?;
-            let index = intern(&mut names.captured, name);
+            let source = CaptureSource::parse(source).at(format!("capture.{name}"))?;
+            let index = intern(&mut scope.captured, name);
             login.captures.push((index, source));
         }
         Ok(login)
     }
 
-    pub(crate) fn request(&self, target: &str, values: &mut Values) -> Option<HttpRequest> {
+    pub(crate) fn request(&self, target: &str, values: &mut FieldValues) -> Option<HttpRequest> {
         let mut url = values.text(&self.url)?;
         if url.starts_with('/') {
             let (scheme, rest) = target.split_once("://")?;
             let host = rest.split(['/', '?']).next()?;
-            url = format!(
-                "{}://{host}{url}",
-                scheme.to_lowercase().replace("ws", "http")
-            );
+            let scheme = scheme.to_lowercase().replace("ws", "http");
+            url = format!("{scheme}://{host}{url}");
         }
         let mut request = HttpRequest::new(&self.method, url).body(values.text(&self.body)?);
         for (name, value) in &self.headers {
@@ -88,19 +75,19 @@ impl Login {
         Some(request)
     }
 
-    pub(crate) fn read(&self, response: &HttpResponse, values: &mut Values) -> Result<(), String> {
+    pub(crate) fn read(&self, response: &HttpResponse, to: &mut FieldValues) -> Result<(), String> {
         let json = serde_json::from_slice(&response.body).ok();
         for (index, source) in &self.captures {
-            values.captured[*index] = Some(source.read(response, json.as_ref())?);
+            to.captured[*index] = Some(source.read(response, json.as_ref())?);
         }
         Ok(())
     }
 }
 
-/// The body, and its type unless the table names one.
+/// Returns the body, and the content type to add if the table names none.
 fn body(
     table: &LoginTable,
-    names: &mut Names<'_>,
+    scope: &mut Scope<'_>,
 ) -> Result<(Template, Option<&'static str>), String> {
     let text = table.body.as_deref().unwrap_or_default().trim();
     let mut headers = table.headers.iter();
@@ -114,7 +101,7 @@ fn body(
         kind if kind.contains("urlencoded") => Syntax::Form,
         _ => Syntax::Plain,
     };
-    let template = early(text, syntax, names)?;
+    let template = Template::before_open(text, syntax, scope)?;
     if syntax == Syntax::Json && !text.is_empty() {
         template.check_json()?;
     }
@@ -127,16 +114,7 @@ fn is_token(text: &str) -> bool {
     !text.is_empty() && text.chars().all(allowed)
 }
 
-/// A template that is filled in before the connection opens.
-fn early(text: &str, syntax: Syntax, names: &mut Names<'_>) -> Result<Template, String> {
-    let template = Template::parse(text, syntax, names)?;
-    if template.fields().any(|field| field.needs_connection()) {
-        return Err("seq and the times have no value before the connection is open".into());
-    }
-    Ok(template)
-}
-
-impl Source {
+impl CaptureSource {
     fn parse(text: &str) -> Result<Self, String> {
         match text.split_once(':') {
             _ if text.starts_with('/') => Ok(Self::Pointer(text.into())),
@@ -149,13 +127,10 @@ impl Source {
         }
     }
 
-    fn read(&self, response: &HttpResponse, json: Option<&Value>) -> Result<Captured, String> {
+    fn read(&self, response: &HttpResponse, json: Option<&Value>) -> Result<CapturedValue, String> {
         let headers = |wanted| {
-            let named = response
-                .headers
-                .iter()
-                .filter(move |(name, _)| name == wanted);
-            named.map(|(_, value)| value.as_str())
+            let all = response.headers.iter();
+            all.filter_map(move |(name, value)| (name == wanted).then_some(value.as_str()))
         };
         let lacks = |what: &str, name: &str| format!("the login's answer has {what} {name}");
         let text = match self {
@@ -164,7 +139,7 @@ impl Source {
                 let value = json.pointer(pointer).filter(|value| !value.is_null());
                 match value.ok_or_else(|| lacks("nothing at", pointer))? {
                     Value::String(text) => text,
-                    other => return Ok(Captured::Json(other.to_string())),
+                    other => return Ok(CapturedValue::Json(other.to_string())),
                 }
             }
             Self::Body => str::from_utf8(&response.body)
@@ -173,89 +148,13 @@ impl Source {
             Self::Header(name) => headers(name.as_str())
                 .next()
                 .ok_or_else(|| lacks("no header", name))?,
-            // A server may clear a cookie and then set it, and the last word holds.
+            // A server may clear a cookie and then set it, so the last one counts.
             Self::Cookie(name) => headers("set-cookie")
                 .rev()
-                .find_map(|line| {
-                    line.split(';')
-                        .next()?
-                        .strip_prefix(name)?
-                        .strip_prefix('=')
-                })
+                .filter_map(|line| line.split(';').next())
+                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
                 .ok_or_else(|| lacks("no cookie", name))?,
         };
-        Ok(Captured::Text(text.into()))
+        Ok(CapturedValue::Text(text.into()))
     }
-}
-
-/// The templates in a run's handshake, each by the text that the engine hands a bot for it.
-#[derive(Default)]
-pub(crate) struct Door {
-    /// In place of any target.
-    url: Option<Template>,
-    targets: Vec<(String, Template)>,
-    /// Values of headers, and subprotocols.
-    lines: Vec<(String, Template)>,
-}
-
-impl Door {
-    pub(crate) fn new(
-        targets: &[String],
-        headers: &[(String, String)],
-        subprotocols: &[String],
-        login: Option<&LoginTable>,
-        names: &mut Names<'_>,
-    ) -> Result<Self, Mistake> {
-        let mut door = Self::default();
-        if let Some(url) = login.and_then(|login| login.connect.as_deref()) {
-            let template = match ["{{", "ws://", "wss://"].iter().any(|s| url.starts_with(s)) {
-                true => early(url, Syntax::Url, names),
-                false => Err("it must start with ws://, wss:// or a captured URL".into()),
-            };
-            door.url = Some(template.map_err(Mistake::at(TABLE, "connect"))?);
-        }
-        let mut add = |list: &mut Vec<_>, text: &String, syntax, key: String| {
-            if opening(text).is_some() {
-                let template = early(text, syntax, names).map_err(|why| Mistake::new(key, why))?;
-                list.push((text.clone(), template));
-            }
-            Ok(())
-        };
-        for (index, url) in targets.iter().enumerate() {
-            add(
-                &mut door.targets,
-                url,
-                Syntax::Url,
-                format!("target.{index}"),
-            )?;
-        }
-        for (name, value) in headers {
-            let key = format!("connection.headers.{name}");
-            add(&mut door.lines, value, Syntax::Header, key)?;
-        }
-        for subprotocol in subprotocols {
-            let key = "connection.subprotocols".into();
-            add(&mut door.lines, subprotocol, Syntax::Header, key)?;
-        }
-        Ok(door)
-    }
-
-    pub(crate) fn fill(&self, handshake: &mut Handshake, values: &mut Values) {
-        let mut fill = |text: &mut String, template: Option<&Template>| {
-            if let Some(filled) = template.and_then(|template| values.text(template)) {
-                *text = filled;
-            }
-        };
-        let url = self.url.as_ref().or(find(&self.targets, &handshake.url));
-        fill(&mut handshake.url, url);
-        let headers = handshake.headers.iter_mut().map(|(_, value)| value);
-        for line in headers.chain(&mut handshake.subprotocols) {
-            fill(line, find(&self.lines, line));
-        }
-    }
-}
-
-fn find<'a>(templates: &'a [(String, Template)], text: &str) -> Option<&'a Template> {
-    let found = templates.iter().find(|(written, _)| written == text);
-    found.map(|(_, template)| template)
 }

@@ -1,11 +1,11 @@
-//! Text with `{{fields}}` in it, each escaped for the place where it lands.
+//! Text with `{{fields}}` in it, each escaped for the place where it stands.
 
 use std::fmt::Write;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::IgnoredAny;
 
-use crate::field::{Field, Names};
+use crate::field::{Field, Scope};
 
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -13,7 +13,7 @@ const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
-/// What a whole template is.
+/// The kind of text that a whole template produces.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Syntax {
     Json,
@@ -25,39 +25,52 @@ pub(crate) enum Syntax {
     Plain,
 }
 
-/// Where one field lands.
+/// How a field's value is escaped, which depends on where the field stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum Escape {
     JsonValue,
     JsonString,
     /// In a path, a query or a form.
     UrlPart,
-    /// In a header, or in a URL before its path: anything goes that stays on one line.
+    /// In a header, or in a URL before its path: only control characters are escaped.
     Line,
     Plain,
 }
 
 pub(crate) struct Template {
     /// Each field, after the text that leads up to it.
-    pub(crate) parts: Vec<(String, Field, Place)>,
+    pub(crate) parts: Vec<(String, Field, Escape)>,
     pub(crate) tail: String,
 }
 
 impl Template {
-    pub(crate) fn parse(text: &str, syntax: Syntax, names: &mut Names<'_>) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str, syntax: Syntax, scope: &mut Scope<'_>) -> Result<Self, String> {
         let (mut parts, mut written, mut rest) = (Vec::new(), String::new(), text);
-        while let Some(start) = opening(rest) {
-            let (lead, opened) = rest.split_at(start);
+        while let Some(start) = find_field(rest) {
+            let (prefix, opened) = rest.split_at(start);
             let (name, after) = (opened[2..].split_once("}}"))
                 .filter(|(name, _)| !name.contains(['{', '}']))
                 .ok_or("a {{ has no }} to close it")?;
-            written += lead;
-            let field = names.field(name.trim())?;
-            parts.push((lead.into(), field, syntax.place_after(&written)));
+            written += prefix;
+            let field = scope.field(name.trim())?;
+            parts.push((prefix.into(), field, syntax.escape_after(&written)));
             rest = after;
         }
         let tail = rest.into();
         Ok(Self { parts, tail })
+    }
+
+    /// Parses a template that is filled in before the connection opens.
+    pub(crate) fn before_open(
+        text: &str,
+        syntax: Syntax,
+        scope: &mut Scope<'_>,
+    ) -> Result<Self, String> {
+        let template = Self::parse(text, syntax, scope)?;
+        if template.fields().any(Field::needs_connection) {
+            return Err("seq and the times have no value before the connection is open".into());
+        }
+        Ok(template)
     }
 
     pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
@@ -67,13 +80,13 @@ impl Template {
     /// Makes sure that it gives JSON whatever its fields hold.
     pub(crate) fn check_json(&self) -> Result<(), String> {
         let mut sample = String::new();
-        for (lead, field, place) in &self.parts {
-            sample += lead;
+        for (prefix, field, escape) in &self.parts {
+            sample += prefix;
             // `null` joins with nothing around it to make a number, and `?` with no backslash.
-            sample += match (field, place) {
+            sample += match (field, escape) {
                 (Field::Bot | Field::Session, _) => "0",
                 (Field::Seq, _) => "1",
-                (_, Place::JsonValue) => "null",
+                (_, Escape::JsonValue) => "null",
                 _ => "?",
             };
         }
@@ -88,8 +101,8 @@ impl Template {
     }
 }
 
-/// Where the first field starts. In `{{{bot}}` the first brace is text.
-pub(crate) fn opening(text: &str) -> Option<usize> {
+/// Returns where the first field starts. In `{{{bot}}` the first brace is text.
+pub(crate) fn find_field(text: &str) -> Option<usize> {
     let mut braces = text.match_indices('{').map(|(at, _)| at);
     braces.find(|&at| {
         let name = text[at..].strip_prefix("{{").unwrap_or_default();
@@ -98,16 +111,16 @@ pub(crate) fn opening(text: &str) -> Option<usize> {
 }
 
 impl Syntax {
-    fn place_after(self, written: &str) -> Place {
+    fn escape_after(self, written: &str) -> Escape {
         let is_past_host = || written.replacen("://", "", 1).contains(['/', '?']);
         match self {
-            Self::Raw if !written.contains(['{', '[', '"']) => Place::Plain,
-            Self::Json | Self::Raw if ends_in_string(written) => Place::JsonString,
-            Self::Json | Self::Raw => Place::JsonValue,
-            Self::Url if is_past_host() => Place::UrlPart,
-            Self::Form => Place::UrlPart,
-            Self::Url | Self::Header => Place::Line,
-            Self::Plain => Place::Plain,
+            Self::Raw if !written.contains(['{', '[', '"']) => Escape::Plain,
+            Self::Json | Self::Raw if ends_in_string(written) => Escape::JsonString,
+            Self::Json | Self::Raw => Escape::JsonValue,
+            Self::Url if is_past_host() => Escape::UrlPart,
+            Self::Form => Escape::UrlPart,
+            Self::Url | Self::Header => Escape::Line,
+            Self::Plain => Escape::Plain,
         }
     }
 }
@@ -121,7 +134,7 @@ fn ends_in_string(json: &str) -> bool {
     inside
 }
 
-impl Place {
+impl Escape {
     /// Writes a string.
     pub(crate) fn write_text(self, text: &str, out: &mut String) {
         match self {
@@ -152,7 +165,7 @@ impl Place {
         }
     }
 
-    /// Writes text that has no type, as a CSV's has none. Outside quotes a number stays a number.
+    /// Writes text that has no type, such as a CSV cell. Outside quotes a number stays a number.
     pub(crate) fn write_untyped(self, text: &str, out: &mut String) {
         let is_number = || {
             text.parse::<f64>().is_ok_and(f64::is_finite)

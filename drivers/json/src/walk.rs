@@ -1,37 +1,35 @@
-//! A bot that strolls from one random point of a disc to the next, and looks where it goes.
+//! A random walk: the bot goes from one point of a disc to the next, and looks where it goes.
 
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
 use glam::{DVec2, DVec3};
-use lagswarm_base::time::Time;
+use lagswarm_bots::driver::Time;
 
-use crate::Mistake;
 use crate::config::WalkTable;
+use crate::error::{AtKey, JsonConfigError, require};
 
 const DEFAULT_SPEED: f64 = 5.0;
 const DEFAULT_RADIUS: f64 = 50.0;
 const MAX_EXTENT: f64 = 1e9;
-/// Bounds the work of one step, should a fast bot be given a tiny disc.
+/// Bounds the work of one step, in case a fast bot is given a tiny disc.
 const SHORTEST_LEG_S: f64 = 0.1;
 /// How far the aim sways from the heading, in radians.
 const SWAY: f64 = 0.3;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Ground {
+pub(crate) struct WalkArea {
     speed: f64,
     radius: f64,
     center: DVec3,
 }
 
-impl Ground {
-    pub(crate) fn new(table: &WalkTable) -> Result<Self, Mistake> {
-        let within = |key, value: f64, least: f64| match (least..=MAX_EXTENT).contains(&value) {
-            true => Ok(value),
-            false => Err(Mistake::new(
-                format!("driver.walk.{key}"),
-                format!("{value} is out of range; it must be from {least} to {MAX_EXTENT}"),
-            )),
+impl WalkArea {
+    pub(crate) fn new(table: &WalkTable) -> Result<Self, JsonConfigError> {
+        let within = |key, value: f64, least: f64| {
+            let range = format!("{value} is out of range; it must be from {least} to {MAX_EXTENT}");
+            require((least..=MAX_EXTENT).contains(&value), &range).at(key)?;
+            Ok::<_, JsonConfigError>(value)
         };
         let center = table.center.unwrap_or_default();
         for coordinate in center {
@@ -50,21 +48,21 @@ impl Ground {
 }
 
 /// Where a bot is and where it looks. Yaw 0 is along +z, and turns towards +x.
-pub(crate) struct Stance {
+pub(crate) struct WalkPose {
     pub(crate) position: DVec3,
     pub(crate) yaw: f64,
     pub(crate) pitch: f64,
 }
 
-impl Stance {
+impl WalkPose {
     pub(crate) fn aim(&self) -> DVec3 {
         let (level, pitch) = (DVec2::from_angle(self.yaw), DVec2::from_angle(self.pitch));
         DVec3::new(level.y * pitch.x, pitch.y, level.x * pitch.x)
     }
 }
 
-pub(crate) struct Walk {
-    ground: Ground,
+pub(crate) struct RandomWalk {
+    area: WalkArea,
     rng: Rng,
     from: DVec2,
     to: DVec2,
@@ -72,34 +70,34 @@ pub(crate) struct Walk {
     left_s: Option<f64>,
 }
 
-impl Walk {
-    pub(crate) fn new(ground: Ground, seed: u64) -> Self {
+impl RandomWalk {
+    pub(crate) fn new(area: WalkArea, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         Self {
-            from: ground.random_point(&mut rng),
-            to: ground.random_point(&mut rng),
-            ground,
+            from: area.random_point(&mut rng),
+            to: area.random_point(&mut rng),
+            area,
             rng,
             left_s: None,
         }
     }
 
-    pub(crate) fn stance_at(&mut self, time: Time) -> Stance {
+    pub(crate) fn pose_at(&mut self, time: Time) -> WalkPose {
         let now_s = time.as_micros() as f64 / 1e6;
         let left_s = self.left_s.get_or_insert(now_s);
         let progress = loop {
-            let leg_s = (self.from.distance(self.to) / self.ground.speed).max(SHORTEST_LEG_S);
+            let leg_s = (self.from.distance(self.to) / self.area.speed).max(SHORTEST_LEG_S);
             if now_s - *left_s < leg_s {
                 break (now_s - *left_s).max(0.0) / leg_s;
             }
             *left_s += leg_s;
-            (self.from, self.to) = (self.to, self.ground.random_point(&mut self.rng));
+            (self.from, self.to) = (self.to, self.area.random_point(&mut self.rng));
         };
         let (here, heading) = (self.from.lerp(self.to, progress), self.to - self.from);
         let sway = SWAY * (progress * TAU).sin();
         let yaw = heading.x.atan2(heading.y) + sway;
-        Stance {
-            position: self.ground.center + DVec3::new(here.x, 0.0, here.y),
+        WalkPose {
+            position: self.area.center + DVec3::new(here.x, 0.0, here.y),
             yaw: yaw - TAU * (yaw / TAU).round(),
             pitch: sway / 2.0,
         }

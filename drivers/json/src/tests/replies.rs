@@ -8,7 +8,7 @@ fn moves(more: &str) -> String {
 }
 
 /// Sent, answered, timed out, in flight, and late.
-fn account(measured: &Measurements) -> [u64; 5] {
+fn request_counts(measured: &Measurements) -> [u64; 5] {
     let [sent, answered, timed_out, in_flight] = ["sent", "answered", "timed_out", "in_flight"]
         .map(|fate| measured.counter(&format!("requests_{fate}.move")));
     let late = measured.counter("replies_late.move");
@@ -17,9 +17,9 @@ fn account(measured: &Measurements) -> [u64; 5] {
 
 #[test]
 fn replies_count_once_in_any_order_from_the_scheduled_send() {
-    let mut bench = Bench::open(&moves("reply = '/ack'\nmetric = 'rtt'"));
-    bench.next();
-    bench.wait(230);
+    let mut harness = Harness::open(&moves("reply = '/ack'\nmetric = 'rtt'"));
+    harness.next();
+    harness.wait(230);
     for text in [
         r#"{"ack":2}"#,
         r#"{"ack":"1"}"#,
@@ -27,38 +27,38 @@ fn replies_count_once_in_any_order_from_the_scheduled_send() {
         r#"{"ack":9}"#,
         "{",
     ] {
-        bench.hear(text);
+        harness.receive(text);
     }
-    let measured = bench.finish();
+    let measured = harness.finish();
     assert_eq!(millis(&measured, "reply.move"), [130, 230]);
     assert_eq!(millis(&measured, "rtt"), [130, 230]);
-    assert_eq!(account(&measured), [3, 2, 0, 1, 0]);
+    assert_eq!(request_counts(&measured), [3, 2, 0, 1, 0]);
     assert_eq!(measured.counter("messages_unreadable"), 1);
 }
 
 #[test]
 fn a_late_swarm_neither_hides_the_delay_nor_skips_a_message() {
-    let mut bench = Bench::open(&moves("reply = '/ack'"));
-    let now = bench.log.wake.unwrap() + Duration::from_millis(250);
-    while let Some(due) = bench.log.wake.take_if(|due| *due <= now) {
-        let host = &mut bench.log;
-        bench.bot.on_wake(&mut Context::new(now, due, host));
+    let mut harness = Harness::open(&moves("reply = '/ack'"));
+    let now = harness.host.wake.unwrap() + Duration::from_millis(250);
+    while let Some(due) = harness.host.wake.take_if(|due| *due <= now) {
+        let host = &mut harness.host;
+        harness.bot.on_wake(&mut Context::new(now, due, host));
     }
-    bench.now = now;
-    (1..=3).for_each(|seq| bench.hear(&json!({"ack": seq}).to_string()));
-    assert_eq!(millis(&bench.finish(), "reply.move"), [50, 150, 250]);
+    harness.now = now;
+    (1..=3).for_each(|seq| harness.receive(&json!({"ack": seq}).to_string()));
+    assert_eq!(millis(&harness.finish(), "reply.move"), [50, 150, 250]);
 }
 
 #[test]
 fn a_late_reply_stays_timed_out_but_shows_in_the_latency() {
     for matching in ["reply = '/ack'", "expect = '/ack'"] {
-        let mut bench = Bench::open(&moves(&format!("{matching}\ntimeout = '150ms'")));
-        bench.next();
-        bench.wait(270);
-        bench.hear(r#"{"ack":1}"#);
-        let measured = bench.finish();
+        let mut harness = Harness::open(&moves(&format!("{matching}\ntimeout = '150ms'")));
+        harness.next();
+        harness.wait(270);
+        harness.receive(r#"{"ack":1}"#);
+        let measured = harness.finish();
         assert_eq!(millis(&measured, "reply.move"), [270]);
-        assert_eq!(account(&measured), [3, 0, 2, 1, 1]);
+        assert_eq!(request_counts(&measured), [3, 0, 2, 1, 1]);
     }
 }
 
@@ -66,16 +66,16 @@ fn a_late_reply_stays_timed_out_but_shows_in_the_latency() {
 fn a_broadcast_answers_only_the_bot_that_it_names() {
     let rule =
         "reply = '/players/{{bot}}/0'\nexpect = '/op == state && /room != 2'\ncumulative = true";
-    let mut bench = Bench::open(&format!("snapshot = '/players'\n{}", moves(rule)));
-    bench.next();
-    bench.wait(210);
-    bench.hear(r#"{"op":"state","room":1,"players":{"6":[3]}}"#);
-    bench.hear(r#"{"op":"other","room":2,"ack":3}"#);
-    bench.wait(20);
-    bench.hear(r#"{"op":"state","room":2,"players":{"7":[3]}}"#);
-    bench.wait(30);
-    bench.hear(r#"{"players":{"6":[3],"7":[2.0,1]},"room":1,"op":"state"}"#);
-    let measured = bench.finish();
+    let mut harness = Harness::open(&format!("snapshot = '/players'\n{}", moves(rule)));
+    harness.next();
+    harness.wait(210);
+    harness.receive(r#"{"op":"state","room":1,"players":{"6":[3]}}"#);
+    harness.receive(r#"{"op":"other","room":2,"ack":3}"#);
+    harness.wait(20);
+    harness.receive(r#"{"op":"state","room":2,"players":{"7":[3]}}"#);
+    harness.wait(30);
+    harness.receive(r#"{"players":{"6":[3],"7":[2.0,1]},"room":1,"op":"state"}"#);
+    let measured = harness.finish();
     assert_eq!(millis(&measured, "reply.move"), [160, 260]);
     assert_eq!(millis(&measured, "snapshot_gap"), [20, 30]);
 }
@@ -85,10 +85,10 @@ fn pointers_that_are_written_differently_may_name_one_value() {
     let watch = "snapshot = '/players/7/seq'\n\
                  receive = [{ name = 'me', when = '/players/{{ bot }}/hp == 5' }]";
     let rule = moves("reply = '/players/{{bot}}/seq'");
-    let mut bench = Bench::open(&format!("{watch}\n{rule}"));
-    bench.next();
-    bench.hear(r#"{"players":{"7":{"seq":1,"hp":5},"8":{"seq":0,"hp":1}}}"#);
-    let measured = bench.finish();
+    let mut harness = Harness::open(&format!("{watch}\n{rule}"));
+    harness.next();
+    harness.receive(r#"{"players":{"7":{"seq":1,"hp":5},"8":{"seq":0,"hp":1}}}"#);
+    let measured = harness.finish();
     let counters = ["snapshots", "received.me", "requests_answered.move"];
     assert_eq!(counters.map(|name| measured.counter(name)), [1; 3]);
 }
@@ -104,15 +104,15 @@ fn a_condition_compares_what_was_meant() {
         (r#"/a != "eA==""#, r#"{"a":"eQ=="}"#, true),
         ("/a != 1", "{}", false),
     ] {
-        let mut bench = Bench::open(&format!("snapshot = '{when}'"));
-        bench.hear(text);
-        assert_eq!(bench.finish().counter("snapshots") == 1, holds, "{when}");
+        let mut harness = Harness::open(&format!("snapshot = '{when}'"));
+        harness.receive(text);
+        assert_eq!(harness.finish().counter("snapshots") == 1, holds, "{when}");
     }
 }
 
 #[test]
 fn joining_goes_step_by_step_and_feeds_later_messages() {
-    let mut bench = Bench::open(
+    let mut harness = Harness::open(
         r#"
         leave = '"bye"'
         join = [
@@ -123,20 +123,20 @@ fn joining_goes_step_by_step_and_feeds_later_messages() {
         receive = [{ name = 'ping', when = '/ping', capture = { t = '/ping' }, text = '[{{captured.t}}]' }]
         "#,
     );
-    bench.hear(r#"{"op":"news"}"#);
-    assert!(bench.log.sent.is_empty());
-    bench.hear(r#"{"op":"hello","a/b":"12"}"#);
-    assert_eq!(bench.next(), json!([1, "12"]));
-    bench.hear(r#"{"re":2,"you":0}"#);
-    assert!(!bench.log.joined);
-    bench.hear(r#"{"re":1,"you":{"id":"x"}}"#);
-    assert!(bench.log.joined);
-    assert_eq!(bench.next(), json!([{"id": "x"}, r#"{"id":"x"}"#]));
-    bench.hear(r#"{"ping":18446744073709551615}"#);
-    assert_eq!(bench.next(), json!([u64::MAX]));
-    bench.call(Client::on_stop);
-    assert_eq!((bench.next(), bench.log.closed), (json!("bye"), true));
-    assert_eq!(bench.finish().counter("received.ping"), 1);
+    harness.receive(r#"{"op":"news"}"#);
+    assert!(harness.host.sent.is_empty());
+    harness.receive(r#"{"op":"hello","a/b":"12"}"#);
+    assert_eq!(harness.next(), json!([1, "12"]));
+    harness.receive(r#"{"re":2,"you":0}"#);
+    assert!(!harness.host.joined);
+    harness.receive(r#"{"re":1,"you":{"id":"x"}}"#);
+    assert!(harness.host.joined);
+    assert_eq!(harness.next(), json!([{"id": "x"}, r#"{"id":"x"}"#]));
+    harness.receive(r#"{"ping":18446744073709551615}"#);
+    assert_eq!(harness.next(), json!([u64::MAX]));
+    harness.call(JsonBot::on_stop);
+    assert_eq!((harness.next(), harness.host.closed), (json!("bye"), true));
+    assert_eq!(harness.finish().counter("received.ping"), 1);
 }
 
 #[test]
@@ -153,10 +153,10 @@ fn a_refusal_in_a_message_names_its_cause() {
             "join_answer: the answer to join step 1 has nothing at /id",
         ),
     ] {
-        let mut bench = Bench::open(toml);
-        bench.hear(text);
+        let mut harness = Harness::open(toml);
+        harness.receive(text);
         assert_eq!(
-            (bench.log.failure.as_deref(), bench.log.joined),
+            (harness.host.failure.as_deref(), harness.host.joined),
             (Some(cause), false)
         );
         // So that a threshold can name it.
@@ -168,7 +168,7 @@ fn a_refusal_in_a_message_names_its_cause() {
 #[test]
 fn a_server_that_never_gives_what_is_awaited_has_ignored_the_bot() {
     let (replies, snapshots) = (&*moves("reply = '/ack'"), "snapshot = '/state'");
-    for (toml, heard, complaint) in [
+    for (toml, received, ignored_reason) in [
         (replies, None, Some("it sent nothing at all")),
         (
             replies,
@@ -179,11 +179,11 @@ fn a_server_that_never_gives_what_is_awaited_has_ignored_the_bot() {
         (snapshots, None, Some("waited for a snapshot")),
         (snapshots, Some(r#"{"state":null}"#), None),
     ] {
-        let mut bench = Bench::open(toml);
-        bench.wait(2000);
-        heard.into_iter().for_each(|text| bench.hear(text));
-        bench.finish();
-        match (&bench.log.ignored, complaint) {
+        let mut harness = Harness::open(toml);
+        harness.wait(2000);
+        received.into_iter().for_each(|text| harness.receive(text));
+        harness.finish();
+        match (&harness.host.ignored, ignored_reason) {
             (Some(said), Some(expected)) => assert!(said.contains(expected), "{said}"),
             (said, expected) => assert_eq!(said.as_deref(), expected),
         }
@@ -192,56 +192,56 @@ fn a_server_that_never_gives_what_is_awaited_has_ignored_the_bot() {
 
 #[test]
 fn a_stopping_bot_waits_for_its_last_reply() {
-    let mut bench = Bench::open(&moves("reply = '/ack'"));
-    bench.next();
-    bench.call(Client::on_stop);
-    bench.wait(500);
-    assert!(bench.log.sent.is_empty() && !bench.log.closed);
-    bench.hear(r#"{"ack":1}"#);
-    assert!(bench.log.closed);
+    let mut harness = Harness::open(&moves("reply = '/ack'"));
+    harness.next();
+    harness.call(JsonBot::on_stop);
+    harness.wait(500);
+    assert!(harness.host.sent.is_empty() && !harness.host.closed);
+    harness.receive(r#"{"ack":1}"#);
+    assert!(harness.host.closed);
 }
 
 #[test]
 fn messagepack_goes_both_ways() {
-    let mut bench = Bench::open(
+    let mut harness = Harness::open(
         r#"encoding = 'msgpack'
         send = [{ name = 'move', rate = 10, text = '{"z":{{seq}},"a":[1.0,"é"]}', reply = '/7/ack' }]"#,
     );
     assert_eq!(
-        bench.next_bytes(),
+        harness.next_bytes(),
         b"\x82\xa1z\x01\xa1a\x92\xcb\x3f\xf0\0\0\0\0\0\0\xa2\xc3\xa9"
     );
     // {"b": two bytes, "e": an extension, 7: {"ack": 1}}
     let reply = b"\x83\xa1b\xc4\x02\0\0\xa1e\xd4\x01\0\x07\x81\xa3ack\x01";
     let (deep, json) = (&[0x91; 100_000][..], br#"{"7":{"ack":1}}"#);
     for bytes in [deep, &reply[..18], json, &reply.repeat(2), reply] {
-        bench.call(|bot, cx| bot.on_message(Message::Binary(bytes), cx));
+        harness.call(|bot, cx| bot.on_message(Message::Binary(bytes), cx));
     }
-    let measured = bench.finish();
-    assert_eq!(account(&measured), [1, 1, 0, 0, 0]);
+    let measured = harness.finish();
+    assert_eq!(request_counts(&measured), [1, 1, 0, 0, 0]);
     assert_eq!(measured.counter("messages_unreadable"), 4);
 }
 
 #[test]
 fn a_list_is_captured_beside_values_that_json_lacks() {
-    let mut bench = Bench::open(
+    let mut harness = Harness::open(
         "encoding = 'msgpack'\n\
          join = [{ expect = '/7', capture = { a = '/7' } }, { text = '{{captured.a}}' }]",
     );
     // {"b": one byte, 7: [1, 2]}
     let welcome = b"\x82\xa1b\xc4\x01\0\x07\x92\x01\x02";
-    bench.call(|bot, cx| bot.on_message(Message::Binary(welcome), cx));
-    assert_eq!(bench.log.sent, [b"\x92\x01\x02"]);
+    harness.call(|bot, cx| bot.on_message(Message::Binary(welcome), cx));
+    assert_eq!(harness.host.sent, [b"\x92\x01\x02"]);
 }
 
 #[test]
 fn replies_in_order_stay_aligned_past_what_is_remembered() {
-    let mut bench = Bench::open(&moves("expect = '/ok'\ntimeout = '50ms'"));
-    bench.next();
-    bench.wait(200_010);
-    (0..2001).for_each(|_| bench.hear(r#"{"ok":1}"#));
-    let measured = bench.finish();
-    assert_eq!(account(&measured), [2001, 1, 2000, 0, 2000]);
+    let mut harness = Harness::open(&moves("expect = '/ok'\ntimeout = '50ms'"));
+    harness.next();
+    harness.wait(200_010);
+    (0..2001).for_each(|_| harness.receive(r#"{"ok":1}"#));
+    let measured = harness.finish();
+    assert_eq!(request_counts(&measured), [2001, 1, 2000, 0, 2000]);
     assert_eq!(millis(&measured, "reply.move")[..2], [10, 110]);
 }
 
@@ -252,14 +252,14 @@ proptest! {
         cumulative: bool,
     ) {
         let rule = format!("reply = '/ack'\ntimeout = '500ms'\ncumulative = {cumulative}");
-        let mut bench = Bench::open(&moves(&rule));
+        let mut harness = Harness::open(&moves(&rule));
         for (pause, seq) in events {
-            bench.wait(pause);
-            bench.hear(&json!({"ack": seq}).to_string());
+            harness.wait(pause);
+            harness.receive(&json!({"ack": seq}).to_string());
         }
-        let measured = bench.finish();
-        let [sent, answered, timed_out, in_flight, late] = account(&measured);
-        prop_assert_eq!(sent, bench.log.sent.len() as u64);
+        let measured = harness.finish();
+        let [sent, answered, timed_out, in_flight, late] = request_counts(&measured);
+        prop_assert_eq!(sent, harness.host.sent.len() as u64);
         prop_assert_eq!(sent, answered + timed_out + in_flight);
         prop_assert_eq!(millis(&measured, "reply.move").len() as u64, answered + late);
     }
@@ -267,10 +267,10 @@ proptest! {
     #[test]
     fn no_bytes_upset_a_bot(bytes: Vec<u8>) {
         let rule = "expect = '/0'\ncapture = { all = '' }";
-        let mut bench = Bench::open(&format!("encoding = 'msgpack'\n{}", moves(rule)));
-        bench.next_bytes();
-        bench.call(|bot, cx| bot.on_message(Message::Binary(&bytes), cx));
-        let [sent, answered, _, in_flight, _] = account(&bench.finish());
+        let mut harness = Harness::open(&format!("encoding = 'msgpack'\n{}", moves(rule)));
+        harness.next_bytes();
+        harness.call(|bot, cx| bot.on_message(Message::Binary(&bytes), cx));
+        let [sent, answered, _, in_flight, _] = request_counts(&harness.finish());
         prop_assert_eq!((sent, answered + in_flight), (1, 1));
     }
 }

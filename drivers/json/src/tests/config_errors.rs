@@ -1,7 +1,7 @@
 use super::*;
 
 #[test]
-fn a_mistake_is_found_before_the_run() {
+fn an_error_is_found_before_the_run() {
     let send = |keys: &str| format!("send = [{{ name = 'm', rate = 1, {keys} }}]");
     let accounts = |csv: &str| {
         format!(
@@ -55,6 +55,8 @@ fn a_mistake_is_found_before_the_run() {
         (accounts("a,b\r\n1,2,5\r\n3,4"), "line 2 has more cells"),
         (accounts("a,b\n1,\"2\n3,4\n5,6"), "is a quote left open?"),
         (accounts("a,b\n1,2\t3"), "`b` on line 2 holds a control character"),
+        (accounts("Title\r\ra, b\r1, \"2\"\r  \r3"), "line 6 has no `b`"),
+        (accounts("a,b,note\r\n1,2,\"x\r\ny\"\r\n3,"), "line 4 has no `b`"),
         (accounts(""), "the file is empty"),
     ];
     for (toml, expected) in cases {

@@ -1,0 +1,58 @@
+//! The driver: it makes bots, and declares the metrics and counters that they record.
+
+use std::sync::Arc;
+
+use lagswarm_bots::driver::{BotInfo, Driver};
+use lagswarm_metrics::catalogue::{declared, member};
+use lagswarm_metrics::{Origin, SeriesKind, names};
+
+use crate::bot::JsonBot;
+use crate::compile::compile;
+use crate::compiled::{CompiledConfig, JOIN_ANSWER};
+use crate::config::{JsonConfig, RunParameters};
+use crate::error::JsonConfigError;
+use crate::field::intern;
+
+/// Makes bots that follow a [`JsonConfig`].
+pub struct JsonDriver(Arc<CompiledConfig>);
+
+impl JsonDriver {
+    /// Checks everything that can be checked without a server.
+    ///
+    /// # Errors
+    /// Returns the first error in the config.
+    pub fn new(config: &JsonConfig, run: RunParameters<'_>) -> Result<Self, JsonConfigError> {
+        Ok(Self(Arc::new(compile(config, run)?)))
+    }
+}
+
+impl Driver for JsonDriver {
+    type Bot = JsonBot;
+
+    fn bot(&self, info: &BotInfo) -> JsonBot {
+        JsonBot::new(self.0.clone(), info)
+    }
+
+    fn metrics(&self) -> Vec<String> {
+        let mut metrics = Vec::new();
+        for name in self.0.replies().flat_map(|reply| &reply.metrics) {
+            intern(&mut metrics, name);
+        }
+        metrics.extend(self.0.snapshot.as_ref().map(|_| names::SNAPSHOT_GAP.into()));
+        metrics
+    }
+
+    fn counters(&self) -> Vec<String> {
+        let config = &self.0;
+        let mut matchers = config.join.iter().flat_map(|step| &step.matcher);
+        let join_can_fail = matchers.any(|matcher| !matcher.captures.is_empty());
+        let failing = config.receives.iter().filter(|rule| rule.failure.is_some());
+        let reasons = (failing.map(|rule| &*rule.name)).chain(join_can_fail.then_some(JOIN_ANSWER));
+        let is_recorded = |name: &String| name != names::SNAPSHOTS || config.snapshot.is_some();
+        (config.replies().flat_map(|reply| reply.counters.all()))
+            .chain(config.receives.iter().map(|rule| rule.counter.clone()))
+            .chain(declared(Origin::Json, SeriesKind::Counter).filter(is_recorded))
+            .chain(reasons.map(|reason| member(names::DISCONNECTS, reason)))
+            .collect()
+    }
+}

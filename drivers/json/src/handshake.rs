@@ -1,0 +1,69 @@
+//! The templates in the WebSocket handshake: its URL, its headers and its subprotocols.
+
+use std::collections::BTreeMap;
+
+use lagswarm_bots::driver::Handshake;
+
+use crate::error::{AtKey, JsonConfigError, require};
+use crate::field::Scope;
+use crate::template::{Syntax, Template, find_field};
+use crate::values::FieldValues;
+
+/// The engine hands a bot the texts as the scenario writes them, so those are the maps' keys.
+#[derive(Default)]
+pub(crate) struct HandshakeTemplates {
+    /// The login's `connect` URL, which replaces any target.
+    url: Option<Template>,
+    targets: BTreeMap<String, Template>,
+    /// The subprotocols are here too, since they travel in a header.
+    headers: BTreeMap<String, Template>,
+}
+
+impl HandshakeTemplates {
+    pub(crate) fn new(
+        connect: Option<&str>,
+        targets: &[String],
+        headers: &[(String, String)],
+        subprotocols: &[String],
+        scope: &mut Scope<'_>,
+    ) -> Result<Self, JsonConfigError> {
+        let mut parsed = Self::default();
+        if let Some(url) = connect {
+            let is_url = ["{{", "ws://", "wss://"].iter().any(|s| url.starts_with(s));
+            let key = "driver.login.connect";
+            require(is_url, "it must start with ws://, wss:// or a captured URL").at(key)?;
+            parsed.url = Some(Template::before_open(url, Syntax::Url, scope).at(key)?);
+        }
+        let mut add = |map: &mut BTreeMap<_, _>, text: &String, syntax| {
+            if find_field(text).is_some() {
+                map.insert(text.clone(), Template::before_open(text, syntax, scope)?);
+            }
+            Ok::<_, String>(())
+        };
+        for (index, url) in targets.iter().enumerate() {
+            add(&mut parsed.targets, url, Syntax::Url).at(format!("target.{index}"))?;
+        }
+        for (name, value) in headers {
+            add(&mut parsed.headers, value, Syntax::Header)
+                .at(format!("connection.headers.{name}"))?;
+        }
+        for text in subprotocols {
+            add(&mut parsed.headers, text, Syntax::Header).at("connection.subprotocols")?;
+        }
+        Ok(parsed)
+    }
+
+    pub(crate) fn fill(&self, handshake: &mut Handshake, values: &mut FieldValues) {
+        let mut fill = |text: &mut String, template: Option<&Template>| {
+            if let Some(filled) = template.and_then(|template| values.text(template)) {
+                *text = filled;
+            }
+        };
+        let url = self.url.as_ref().or(self.targets.get(&handshake.url));
+        fill(&mut handshake.url, url);
+        let headers = handshake.headers.iter_mut().map(|(_, value)| value);
+        for text in headers.chain(&mut handshake.subprotocols) {
+            fill(text, self.headers.get(text));
+        }
+    }
+}
