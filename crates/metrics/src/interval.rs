@@ -1,21 +1,21 @@
-//! One slice of a run, as the swarm hands it to the report.
+//! One interval of a run, as the swarm hands it to the report.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::samples::Measurements;
+use crate::measurements::Measurements;
 use lagswarm_base::time::Time;
 
 /// Everything measured in about a second of a run. It lies within one phase and one stage.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Interval {
     /// Counted from the start of the run.
     pub start: Time,
     /// Counted from the start of the run.
     pub end: Time,
     /// Which part of the run this is.
-    pub phase: Phase,
+    pub phase: RunPhase,
     /// The index of the stage in force. The drain belongs to the last one that began.
     pub stage: usize,
     /// Bots in the game at the end of the interval.
@@ -24,11 +24,11 @@ pub struct Interval {
     pub profiles: BTreeMap<String, Measurements>,
     /// What the server reported; `None` when no telemetry came.
     pub server: Option<Measurements>,
-    /// The server's time for one tick, if it said.
+    /// The time that the server has for one tick, if it reported that.
     pub tick_budget_ns: Option<u64>,
     /// The swarm's use of the machine so far in this run.
     pub swarm_process: Option<ProcessUsage>,
-    /// The server's use of its machine so far in this run, if it said.
+    /// The server's use of its machine so far in this run, if it reported that.
     pub server_process: Option<ProcessUsage>,
     /// A few shots, for the inspector.
     pub shots: Vec<ShotSample>,
@@ -39,7 +39,7 @@ pub struct Interval {
 /// The parts of a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Phase {
+pub enum RunPhase {
     /// Bots are joining. Metrics other than connect and join times leave it out.
     Ramp,
     /// The measured time.

@@ -1,12 +1,12 @@
 //! What lagswarm measures: histograms, counters, and the one catalogue of their names.
 //!
-//! A worker adds to a [`Recorder`] under a name from [`names`]. About once a second the workers'
+//! A worker adds to a [`MetricsRecorder`] under a name from [`names`]. About once a second the workers'
 //! [`Measurements`] are merged into an [`Interval`], which is all that the report learns of a run.
 //!
 //! ```
-//! use lagswarm_metrics::{Recorder, catalogue, names};
+//! use lagswarm_metrics::{MetricsRecorder, catalogue, names};
 //!
-//! let mut recorder = Recorder::default();
+//! let mut recorder = MetricsRecorder::default();
 //! recorder.count(names::BYTES_SENT, 32);
 //! assert_eq!(recorder.take().counter("bytes_sent"), 32);
 //! assert_eq!(catalogue::find("bytes_sent").unwrap().unit, "bytes");
@@ -15,17 +15,23 @@
 //! This crate is internal: its items may change in any release, except those that `lagswarm`
 //! exports again.
 
+mod bucket;
 pub mod catalogue;
 mod disconnect;
 mod entry;
 mod interval;
+mod measurements;
 pub mod names;
 mod recorder;
 mod samples;
 pub mod telemetry;
 
+pub use bucket::{MAX_SAMPLE_NS, SIGNIFICANT_DIGITS};
 pub use disconnect::DisconnectReason;
 pub use entry::{Entry, Origin, SeriesKind};
-pub use interval::{DrawnBox, Interval, Phase, ProcessUsage, ShotSample};
-pub use recorder::{MAX_NAMES, Recorder};
-pub use samples::{MAX_SAMPLE_NS, Measurements, SIGNIFICANT_DIGITS, Samples};
+pub use interval::{DrawnBox, Interval, ProcessUsage, RunPhase, ShotSample};
+pub use measurements::Measurements;
+pub use recorder::{MAX_NAMES, MetricsRecorder};
+pub use samples::{Samples, saturating_sum};
+
+pub use {MetricsRecorder as Recorder, RunPhase as Phase}; // RENAME

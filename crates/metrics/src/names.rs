@@ -7,6 +7,10 @@ use crate::entry::{Entry, Origin, catalogue, counter, metric};
 
 /// The prefix of the hit audit's counters for one weapon, as in `weapon.rifle.shots_fired`.
 pub const BY_WEAPON: &str = "weapon";
+/// The member of `shots_denied` that `mismatch_rate` counts.
+pub const SHOTS_DENIED_MISMATCH: &str = "shots_denied.mismatch";
+/// Counts what was left out because there were too many names. No run declares it.
+pub const NAMES_OVER_LIMIT: &str = "names_over_limit";
 
 catalogue! {
     Engine {

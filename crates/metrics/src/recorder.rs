@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use crate::samples::{MAX_SAMPLE_NS, Measurements, Samples};
+use crate::bucket::{Bucket, MAX_SAMPLE_NS};
+use crate::measurements::Measurements;
+use crate::names::NAMES_OVER_LIMIT;
+use crate::samples::Samples;
 
 /// The most metrics, and the most counters, that one recorder holds. What comes under further
 /// names is counted as `names_over_limit`.
@@ -12,54 +15,40 @@ pub const MAX_NAMES: usize = 512;
 
 /// Histograms and counters by name.
 #[derive(Debug, Default)]
-pub struct Recorder {
-    metrics: FxHashMap<Box<str>, Series>,
+pub struct MetricsRecorder {
+    metrics: FxHashMap<Box<str>, BatchedSamples>,
     counters: FxHashMap<Box<str>, u64>,
     over_limit: u64,
 }
 
-/// Counts by HdrHistogram's buckets, keeping only those in use. A full histogram is over 100 KiB:
-/// hundreds of them miss the cache on every sample, and take long to clear.
+/// A histogram that takes samples in batches, because appending to a list is cheaper than a search.
 #[derive(Debug, Default)]
-struct Series {
+struct BatchedSamples {
     recent: Vec<u64>,
-    folded: Samples,
+    flushed: Samples,
 }
 
 /// Samples wait in a list until there are this many.
 const BATCH: usize = 2048;
-/// The leading bits of a value that give three significant digits.
-const BUCKET_BITS: u32 = 11;
 
-fn bucket_middle(nanos: u64) -> u64 {
-    let dropped = (u64::BITS - nanos.leading_zeros()).saturating_sub(BUCKET_BITS);
-    let middle = (nanos >> dropped << dropped) + (1 << dropped >> 1);
-    middle.min(MAX_SAMPLE_NS)
-}
-
-impl Series {
+impl BatchedSamples {
     #[inline]
     fn record(&mut self, nanos: u64) {
         if self.recent.len() == BATCH {
-            self.fold();
+            self.flush();
         }
-        self.recent.push(bucket_middle(nanos));
+        self.recent.push(Bucket::of(nanos).value());
     }
 
-    fn fold(&mut self) {
+    fn flush(&mut self) {
         self.recent.sort_unstable();
         let runs = self.recent.chunk_by(|a, b| a == b);
-        self.folded.add(runs.map(|run| (run[0], run.len() as u64)));
+        self.flushed.add(runs.map(|run| (run[0], run.len() as u64)));
         self.recent.clear();
-    }
-
-    fn take(&mut self) -> Samples {
-        self.fold();
-        std::mem::take(&mut self.folded)
     }
 }
 
-impl Recorder {
+impl MetricsRecorder {
     /// Adds one sample to a metric.
     pub fn record(&mut self, metric: &str, value: Duration) {
         let nanos = value.as_nanos().min(MAX_SAMPLE_NS.into()) as u64;
@@ -89,10 +78,12 @@ impl Recorder {
         let mut taken = Measurements::default();
         for (name, series) in &mut self.metrics {
             if !series.recent.is_empty() {
-                taken.metrics.insert(name.to_string(), series.take());
+                series.flush();
+                let samples = std::mem::take(&mut series.flushed);
+                taken.metrics.insert(name.to_string(), samples);
             }
         }
-        let over_limit = ("names_over_limit", &mut self.over_limit);
+        let over_limit = (NAMES_OVER_LIMIT, &mut self.over_limit);
         let counters = self.counters.iter_mut().map(|(name, gain)| (&**name, gain));
         for (name, gain) in counters.chain([over_limit]) {
             if *gain > 0 {
@@ -109,7 +100,7 @@ mod tests {
 
     #[test]
     fn keeps_three_digits_and_starts_afresh() {
-        let mut recorder = Recorder::default();
+        let mut recorder = MetricsRecorder::default();
         for millis in (1..=1000).cycle().take(5000) {
             recorder.record("rtt", Duration::from_millis(millis));
         }
@@ -130,13 +121,13 @@ mod tests {
             hdrhistogram::Histogram::<u8>::new_with_bounds(1, MAX_SAMPLE_NS, digits).unwrap();
         for case in 0..100_000 {
             let nanos = lagswarm_base::seed::derive(0, case) >> (23 + case % 41);
-            assert_eq!(bucket_middle(nanos), full.median_equivalent(nanos));
+            assert_eq!(Bucket::of(nanos).value(), full.median_equivalent(nanos));
         }
     }
 
     #[test]
     fn counts_names_past_the_limit() {
-        let mut recorder = Recorder::default();
+        let mut recorder = MetricsRecorder::default();
         for index in 0..MAX_NAMES + 3 {
             recorder.count(&format!("c{index}"), 1);
         }

@@ -1,23 +1,26 @@
-//! Histograms and counters in a sparse form that is cheap to send and to merge.
+//! The sparse histogram.
+//!
+//! A dense HdrHistogram is over 100 KiB. A run has hundreds of histograms, which would miss the
+//! cache on every sample, and a sliding window holds one for each second.
 
-use std::collections::BTreeMap;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use serde::{Deserialize, Serialize};
+use crate::bucket::Bucket;
 
-/// The largest value that a histogram holds: one hour. Larger ones are recorded as this.
-pub const MAX_SAMPLE_NS: u64 = 3_600_000_000_000;
-/// The precision of every histogram.
-pub const SIGNIFICANT_DIGITS: u8 = 3;
-
-/// A histogram as `(nanoseconds, count)` pairs, in rising order of value.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// A histogram as `(nanoseconds, count)` pairs, in rising order of value. No count is 0.
+///
+/// `pairs` and `quantile` give values as they were put in. The other statistics, and the serialised
+/// form, go by HdrHistogram's buckets, so that a report agrees with its histogram log.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Samples(Vec<(u64, u64)>);
 
 impl Samples {
     /// Takes pairs in any order; a value may repeat.
     pub fn from_pairs(mut pairs: Vec<(u64, u64)>) -> Self {
         pairs.retain(|&(_, count)| count > 0);
-        // Stable, because that sort joins two sorted runs in linear time.
+        // A stable sort joins two sorted runs in linear time.
         pairs.sort_by_key(|&(value, _)| value);
         pairs.dedup_by(|next, kept| {
             let same = next.0 == kept.0;
@@ -29,21 +32,72 @@ impl Samples {
         Self(pairs)
     }
 
+    /// The same samples with one value for each bucket, as they are after being stored.
+    pub fn rounded(&self) -> Self {
+        let round = |&(nanos, count): &_| (Bucket::of(nanos).value(), count);
+        Self::from_pairs(self.0.iter().map(round).collect())
+    }
+
     /// The `(nanoseconds, count)` pairs.
     pub fn pairs(&self) -> &[(u64, u64)] {
         &self.0
     }
 
+    /// The pairs, with each value moved to the middle of its bucket.
+    pub fn bucket_middles(&self) -> impl Iterator<Item = (u64, u64)> {
+        (self.0.iter()).map(|&(nanos, count)| (Bucket::of(nanos).middle(), count))
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// How many samples there are.
     pub fn count(&self) -> u64 {
-        self.0
-            .iter()
-            .fold(0, |sum, pair| sum.saturating_add(pair.1))
+        saturating_sum(self.0.iter().map(|pair| pair.1))
+    }
+
+    /// How many samples lie in buckets wholly above `nanos`.
+    pub fn count_over(&self, nanos: u64) -> u64 {
+        let is_over = |pair: &&(u64, u64)| Bucket::of(pair.0).lowest > nanos;
+        saturating_sum(self.0.iter().filter(is_over).map(|pair| pair.1))
+    }
+
+    /// The bottom of the lowest bucket.
+    pub fn min(&self) -> Option<f64> {
+        Some(Bucket::of(self.0.first()?.0).lowest as f64)
+    }
+
+    /// The top of the highest bucket.
+    pub fn max(&self) -> Option<f64> {
+        Some(Bucket::of(self.0.last()?.0).highest() as f64)
+    }
+
+    /// The mean, in nanoseconds.
+    pub fn mean(&self) -> Option<f64> {
+        (!self.is_empty()).then(|| self.total_ns() / self.count() as f64)
+    }
+
+    /// The sum of all samples.
+    pub fn total_ns(&self) -> f64 {
+        let product = |(nanos, count)| nanos as f64 * count as f64;
+        self.bucket_middles().map(product).sum()
     }
 
     /// The least value, in nanoseconds, that `quantile` of the samples do not exceed.
     pub fn quantile(&self, quantile: f64) -> Option<u64> {
-        let rank = ((quantile * self.count() as f64).ceil() as u64).max(1);
+        self.at_rank((quantile * self.count() as f64).ceil() as u64)
+    }
+
+    /// The top of the bucket that holds the sample of the nearest rank, as HdrHistogram for C and
+    /// for Python reports it. `percent` is from 0 to 100.
+    pub fn percentile(&self, percent: f64) -> Option<f64> {
+        let rank = (percent * self.count() as f64 / 100.0 + 0.5) as u64;
+        Some(Bucket::of(self.at_rank(rank)?).highest() as f64)
+    }
+
+    fn at_rank(&self, rank: u64) -> Option<u64> {
         let mut seen = 0_u64;
         let reached = self.0.iter().find(|pair| {
             seen = seen.saturating_add(pair.1);
@@ -57,35 +111,143 @@ impl Samples {
         self.add(other.0.iter().copied());
     }
 
+    /// Adds pairs whose values rise strictly.
     pub(crate) fn add(&mut self, pairs: impl Iterator<Item = (u64, u64)>) {
-        self.0.extend(pairs);
-        *self = Self::from_pairs(std::mem::take(&mut self.0));
-    }
-}
-
-/// Histograms and counters by name, for one stretch of time.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Measurements {
-    /// Only metrics that have samples.
-    pub metrics: BTreeMap<String, Samples>,
-    /// What each counter gained.
-    pub counters: BTreeMap<String, u64>,
-}
-
-impl Measurements {
-    /// Adds everything in `other`.
-    pub fn merge(&mut self, other: &Self) {
-        for (name, samples) in &other.metrics {
-            self.metrics.entry(name.clone()).or_default().merge(samples);
-        }
-        for (name, &gain) in &other.counters {
-            let total = self.counters.entry(name.clone()).or_default();
-            *total = total.saturating_add(gain);
+        // A long run has met nearly every value already, so most sums need no new room.
+        let mut new = self.update_counts(pairs, u64::saturating_add);
+        if !new.is_empty() {
+            self.0.reserve_exact(new.len());
+            self.0.append(&mut new);
+            self.0.sort_by_key(|pair| pair.0);
         }
     }
 
-    /// A counter's value; 0 when it is absent.
-    pub fn counter(&self, name: &str) -> u64 {
-        self.counters.get(name).copied().unwrap_or(0)
+    /// Removes samples that were merged in before.
+    pub fn subtract(&mut self, other: &Self) {
+        self.update_counts(other.0.iter().copied(), u64::saturating_sub);
+        self.0.retain(|pair| pair.1 > 0);
+    }
+
+    /// Updates the count of each value that is here already, and returns the other pairs.
+    fn update_counts(
+        &mut self,
+        pairs: impl Iterator<Item = (u64, u64)>,
+        update: impl Fn(u64, u64) -> u64,
+    ) -> Vec<(u64, u64)> {
+        let (mut own_pairs, mut absent) = (self.0.iter_mut().peekable(), Vec::new());
+        for (value, count) in pairs {
+            while own_pairs.next_if(|own| own.0 < value).is_some() {}
+            match own_pairs.next_if(|own| own.0 == value) {
+                Some(own) => own.1 = update(own.1, count),
+                None => absent.push((value, count)),
+            }
+        }
+        absent
+    }
+
+    /// One LEB128 number for each bucket: the step from the last bucket, times four, plus a count
+    /// of 1 to 3. A larger count follows as a number of its own. Most buckets take one byte.
+    fn pack(&self) -> std::io::Result<Vec<u8>> {
+        let (mut bytes, mut next) = (Vec::new(), 0);
+        for (nanos, count) in self.rounded().0 {
+            let index = Bucket::of(nanos).index();
+            let inline = if count < 4 { count } else { 0 };
+            leb128::write::unsigned(&mut bytes, (index - next) << 2 | inline)?;
+            if inline == 0 {
+                leb128::write::unsigned(&mut bytes, count)?;
+            }
+            next = index + 1;
+        }
+        Ok(bytes)
+    }
+
+    fn unpack(mut bytes: &[u8]) -> Option<Self> {
+        let (mut pairs, mut next) = (Vec::new(), 0);
+        while !bytes.is_empty() {
+            let number = leb128::read::unsigned(&mut bytes).ok()?;
+            let bucket = Bucket::from_index(next + (number >> 2))?;
+            let count = match number & 3 {
+                0 => leb128::read::unsigned(&mut bytes).ok().filter(|&n| n > 0)?,
+                inline => inline,
+            };
+            pairs.push((bucket.value(), count));
+            next = bucket.index() + 1;
+        }
+        Some(Self(pairs))
+    }
+}
+
+/// A sum that cannot overflow, for counts that come from a server or a file.
+pub fn saturating_sum(counts: impl IntoIterator<Item = u64>) -> u64 {
+    counts.into_iter().fold(0, u64::saturating_add)
+}
+
+impl Serialize for Samples {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64.encode(self.pack().map_err(serde::ser::Error::custom)?))
+    }
+}
+
+impl<'de> Deserialize<'de> for Samples {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = BASE64.decode(String::deserialize(deserializer)?).ok();
+        let unpacked = bytes.as_deref().and_then(Self::unpack);
+        unpacked.ok_or_else(|| de::Error::custom("a histogram is malformed"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hdrhistogram::Histogram;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::bucket::{MAX_SAMPLE_NS, SIGNIFICANT_DIGITS};
+
+    fn pairs() -> impl Strategy<Value = Vec<(u64, u64)>> {
+        let nanos = (0..=MAX_SAMPLE_NS, 0..42_u32).prop_map(|(nanos, shift)| nanos >> shift);
+        vec((nanos, 1..300_u64), 1..60)
+    }
+
+    fn of(pairs: &[(u64, u64)]) -> Samples {
+        Samples::from_pairs(pairs.to_vec()).rounded()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn agrees_with_hdrhistogram(pairs in pairs(), percent in 1.0..100.0_f64) {
+            let mut theirs = Histogram::<u64>::new_with_max(MAX_SAMPLE_NS, SIGNIFICANT_DIGITS)?;
+            for &(nanos, count) in &pairs {
+                theirs.record_n(nanos, count)?;
+            }
+            let ours = of(&pairs);
+            prop_assert_eq!(ours.count(), theirs.len());
+            prop_assert_eq!(ours.min(), Some(theirs.min() as f64));
+            prop_assert_eq!(ours.max(), Some(theirs.max() as f64));
+            prop_assert!((ours.mean().unwrap() - theirs.mean()).abs() <= theirs.mean() * 1e-9);
+            // That crate rounds a rank up; half a sample less makes it the nearest.
+            let quantile = percent / 100.0 - 0.5 / theirs.len() as f64;
+            let expected = theirs.value_at_quantile(quantile.max(1e-12)) as f64;
+            prop_assert_eq!(ours.percentile(percent), Some(expected));
+        }
+
+        #[test]
+        fn adds_subtracts_and_packs_without_loss(first in pairs(), second in pairs()) {
+            let mut both = of(&first);
+            both.merge(&of(&second));
+            prop_assert_eq!(&both, &of(&[first.clone(), second.clone()].concat()));
+            prop_assert_eq!(Samples::unpack(&both.pack()?), Some(both.clone()));
+            both.subtract(&of(&first));
+            prop_assert_eq!(both, of(&second));
+        }
+
+        #[test]
+        fn unpacks_any_bytes_within_range(bytes in vec(any::<u8>(), 0..40)) {
+            let max = Samples::unpack(&bytes).and_then(|unpacked| unpacked.max());
+            prop_assert!(max.unwrap_or(0.0) < MAX_SAMPLE_NS as f64 * 1.001);
+        }
     }
 }

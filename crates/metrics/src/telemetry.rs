@@ -4,7 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{MAX_NAMES, MAX_SAMPLE_NS, Measurements, ProcessUsage, Samples};
+use crate::bucket::MAX_SAMPLE_NS;
+use crate::interval::ProcessUsage;
+use crate::measurements::Measurements;
+use crate::names::{TICK, TICK_OVERRUNS, TICKS};
+use crate::recorder::MAX_NAMES;
+use crate::samples::Samples;
+
+pub use {TelemetryError as RecordError, TelemetryRecord as Record}; // RENAME
 
 /// The version of the record that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -20,7 +27,7 @@ const NANOS_PER_MILLI: f64 = 1e6;
 
 /// What a server measured since its last record to the same subscriber.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Record {
+pub struct TelemetryRecord {
     /// The samples, and what the counters gained.
     pub measurements: Measurements,
     /// The time that the server has for one tick.
@@ -33,7 +40,7 @@ pub struct Record {
 
 /// Why a record was not read.
 #[derive(Debug, thiserror::Error)]
-pub enum RecordError {
+pub enum TelemetryError {
     /// It is not JSON of the documented shape.
     #[error("the telemetry record is malformed: {0}")]
     Malformed(#[from] serde_json::Error),
@@ -43,33 +50,33 @@ pub enum RecordError {
     /// It is over a limit.
     #[error("a telemetry record holds at most {MAX_RECORD_BYTES} bytes and {MAX_NAMES} names")]
     TooLarge,
-    /// A name could not stand in a threshold or a histogram log.
+    /// A name could not be used in a threshold or a histogram log.
     #[error("the telemetry name {0:?} must be 1 to {MAX_NAME_BYTES} letters, digits, _ - or .")]
     Name(String),
     /// A figure is out of range.
-    #[error("telemetry for `{name}` holds {value}, where {expected} must stand")]
+    #[error("telemetry for `{name}` holds {value}, but must be {expected}")]
     Value {
         /// The metric, counter or field.
         name: String,
-        /// What stood there.
+        /// The value that was given.
         value: f64,
-        /// What may stand there.
+        /// A description of the values that are allowed.
         expected: &'static str,
     },
 }
 
 #[derive(Deserialize)]
-struct Version {
+struct FormatField {
     format: u32,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Wire {
+#[derive(Default, Serialize, Deserialize)]
+struct JsonRecord {
     format: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     tick_budget_ms: Option<f64>,
     #[serde(default)]
-    metrics: BTreeMap<String, Vec<Entry>>,
+    metrics: BTreeMap<String, Vec<JsonSample>>,
     #[serde(default)]
     counters: BTreeMap<String, serde_json::Number>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -83,72 +90,66 @@ struct Wire {
     untagged,
     expecting = "a sample must be milliseconds or [milliseconds, count]"
 )]
-enum Entry {
+enum JsonSample {
     Repeated(f64, serde_json::Number),
     One(f64),
 }
 
-impl Record {
+impl TelemetryRecord {
     /// The record as one line of JSON.
     pub fn to_json(&self) -> String {
-        let entries = |samples: &Samples| {
-            let pairs = samples.pairs().iter();
-            pairs
-                .map(|&(nanos, count)| Entry::Repeated(millis(nanos), count.into()))
-                .collect()
-        };
         let Measurements { metrics, counters } = &self.measurements;
-        let mut wire = Wire {
+        let mut raw = JsonRecord {
             format: FORMAT,
             tick_budget_ms: self.tick_budget_ns.map(millis),
-            metrics: (metrics
-                .iter()
-                .map(|(name, samples)| (name.clone(), entries(samples))))
-            .collect(),
-            counters: (counters
-                .iter()
-                .map(|(name, &gain)| (name.clone(), gain.into())))
-            .collect(),
             process: self.process,
             flushed: self.flushed,
+            ..JsonRecord::default()
         };
-        if counters.contains_key("ticks") {
-            // Whoever counts ticks counts overruns too: the reader must not estimate them.
-            wire.counters
-                .entry("tick_overruns".into())
-                .or_insert(0.into());
+        let entry =
+            |&(nanos, count): &(u64, u64)| JsonSample::Repeated(millis(nanos), count.into());
+        for (name, samples) in metrics {
+            let entries = samples.pairs().iter().map(entry).collect();
+            raw.metrics.insert(name.clone(), entries);
         }
-        serde_json::to_string(&wire).expect("string keys and plain numbers always serialise")
+        if counters.contains_key(TICKS) {
+            // Overruns are counted along with ticks, so the reader must not estimate them.
+            raw.counters.insert(TICK_OVERRUNS.into(), 0.into());
+        }
+        for (name, &gain) in counters {
+            raw.counters.insert(name.clone(), gain.into());
+        }
+        serde_json::to_string(&raw).expect("string keys and plain numbers always serialise")
     }
 
     /// Reads a record from any server. Where it gives `tick` but not the counters `ticks` and
     /// `tick_overruns`, they follow from the samples and the budget.
     ///
     /// # Errors
-    /// Names what is wrong with it.
-    pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self, RecordError> {
-        let wire = parse(json.as_ref())?;
-        let budget = wire.tick_budget_ms.map(|ms| nanos("tick_budget_ms", ms));
+    /// The record is malformed, too large, or of another format.
+    pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self, TelemetryError> {
+        let raw = parse(json.as_ref())?;
+        let budget = raw.tick_budget_ms.map(|ms| nanos("tick_budget_ms", ms));
         let mut record = Self {
             measurements: Measurements::default(),
             tick_budget_ns: budget.transpose()?.filter(|&nanos| nanos > 0),
-            process: wire.process,
-            flushed: wire.flushed,
+            process: raw.process,
+            flushed: raw.flushed,
         };
-        if let Some(usage) = wire.process {
+        if let Some(usage) = raw.process {
             at_least_zero("cpu_s", usage.cpu_s)?;
         }
-        for (name, entries) in wire.metrics {
+        for (name, entries) in raw.metrics {
             let pairs = entries.iter().map(|entry| match entry {
-                Entry::One(ms) => Ok((nanos(&name, *ms)?, 1)),
-                Entry::Repeated(ms, times) => Ok((nanos(&name, *ms)?, count(&name, times)?)),
+                JsonSample::One(ms) => Ok((nanos(&name, *ms)?, 1)),
+                JsonSample::Repeated(ms, times) => Ok((nanos(&name, *ms)?, count(&name, times)?)),
             });
-            let samples = Samples::from_pairs(pairs.collect::<Result<_, RecordError>>()?);
+            let samples = Samples::from_pairs(pairs.collect::<Result<_, TelemetryError>>()?);
             if samples.count() > 0 {
                 record.measurements.metrics.insert(name, samples);
             }
         }
-        for (name, gain) in wire.counters {
+        for (name, gain) in raw.counters {
             let gain = count(&name, &gain)?;
             record.measurements.counters.insert(name, gain);
         }
@@ -158,68 +159,72 @@ impl Record {
 
     fn count_ticks(&mut self) {
         let Measurements { metrics, counters } = &mut self.measurements;
-        let Some(ticks) = metrics.get("tick") else {
+        let Some(ticks) = metrics.get(TICK) else {
             return;
         };
-        counters.entry("ticks".into()).or_insert(ticks.count());
+        counters.entry(TICKS.into()).or_insert(ticks.count());
         if let Some(budget) = self.tick_budget_ns {
             let over = ticks.pairs().iter().filter(|pair| pair.0 > budget);
             let overruns = over.map(|pair| pair.1).sum();
-            counters.entry("tick_overruns".into()).or_insert(overruns);
+            counters.entry(TICK_OVERRUNS.into()).or_insert(overruns);
         }
     }
 }
 
-/// Whether `name` can stand in a threshold and in a histogram log.
+/// Whether `name` can be used in a threshold and in a histogram log.
 fn is_valid_name(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
     (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(allowed)
 }
 
-fn parse(json: &[u8]) -> Result<Wire, RecordError> {
+fn parse(json: &[u8]) -> Result<JsonRecord, TelemetryError> {
     if json.len() > MAX_RECORD_BYTES {
-        return Err(RecordError::TooLarge);
+        return Err(TelemetryError::TooLarge);
     }
-    // First, because a later format need not have this one's shape.
-    let Version { format } = serde_json::from_slice(json)?;
+    // The version is read first, because a later format need not have this one's shape.
+    let FormatField { format } = serde_json::from_slice(json)?;
     if format != FORMAT {
-        return Err(RecordError::Format(format));
+        return Err(TelemetryError::Format(format));
     }
-    let wire: Wire = serde_json::from_slice(json)?;
-    if wire.metrics.len().max(wire.counters.len()) > MAX_NAMES {
-        return Err(RecordError::TooLarge);
+    let raw: JsonRecord = serde_json::from_slice(json)?;
+    if raw.metrics.len().max(raw.counters.len()) > MAX_NAMES {
+        return Err(TelemetryError::TooLarge);
     }
-    let mut names = wire.metrics.keys().chain(wire.counters.keys());
+    let mut names = raw.metrics.keys().chain(raw.counters.keys());
     if let Some(name) = names.find(|name| !is_valid_name(name)) {
-        return Err(RecordError::Name(
-            name.chars().take(MAX_NAME_BYTES).collect(),
-        ));
+        let shown = name.chars().take(MAX_NAME_BYTES).collect();
+        return Err(TelemetryError::Name(shown));
     }
-    Ok(wire)
+    Ok(raw)
 }
 
 fn millis(nanos: u64) -> f64 {
     nanos as f64 / NANOS_PER_MILLI
 }
 
-fn nanos(name: &str, millis: f64) -> Result<u64, RecordError> {
+fn nanos(name: &str, millis: f64) -> Result<u64, TelemetryError> {
     at_least_zero(name, millis)?;
     Ok(((millis * NANOS_PER_MILLI).round() as u64).min(MAX_SAMPLE_NS))
 }
 
-fn at_least_zero(name: &str, value: f64) -> Result<(), RecordError> {
+fn at_least_zero(name: &str, value: f64) -> Result<(), TelemetryError> {
     require(value >= 0.0, name, value, "a time of 0 or more")
 }
 
-fn count(name: &str, number: &serde_json::Number) -> Result<u64, RecordError> {
+fn count(name: &str, number: &serde_json::Number) -> Result<u64, TelemetryError> {
     let value = number.as_f64().unwrap_or(f64::NAN);
     let whole = value.fract() == 0.0 && (0.0..=MAX_COUNT).contains(&value);
     require(whole, name, value, "a whole number from 0 to 10^12")?;
     Ok(value as u64)
 }
 
-fn require(holds: bool, name: &str, value: f64, expected: &'static str) -> Result<(), RecordError> {
-    let error = || RecordError::Value {
+fn require(
+    holds: bool,
+    name: &str,
+    value: f64,
+    expected: &'static str,
+) -> Result<(), TelemetryError> {
+    let error = || TelemetryError::Value {
         name: name.into(),
         value,
         expected,
@@ -237,7 +242,7 @@ mod tests {
     fn reads_format_1_as_another_language_writes_it() {
         let json = r#"{"format":1,"tick_budget_ms":50,"later":[],"counters":{"kills":2.0},
             "metrics":{"tick":[1.5,60,[2,3]],"rewind":[]}}"#;
-        let record = Record::from_json(json).unwrap();
+        let record = TelemetryRecord::from_json(json).unwrap();
         let measured = &record.measurements;
         assert_eq!(
             measured.metrics["tick"].pairs(),
@@ -268,7 +273,7 @@ mod tests {
                 "a whole number",
             ),
         ] {
-            let error = Record::from_json(json).unwrap_err().to_string();
+            let error = TelemetryRecord::from_json(json).unwrap_err().to_string();
             assert!(error.contains(expected), "{json}: {error}");
         }
     }
@@ -276,10 +281,10 @@ mod tests {
     proptest! {
         #[test]
         fn keeps_every_nanosecond(pairs in prop::collection::vec((0..=MAX_SAMPLE_NS, 1..1000_u64), 1..50)) {
-            let mut record = Record { tick_budget_ns: Some(16_666_667), flushed: true, ..Record::default() };
+            let mut record = TelemetryRecord { tick_budget_ns: Some(16_666_667), flushed: true, ..TelemetryRecord::default() };
             record.measurements.metrics.insert("rewind".into(), Samples::from_pairs(pairs));
             record.measurements.counters.insert("kills".into(), 3);
-            prop_assert_eq!(Record::from_json(record.to_json()).unwrap(), record);
+            prop_assert_eq!(TelemetryRecord::from_json(record.to_json()).unwrap(), record);
         }
     }
 }

@@ -3,22 +3,22 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::folder::FORMAT;
-use crate::info::Shard;
-use crate::threshold::ThresholdError;
+use crate::format::printable;
+use crate::info::ShardInfo;
+use crate::layout::FORMAT;
 
 /// A failure to write, read or merge results.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum ReportError {
     /// A threshold is malformed, or names something unknown.
     #[error(transparent)]
     Threshold(#[from] ThresholdError),
-    /// The driver declares a name that stands for the server's ticks.
+    /// The driver declares a name that is reserved for the server's ticks.
     #[error("the driver records `{0}`, which is the server's name for its ticks: choose another")]
-    UsurpedName(String),
+    ReservedName(String),
     /// The folder holds a file that a run would write.
     #[error("{0} already exists, and results are never overwritten: choose another --out")]
-    Occupied(PathBuf),
+    AlreadyExists(PathBuf),
     /// The folder's run has not ended, and its files must not be replaced under it.
     #[error("the run in {0} is still going: give --out to see its results so far")]
     InProgress(PathBuf),
@@ -33,7 +33,7 @@ pub enum Error {
     NotARun(PathBuf, String),
     /// The folder comes from a later release.
     #[error("{0} has format {1}, and this release reads up to {FORMAT}: upgrade lagswarm")]
-    Newer(PathBuf, u64),
+    NewerFormat(PathBuf, u64),
     /// Some of a run's shards were not given.
     #[error("{0} missing: `lagswarm report` needs every shard's folder, or --partial")]
     MissingShards(String),
@@ -41,26 +41,26 @@ pub enum Error {
     #[error("{shard} is repeated: in {first} and in {second}")]
     RepeatedShard {
         /// Which shard.
-        shard: Shard,
+        shard: ShardInfo,
         /// The first folder that holds it.
         first: PathBuf,
-        /// The second.
+        /// The second folder that holds it.
         second: PathBuf,
     },
     /// A folder belongs to another run than the rest.
     #[error("{foreign} is not a shard of the same run as {reference}: {difference}")]
     ForeignShard {
-        /// The odd one out.
+        /// The folder that differs.
         foreign: PathBuf,
-        /// One of the rest.
+        /// One of the other folders.
         reference: PathBuf,
-        /// What gives it away.
+        /// The first difference that was found.
         difference: String,
     },
 }
 
-impl Error {
-    /// 3 when results are unwritable or a shard is missing; 2, bad input, otherwise.
+impl ReportError {
+    /// Returns 3 when results cannot be written or a shard is missing, and 2 for bad input.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Write(..) | Self::MissingShards(_) => 3,
@@ -75,4 +75,14 @@ impl Error {
     pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Read(path.into(), cause)
     }
+}
+
+/// A threshold that cannot be used, and why.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{}`: {}", printable(text), printable(problem))]
+pub struct ThresholdError {
+    /// The threshold as written.
+    pub text: String,
+    /// What is wrong with it, and what may have been meant.
+    pub problem: String,
 }

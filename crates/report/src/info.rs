@@ -5,21 +5,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::naming::plain_name;
-use crate::threshold::{Threshold, ThresholdError};
-
-/// Metrics of the swarm and its links, as opposed to what a player feels.
-pub(crate) const NOT_LATENCIES: [&str; 6] = [
-    "generator_lag",
-    "link_delay",
-    "clock_error",
-    "login_time",
-    "connect_time",
-    "join_time",
-];
-/// These come first, in this order; a driver's own follow.
-const FIRST_LATENCIES: [&str; 3] = ["rtt", "input_latency", "shot_latency"];
-
 /// A run's description, which is stored with its results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunInfo {
@@ -30,7 +15,7 @@ pub struct RunInfo {
     /// Whether it ran on a virtual clock.
     pub is_virtual: bool,
     /// Which part of a larger run this is.
-    pub shard: Option<Shard>,
+    pub shard: Option<ShardInfo>,
     /// The time of day at which it began.
     pub started_unix_ms: u64,
     /// Whether that time was agreed beforehand, and so is the same in every shard.
@@ -61,48 +46,16 @@ pub struct RunInfo {
     pub lag_limits: LagLimits,
 }
 
-impl RunInfo {
-    /// Checks a threshold's form, and its names against this run's.
-    ///
-    /// # Errors
-    /// Says in one line what is wrong, and what may have been meant.
-    pub fn check_threshold(&self, text: &str) -> Result<(), ThresholdError> {
-        Threshold::parse(text, self).map(drop)
-    }
-
-    /// The declared metrics that tell what a player feels, the most telling first.
-    pub fn latencies(&self) -> Vec<&str> {
-        self.rank_latencies(self.metrics.iter().map(String::as_str))
-    }
-
-    pub(crate) fn rank_latencies<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-        let mut names: Vec<_> = names.filter(|name| !NOT_LATENCIES.contains(name)).collect();
-        names.sort_by_key(|&name| {
-            let first = FIRST_LATENCIES.iter().position(|first| *first == name);
-            let declared = self
-                .metrics
-                .iter()
-                .position(|known| plain_name(known) == plain_name(name));
-            (
-                name == "snapshot_gap",
-                first.unwrap_or(usize::MAX),
-                declared.unwrap_or(usize::MAX),
-            )
-        });
-        names
-    }
-}
-
 /// One process of several that share a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
-    /// From 0.
+pub struct ShardInfo {
+    /// Its index, counted from 0.
     pub index: u32,
-    /// How many there are.
+    /// How many shards the run has.
     pub count: u32,
 }
 
-impl fmt::Display for Shard {
+impl fmt::Display for ShardInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "shard {}/{}", self.index, self.count)
     }

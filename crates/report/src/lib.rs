@@ -1,10 +1,13 @@
 //! A lagswarm run's files: write, read, merge, judge and render.
 //!
+//! Data flows one way: `store` → `analysis` → `threshold` → `verdict` → `report` → `render` and
+//! `html` → `output`.
+//!
 //! This crate is internal: its items serve the `lagswarm` program and may change in any release.
-//! The files that it writes are the promise.
+//! The files that it writes stay compatible.
 //!
 //! ```
-//! use lagswarm_report::{Ending, Flow, Recording, RunInfo, StoredRun, Verdict};
+//! use lagswarm_report::{RunEnd, RunControl, RunWriter, RunInfo, StoredRun, RunOutcome};
 //! use lagswarm_metrics::Interval;
 //! use lagswarm_base::time::Time;
 //!
@@ -14,42 +17,52 @@
 //!     ..RunInfo::default()
 //! };
 //! let runs = tempfile::tempdir()?;
-//! let mut recording = Recording::create_under(runs.path(), info)?;
+//! let mut writer = RunWriter::create_under(runs.path(), info)?;
 //!
 //! let mut second = Interval { end: Time::from_micros(1_000_000), ..Interval::default() };
 //! second.profiles.entry("lan".into()).or_default().counters.insert("bots_joined".into(), 1);
-//! assert_eq!(recording.append(&second), Flow::Continue);
+//! assert_eq!(writer.append(&second), RunControl::Continue);
 //!
-//! let report = recording.finish(Ending::Completed);
-//! assert_eq!(report.verdict(), Verdict::Failed);
+//! let report = writer.finish(RunEnd::Completed);
+//! assert_eq!(report.verdict(), RunOutcome::Failed);
 //! let again = StoredRun::open(&[report.dir().into()], false)?.load()?;
 //! assert_eq!(again.summary_json(), report.summary_json());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod analysis;
+mod builder;
 mod compare;
-mod distribution;
 mod error;
-mod folder;
+pub mod format;
 mod html;
 mod info;
+mod latencies;
+mod layout;
 mod naming;
+mod output;
 mod render;
 mod report;
-mod slice;
-mod tally;
+mod store;
 #[cfg(test)]
 mod testing;
 mod threshold;
+mod time_range;
 mod verdict;
 
-pub use compare::Comparison;
-pub use error::Error;
-pub use folder::{Flow, Recording, StoredRun, replace_file};
+pub use compare::comparison::RunComparison;
+pub use error::{ReportError, ThresholdError};
 pub use html::capacity_page;
-pub use info::{LagLimits, ProfileInfo, RunInfo, Shard};
-pub use render::format;
+pub use info::{LagLimits, ProfileInfo, RunInfo, ShardInfo};
+pub use output::rendered::replace_file;
+pub use output::stored_run::StoredRun;
+pub use output::writer::{RunControl, RunWriter};
 pub use report::Report;
-pub use threshold::{Judged, Span, ThresholdError};
-pub use verdict::{Blame, Ending, Reason, Verdict};
+pub use store::run_end::RunEnd;
+pub use threshold::monitor::ThresholdResult;
+pub use time_range::TimeRange;
+pub use verdict::outcome::{FailureSource, Reason, RunOutcome};
+
+pub use {FailureSource as Blame, ReportError as Error, RunComparison as Comparison}; // RENAME
+pub use {RunControl as Flow, RunEnd as Ending, RunOutcome as Verdict}; // RENAME
+pub use {RunWriter as Recording, ShardInfo as Shard}; // RENAME

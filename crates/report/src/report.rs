@@ -2,72 +2,59 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::analysis::{Analysis, Gallery, Timeline, Totals};
-use crate::info::{NOT_LATENCIES, RunInfo};
-use crate::render;
-use crate::tally::Tally;
-use crate::threshold::{Judged, Selector, Watch};
-use crate::verdict::{Ending, Judgement, Reason, Verdict};
+use lagswarm_metrics::{Measurements, Samples};
+
+use crate::analysis::shots::SampledShots;
+use crate::analysis::time_series::TimeSeries;
+use crate::analysis::totals::RunTotals;
+use crate::info::RunInfo;
+use crate::latencies::rank;
+use crate::threshold::monitor::ThresholdResult;
+use crate::threshold::scope::ScopedQuantity;
+use crate::verdict::assessment::Assessment;
+use crate::verdict::outcome::{Reason, RunOutcome};
 
 /// Everything that is known of one run.
 #[derive(Clone, Debug)]
 pub struct Report {
     pub(crate) info: RunInfo,
-    pub(crate) totals: Totals,
-    pub(crate) timeline: Timeline,
-    pub(crate) gallery: Gallery,
-    pub(crate) thresholds: Vec<Judged>,
-    pub(crate) judgement: Judgement,
+    pub(crate) totals: RunTotals,
+    pub(crate) time_series: TimeSeries,
+    pub(crate) shots: SampledShots,
+    pub(crate) thresholds: Vec<ThresholdResult>,
+    pub(crate) assessment: Assessment,
     pub(crate) dir: PathBuf,
     /// Whether `report.html` and the rest were written.
     pub(crate) is_rendered: bool,
 }
 
 impl Report {
-    pub(crate) fn new(analysis: Analysis, endings: &[Ending], dir: &Path) -> Self {
-        let Analysis {
-            info,
-            mut totals,
-            timeline,
-            gallery,
-            watches,
-        } = analysis;
-        totals.close();
-        let thresholds: Vec<_> = watches.into_iter().map(Watch::finish).collect();
-        Self {
-            judgement: Judgement::of(&info, &totals, &thresholds, endings),
-            info,
-            totals,
-            timeline,
-            gallery,
-            thresholds,
-            dir: dir.into(),
-            is_rendered: false,
-        }
-    }
-
     /// How the run went.
-    pub fn verdict(&self) -> Verdict {
-        self.judgement.verdict()
+    pub fn verdict(&self) -> RunOutcome {
+        self.assessment.verdict()
     }
 
     /// What the program should exit with.
     pub fn exit_code(&self) -> u8 {
-        self.judgement.exit_code()
+        self.assessment.exit_code()
     }
 
-    /// Why it did not pass, the weightiest reason first.
+    /// Why the run did not pass, the most serious reason first.
     pub fn reasons(&self) -> &[Reason] {
-        &self.judgement.reasons
+        &self.assessment.reasons
+    }
+
+    pub(crate) fn reason_texts(&self) -> impl Iterator<Item = &str> {
+        self.reasons().iter().map(|reason| reason.text.as_str())
     }
 
     /// What the user should know, though it does not change the verdict.
     pub(crate) fn warnings(&self) -> &[String] {
-        &self.judgement.warnings
+        &self.assessment.warnings
     }
 
     /// Each threshold's outcome, in the order given.
-    pub fn thresholds(&self) -> &[Judged] {
+    pub fn thresholds(&self) -> &[ThresholdResult] {
         &self.thresholds
     }
 
@@ -80,73 +67,43 @@ impl Report {
     /// whole run: milliseconds, a count, a count a second or a fraction of 1. `None` when the
     /// name is unknown or has no data.
     pub fn value(&self, quantity: &str) -> Option<f64> {
-        Selector::parse_total(quantity, &self.info)
-            .ok()?
-            .total(&self.totals)
+        let selector = ScopedQuantity::parse_total(quantity, &self.info).ok()?;
+        selector.total(&self.totals)
     }
 
-    /// The summary for a terminal, ending with the verdict and the run's folder.
-    pub fn terminal(&self, colour: bool) -> String {
-        render::terminal::summary(self, colour)
-    }
-
-    /// The text of `summary.json`.
-    pub fn summary_json(&self) -> String {
-        render::summary::json(self)
+    /// A metric over the whole run, if it has samples.
+    pub(crate) fn metric(&self, name: &str) -> Option<&Samples> {
+        self.totals.overall.metric(name)
     }
 
     /// The profiles that measured anything, in the scenario's order.
-    pub(crate) fn profiles(&self) -> Vec<(&str, &Tally)> {
-        let profiles = self.totals.tallies.profiles.iter();
-        let mut profiles: Vec<_> = profiles
-            .map(|(name, tally)| (name.as_str(), tally))
-            .collect();
-        let listed = |name| {
-            self.info
-                .profiles
-                .iter()
-                .position(|profile| profile.name == name)
-        };
-        profiles.sort_by_key(|profile| listed(profile.0).unwrap_or(usize::MAX));
+    pub(crate) fn profiles(&self) -> Vec<(&str, &Measurements)> {
+        let profiles = self.totals.by_source.profiles.iter();
+        let mut profiles: Vec<_> = profiles.map(|(name, own)| (name.as_str(), own)).collect();
+        let listed = || self.info.profiles.iter().map(|profile| &*profile.name);
+        profiles.sort_by_key(|profile| rank(listed(), profile.0));
         profiles
     }
 
-    /// The bots' metrics that have samples and tell what a player feels, the most telling first.
-    pub(crate) fn latencies(&self) -> Vec<&str> {
-        let measured = |name: &&str| {
-            let mut profiles = self.totals.tallies.profiles.values();
-            profiles.any(|tally| tally.metric(name).is_some())
-        };
-        let names = self
-            .totals
-            .overall
-            .metrics
-            .keys()
-            .map(String::as_str)
-            .filter(measured);
-        self.info.rank_latencies(names)
+    /// The profiles, if there are several. The rows of a single one would repeat the totals.
+    pub(crate) fn profile_rows(&self) -> Vec<(&str, &Measurements)> {
+        Some(self.profiles())
+            .filter(|all| all.len() > 1)
+            .unwrap_or_default()
     }
 
-    /// Those of [`NOT_LATENCIES`] that have samples.
-    pub(crate) fn swarm_metrics(&self) -> impl Iterator<Item = &str> {
-        NOT_LATENCIES
-            .into_iter()
-            .filter(|name| self.is_telling(name))
+    /// The latencies that bots measured, the most important first.
+    pub(crate) fn latencies(&self) -> Vec<&str> {
+        let profiles = self.totals.by_source.profiles.values();
+        let of_bots = |name: &&str| profiles.clone().any(|own| own.metric(name).is_some());
+        let names = self.totals.overall.metrics.keys().map(String::as_str);
+        self.info.rank_latencies(names.filter(of_bots))
     }
 
     /// Whether a metric has samples worth showing. On a virtual clock nothing is ever late, and
     /// a row of zeros would pass for a finding.
-    pub(crate) fn is_telling(&self, metric: &str) -> bool {
-        let max = self
-            .totals
-            .overall
-            .metric(metric)
-            .and_then(|samples| samples.max());
+    pub(crate) fn is_worth_showing(&self, metric: &str) -> bool {
+        let max = self.metric(metric).and_then(Samples::max);
         max.is_some_and(|max| max > 0.0 || !self.info.is_virtual)
-    }
-
-    pub(crate) fn stage_name(&self, index: usize) -> String {
-        let name = self.info.stages.get(index).cloned();
-        name.unwrap_or_else(|| format!("stage {}", index.saturating_add(1)))
     }
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{Interval, Measurements, Phase, Samples};
+use lagswarm_metrics::{Interval, Measurements, RunPhase, Samples};
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::analysis::Analysis;
-use crate::slice::Intake;
-use crate::{Ending, ProfileInfo, Recording, Report, RunInfo};
+use crate::builder::ReportBuilder;
+use crate::store::converter::IntervalConverter;
+use crate::{ProfileInfo, Report, RunEnd, RunInfo, RunWriter};
 
 /// Stands in the place of a profile, for what the server reports.
 pub(crate) const SERVER: &str = "";
@@ -97,19 +97,19 @@ impl Second {
         self
     }
 
-    pub(crate) fn during(self, phase: Phase) -> Self {
+    pub(crate) fn during(self, phase: RunPhase) -> Self {
         self.with(|interval| interval.phase = phase)
     }
 }
 
 /// Judges a run without a folder.
 pub(crate) fn judge(info: RunInfo, seconds: impl IntoIterator<Item = Second>) -> Report {
-    let mut intake = Intake::new(&info);
-    let mut analysis = Analysis::new(info).unwrap();
+    let mut converter = IntervalConverter::new(&info);
+    let mut builder = ReportBuilder::new(info).unwrap();
     for second in seconds {
-        analysis.add(&mut intake.slice(&second.0));
+        builder.add(&mut converter.convert(&second.0));
     }
-    Report::new(analysis, &[], Path::new("run"))
+    builder.finish(&[], Path::new("run"))
 }
 
 /// Writes a run's folder, all but its end.
@@ -117,12 +117,12 @@ pub(crate) fn begin(
     dir: &Path,
     info: RunInfo,
     seconds: impl IntoIterator<Item = Second>,
-) -> Recording {
-    let mut recording = Recording::create(dir, info).unwrap();
+) -> RunWriter {
+    let mut writer = RunWriter::create(dir, info).unwrap();
     for second in seconds {
-        let _ = recording.append(&second.0);
+        let _ = writer.append(&second.0);
     }
-    recording
+    writer
 }
 
 pub(crate) fn record(
@@ -130,7 +130,7 @@ pub(crate) fn record(
     info: RunInfo,
     seconds: impl IntoIterator<Item = Second>,
 ) -> Report {
-    begin(dir, info, seconds).finish(Ending::Completed)
+    begin(dir, info, seconds).finish(RunEnd::Completed)
 }
 
 pub(crate) fn summary(report: &Report) -> serde_json::Value {

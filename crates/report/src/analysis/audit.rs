@@ -1,15 +1,19 @@
 //! The hit audit: what became of each shot.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use lagswarm_metrics::catalogue::member_of;
+use lagswarm_metrics::names::{
+    BY_WEAPON, HITS_BEHIND_COVER, SHOTS_ANSWERED, SHOTS_CONFIRMED, SHOTS_DENIED,
+    SHOTS_DENIED_MISMATCH, SHOTS_FIRED, SHOTS_IN_FLIGHT, SHOTS_LOST, SHOTS_NO_CLAIM,
+    SHOTS_SEEN_HIT, SHOTS_UNSEEN_HIT,
+};
+use lagswarm_metrics::{Measurements, saturating_sum};
 use serde::Serialize;
-
-use crate::distribution::sum;
-use crate::tally::{Tally, member_of};
 
 /// The shots of one profile, one weapon, both or neither.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub(crate) struct Audit {
+pub(crate) struct AuditCounts {
     pub(crate) fired: u64,
     pub(crate) answered: u64,
     pub(crate) no_claim: u64,
@@ -24,49 +28,44 @@ pub(crate) struct Audit {
     pub(crate) mismatch_rate: Option<f64>,
 }
 
-impl Audit {
-    pub(crate) fn of(tally: &Tally, weapon: Option<&str>) -> Self {
-        let prefix = weapon.map_or(String::new(), |weapon| format!("weapon.{weapon}."));
-        let count = |name: &str| tally.counter(&format!("{prefix}{name}"));
-        let seen_hit = count("shots_seen_hit");
+impl AuditCounts {
+    pub(crate) fn of(measured: &Measurements, weapon: Option<&str>) -> Self {
+        let prefix = weapon.map_or(String::new(), |weapon| format!("{BY_WEAPON}.{weapon}."));
+        let count = |name: &str| measured.total(&format!("{prefix}{name}"));
+        let seen_hit = count(SHOTS_SEEN_HIT);
         let share = |name| (seen_hit > 0).then(|| count(name) as f64 / seen_hit as f64);
-        let denied = tally.family(&format!("{prefix}shots_denied"));
+        let denied = measured
+            .family(&format!("{prefix}{SHOTS_DENIED}"))
+            .into_iter();
         Self {
-            fired: count("shots_fired"),
-            answered: count("shots_answered"),
-            no_claim: count("shots_no_claim"),
-            lost: count("shots_lost"),
-            in_flight: count("shots_in_flight"),
+            fired: count(SHOTS_FIRED),
+            answered: count(SHOTS_ANSWERED),
+            no_claim: count(SHOTS_NO_CLAIM),
+            lost: count(SHOTS_LOST),
+            in_flight: count(SHOTS_IN_FLIGHT),
             seen_hit,
-            confirmed: count("shots_confirmed"),
-            denied: denied
-                .iter()
-                .map(|&(cause, count)| (cause.into(), count))
-                .collect(),
-            unseen_hit: count("shots_unseen_hit"),
-            behind_cover: count("hits_behind_cover"),
-            hit_agreement: share("shots_confirmed"),
-            mismatch_rate: share("shots_denied.mismatch"),
+            confirmed: count(SHOTS_CONFIRMED),
+            denied: denied.map(|(cause, shots)| (cause.into(), shots)).collect(),
+            unseen_hit: count(SHOTS_UNSEEN_HIT),
+            behind_cover: count(HITS_BEHIND_COVER),
+            hit_agreement: share(SHOTS_CONFIRMED),
+            mismatch_rate: share(SHOTS_DENIED_MISMATCH),
         }
     }
 
     /// An audit for each weapon that was fired.
-    pub(crate) fn by_weapon(tally: &Tally) -> BTreeMap<&str, Self> {
-        let names = tally
-            .counters
-            .keys()
-            .filter_map(|name| member_of("weapon", name));
-        let weapons: BTreeSet<_> = names
-            .filter_map(|n| n.strip_suffix(".shots_fired"))
-            .collect();
-        weapons
-            .into_iter()
-            .map(|weapon| (weapon, Self::of(tally, Some(weapon))))
-            .collect()
+    pub(crate) fn by_weapon(measured: &Measurements) -> BTreeMap<&str, Self> {
+        let audit = |name| {
+            let name = member_of(BY_WEAPON, name)?.strip_suffix(SHOTS_FIRED)?;
+            let weapon = name.strip_suffix('.')?;
+            Some((weapon, Self::of(measured, Some(weapon))))
+        };
+        let names = measured.counters.keys().map(String::as_str);
+        names.filter_map(audit).collect()
     }
 
-    /// The shots whose fate is known. In a run that reached its end, that is all of them.
+    /// The shots whose result is known. In a run that reached its end, that is all of them.
     pub(crate) fn accounted(&self) -> u64 {
-        sum([self.answered, self.no_claim, self.lost, self.in_flight])
+        saturating_sum([self.answered, self.no_claim, self.lost, self.in_flight])
     }
 }

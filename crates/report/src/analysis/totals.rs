@@ -2,23 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use lagswarm_metrics::{Phase, ProcessUsage};
+use lagswarm_metrics::names::{GENERATOR_LAG, TICK_OVERRUNS, TICKS};
+use lagswarm_metrics::{Measurements, ProcessUsage, RunPhase, Samples};
 use serde::Serialize;
 
-use crate::distribution::Distribution;
-use crate::slice::Slice;
-use crate::tally::{Tallies, Tally};
+use crate::store::interval::{MeasurementsBySource, StoredInterval};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Totals {
+pub(crate) struct RunTotals {
     /// Counters of the whole run; metrics without the ramp.
-    pub(crate) tallies: Tallies,
-    /// The same all in one, once closed.
-    pub(crate) overall: Tally,
+    pub(crate) by_source: MeasurementsBySource,
+    /// The sum over all profiles and the server. It is empty until `close`.
+    pub(crate) overall: Measurements,
     /// Counters of the measured time alone, for rates.
-    pub(crate) measured_counters: Tallies,
-    /// `generator_lag` in the ramp, which bears on the metrics of joining.
-    pub(crate) ramp_lag: Distribution,
+    pub(crate) measured_counters: MeasurementsBySource,
+    /// `generator_lag` in the ramp, which inflates the login, connect and join times.
+    pub(crate) ramp_lag: Samples,
     pub(crate) measured_us: u64,
     pub(crate) elapsed_us: u64,
     /// Bots in the game, summed over the seconds of measured time.
@@ -32,24 +31,27 @@ pub(crate) struct Totals {
     /// The first explanation given for each counter.
     pub(crate) causes: BTreeMap<String, String>,
     /// Empty for a run of one stage.
-    pub(crate) stages: Vec<Stage>,
+    pub(crate) stages: Vec<StageTotals>,
     /// The last stage's histograms. Earlier stages keep only their figures.
-    open_stage: Tally,
+    open_stage: Measurements,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Stage {
-    pub(crate) index: usize,
-    pub(crate) start_us: u64,
-    pub(crate) end_us: u64,
+/// One stage, as `summary.json` gives it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct StageTotals {
+    #[serde(skip)]
+    index: usize,
+    pub(crate) name: String,
+    pub(crate) start_s: f64,
+    pub(crate) end_s: f64,
     pub(crate) peak_bots: u32,
-    pub(crate) metrics: BTreeMap<String, Figures>,
+    pub(crate) metrics: BTreeMap<String, MetricSummary>,
     pub(crate) counters: BTreeMap<String, u64>,
 }
 
 /// A metric in milliseconds. Without samples, every figure is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub(crate) struct Figures {
+pub(crate) struct MetricSummary {
     pub(crate) count: u64,
     pub(crate) min: Option<f64>,
     pub(crate) mean: Option<f64>,
@@ -61,8 +63,8 @@ pub(crate) struct Figures {
     pub(crate) max: Option<f64>,
 }
 
-impl Figures {
-    fn of(samples: &Distribution) -> Self {
+impl MetricSummary {
+    fn of(samples: &Samples) -> Self {
         let millis = |nanos: Option<f64>| nanos.map(|nanos| nanos / 1e6);
         Self {
             count: samples.count(),
@@ -76,110 +78,114 @@ impl Figures {
         }
     }
 
-    pub(crate) fn of_each(tally: &Tally) -> BTreeMap<String, Self> {
-        let metrics = tally.metrics.iter();
-        metrics
-            .map(|(name, samples)| (name.clone(), Self::of(samples)))
-            .collect()
+    pub(crate) fn of_each(measured: &Measurements) -> BTreeMap<String, Self> {
+        let summarise = |(name, samples): (&String, _)| (name.clone(), Self::of(samples));
+        measured.metrics.iter().map(summarise).collect()
     }
 }
 
-impl Totals {
-    pub(super) fn add(&mut self, slice: &Slice) {
-        if slice.phase == Phase::Ramp {
-            let mut counted = slice.tallies.clone();
-            for tally in counted.iter_mut() {
-                if let Some(lag) = tally.metric("generator_lag") {
-                    self.ramp_lag.add(lag);
+impl RunTotals {
+    pub(crate) fn add(&mut self, interval: &StoredInterval) {
+        if interval.phase == RunPhase::Ramp {
+            let mut counted = interval.by_source.clone();
+            for measured in counted.iter_mut() {
+                if let Some(lag) = measured.metric(GENERATOR_LAG) {
+                    self.ramp_lag.merge(lag);
                 }
-                tally.metrics.retain(|name, _| slice.measures(name));
+                measured.metrics.retain(|name, _| interval.measures(name));
             }
-            self.tallies.join(&counted, Tally::add);
+            self.by_source.join(&counted, Measurements::merge);
         } else {
-            self.tallies.join(&slice.tallies, Tally::add);
+            self.by_source
+                .join(&interval.by_source, Measurements::merge);
         }
-        if slice.phase == Phase::Measured {
-            self.add_measured(slice);
+        if interval.phase == RunPhase::Measured {
+            self.add_measured(interval);
         }
-        self.elapsed_us = self.elapsed_us.max(slice.end_us);
-        self.tick_budget_ns = slice.tick_budget_ns.or(self.tick_budget_ns);
-        self.swarm_process = slice.swarm_process.or(self.swarm_process);
-        self.server_process = slice.server_process.or(self.server_process);
-        for (counter, cause) in &slice.causes {
-            self.causes
-                .entry(counter.clone())
-                .or_insert_with(|| cause.clone());
+        self.elapsed_us = self.elapsed_us.max(interval.end_us);
+        self.tick_budget_ns = interval.tick_budget_ns.or(self.tick_budget_ns);
+        self.swarm_process = interval.swarm_process.or(self.swarm_process);
+        self.server_process = interval.server_process.or(self.server_process);
+        for (counter, cause) in &interval.causes {
+            self.causes.entry(counter.clone()).or_insert(cause.clone());
         }
     }
 
-    fn add_measured(&mut self, slice: &Slice) {
+    fn add_measured(&mut self, interval: &StoredInterval) {
         self.measured_counters
-            .join(&slice.tallies, Tally::add_counters);
-        self.measured_us = self.measured_us.saturating_add(slice.length_us());
-        self.bot_seconds += f64::from(slice.bots) * slice.length_us() as f64 / 1e6;
-        self.silence_us = match slice.tallies.server {
+            .join(&interval.by_source, Measurements::merge_counters);
+        self.measured_us = self.measured_us.saturating_add(interval.length_us());
+        self.bot_seconds += f64::from(interval.bots) * interval.length_us() as f64 / 1e6;
+        self.silence_us = match interval.by_source.server {
             Some(_) => 0,
-            None => self.silence_us.saturating_add(slice.length_us()),
+            None => self.silence_us.saturating_add(interval.length_us()),
         };
         self.longest_silence_us = self.longest_silence_us.max(self.silence_us);
     }
 
-    /// `overall` is what counts of the slice, all in one.
-    pub(super) fn add_to_stage(&mut self, slice: &Slice, overall: &Tally) {
-        if self
-            .stages
-            .last()
-            .is_none_or(|last| last.index < slice.stage)
-        {
+    /// `overall` is the sum of the interval's measurements that count toward the results.
+    pub(crate) fn add_to_stage(
+        &mut self,
+        interval: &StoredInterval,
+        overall: &Measurements,
+        names: &[String],
+    ) {
+        let (index, range) = (interval.stage, interval.time_range());
+        if self.stages.last().is_none_or(|last| last.index < index) {
             self.close_stage();
-            self.stages.push(Stage {
-                index: slice.stage,
-                start_us: slice.start_us,
-                ..Stage::default()
+            let unnamed = || format!("stage {}", index.saturating_add(1));
+            self.stages.push(StageTotals {
+                index,
+                name: names.get(index).cloned().unwrap_or_else(unnamed),
+                start_s: range.from_s,
+                ..StageTotals::default()
             });
         }
-        self.open_stage.add(overall);
-        if let Some(stage) = self
-            .stages
-            .last_mut()
-            .filter(|_| slice.phase != Phase::Drain)
+        self.open_stage.merge(overall);
+        if interval.phase != RunPhase::Drain
+            && let Some(stage) = self.stages.last_mut()
         {
-            stage.end_us = slice.end_us;
-            stage.peak_bots = stage.peak_bots.max(slice.bots);
+            stage.end_s = range.to_s;
+            stage.peak_bots = stage.peak_bots.max(interval.bots);
         }
     }
 
-    /// To be called after the last slice.
+    /// Call this after the last interval.
     pub(crate) fn close(&mut self) {
         self.close_stage();
-        self.overall = self.tallies.overall();
+        self.overall = self.by_source.overall();
     }
 
     fn close_stage(&mut self) {
-        let tally = std::mem::take(&mut self.open_stage);
+        let measured = std::mem::take(&mut self.open_stage);
         if let Some(stage) = self.stages.last_mut() {
-            stage.metrics = Figures::of_each(&tally);
-            stage.counters = tally.counters;
+            stage.metrics = MetricSummary::of_each(&measured);
+            stage.counters = measured.counters;
         }
     }
 
     pub(crate) fn has_telemetry(&self) -> bool {
-        self.tallies.server.is_some()
+        self.by_source.server.is_some()
     }
 
     pub(crate) fn counter(&self, name: &str) -> u64 {
-        self.overall.counter(name)
+        self.overall.total(name)
     }
 
-    /// `None` when the server did not tell of its ticks or their budget.
+    /// A percentile of a metric over the whole run, in nanoseconds.
+    pub(crate) fn percentile(&self, metric: &str, percent: f64) -> Option<f64> {
+        self.overall.metric(metric)?.percentile(percent)
+    }
+
+    /// Returns `None` when the server did not report its ticks or their budget.
     pub(crate) fn overrun_rate(&self) -> Option<f64> {
-        self.share("tick_overruns", "ticks")
-            .filter(|_| self.tallies.tells("tick_overruns"))
+        self.share(TICK_OVERRUNS, TICKS)
+            .filter(|_| self.by_source.is_reported(TICK_OVERRUNS))
     }
 
     /// A counter's gain for each bot and second of the measured time.
     pub(crate) fn per_bot_second(&self, counter: &str) -> Option<f64> {
-        let gain = self.measured_counters.overall().counter(counter);
+        let gain = self.measured_counters.overall().total(counter);
         (self.bot_seconds > 0.0).then(|| gain as f64 / self.bot_seconds)
     }
 

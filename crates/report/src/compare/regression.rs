@@ -1,24 +1,27 @@
 //! A change that the user will not accept: `tick.p99 +10%`, `rtt.p50 +5ms`, `hit_agreement -1%`.
 
+use crate::error::ThresholdError;
 use crate::report::Report;
-use crate::threshold::{Selector, ThresholdError, Unit, parse_limit};
+use crate::threshold::condition::parse_limit;
+use crate::threshold::quantity::Unit;
+use crate::threshold::scope::ScopedQuantity;
 
 const FORM: &str = "name a figure and the change that should fail, as in `tick.p99 +10%`, `rtt.p50 +5ms` or `hit_agreement -1%`";
 /// Keeps a change of exactly the amount allowed from failing by the rounding of the two figures.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
 #[derive(Clone, Debug)]
-pub(super) struct Regression {
-    pub(super) text: String,
-    pub(super) unit: Unit,
+pub(crate) struct Regression {
+    pub(crate) text: String,
+    pub(crate) unit: Unit,
     /// Before and after.
-    pub(super) values: [Option<f64>; 2],
+    pub(crate) values: [Option<f64>; 2],
     /// False also when either run has no data.
-    pub(super) passed: bool,
+    pub(crate) passed: bool,
 }
 
 impl Regression {
-    pub(super) fn judge(text: &str, runs: &[Report; 2]) -> Result<Self, ThresholdError> {
+    pub(crate) fn judge(text: &str, runs: &[Report; 2]) -> Result<Self, ThresholdError> {
         Self::read(text.trim(), runs).map_err(|problem| ThresholdError {
             text: text.into(),
             problem,
@@ -27,29 +30,24 @@ impl Regression {
 
     fn read(text: &str, runs: &[Report; 2]) -> Result<Self, String> {
         let (at, sign) = text.rmatch_indices(['+', '-']).next().ok_or(FORM)?;
-        let (figure, amount) = (
-            text[..at].trim_end_matches(['<', '>', ' ']),
-            text[at + 1..].trim(),
-        );
+        let figure = text[..at].trim_end_matches(['<', '>', ' ']);
+        let amount = text[at + 1..].trim();
         if figure.is_empty() || !amount.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
             return Err(FORM.into());
         }
         // A name that only one of the runs knows has no data in the other.
         let [before, after] = runs
             .each_ref()
-            .map(|run| Selector::parse_total(figure, &run.info));
+            .map(|run| ScopedQuantity::parse_total(figure, &run.info));
         let unit = before.as_ref().or(after.as_ref())?.quantity.unit();
-        let total = |selector: Result<Selector, _>, run: &Report| selector.ok()?.total(&run.totals);
+        let total =
+            |selector: Result<ScopedQuantity, _>, run: &Report| selector.ok()?.total(&run.totals);
         let values = [total(before, &runs[0]), total(after, &runs[1])];
         // A share's percent is its own unit, so there it means percentage points.
         let is_relative = amount.ends_with('%') && unit != Unit::Fraction;
         let amount = parse_limit(amount, if is_relative { Unit::Fraction } else { unit })?;
         let passed = values[0].zip(values[1]).is_some_and(|(before, after)| {
-            let worsening = if sign == "+" {
-                after - before
-            } else {
-                before - after
-            };
+            let worsening = (after - before) * if sign == "+" { 1.0 } else { -1.0 };
             let allowed = if is_relative { amount * before } else { amount };
             worsening <= allowed + before.max(after) * ROUNDING
         });

@@ -1,4 +1,4 @@
-use super::Comparison;
+use super::comparison::RunComparison;
 use crate::testing::{assert_has, info, judge, second};
 use crate::{Report, RunInfo, ThresholdError};
 
@@ -13,8 +13,8 @@ fn run(rtt_ms: f64, confirmed: u64, scenario: &str) -> Report {
     judge(info, [second.count("4g", "shots_confirmed", confirmed)])
 }
 
-fn compare(fail_on: &str) -> Result<Comparison, ThresholdError> {
-    Comparison::new(run(50.0, 90, ""), run(60.0, 88, ""), &[fail_on.into()])
+fn compare(fail_on: &str) -> Result<RunComparison, ThresholdError> {
+    RunComparison::new(run(50.0, 90, ""), run(60.0, 88, ""), &[fail_on.into()])
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn exactly_the_change_allowed_passes_however_small() {
     for before in 900_000..900_020 {
         for (fall, code) in [(1, 0), (2, 1)] {
             let fail_on = ["hit_agreement -0.0001%".into()];
-            let comparison = Comparison::new(run(before), run(before - fall), &fail_on);
+            let comparison = RunComparison::new(run(before), run(before - fall), &fail_on);
             assert_eq!(comparison.unwrap().exit_code(), code, "{before}");
         }
     }
@@ -72,14 +72,14 @@ fn an_invalid_run_proves_no_absence_of_regression() {
             .sample("4g", "rtt", 1.0, 1)
             .sample("4g", "generator_lag", 99.0, 1)],
     );
-    let comparison = Comparison::new(run(50.0, 90, ""), late, &["rtt.p99 +10%".into()]);
+    let comparison = RunComparison::new(run(50.0, 90, ""), late, &["rtt.p99 +10%".into()]);
     assert_eq!(comparison.unwrap().exit_code(), 3);
 }
 
 #[test]
 fn differing_settings_are_named() {
     let text = |before, after| {
-        Comparison::new(run(1.0, 1, before), run(1.0, 1, after), &[])
+        RunComparison::new(run(1.0, 1, before), run(1.0, 1, after), &[])
             .unwrap()
             .terminal(false)
     };

@@ -1,19 +1,20 @@
 //! The hit audit: whether the server agreed with what shooters saw.
 
+use lagswarm_metrics::names::SHOTS_DENIED;
 use maud::{Markup, html};
 use plotters::style::RGBColor;
 
-use super::chart::{self, ALARM, GREY, ORANGE, PINK, TEAL, VIOLET, ink};
-use super::parts::{Bar, Section, bars, folded, table};
-use crate::analysis::Audit;
+use super::chart::{self, GREY, ORANGE, PINK, RED, TEAL, VIOLET, colour};
+use super::parts::{Bar, Section, bars, collapsed, table};
+use crate::analysis::audit::AuditCounts;
+use crate::format::{count, percent, printable};
 use crate::render::audit::{accounting, audit_table, denial_table};
-use crate::render::format::{count, percent, printable};
 use crate::report::Report;
 
 const CAUSES: [(&str, RGBColor, &str); 5] = [
     (
         "mismatch",
-        ALARM,
+        RED,
         "the server traced the shot and did not find the victim and box that the shooter saw",
     ),
     (
@@ -40,10 +41,7 @@ const CAUSES: [(&str, RGBColor, &str); 5] = [
 
 /// What a cause of denial means, if it is one of the common ones.
 pub(super) fn meaning(cause: &str) -> Option<&'static str> {
-    CAUSES
-        .iter()
-        .find(|known| known.0 == cause)
-        .map(|known| known.2)
+    Some(CAUSES.iter().find(|known| known.0 == cause)?.2)
 }
 
 pub(super) fn section(report: &Report) -> Option<Section> {
@@ -54,23 +52,14 @@ pub(super) fn section(report: &Report) -> Option<Section> {
         table.header[0].clear();
     }
     let overall = &report.totals.overall;
-    let causes =
-        overall
-            .family("shots_denied")
-            .into_iter()
-            .enumerate()
-            .map(|(index, (cause, _))| {
-                let known = CAUSES.iter().find(|known| known.0 == cause);
-                (
-                    cause.to_owned(),
-                    known.map_or(ink(CAUSES.len() + index), |known| known.1),
-                )
-            });
-    let causes: Vec<_> = causes.collect();
-    let by_profile = report
-        .profiles()
-        .into_iter()
-        .map(|(name, tally)| (name, Audit::of(tally, None)));
+    let mut causes = Vec::new();
+    for (index, (cause, _)) in overall.family(SHOTS_DENIED).into_iter().enumerate() {
+        let known = CAUSES.iter().find(|known| known.0 == cause);
+        let colour = known.map_or(colour(CAUSES.len() + index), |known| known.1);
+        causes.push((cause.to_owned(), colour));
+    }
+    let profiles = report.profiles().into_iter();
+    let by_profile = profiles.map(|(name, measured)| (name, AuditCounts::of(measured, None)));
     let body = html! {
         p.note {
             "Of the shots that hit on the shooter's screen, how many the server confirmed. "
@@ -79,39 +68,31 @@ pub(super) fn section(report: &Report) -> Option<Section> {
         }
         .pair {
             (outcomes("By profile", by_profile, &causes))
-            (outcomes("By weapon", Audit::by_weapon(overall), &causes))
+            (outcomes("By weapon", AuditCounts::by_weapon(overall), &causes))
         }
         dl { @for (cause, _) in &causes { @if let Some(meaning) = meaning(cause) {
             div { dt { code { (cause) } } dd { (meaning) } }
         } } }
         (table(&brief))
         @for line in accounting(report) { p { (printable(&line)) } }
-        @if full.rows.len() > brief.rows.len() { (folded("Each weapon on each profile", table(&full))) }
-        @if !causes.is_empty() { (folded("Denied hits by cause", table(&denial_table(report, true)))) }
+        @if full.rows.len() > brief.rows.len() { (collapsed("Each weapon on each profile", table(&full))) }
+        @if !causes.is_empty() { (collapsed("Denied hits by cause", table(&denial_table(report, true)))) }
     };
-    Some(Section {
-        title: "Hit audit",
-        body,
-    })
+    Some(("Hit audit", body))
 }
 
 fn outcomes<'a>(
     caption: &str,
-    audits: impl IntoIterator<Item = (&'a str, Audit)>,
+    audits: impl IntoIterator<Item = (&'a str, AuditCounts)>,
     causes: &[(String, RGBColor)],
 ) -> Markup {
     let legend = [&[("confirmed".to_owned(), TEAL)], causes].concat();
-    let bar = |(name, audit): (&str, Audit)| {
-        let denied = causes
-            .iter()
-            .map(|cause| audit.denied.get(&cause.0).copied().unwrap_or(0));
-        let parts = [audit.confirmed].into_iter().chain(denied).zip(&legend);
-        let parts = parts.map(|(shots, (what, ink))| {
-            (
-                shots as f64 / audit.seen_hit as f64,
-                *ink,
-                format!("{what}: {}", count(shots)),
-            )
+    let bar = |(name, audit): (&str, AuditCounts)| {
+        let denied = |cause: &(String, _)| audit.denied.get(&cause.0).copied().unwrap_or(0);
+        let shots = std::iter::once(audit.confirmed).chain(causes.iter().map(denied));
+        let parts = shots.zip(&legend).map(|(shots, (what, colour))| {
+            let share = shots as f64 / audit.seen_hit as f64;
+            (share, *colour, format!("{what}: {}", count(shots)))
         });
         Some(Bar {
             name: name.into(),

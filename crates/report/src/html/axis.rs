@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
-use crate::render::format::{round_number, round_time};
+use crate::format::{round_number, round_time};
 
 /// Values that span more than this factor get a logarithmic axis.
 const WIDE_SPREAD: f64 = 25.0;
@@ -30,12 +30,12 @@ impl Axis {
         Self::stepped(step * (most / step).ceil(), step, label)
     }
 
-    /// Like [`linear`](Self::linear), for things that come whole.
+    /// Like [`linear`](Self::linear), for whole numbers.
     pub(super) fn counting(most: f64) -> Self {
         Self::linear(most.max(3.9), round_number)
     }
 
-    /// A run's clock.
+    /// An axis for the time since the run began.
     pub(super) fn seconds(end: f64, labels: usize) -> Self {
         let end = end.max(1.0);
         let least = end / labels as f64;
@@ -82,12 +82,9 @@ impl Axis {
         let (low, high) = (least.max(1.0) / 1.15, most.max(least).max(1.0) * 1.15);
         let powers = low.log10().floor() as i32..=high.log10().ceil() as i32;
         let within = |digits: &[f64]| -> Vec<f64> {
-            let values = powers
-                .clone()
-                .flat_map(|power| digits.iter().map(move |digit| digit * 10_f64.powi(power)));
-            values
-                .filter(|value| (low..=high).contains(value))
-                .collect()
+            let scale = |power| digits.iter().map(move |digit| digit * 10_f64.powi(power));
+            let values = powers.clone().flat_map(scale);
+            values.filter(|at| (low..=high).contains(at)).collect()
         };
         let step = round_step((high - low) / 5.0);
         let even: Vec<_> = ((low / step).ceil() as u32..=(high / step) as u32)
@@ -99,10 +96,7 @@ impl Axis {
             within(&[1.0, 3.0]),
             within(&[1.0]),
         ];
-        let values = match choices
-            .into_iter()
-            .find(|values| values.len() <= MAX_LABELS)
-        {
+        let values = match choices.into_iter().find(|all| all.len() <= MAX_LABELS) {
             _ if high / low < 4.0 => even,
             Some(values) => values,
             None => within(&[1.0]).into_iter().step_by(2).collect(),
@@ -111,10 +105,7 @@ impl Axis {
             low,
             high,
             is_logarithmic: true,
-            labels: values
-                .into_iter()
-                .map(|value| (value, round_time(value)))
-                .collect(),
+            labels: values.into_iter().map(|at| (at, round_time(at))).collect(),
         }
     }
 
@@ -134,7 +125,7 @@ impl Axis {
         }
     }
 
-    /// The same grid lines, without words.
+    /// The same grid lines, without labels.
     pub(super) fn unlabelled(mut self) -> Self {
         self.labels.iter_mut().for_each(|label| label.1.clear());
         self
@@ -148,7 +139,7 @@ impl Axis {
         self
     }
 
-    pub(super) fn has_words(&self) -> bool {
+    pub(super) fn has_labels(&self) -> bool {
         self.labels.iter().any(|label| !label.1.is_empty())
     }
 
@@ -181,16 +172,10 @@ impl Ranged for Axis {
     }
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        let wanted = if hint.weight().allow_light_points() {
-            0
-        } else {
-            usize::MAX
-        };
-        self.labels
-            .iter()
-            .map(|label| label.0)
-            .take(wanted)
-            .collect()
+        match hint.weight().allow_light_points() {
+            true => Vec::new(),
+            false => self.labels.iter().map(|label| label.0).collect(),
+        }
     }
 
     fn range(&self) -> Range<f64> {

@@ -2,14 +2,15 @@
 
 use maud::{Markup, PreEscaped, html};
 use plotters::coord::Shift;
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::axis::Axis;
-use crate::render::format::printable;
+use crate::format::printable;
 
 /// Plotters draws on whole pixels, so it is given several for each of the page's.
-pub(super) const FINENESS: u32 = 3;
+pub(super) const SUBPIXELS: u32 = 3;
 /// The width of a chart that takes half the page, or all of a phone.
 pub(super) const HALF_WIDTH: u32 = 520;
 pub(super) const FULL_WIDTH: u32 = 1080;
@@ -24,7 +25,7 @@ pub(super) const TEAL: RGBColor = RGBColor(0x14, 0xB8, 0xA6);
 pub(super) const VIOLET: RGBColor = RGBColor(0x9B, 0x6B, 0xF2);
 pub(super) const PINK: RGBColor = RGBColor(0xEC, 0x5F, 0xA3);
 pub(super) const GREY: RGBColor = RGBColor(0x8A, 0x94, 0xA6);
-pub(super) const ALARM: RGBColor = RGBColor(0xE5, 0x48, 0x4D);
+pub(super) const RED: RGBColor = RGBColor(0xE5, 0x48, 0x4D);
 const PALETTE: [RGBColor; 12] = [
     BLUE,
     ORANGE,
@@ -42,30 +43,30 @@ const PALETTE: [RGBColor; 12] = [
 /// More series than this could not be told apart.
 pub(super) const MAX_SERIES: usize = PALETTE.len();
 
-pub(super) type Point = (f64, f64);
+pub(super) type ChartPoint = (f64, f64);
 pub(super) type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-pub(super) type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+pub(super) type DrawResult = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
-pub(super) fn ink(index: usize) -> RGBColor {
+pub(super) fn colour(index: usize) -> RGBColor {
     PALETTE[index % PALETTE.len()]
 }
 
-pub(super) fn css(ink: RGBColor) -> String {
-    format!("#{:02x}{:02x}{:02x}", ink.0, ink.1, ink.2)
+pub(super) fn css(colour: RGBColor) -> String {
+    format!("#{:02x}{:02x}{:02x}", colour.0, colour.1, colour.2)
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Mark {
-    Line(Vec<Point>, RGBColor),
+    Line(Vec<ChartPoint>, RGBColor),
     /// A thinner, paler line: a median beside its p99.
-    Faint(Vec<Point>, RGBColor),
-    Dot(Point, RGBColor),
+    Faint(Vec<ChartPoint>, RGBColor),
+    Dot(ChartPoint, RGBColor),
     /// A closed outline, filled at this opacity.
-    Area(Vec<Point>, RGBColor, f64),
+    Area(Vec<ChartPoint>, RGBColor, f64),
     /// A dashed line, for a limit or a boundary.
-    Rule([Point; 2], RGBColor),
-    /// Words that hang from a point, to its right.
-    Note(Point, String),
+    Rule([ChartPoint; 2], RGBColor),
+    /// A label below and to the right of a point.
+    Note(ChartPoint, String),
 }
 
 #[derive(Clone, Debug)]
@@ -86,8 +87,17 @@ impl Chart {
         }
     }
 
-    pub(super) fn name(&mut self, name: impl Into<String>, ink: RGBColor) {
-        self.legend.push((name.into(), ink));
+    pub(super) fn add_lines(
+        &mut self,
+        lines: impl IntoIterator<Item = Vec<ChartPoint>>,
+        colour: RGBColor,
+    ) {
+        let marks = lines.into_iter().map(|line| Mark::Line(line, colour));
+        self.marks.extend(marks);
+    }
+
+    pub(super) fn name(&mut self, name: impl Into<String>, colour: RGBColor) {
+        self.legend.push((name.into(), colour));
     }
 
     /// The chart at half the page's width, under its caption and legend.
@@ -96,61 +106,53 @@ impl Chart {
     }
 
     pub(super) fn svg(&self, description: &str, width: u32, height: u32) -> Markup {
-        picture(description, (width, height), |canvas| self.draw(canvas))
+        draw_svg(description, (width, height), |canvas| self.draw(canvas))
     }
 
-    fn draw(&self, canvas: &Canvas<'_>) -> Drawn {
+    fn draw(&self, canvas: &Canvas<'_>) -> DrawResult {
         let mut chart = ChartBuilder::on(canvas)
-            .margin_top(9 * FINENESS)
-            .margin_right(28 * FINENESS)
-            .y_label_area_size(if self.y.has_words() { 70 } else { 28 } * FINENESS)
-            .x_label_area_size(if self.x.has_words() { 28 } else { 9 } * FINENESS)
+            .margin_top(9 * SUBPIXELS)
+            .margin_right(28 * SUBPIXELS)
+            .y_label_area_size(if self.y.has_labels() { 70 } else { 28 } * SUBPIXELS)
+            .x_label_area_size(if self.x.has_labels() { 28 } else { 9 } * SUBPIXELS)
             .build_cartesian_2d(self.x.clone(), self.y.clone())?;
-        let font = ("sans-serif", 15 * FINENESS).into_font().color(&TEXT);
+        let font = ("sans-serif", 15 * SUBPIXELS).into_font().color(&TEXT);
         chart
             .configure_mesh()
-            .bold_line_style(GRID.stroke_width(FINENESS))
+            .bold_line_style(GRID.stroke_width(SUBPIXELS))
             .axis_style(TRANSPARENT)
-            .set_all_tick_mark_size(4 * FINENESS)
+            .set_all_tick_mark_size(4 * SUBPIXELS)
             .label_style(font.clone())
             .draw()?;
         let plot = chart.plotting_area();
         for mark in &self.marks {
             match mark {
-                Mark::Line(points, ink) | Mark::Faint(points, ink) if points.len() == 1 => {
-                    plot.draw(&Circle::new(points[0], 2 * FINENESS, ink.filled()))?;
+                Mark::Line(points, colour) | Mark::Faint(points, colour) if points.len() == 1 => {
+                    plot.draw(&Circle::new(points[0], 2 * SUBPIXELS, colour.filled()))?;
                 }
-                Mark::Line(points, ink) => {
-                    plot.draw(&PathElement::new(
-                        points.clone(),
-                        ink.stroke_width(2 * FINENESS),
-                    ))?;
+                Mark::Line(points, colour) => {
+                    let style = colour.stroke_width(2 * SUBPIXELS);
+                    plot.draw(&PathElement::new(points.clone(), style))?;
                 }
-                Mark::Faint(points, ink) => {
-                    plot.draw(&PathElement::new(
-                        points.clone(),
-                        ink.mix(0.55).stroke_width(FINENESS),
-                    ))?;
+                Mark::Faint(points, colour) => {
+                    let style = colour.mix(0.55).stroke_width(SUBPIXELS);
+                    plot.draw(&PathElement::new(points.clone(), style))?;
                 }
-                Mark::Dot(at, ink) => plot.draw(&Circle::new(*at, 4 * FINENESS, ink.filled()))?,
-                Mark::Area(points, ink, opacity) => {
-                    plot.draw(&Polygon::new(points.clone(), ink.mix(*opacity)))?;
+                Mark::Dot(at, colour) => {
+                    plot.draw(&Circle::new(*at, 4 * SUBPIXELS, colour.filled()))?
                 }
-                Mark::Rule(ends, ink) => {
-                    let dash = 5 * FINENESS;
-                    plot.draw(&plotters::element::DashedPathElement::new(
-                        *ends,
-                        dash,
-                        dash,
-                        ink.stroke_width(FINENESS),
-                    ))?;
+                Mark::Area(points, colour, opacity) => {
+                    plot.draw(&Polygon::new(points.clone(), colour.mix(*opacity)))?;
+                }
+                Mark::Rule(ends, colour) => {
+                    let (dash, style) = (5 * SUBPIXELS, colour.stroke_width(SUBPIXELS));
+                    plot.draw(&DashedPathElement::new(*ends, dash, dash, style))?;
                 }
                 Mark::Note(at, text) => {
                     let font = font.pos(Pos::new(HPos::Left, VPos::Top));
-                    let inset = 4 * FINENESS as i32;
-                    plot.draw(
-                        &(EmptyElement::at(*at) + Text::new(printable(text), (inset, inset), font)),
-                    )?;
+                    let inset = 4 * SUBPIXELS as i32;
+                    let text = Text::new(printable(text), (inset, inset), font);
+                    plot.draw(&(EmptyElement::at(*at) + text))?;
                 }
             }
         }
@@ -159,13 +161,13 @@ impl Chart {
 }
 
 /// An SVG that stretches to the width it is given.
-pub(super) fn picture(
+pub(super) fn draw_svg(
     description: &str,
     (width, height): (u32, u32),
-    draw: impl FnOnce(&Canvas<'_>) -> Drawn,
+    draw: impl FnOnce(&Canvas<'_>) -> DrawResult,
 ) -> Markup {
     let mut svg = String::new();
-    let canvas = SVGBackend::with_string(&mut svg, (width * FINENESS, height * FINENESS))
+    let canvas = SVGBackend::with_string(&mut svg, (width * SUBPIXELS, height * SUBPIXELS))
         .into_drawing_area();
     let drawn = draw(&canvas).and_then(|()| canvas.present());
     drop(canvas);
@@ -184,8 +186,8 @@ pub(super) fn figure(caption: &str, entries: &[(String, RGBColor)], body: Markup
 pub(super) fn legend(entries: &[(String, RGBColor)]) -> Markup {
     html! {
         span.legend {
-            @for (name, ink) in entries {
-                span { i style={ "background:" (css(*ink)) } {} (printable(name)) }
+            @for (name, colour) in entries {
+                span { i style={ "background:" (css(*colour)) } {} (printable(name)) }
             }
         }
     }

@@ -3,25 +3,35 @@
 use maud::{Markup, html};
 
 use super::axis::Axis;
-use super::chart::{Chart, Mark, ink};
+use super::chart::{Chart, colour};
 use super::curves::{self, Layering};
-use super::parts::{self, Banner, Section, folded, table};
-use super::timeline::{heights, metric};
-use crate::compare::{Comparison, SIDES};
-use crate::render::format::printable;
+use super::parts::{self, Banner, collapsed, table};
+use super::time_series::{heights, metric};
+use crate::compare::comparison::{RunComparison, SIDES};
+use crate::format::printable;
+use crate::render::table::Tone;
+use crate::verdict::outcome::RunOutcome;
 
 const MAX_CHARTED: usize = 8;
 
-pub(crate) fn comparison_page(comparison: &Comparison) -> String {
+impl RunComparison {
+    /// The comparison as a page, with the two runs' curves overlaid.
+    pub fn page(&self) -> String {
+        comparison_page(self)
+    }
+}
+
+fn comparison_page(comparison: &RunComparison) -> String {
     let names = comparison.runs.each_ref().map(|run| run.info.name.as_str());
     let name = if names[0] == names[1] {
         names[0].into()
     } else {
         names.join(" and ")
     };
-    let (word, tone) = comparison.outcome();
+    let outcome = comparison.outcome();
+    let word = outcome.map_or("compared", RunOutcome::name);
     let banner = Banner {
-        tone,
+        tone: outcome.map_or(Tone::Plain, Tone::from),
         word,
         name: &name,
         line: "Before and after, side by side.".into(),
@@ -39,38 +49,20 @@ pub(crate) fn comparison_page(comparison: &Comparison) -> String {
     let figures = html! {
         (table(&comparison.metric_table()))
         (table(&comparison.count_table()))
-        (folded("By profile", table(&comparison.profile_table())))
+        (collapsed("By profile", table(&comparison.profile_table())))
     };
     let sections = [("Runs", runs), ("Curves", curves), ("Figures", figures)];
-    parts::page(
-        &format!("{name}: {word}"),
-        html! { (banner) },
-        sections.map(|(title, body)| Some(Section { title, body })),
-    )
+    parts::page(&format!("{name}: {word}"), html! { (banner) }, sections)
 }
 
-fn overlaid(comparison: &Comparison, name: &str) -> Markup {
-    let samples = comparison
-        .runs
-        .each_ref()
-        .map(|run| run.totals.overall.metric(name));
-    let series = curves::series(SIDES.into_iter().zip(samples));
-    let lines = comparison
-        .runs
-        .each_ref()
-        .map(|run| metric(run, name, |at| at.p99_ns));
-    let end_s = comparison
-        .runs
-        .iter()
-        .filter_map(|run| run.timeline.points.last());
-    let end_s = end_s.map(|last| last.span.to_s).fold(0.0, f64::max);
+fn overlaid(comparison: &RunComparison, name: &str) -> Markup {
+    let runs = comparison.runs.each_ref();
+    let series = curves::series(SIDES.into_iter().zip(runs.map(|run| run.metric(name))));
+    let lines = runs.map(|run| metric(run, name, |at| at.p99_ns));
+    let end_s = runs[0].time_series.end_s().max(runs[1].time_series.end_s());
     let mut over_time = Chart::new(Axis::seconds(end_s, 5), Axis::times(heights(&lines)));
-    for (index, pieces) in lines.into_iter().enumerate() {
-        over_time.marks.extend(
-            pieces
-                .into_iter()
-                .map(|piece| Mark::Line(piece, ink(index))),
-        );
+    for (index, segments) in lines.into_iter().enumerate() {
+        over_time.add_lines(segments, colour(index));
     }
     html! {
         h3 { code { (printable(name)) } }

@@ -1,32 +1,33 @@
 //! Histograms and percentile curves.
 
+use lagswarm_metrics::Samples;
 use plotters::style::RGBColor;
 
 use super::axis::Axis;
-use super::chart::{ALARM, Chart, MAX_SERIES, Mark, Point, ink};
-use crate::distribution::Distribution;
-use crate::render::format::{round_number, time};
+use super::chart::{Chart, ChartPoint, MAX_SERIES, Mark, RED, colour};
+use crate::format::{round_number, time};
+use crate::render::histogram::{log_bins, low_end};
 
 const BINS: usize = 72;
 const STEPS_PER_NINE: f64 = 24.0;
 const MAX_NINES: f64 = 4.0;
 
-pub(super) struct Series<'a> {
+pub(super) struct ChartSeries<'a> {
     pub(super) name: String,
-    pub(super) ink: RGBColor,
-    pub(super) samples: &'a Distribution,
+    pub(super) colour: RGBColor,
+    pub(super) samples: &'a Samples,
 }
 
 /// Gives each its colour by its place, whether or not those before it have samples.
 pub(super) fn series<'a>(
-    named: impl IntoIterator<Item = (impl Into<String>, Option<&'a Distribution>)>,
-) -> Vec<Series<'a>> {
+    named: impl IntoIterator<Item = (impl Into<String>, Option<&'a Samples>)>,
+) -> Vec<ChartSeries<'a>> {
     let named = named.into_iter().take(MAX_SERIES).enumerate();
     named
         .filter_map(|(index, (name, samples))| {
-            Some(Series {
+            Some(ChartSeries {
                 name: name.into(),
-                ink: ink(index),
+                colour: colour(index),
                 samples: samples?,
             })
         })
@@ -42,61 +43,44 @@ pub(super) enum Layering {
 }
 
 /// The share of samples in each step of a logarithmic scale.
-pub(super) fn histogram(series: &[Series<'_>], layering: Layering) -> Chart {
-    let least = series
-        .iter()
-        .filter_map(|one| one.samples.low_end())
-        .fold(f64::MAX, f64::min);
-    let most = series
-        .iter()
-        .filter_map(|one| one.samples.max())
-        .fold(0.0, f64::max);
+pub(super) fn histogram(series: &[ChartSeries<'_>], layering: Layering) -> Chart {
+    let all = || series.iter().map(|one| one.samples);
+    let least = all().filter_map(low_end).fold(f64::MAX, f64::min);
+    let most = all().filter_map(Samples::max).fold(0.0, f64::max);
     let x = Axis::log_times(least.clamp(most / 1e5, most), most);
-    let total: f64 = series.iter().map(|one| one.samples.count() as f64).sum();
+    let total: f64 = all().map(|samples| samples.count() as f64).sum();
     let mut floor = vec![0.0; BINS];
     let mut tallest = 0.0_f64;
     let mut marks = Vec::new();
     for one in series {
-        let weight = if layering == Layering::Stacked {
-            one.samples.count() as f64 / total
-        } else {
-            1.0
+        let (weight, opacity) = match layering {
+            Layering::Stacked => (one.samples.count() as f64 / total, 0.85),
+            Layering::Overlaid => (1.0, 0.5),
         };
-        let bins = one.samples.log_bins([x.low, x.high], BINS);
-        let top: Vec<_> = bins
-            .iter()
-            .zip(&floor)
-            .map(|(share, floor)| floor + 100.0 * share * weight)
-            .collect();
+        let mut top = log_bins(one.samples, [x.low, x.high], BINS);
+        for (bin, floor) in top.iter_mut().zip(&floor) {
+            *bin = floor + 100.0 * *bin * weight;
+        }
         tallest = top.iter().copied().fold(tallest, f64::max);
-        let outline = steps(&x, &top)
-            .into_iter()
-            .chain(steps(&x, &floor).into_iter().rev());
-        let opacity = if layering == Layering::Stacked {
-            0.85
-        } else {
-            0.5
-        };
-        marks.push(Mark::Area(outline.collect(), one.ink, opacity));
+        let mut outline = steps(&x, &top);
+        outline.extend(steps(&x, &floor).into_iter().rev());
+        marks.push(Mark::Area(outline, one.colour, opacity));
         if layering == Layering::Stacked {
             floor = top;
         }
     }
     let y = Axis::linear(tallest, |share| format!("{}%", round_number(share)));
-    let legend = if series.len() > 1 {
-        legend(series)
-    } else {
-        Vec::new()
-    };
-    Chart {
-        x,
-        y,
-        marks,
-        legend,
+    let mut chart = Chart::new(x, y);
+    chart.marks = marks;
+    if series.len() > 1 {
+        series
+            .iter()
+            .for_each(|one| chart.name(&one.name, one.colour));
     }
+    chart
 }
 
-fn steps(x: &Axis, heights: &[f64]) -> Vec<Point> {
+fn steps(x: &Axis, heights: &[f64]) -> Vec<ChartPoint> {
     let edge = |bin: usize| x.at(bin as f64 / BINS as f64);
     let mut corners = Vec::new();
     let mut bin = 0;
@@ -107,50 +91,32 @@ fn steps(x: &Axis, heights: &[f64]) -> Vec<Point> {
     corners
 }
 
-/// Each curve goes only as far into the tail as its samples can tell.
-pub(super) fn percentiles(series: &[Series<'_>]) -> Chart {
-    let curve = |samples: &Distribution| -> Vec<Point> {
+/// Each curve goes only as far into the tail as its number of samples supports.
+pub(super) fn percentiles(series: &[ChartSeries<'_>]) -> Chart {
+    let curve = |samples: &Samples| -> Vec<ChartPoint> {
         let reach = (samples.count() as f64).log10().min(MAX_NINES);
-        let nines = (1..=((reach * STEPS_PER_NINE) as u32).max(1))
-            .map(|step| f64::from(step) / STEPS_PER_NINE);
-        nines
-            .filter_map(|nines| {
-                Some((
-                    nines,
-                    samples.percentile(100.0 * (1.0 - 10_f64.powf(-nines)))?,
-                ))
-            })
-            .collect()
+        let steps = 1..=((reach * STEPS_PER_NINE) as u32).max(1);
+        let nines = steps.map(|step| f64::from(step) / STEPS_PER_NINE);
+        let value = |nines: f64| samples.percentile(100.0 * (1.0 - 10_f64.powf(-nines)));
+        nines.filter_map(|at| Some((at, value(at)?))).collect()
     };
     let curves: Vec<_> = series.iter().map(|one| curve(one.samples)).collect();
     let points = || curves.iter().flatten();
-    Chart {
-        x: Axis::nines(points().map(|point| point.0).fold(2.0, f64::max)),
-        y: Axis::times(points().map(|point| point.1)),
-        marks: curves
-            .iter()
-            .zip(series)
-            .map(|(curve, one)| Mark::Line(curve.clone(), one.ink))
-            .collect(),
-        legend: legend(series),
+    let x = Axis::nines(points().map(|point| point.0).fold(2.0, f64::max));
+    let mut chart = Chart::new(x, Axis::times(points().map(|point| point.1)));
+    for (curve, one) in curves.into_iter().zip(series) {
+        chart.add_lines([curve], one.colour);
+        chart.name(&one.name, one.colour);
     }
-}
-
-fn legend(series: &[Series<'_>]) -> Vec<(String, RGBColor)> {
-    series
-        .iter()
-        .map(|one| (one.name.clone(), one.ink))
-        .collect()
+    chart
 }
 
 /// Marks the budget across a chart whose heights are times, if they come near it.
 pub(super) fn mark_budget(chart: &mut Chart, budget_ns: Option<u64>) {
     let budget = budget_ns.map(|budget| budget as f64);
     if let Some(budget) = budget.filter(|budget| (chart.y.low..=chart.y.high).contains(budget)) {
-        chart.marks.push(Mark::Rule(
-            [(chart.x.low, budget), (chart.x.high, budget)],
-            ALARM,
-        ));
-        chart.name(format!("budget, {}", time(budget)), ALARM);
+        let ends = [(chart.x.low, budget), (chart.x.high, budget)];
+        chart.marks.push(Mark::Rule(ends, RED));
+        chart.name(format!("budget, {}", time(budget)), RED);
     }
 }

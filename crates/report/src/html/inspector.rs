@@ -6,35 +6,32 @@ use maud::{Markup, html};
 use plotters::prelude::{Circle, Color, PathElement, Polygon};
 
 use super::audit::meaning;
-use super::chart::{self, ALARM, BLUE, Canvas, Drawn, FINENESS, GREY, ORANGE};
+use super::chart::{self, BLUE, Canvas, DrawResult, GREY, ORANGE, RED, SUBPIXELS};
 use super::parts::Section;
-use crate::render::format::{number, printable, time};
+use crate::format::{number, printable, time};
 use crate::report::Report;
 
 const SIZE: (u32, u32) = (250, 190);
-/// A view shows at least this much, so that a lone figure has air around it.
+/// A view shows at least this much, so that a single player has a margin around it.
 const LEAST_METRES: f32 = 2.2;
 /// A victim who has respawned across the arena is left out of the frame.
 const MAX_FRAMED_METRES: f32 = 6.0;
 
 pub(super) fn section(report: &Report) -> Option<Section> {
-    let shots = report.gallery.selection();
+    let shots = report.shots.selection();
     shots.first()?;
     let legend = [
         ("as seen", BLUE),
         ("as rewound", ORANGE),
         ("in the present", GREY),
-        ("the shot", ALARM),
+        ("the shot", RED),
     ];
     let body = html! {
         p.note { "A few sampled shots, denied ones first. Where the rewind is right, the outline lies on the figure that was seen." }
-        p { (chart::legend(&legend.map(|(name, ink)| (name.to_owned(), ink)))) }
+        p { (chart::legend(&legend.map(|(name, colour)| (name.to_owned(), colour)))) }
         .pair { @for shot in shots { (card(shot)) } }
     };
-    Some(Section {
-        title: "Shot inspector",
-        body,
-    })
+    Some(("Shot inspector", body))
 }
 
 fn card(shot: &ShotSample) -> Markup {
@@ -56,45 +53,39 @@ fn card(shot: &ShotSample) -> Markup {
             }
             .views { @for (caption, up, shows_path) in views {
                 div {
-                    (chart::picture(caption, SIZE, |canvas| View::framing(shot, right, up).draw(shot, shows_path, canvas)))
+                    (chart::draw_svg(caption, SIZE, |canvas| Camera::framing(shot, right, up).draw(shot, shows_path, canvas)))
                     small { (caption) }
                 }
             } }
-            p.note { (story(shot)) }
+            p.note { (explanation(shot)) }
         }
     }
 }
 
-fn story(shot: &ShotSample) -> String {
-    let mut story = format!(
+fn explanation(shot: &ShotSample) -> String {
+    let mut explanation = format!(
         "The shooter saw a hit on {}, {} behind the server's present. ",
         shot.box_seen,
         time(shot.depth_ms * 1e6)
     );
-    story += &match (offset(&shot.seen, &shot.rewound), &shot.box_judged) {
-        (Some(metres), Some(found)) => {
+    explanation += &match (offset(&shot.seen, &shot.rewound), &shot.box_judged) {
+        (Some(metres), found) => {
+            let found = found.as_deref().unwrap_or("no hit on this victim");
             format!("The rewind was {} off, and found {found}. ", length(metres))
         }
-        (Some(metres), None) => format!(
-            "The rewind was {} off, and found no hit on this victim. ",
-            length(metres)
-        ),
         (None, _) => "The server did not rewind the victim. ".into(),
     };
-    story += &match offset(&shot.seen, &shot.present) {
+    explanation += &match offset(&shot.seen, &shot.present) {
         Some(metres) => format!("By the present the victim had moved {}.", length(metres)),
         None => "By the present the victim was dead or gone.".into(),
     };
-    printable(&story)
+    printable(&explanation)
 }
 
 /// The furthest that any box lies from its counterpart.
 fn offset(first: &[DrawnBox], second: &[DrawnBox]) -> Option<f32> {
-    let distances = first
-        .iter()
-        .zip(second)
-        .map(|(a, b)| Vec3::from(a.center).distance(b.center.into()));
-    distances.reduce(f32::max)
+    let distance = |(a, b): (&DrawnBox, &DrawnBox)| Vec3::from(a.center).distance(b.center.into());
+    first.iter().zip(second).map(distance).reduce(f32::max)
 }
 
 fn length(metres: f32) -> String {
@@ -105,7 +96,7 @@ fn length(metres: f32) -> String {
 }
 
 /// An orthographic camera.
-struct View {
+struct Camera {
     right: Vec3,
     up: Vec3,
     /// What lies at the middle of the picture, measured along `right` and `up` from the impact.
@@ -114,7 +105,7 @@ struct View {
     pixels_per_metre: f32,
 }
 
-impl View {
+impl Camera {
     fn framing(shot: &ShotSample, right: Vec3, up: Vec3) -> Self {
         let mut view = Self {
             right,
@@ -126,7 +117,7 @@ impl View {
         let boxes = [&shot.seen, &shot.rewound, &shot.present]
             .into_iter()
             .flatten();
-        let points = boxes.flat_map(corners).map(|corner| view.flatten(corner));
+        let points = boxes.flat_map(corners).map(|corner| view.project(corner));
         let points = points.filter(|point| point.length() < MAX_FRAMED_METRES);
         let (least, most) = points.fold((Vec2::ZERO, Vec2::ZERO), |(least, most), p| {
             (least.min(p), most.max(p))
@@ -138,14 +129,12 @@ impl View {
     }
 
     fn pixels() -> Vec2 {
-        Vec2::new(SIZE.0 as f32, SIZE.1 as f32) * FINENESS as f32
+        Vec2::new(SIZE.0 as f32, SIZE.1 as f32) * SUBPIXELS as f32
     }
 
-    fn flatten(&self, point: Vec3) -> Vec2 {
-        Vec2::new(
-            (point - self.impact).dot(self.right),
-            (point - self.impact).dot(self.up),
-        )
+    fn project(&self, point: Vec3) -> Vec2 {
+        let offset = point - self.impact;
+        Vec2::new(offset.dot(self.right), offset.dot(self.up))
     }
 
     fn pixel(&self, flat: Vec2) -> (i32, i32) {
@@ -159,13 +148,13 @@ impl View {
     fn outlines(&self, pose: &[DrawnBox]) -> Vec<Vec<(i32, i32)>> {
         let framed = pose
             .iter()
-            .filter(|drawn| self.flatten(drawn.center.into()).length() < MAX_FRAMED_METRES);
+            .filter(|drawn| self.project(drawn.center.into()).length() < MAX_FRAMED_METRES);
         framed
-            .map(|drawn| convex_hull(corners(drawn).map(|corner| self.pixel(self.flatten(corner)))))
+            .map(|drawn| convex_hull(corners(drawn).map(|corner| self.pixel(self.project(corner)))))
             .collect()
     }
 
-    fn draw(&self, shot: &ShotSample, shows_path: bool, canvas: &Canvas<'_>) -> Drawn {
+    fn draw(&self, shot: &ShotSample, shows_path: bool, canvas: &Canvas<'_>) -> DrawResult {
         for (pose, fill) in [(&shot.present, GREY.mix(0.3)), (&shot.seen, BLUE.mix(0.5))] {
             for outline in self.outlines(pose) {
                 canvas.draw(&Polygon::new(outline, fill))?;
@@ -173,17 +162,15 @@ impl View {
         }
         for mut outline in self.outlines(&shot.rewound) {
             outline.extend(outline.first().copied());
-            canvas.draw(&PathElement::new(outline, ORANGE.stroke_width(FINENESS)))?;
+            canvas.draw(&PathElement::new(outline, ORANGE.stroke_width(SUBPIXELS)))?;
         }
-        let (impact, pen) = (self.pixel(Vec2::ZERO), ALARM.stroke_width(3 * FINENESS / 2));
+        let (impact, pen) = (self.pixel(Vec2::ZERO), RED.stroke_width(3 * SUBPIXELS / 2));
         if shows_path {
-            canvas.draw(&PathElement::new(
-                [self.pixel(self.flatten(shot.origin.into())), impact],
-                pen,
-            ))?;
+            let origin = self.pixel(self.project(shot.origin.into()));
+            canvas.draw(&PathElement::new([origin, impact], pen))?;
         }
-        canvas.draw(&Circle::new(impact, 6 * FINENESS, pen))?;
-        canvas.draw(&Circle::new(impact, 3 * FINENESS / 2, ALARM.filled()))
+        canvas.draw(&Circle::new(impact, 6 * SUBPIXELS, pen))?;
+        canvas.draw(&Circle::new(impact, 3 * SUBPIXELS / 2, RED.filled()))
     }
 }
 

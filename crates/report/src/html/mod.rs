@@ -15,8 +15,8 @@ mod run;
 mod server;
 #[cfg(test)]
 mod tests;
-mod timeline;
+mod time_series;
 
 pub use capacity::capacity_page;
-pub(crate) use comparison::comparison_page;
+
 pub(crate) use run::run_page;

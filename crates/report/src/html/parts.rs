@@ -4,8 +4,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use plotters::style::RGBColor;
 
 use super::chart::css;
-use crate::render::format::printable;
-use crate::render::table::{Table, Tone};
+use crate::format::printable;
+use crate::render::table::{TextTable, Tone};
 
 const STYLE: &str = include_str!("style.css");
 /// Even if some text escaped its escaping, it could neither run nor fetch anything.
@@ -14,19 +14,17 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 /// A phone leaves these out, so that the tail of a distribution stays in sight.
 const MINOR_COLUMNS: [&str; 2] = ["count", "p90"];
 
-pub(super) struct Section {
-    pub(super) title: &'static str,
-    pub(super) body: Markup,
-}
+/// A title and the body under it.
+pub(super) type Section = (&'static str, Markup);
 
 /// The head, then links to the sections, then the sections.
 pub(super) fn page(
     title: &str,
     head: Markup,
-    sections: impl IntoIterator<Item = Option<Section>>,
+    sections: impl IntoIterator<Item = Section>,
 ) -> String {
-    let sections: Vec<_> = sections.into_iter().flatten().collect();
-    let id = |section: &Section| section.title.to_lowercase().replace(' ', "-");
+    let sections: Vec<_> = sections.into_iter().collect();
+    let id = |title: &str| title.to_lowercase().replace(' ', "-");
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -41,9 +39,9 @@ pub(super) fn page(
             body {
                 main {
                     (head)
-                    nav { @for section in &sections { a href={ "#" (id(section)) } { (section.title) } } }
-                    @for section in &sections {
-                        section id=(id(section)) { h2 { (section.title) } (section.body) }
+                    nav { @for (title, _) in &sections { a href={ "#" (id(title)) } { (title) } } }
+                    @for (title, body) in &sections {
+                        section id=(id(title)) { h2 { (title) } (body) }
                     }
                     footer { "lagswarm " (env!("CARGO_PKG_VERSION")) }
                 }
@@ -65,7 +63,7 @@ pub(super) struct Banner<'a> {
 impl maud::Render for Banner<'_> {
     fn render(&self) -> Markup {
         html! {
-            header class=(class(self.tone)) {
+            header class=(self.tone.as_ref()) {
                 h1 { span #verdict { (self.word) } " " (printable(self.name)) }
                 p { (with_code(&self.line)) }
                 @if !self.reasons.is_empty() || !self.warnings.is_empty() {
@@ -88,36 +86,22 @@ fn with_code(text: &str) -> Markup {
     }
 }
 
-pub(super) fn class(tone: Tone) -> &'static str {
-    match tone {
-        Tone::Plain => "plain",
-        Tone::Strong => "strong",
-        Tone::Good => "good",
-        Tone::Warning => "warning",
-        Tone::Bad => "bad",
-    }
-}
-
-/// Nothing, for a table without rows. A wide one scrolls within the page.
-pub(super) fn table(table: &Table) -> Markup {
-    let is_minor = |column: usize| {
-        table
-            .header
-            .get(column)
-            .is_some_and(|title| MINOR_COLUMNS.contains(&title.as_str()))
-    };
+/// A table without rows gives nothing. A wide one scrolls within the page.
+pub(super) fn table(table: &TextTable) -> Markup {
+    let title = |column: usize| table.header.get(column).map_or("", String::as_str);
+    let is_minor = |column| MINOR_COLUMNS.contains(&title(column));
     let is_nested = table.rows.iter().any(|row| row.depth > 0);
     html! {
         @if !table.rows.is_empty() {
             .scroll tabindex="0" {
                 table {
                     thead { tr { @for (column, title) in table.header.iter().enumerate() {
-                        th.words[table.is_wordy(column)].minor[is_minor(column)] { (printable(title)) }
+                        th.words[table.is_text(column)].minor[is_minor(column)] { (printable(title)) }
                     } } }
                     tbody { @for row in &table.rows {
-                        tr.(class(row.tone)).part[row.depth > 0].whole[is_nested && row.depth == 0] {
+                        tr.(row.tone.as_ref()).part[row.depth > 0].whole[is_nested && row.depth == 0] {
                             @for (column, cell) in row.cells.iter().enumerate() {
-                                td.words[table.is_wordy(column)].minor[is_minor(column)] { (cell) }
+                                td.words[table.is_text(column)].minor[is_minor(column)] { (cell) }
                             }
                         }
                     } }
@@ -127,8 +111,8 @@ pub(super) fn table(table: &Table) -> Markup {
     }
 }
 
-/// Something long, folded away.
-pub(super) fn folded(summary: &str, body: Markup) -> Markup {
+/// A collapsed block that the reader can open.
+pub(super) fn collapsed(summary: &str, body: Markup) -> Markup {
     html! { details { summary { (summary) } (body) } }
 }
 
@@ -147,8 +131,8 @@ pub(super) fn bars(bars: &[Bar]) -> Markup {
     html! {
         .bars { @for bar in bars {
             span { (printable(&bar.name)) }
-            div { @for (length, ink, title) in bar.parts.iter().filter(|part| part.0 > 0.0) {
-                i title=(printable(title)) style=(format!("width:{:.2}%;background:{}", 100.0 * length / longest, css(*ink))) {}
+            div { @for (length, colour, title) in bar.parts.iter().filter(|part| part.0 > 0.0) {
+                i title=(printable(title)) style=(format!("width:{:.2}%;background:{}", 100.0 * length / longest, css(*colour))) {}
             } }
             span { (bar.figure) }
         } }

@@ -1,29 +1,31 @@
 //! What the server reported: its ticks and its rewinds.
 
+use lagswarm_metrics::catalogue::member_of;
+use lagswarm_metrics::names::{REWIND, REWIND_DEPTH, TICK};
 use maud::html;
 
 use super::chart::PINK;
-use super::curves::{self, Layering, Series, mark_budget};
+use super::curves::{self, ChartSeries, Layering, mark_budget};
 use super::parts::{Section, table};
-use super::timeline::PHASE_INKS;
+use super::time_series::PHASE_COLOURS;
 use crate::render::sections::{self, MetricRow, TICK_PHASES, is_depth};
 use crate::report::Report;
 
 fn is_of_rewind(row: &MetricRow<'_>) -> bool {
-    row.name.starts_with("rewind")
+    row.name.starts_with(REWIND)
 }
 
 pub(super) fn tick_section(report: &Report) -> Section {
     let mut rows = sections::server_rows(report);
     rows.retain(|row| !is_of_rewind(row));
-    let named = [("tick", PINK)]
+    let named = [(TICK, PINK)]
         .into_iter()
-        .chain(TICK_PHASES.into_iter().zip(PHASE_INKS));
-    let series = named.filter_map(|(name, ink)| {
-        let samples = report.totals.overall.metric(name)?;
-        Some(Series {
-            name: name.trim_start_matches("tick.").into(),
-            ink,
+        .chain(TICK_PHASES.into_iter().zip(PHASE_COLOURS));
+    let series = named.filter_map(|(name, colour)| {
+        let samples = report.metric(name)?;
+        Some(ChartSeries {
+            name: member_of(TICK, name).unwrap_or(name).into(),
+            colour,
             samples,
         })
     });
@@ -32,7 +34,7 @@ pub(super) fn tick_section(report: &Report) -> Section {
     mark_budget(&mut percentiles, report.totals.tick_budget_ns);
     let body = html! {
         p { (sections::tick_sentence(report)) }
-        @if report.totals.overall.metric("tick").is_some() {
+        @if report.metric(TICK).is_some() {
             .pair {
                 (curves::histogram(&series[..1], Layering::Stacked).figure("Histogram"))
                 (percentiles.figure("Percentiles"))
@@ -40,10 +42,7 @@ pub(super) fn tick_section(report: &Report) -> Section {
         }
         (table(&sections::metric_table("metric", &rows)))
     };
-    Section {
-        title: "Tick time",
-        body,
-    }
+    ("Tick time", body)
 }
 
 pub(super) fn rewind_section(report: &Report) -> Section {
@@ -51,19 +50,15 @@ pub(super) fn rewind_section(report: &Report) -> Section {
     rows.retain(is_of_rewind);
     let parts = |by_depth: bool| {
         let parts = rows.iter().filter(|row| is_depth(row.name) == by_depth);
-        curves::series(parts.filter_map(|row| {
-            Some((
-                part_name(row.name.strip_prefix("rewind.")?),
-                Some(row.samples),
-            ))
-        }))
+        let name = |row: &MetricRow<'_>| member_of(REWIND, row.name).map(part_name);
+        curves::series(parts.filter_map(|row| Some((name(row)?, Some(row.samples)))))
     };
-    let whole = |name: &'static str| curves::series([(name, report.totals.overall.metric(name))]);
+    let whole = |name: &'static str| curves::series([(name, report.metric(name))]);
     let charts = [
         (parts(false), "Cost of a shot, by weapon", false),
         (parts(true), "Cost of a shot, by depth", false),
-        (whole("rewind"), "Cost of a shot", true),
-        (whole("rewind_depth"), "How far back shots reached", true),
+        (whole(REWIND), "Cost of a shot", true),
+        (whole(REWIND_DEPTH), "How far back shots reached", true),
     ];
     let body = html! {
         @if rows.is_empty() { p { "Rewind times are unavailable: the server reported none." } }
@@ -76,18 +71,13 @@ pub(super) fn rewind_section(report: &Report) -> Section {
         } }
         (table(&sections::metric_table("metric", &rows)))
     };
-    Section {
-        title: "Rewind",
-        body,
-    }
+    ("Rewind", body)
 }
 
 /// `depth_100_200` reads better as `100–200 ms`.
 fn part_name(part: &str) -> String {
-    match part
-        .strip_prefix("depth_")
-        .and_then(|range| range.split_once('_'))
-    {
+    let range = part.strip_prefix("depth_");
+    match range.and_then(|range| range.split_once('_')) {
         Some((from, "up")) => format!("over {from} ms"),
         Some((from, to)) => format!("{from}–{to} ms"),
         None => part.into(),

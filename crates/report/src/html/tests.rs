@@ -5,7 +5,7 @@ use proptest::prelude::*;
 
 use super::{capacity_page, run_page};
 use crate::testing::{SERVER, Second, assert_has, info, judge, second, seeded};
-use crate::{Comparison, RunInfo};
+use crate::{RunComparison, RunInfo};
 
 const MARKUP: &str = "<img/src=x>\"'";
 
@@ -53,7 +53,7 @@ fn names_stay_text_on_every_page() {
     });
     let report = judge(info, seconds);
     let comparison =
-        Comparison::new(judge(self::info(&[]), [busy(0, 1.0)]), report.clone(), &[]).unwrap();
+        RunComparison::new(judge(self::info(&[]), [busy(0, 1.0)]), report.clone(), &[]).unwrap();
     for page in [
         run_page(&report),
         comparison.page(),
@@ -88,10 +88,10 @@ fn a_long_run_makes_a_page_no_larger_and_keeps_its_one_bad_second() {
     let (short, long) = (run(400), run(2 * 3600));
     assert!(run_page(&long).len() < run_page(&short).len() * 11 / 10);
     let worst = long
-        .timeline
+        .time_series
         .points
         .iter()
-        .filter_map(|point| long.timeline.metric(point, "tick"));
+        .filter_map(|point| long.time_series.metric(point, "tick"));
     assert_eq!(worst.filter(|tick| tick.p99_ns > 899e6).count(), 1);
 }
 

@@ -4,22 +4,25 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::format::printable;
+use crate::format::printable;
 use crate::report::Report;
-use crate::verdict::{Blame, Verdict};
+use crate::verdict::outcome::{FailureSource, RunOutcome};
 
-const STANDING_CHECKS: [(&str, &[Blame]); 3] = [
-    ("the run was completed", &[Blame::Setup, Blame::Signal]),
-    ("the swarm kept up", &[Blame::Swarm]),
-    ("the server kept every bot", &[Blame::Server]),
+const BUILT_IN_CHECKS: [(&str, &[FailureSource]); 3] = [
+    (
+        "the run was completed",
+        &[FailureSource::Setup, FailureSource::Signal],
+    ),
+    ("the swarm kept up", &[FailureSource::Swarm]),
+    ("the server kept every bot", &[FailureSource::Server]),
 ];
 
 pub(crate) fn xml(report: &Report) -> String {
     let mut suite = TestSuite::new(printable(&report.info.name));
     suite.set_time(Duration::from_micros(report.totals.elapsed_us));
     suite.add_property(("verdict", report.verdict().name()));
-    for (name, blames) in STANDING_CHECKS {
-        suite.add_test_case(standing_check(report, name, blames));
+    for (name, blames) in BUILT_IN_CHECKS {
+        suite.add_test_case(built_in_check(report, name, blames));
     }
     for judged in &report.thresholds {
         let failure = (!judged.passed).then(|| (NonSuccessKind::Failure, judged.finding.clone()));
@@ -28,33 +31,25 @@ pub(crate) fn xml(report: &Report) -> String {
         suite.add_test_case(case);
     }
     // A threshold that ended the run can have recovered in the drain.
-    if report.verdict() != Verdict::Passed && suite.failures + suite.errors == 0 {
-        suite.add_test_case(standing_check(
-            report,
-            "no threshold stopped the run",
-            &[Blame::Threshold],
-        ));
+    if report.verdict() != RunOutcome::Passed && suite.failures + suite.errors == 0 {
+        let name = "no threshold stopped the run";
+        suite.add_test_case(built_in_check(report, name, &[FailureSource::Threshold]));
     }
     let mut junit = quick_junit::Report::new("lagswarm");
     junit.add_test_suite(suite);
     junit.to_string().expect("writing to memory cannot fail")
 }
 
-fn standing_check(report: &Report, name: &str, blames: &[Blame]) -> TestCase {
-    let reasons = report
-        .reasons()
-        .iter()
-        .filter(|reason| blames.contains(&reason.blame));
+fn built_in_check(report: &Report, name: &str, blames: &[FailureSource]) -> TestCase {
+    let reasons = report.reasons().iter();
+    let reasons = reasons.filter(|reason| blames.contains(&reason.blame));
     let reasons: Vec<_> = reasons.map(|reason| reason.text.as_str()).collect();
     let kind = match blames[0].verdict() {
-        Verdict::Failed => NonSuccessKind::Failure,
+        RunOutcome::Failed => NonSuccessKind::Failure,
         _ => NonSuccessKind::Error,
     };
-    case(
-        report,
-        name,
-        (!reasons.is_empty()).then(|| (kind, reasons.join("; "))),
-    )
+    let failure = (!reasons.is_empty()).then(|| (kind, reasons.join("; ")));
+    case(report, name, failure)
 }
 
 fn case(report: &Report, name: &str, failure: Option<(NonSuccessKind, String)>) -> TestCase {

@@ -1,9 +1,9 @@
 //! `summary.md`, for a pull request or a CI job's page.
 
 use super::audit::audit_table;
-use super::format::printable;
 use super::sections;
-use super::table::{Table, Tone};
+use super::table::{TextTable, Tone};
+use crate::format::printable;
 use crate::report::Report;
 
 pub(crate) fn summary(report: &Report) -> String {
@@ -14,44 +14,34 @@ pub(crate) fn summary(report: &Report) -> String {
         .collect();
     let mut server = sections::server_rows(report);
     server.retain(|row| row.depth == 0);
-    let reasons = report
-        .reasons()
-        .iter()
-        .map(|reason| format!("- {}\n", with_code(&reason.text)));
+    let reasons = report.reason_texts().map(with_code);
     let warnings = report
         .warnings()
         .iter()
-        .map(|warning| format!("- Warning: {}\n", escape(warning)));
-    let blocks = [
-        format!(
-            "## {}: {}\n",
-            escape(&report.info.name),
-            report.verdict().name()
-        ),
+        .map(|warning| format!("Warning: {}", escape(warning)));
+    let notes = reasons.chain(warnings).map(|note| format!("- {note}\n"));
+    let (name, verdict) = (escape(&report.info.name), report.verdict().name());
+    sections::join([
+        format!("## {name}: {verdict}\n"),
         sections::headline(report) + ".\n",
-        reasons.chain(warnings).collect(),
+        notes.collect(),
         table(&sections::threshold_table(report)),
         table(&sections::metric_table("Latency", &latencies)),
         sections::tick_sentence(report) + "\n",
         table(&sections::metric_table("Server", &server)),
         table(&audit_table(report, false)),
         table(&sections::stage_table(report)),
-    ];
-    blocks
-        .into_iter()
-        .filter(|block| !block.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")
+    ])
 }
 
 /// Empty for a table without rows.
-fn table(table: &Table) -> String {
+fn table(table: &TextTable) -> String {
     if table.rows.is_empty() {
         return String::new();
     }
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let rule =
-        (0..table.header.len()).map(|column| if table.is_wordy(column) { ":--" } else { "--:" });
+        (0..table.header.len()).map(|column| if table.is_text(column) { ":--" } else { "--:" });
     let mut text = line(table.header.iter().map(|cell| escape(cell)).collect());
     text += &line(rule.map(String::from).collect());
     for row in &table.rows {

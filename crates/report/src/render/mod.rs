@@ -1,12 +1,13 @@
 //! A report as text: for terminals, scripts and CI systems.
 
 pub(crate) mod audit;
-pub mod format;
+mod comparison;
+pub(crate) mod histogram;
 pub(crate) mod junit;
 pub(crate) mod markdown;
 pub(crate) mod sections;
-pub(crate) mod summary;
+mod summary;
 pub(crate) mod table;
-pub(crate) mod terminal;
+mod terminal;
 #[cfg(test)]
 mod tests;

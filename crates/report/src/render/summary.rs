@@ -2,104 +2,98 @@
 
 use std::collections::BTreeMap;
 
-use lagswarm_metrics::ProcessUsage;
+use lagswarm_metrics::names::{BOTS_DROPPED, BOTS_JOINED};
+use lagswarm_metrics::{Measurements, ProcessUsage};
 use serde::Serialize;
 
-use crate::analysis::{Audit, Figures};
-use crate::info::Shard;
-use crate::naming::{ServerNames, plain_name};
+use crate::analysis::audit::AuditCounts;
+use crate::analysis::totals::{MetricSummary, StageTotals};
+use crate::info::ShardInfo;
+use crate::naming::{ServerNames, sanitised};
 use crate::report::Report;
-use crate::tally::Tally;
-use crate::threshold::{Judged, RATIOS};
-use crate::verdict::Verdict;
+use crate::threshold::monitor::ThresholdResult;
+use crate::threshold::quantity::RATIOS;
 
 const FORMAT: u32 = 1;
 
 #[derive(Serialize)]
-struct Summary<'a> {
+struct SummaryFile<'a> {
     format: u32,
-    verdict: Verdict,
+    verdict: &'static str,
     reasons: Vec<&'a str>,
     warnings: &'a [String],
     name: &'a str,
     seed: u64,
     #[serde(rename = "virtual")]
     is_virtual: bool,
-    shard: Option<Shard>,
+    shard: Option<ShardInfo>,
     started_unix_ms: u64,
     elapsed_s: f64,
     measured_s: f64,
-    bots: Bots,
+    bots: BotCounts,
     telemetry: &'static str,
     tick_budget_ms: Option<f64>,
-    thresholds: &'a [Judged],
+    thresholds: &'a [ThresholdResult],
     rates: BTreeMap<&'static str, Option<f64>>,
     #[serde(flatten)]
-    overall: Results<'a>,
-    profiles: BTreeMap<&'a str, Results<'a>>,
-    stages: Vec<Stage<'a>>,
+    overall: SummaryResults<'a>,
+    profiles: BTreeMap<&'a str, SummaryResults<'a>>,
+    stages: &'a [StageTotals],
     process: Processes,
 }
 
 #[derive(Serialize)]
-struct Bots {
+struct BotCounts {
     requested: u32,
     joined: u64,
     dropped: u64,
 }
 
 #[derive(Serialize)]
-struct Results<'a> {
-    metrics: BTreeMap<String, Figures>,
-    /// `None` is a server's counter that no telemetry told of.
+struct SummaryResults<'a> {
+    metrics: BTreeMap<String, MetricSummary>,
+    /// A server's counter that telemetry never reported is `None`.
     counters: BTreeMap<String, Option<u64>>,
-    hit_audit: Option<HitAudit<'a>>,
+    hit_audit: Option<AuditSummary<'a>>,
 }
 
 #[derive(Serialize)]
-struct HitAudit<'a> {
+struct AuditSummary<'a> {
     #[serde(flatten)]
-    all: Audit,
-    weapons: BTreeMap<&'a str, Audit>,
-}
-
-#[derive(Serialize)]
-struct Stage<'a> {
-    name: String,
-    start_s: f64,
-    end_s: f64,
-    peak_bots: u32,
-    metrics: &'a BTreeMap<String, Figures>,
-    counters: &'a BTreeMap<String, u64>,
+    all: AuditCounts,
+    weapons: BTreeMap<&'a str, AuditCounts>,
 }
 
 #[derive(Serialize)]
 struct Processes {
-    swarm: Process,
-    server: Process,
+    swarm: ProcessSummary,
+    server: ProcessSummary,
 }
 
 #[derive(Serialize)]
-struct Process {
+struct ProcessSummary {
     cpu_s: Option<f64>,
     peak_rss_bytes: Option<u64>,
 }
 
-pub(crate) fn json(report: &Report) -> String {
+impl Report {
+    /// The text of `summary.json`.
+    pub fn summary_json(&self) -> String {
+        serde_json::to_string_pretty(&summary(self)).expect("every key is a string") + "\n"
+    }
+}
+
+fn summary(report: &Report) -> SummaryFile<'_> {
     let (info, totals) = (&report.info, &report.totals);
-    let idle = Tally::default();
-    let named = info
-        .profiles
-        .iter()
-        .map(|profile| (profile.name.as_str(), &idle));
-    let summary = Summary {
+    static EMPTY: Measurements = Measurements {
+        metrics: BTreeMap::new(),
+        counters: BTreeMap::new(),
+    };
+    let named = info.profiles.iter().map(|named| (&*named.name, &EMPTY));
+    SummaryFile {
         format: FORMAT,
-        verdict: report.verdict(),
-        reasons: report
-            .reasons()
-            .iter()
-            .map(|reason| reason.text.as_str())
-            .collect(),
+        verdict: report.verdict().name(),
+        reasons: report.reason_texts().collect(),
         warnings: report.warnings(),
         name: &info.name,
         seed: info.seed,
@@ -108,10 +102,10 @@ pub(crate) fn json(report: &Report) -> String {
         started_unix_ms: info.started_unix_ms,
         elapsed_s: totals.elapsed_us as f64 / 1e6,
         measured_s: totals.measured_us as f64 / 1e6,
-        bots: Bots {
+        bots: BotCounts {
             requested: info.bots,
-            joined: totals.counter("bots_joined"),
-            dropped: totals.counter("bots_dropped"),
+            joined: totals.counter(BOTS_JOINED),
+            dropped: totals.counter(BOTS_DROPPED),
         },
         telemetry: if totals.has_telemetry() {
             "available"
@@ -120,77 +114,56 @@ pub(crate) fn json(report: &Report) -> String {
         },
         tick_budget_ms: totals.tick_budget_ns.map(|budget| budget as f64 / 1e6),
         thresholds: &report.thresholds,
-        rates: RATIOS
-            .iter()
-            .map(|&(name, ..)| (name, report.value(name)))
-            .collect(),
+        rates: RATIOS.map(|(name, ..)| (name, report.value(name))).into(),
         overall: overall(report),
         profiles: named
             .chain(report.profiles())
-            .map(|(name, tally)| (name, of_bots(report, tally)))
+            .map(|(name, measured)| (name, of_bots(report, measured)))
             .collect(),
-        stages: stages(report),
+        stages: &totals.stages,
         process: Processes {
             swarm: process(totals.swarm_process),
             server: process(totals.server_process),
         },
-    };
-    serde_json::to_string_pretty(&summary).expect("every key in a summary is a string") + "\n"
+    }
 }
 
-/// A tally, with every name that the bots declared.
-fn of_bots<'a>(report: &Report, tally: &'a Tally) -> Results<'a> {
-    let mut metrics = Figures::of_each(tally);
+/// The results of some measurements, including every name that the bots declared.
+fn of_bots<'a>(report: &Report, measured: &'a Measurements) -> SummaryResults<'a> {
+    let mut metrics = MetricSummary::of_each(measured);
     for name in &report.info.metrics {
-        metrics.entry(plain_name(name)).or_default();
+        metrics.entry(sanitised(name)).or_default();
     }
-    let declared = report
-        .info
-        .counters
-        .iter()
-        .map(|name| (plain_name(name), Some(0)));
-    let counted = tally
-        .counters
-        .iter()
-        .map(|(name, &count)| (name.clone(), Some(count)));
-    let all = Audit::of(tally, None);
-    Results {
+    let declared = report.info.counters.iter();
+    let declared = declared.map(|name| (sanitised(name), Some(0)));
+    let counted = measured.counters.clone().into_iter();
+    let counted = counted.map(|(name, count)| (name, Some(count)));
+    let all = AuditCounts::of(measured, None);
+    SummaryResults {
         metrics,
         counters: declared.chain(counted).collect(),
-        hit_audit: (all.fired > 0).then(|| HitAudit {
+        hit_audit: (all.fired > 0).then(|| AuditSummary {
             all,
-            weapons: Audit::by_weapon(tally),
+            weapons: AuditCounts::by_weapon(measured),
         }),
     }
 }
 
-fn overall(report: &Report) -> Results<'_> {
+fn overall(report: &Report) -> SummaryResults<'_> {
     let mut results = of_bots(report, &report.totals.overall);
     let names = ServerNames::new(&report.info);
     for name in &report.info.server_metrics {
         results.metrics.entry(names.metric(name)).or_default();
     }
     for name in &report.info.server_counters {
-        let zero = report.totals.tallies.tells(name).then_some(0);
+        let zero = report.totals.by_source.is_reported(name).then_some(0);
         results.counters.entry(names.counter(name)).or_insert(zero);
     }
     results
 }
 
-fn stages(report: &Report) -> Vec<Stage<'_>> {
-    let stages = report.totals.stages.iter().map(|stage| Stage {
-        name: report.stage_name(stage.index),
-        start_s: stage.start_us as f64 / 1e6,
-        end_s: stage.end_us as f64 / 1e6,
-        peak_bots: stage.peak_bots,
-        metrics: &stage.metrics,
-        counters: &stage.counters,
-    });
-    stages.collect()
-}
-
-fn process(usage: Option<ProcessUsage>) -> Process {
-    Process {
+fn process(usage: Option<ProcessUsage>) -> ProcessSummary {
+    ProcessSummary {
         cpu_s: usage.map(|usage| usage.cpu_s),
         peak_rss_bytes: usage.map(|usage| usage.peak_rss_bytes),
     }

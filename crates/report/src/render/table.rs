@@ -2,17 +2,18 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::format::printable;
+use crate::format::printable;
+use crate::verdict::outcome::RunOutcome;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Table {
+pub(crate) struct TextTable {
     pub(crate) header: Vec<String>,
     pub(crate) rows: Vec<Row>,
     /// The columns that hold words, and so stand to the left. The first always does.
-    wordy: Vec<usize>,
+    text_columns: Vec<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Row {
     /// How far it is indented under the row that it is part of.
     pub(crate) depth: usize,
@@ -20,7 +21,9 @@ pub(crate) struct Row {
     pub(crate) cells: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// How a row is emphasised. Its name is its class in the style sheet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::AsRefStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Tone {
     #[default]
     Plain,
@@ -30,11 +33,17 @@ pub(crate) enum Tone {
     Bad,
 }
 
-impl Tone {
-    pub(crate) fn of(passed: bool) -> Self {
-        if passed { Self::Good } else { Self::Bad }
+impl From<RunOutcome> for Tone {
+    fn from(outcome: RunOutcome) -> Self {
+        match outcome {
+            RunOutcome::Passed => Self::Good,
+            RunOutcome::Failed => Self::Bad,
+            RunOutcome::Invalid | RunOutcome::Interrupted => Self::Warning,
+        }
     }
+}
 
+impl Tone {
     /// The text, made printable and, if `colour`, wrapped in this tone's terminal codes.
     pub(crate) fn paint(self, text: &str, colour: bool) -> String {
         let code = match self {
@@ -48,7 +57,7 @@ impl Tone {
     }
 }
 
-impl Table {
+impl TextTable {
     pub(crate) fn new<S: Into<String>>(header: impl IntoIterator<Item = S>) -> Self {
         Self {
             header: header.into_iter().map(Into::into).collect(),
@@ -56,31 +65,42 @@ impl Table {
         }
     }
 
-    pub(crate) fn with_words_in(mut self, columns: impl IntoIterator<Item = usize>) -> Self {
-        self.wordy.extend(columns);
+    pub(crate) fn with_text_in(mut self, columns: impl IntoIterator<Item = usize>) -> Self {
+        self.text_columns.extend(columns);
         self
     }
 
-    pub(crate) fn is_wordy(&self, column: usize) -> bool {
-        column == 0 || self.wordy.contains(&column)
+    pub(crate) fn is_text(&self, column: usize) -> bool {
+        column == 0 || self.text_columns.contains(&column)
     }
 
-    pub(crate) fn push(
+    pub(crate) fn push(&mut self, name: &str, rest: impl IntoIterator<Item = String>) -> &mut Row {
+        let row = self.rows.push_mut(Row::default());
+        row.cells.push(printable(name));
+        row.cells
+            .extend(rest.into_iter().map(|cell| printable(&cell)));
+        row
+    }
+
+    /// Adds a row whose second cell and tone say whether a check passed.
+    pub(crate) fn push_result<const N: usize>(
         &mut self,
-        depth: usize,
         name: &str,
-        rest: impl IntoIterator<Item = String>,
-    ) -> &mut Row {
-        let cells = std::iter::once(name.to_owned()).chain(rest);
-        self.rows.push_mut(Row {
-            depth,
-            tone: Tone::Plain,
-            cells: cells.map(|cell| printable(&cell)).collect(),
-        })
+        passed: bool,
+        rest: [String; N],
+    ) {
+        let (word, tone) = match passed {
+            true => ("passed", Tone::Good),
+            false => ("FAILED", Tone::Bad),
+        };
+        self.push(name, [word.into()].into_iter().chain(rest)).tone = tone;
     }
 
-    /// Columns padded with spaces.
+    /// The table with its columns padded by spaces, or nothing if it has no rows.
     pub(crate) fn text(&self, colour: bool) -> String {
+        if self.rows.is_empty() {
+            return String::new();
+        }
         let header = Row {
             depth: 0,
             tone: Tone::Strong,
@@ -90,28 +110,17 @@ impl Table {
         let indent = |row: &Row, column| if column == 0 { 2 * row.depth } else { 0 };
         let width_in =
             |row: &Row, column: usize| Some(row.cells.get(column)?.width() + indent(row, column));
-        let widest = |column| {
-            rows()
-                .filter_map(|row| width_in(row, column))
-                .max()
-                .unwrap_or(0)
-        };
-        let widths: Vec<_> = (0..self.header.len()).map(widest).collect();
+        let widest = |column| rows().filter_map(|row| width_in(row, column)).max();
+        let widths: Vec<_> = (0..self.header.len()).filter_map(widest).collect();
         let line = |row: &Row| {
-            let cells = row
-                .cells
-                .iter()
-                .zip(&widths)
-                .enumerate()
-                .map(|(column, (cell, width))| {
-                    let padding = " ".repeat(width - cell.width() - indent(row, column));
-                    if self.is_wordy(column) {
-                        format!("{cell}{padding}")
-                    } else {
-                        format!("{padding}{cell}")
-                    }
-                });
-            let line = "  ".repeat(row.depth) + &cells.collect::<Vec<_>>().join("  ");
+            let mut line = "  ".repeat(row.depth);
+            for (column, (cell, width)) in row.cells.iter().zip(&widths).enumerate() {
+                let padding = " ".repeat(width - cell.width() - indent(row, column));
+                line += &match self.is_text(column) {
+                    true => format!("{cell}{padding}  "),
+                    false => format!("{padding}{cell}  "),
+                };
+            }
             row.tone.paint(line.trim_end(), colour) + "\n"
         };
         rows().map(line).collect()

@@ -31,8 +31,8 @@ fn what_was_not_measured_is_null_and_never_zero() {
     assert_has(&report.terminal(false), "unavailable");
     assert_has(&markdown::summary(&report), "unavailable");
 
-    let told = judge(info(&[]), [second(0).count(SERVER, "ticks", 60)]);
-    assert_eq!(summary(&told)["counters"]["tick_overruns"], 0);
+    let reported = judge(info(&[]), [second(0).count(SERVER, "ticks", 60)]);
+    assert_eq!(summary(&reported)["counters"]["tick_overruns"], 0);
 }
 
 #[test]
@@ -40,11 +40,11 @@ fn a_server_cannot_speak_for_the_bots_or_flood_the_names() {
     let flood = (0..1000).fold(second(1), |second, index| {
         second.count(SERVER, &format!("n{index}"), 1)
     });
-    let meddling = second(0)
+    let clashing = second(0)
         .sample("lan", "rtt", 50.0, 1)
         .sample(SERVER, "rtt", 1.0, 99)
         .count(SERVER, "bots_dropped", 5);
-    let report = judge(info(&[]), [meddling, flood]);
+    let report = judge(info(&[]), [clashing, flood]);
     let json = summary(&report);
     assert_eq!(
         [
@@ -70,8 +70,8 @@ fn a_servers_counters_join_no_family_of_the_bots() {
         "local_failures",
         "requests_timed_out",
     ];
-    let told = (names.iter()).fold(second(0), |second, name| second.count(SERVER, name, 5));
-    let report = judge(info, [told]);
+    let reported = (names.iter()).fold(second(0), |second, name| second.count(SERVER, name, 5));
+    let report = judge(info, [reported]);
     assert_eq!((report.reasons(), report.warnings()), (&[][..], &[][..]));
     let counters = &summary(&report)["counters"];
     assert_eq!(

@@ -1,22 +1,27 @@
-//! The figures that a threshold can name, and how each is read from tallies.
+//! The figures that a threshold can name, and how each is read from measurements.
 
-use crate::distribution::{Distribution, sum};
-use crate::render::format;
-use crate::tally::{Tallies, Tally};
+use lagswarm_metrics::names::{
+    BOTS_DROPPED, BOTS_JOINED, BOTS_STARTED, INPUTS_SCHEDULED, INPUTS_SENT, SHOTS_CONFIRMED,
+    SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT, TICK_OVERRUNS, TICKS,
+};
+use lagswarm_metrics::{Measurements, Samples, saturating_sum};
+
+use crate::format;
+use crate::store::interval::MeasurementsBySource;
 
 /// Ratios with names of their own: the name, the part and the whole.
 pub(crate) const RATIOS: [(&str, &str, &str); 6] = [
-    ("hit_agreement", "shots_confirmed", "shots_seen_hit"),
-    ("mismatch_rate", "shots_denied.mismatch", "shots_seen_hit"),
-    ("tick_overrun_rate", "tick_overruns", "ticks"),
-    ("input_send_rate", "inputs_sent", "inputs_scheduled"),
-    ("join_rate", "bots_joined", "bots_started"),
-    ("drop_rate", "bots_dropped", "bots_started"),
+    ("hit_agreement", SHOTS_CONFIRMED, SHOTS_SEEN_HIT),
+    ("mismatch_rate", SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT),
+    ("tick_overrun_rate", TICK_OVERRUNS, TICKS),
+    ("input_send_rate", INPUTS_SENT, INPUTS_SCHEDULED),
+    ("join_rate", BOTS_JOINED, BOTS_STARTED),
+    ("drop_rate", BOTS_DROPPED, BOTS_STARTED),
 ];
 
 /// A metric's or a counter's name, and who measures it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Source {
+pub(crate) struct MeasuredName {
     pub(super) name: String,
     pub(super) on_server: bool,
     /// Whether it stands for the sum of the counters `NAME.MEMBER`.
@@ -34,11 +39,11 @@ pub(crate) enum Statistic {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Quantity {
-    Metric(Source, Statistic),
-    Counter(Source),
+    Metric(MeasuredName, Statistic),
+    Counter(MeasuredName),
     /// A counter's gain in a second of measured time.
-    Rate(Source),
-    Ratio(Source, Source),
+    Rate(MeasuredName),
+    Ratio(MeasuredName, MeasuredName),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,20 +63,32 @@ impl Unit {
             Self::Fraction => format::percent(value),
         }
     }
+
+    /// A change, such as `+12.5%`. A share changes by percentage points.
+    pub(crate) fn show_change(self, before: f64, after: f64) -> String {
+        let sign = if after > before { "+" } else { "-" };
+        let size = (after - before).abs();
+        match self {
+            _ if size == 0.0 => "same".into(),
+            Self::Fraction => format!("{sign}{} points", format::number(size * 100.0)),
+            _ if before == 0.0 => format!("{sign}{}", self.show(size)),
+            _ => format!("{sign}{}", format::percent(size / before)),
+        }
+    }
 }
 
-/// What a quantity is worked out from. Unlike its value, this can be added up.
+/// The sums from which a quantity is computed. Unlike its value, they can be added up.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reading {
-    samples: Distribution,
+pub(crate) struct QuantitySums {
+    samples: Samples,
     part: u64,
     whole: u64,
     pub(super) measured_us: u64,
-    /// How many slices had anything to say. With none, a count is unknown and not 0.
+    /// How many intervals reported the quantity. With none, a count is unknown and not 0.
     reports: u64,
 }
 
-impl Reading {
+impl QuantitySums {
     pub(super) fn has_samples(&self) -> bool {
         !self.samples.is_empty()
     }
@@ -81,7 +98,7 @@ impl Reading {
     }
 
     pub(super) fn add(&mut self, other: &Self) {
-        self.samples.add(&other.samples);
+        self.samples.merge(&other.samples);
         self.combine(other, u64::saturating_add);
     }
 
@@ -110,9 +127,7 @@ impl Quantity {
 
     pub(super) fn needs_server(&self) -> bool {
         match self {
-            Self::Metric(source, _) | Self::Counter(source) | Self::Rate(source) => {
-                source.on_server
-            }
+            Self::Metric(one, _) | Self::Counter(one) | Self::Rate(one) => one.on_server,
             Self::Ratio(part, whole) => part.on_server || whole.on_server,
         }
     }
@@ -127,53 +142,56 @@ impl Quantity {
 
     pub(super) fn read(
         &self,
-        tallies: &Tallies,
+        by_source: &MeasurementsBySource,
         profile: Option<&str>,
         measured_us: u64,
-    ) -> Reading {
-        let of = |source: &Source| -> Vec<&Tally> {
+    ) -> QuantitySums {
+        let of = |source: &MeasuredName| -> Vec<&Measurements> {
             match (source.on_server, profile) {
-                (true, _) => tallies.server.iter().collect(),
-                (false, Some(profile)) => tallies.profiles.get(profile).into_iter().collect(),
-                (false, None) => tallies.profiles.values().collect(),
+                (true, _) => by_source.server.iter().collect(),
+                (false, Some(profile)) => by_source.profiles.get(profile).into_iter().collect(),
+                (false, None) => by_source.profiles.values().collect(),
             }
         };
-        let count = |source: &Source| sum(of(source).iter().map(|tally| source.count(tally)));
-        let mut reading = Reading {
-            measured_us,
-            ..Reading::default()
+        let count = |source: &MeasuredName| {
+            saturating_sum(of(source).iter().map(|measured| source.count(measured)))
         };
-        let reported = match self {
+        let mut sums = QuantitySums {
+            measured_us,
+            ..QuantitySums::default()
+        };
+        let source = match self {
             Self::Metric(source, _) => {
-                let found = of(source)
-                    .into_iter()
-                    .filter_map(|tally| tally.metric(&source.name));
-                found.for_each(|samples| reading.samples.add(samples));
-                source.is_reported(tallies, profile)
+                for measured in of(source) {
+                    if let Some(samples) = measured.metric(&source.name) {
+                        sums.samples.merge(samples);
+                    }
+                }
+                source
             }
             Self::Counter(source) | Self::Rate(source) => {
-                reading.part = count(source);
-                source.is_reported(tallies, profile)
+                sums.part = count(source);
+                source
             }
             Self::Ratio(part, whole) => {
-                (reading.part, reading.whole) = (count(part), count(whole));
-                part.is_reported(tallies, profile)
+                (sums.part, sums.whole) = (count(part), count(whole));
+                part
             }
         };
-        reading.reports = reported.into();
-        reading
+        sums.reports = source.is_reported(by_source, profile).into();
+        sums
     }
 
     /// `None` without data.
-    pub(super) fn value(&self, reading: &Reading) -> Option<f64> {
-        let share = |whole: f64| (whole > 0.0).then(|| reading.part as f64 / whole);
-        let samples = &reading.samples;
+    pub(super) fn value(&self, sums: &QuantitySums) -> Option<f64> {
+        let share = |whole: f64| (whole > 0.0).then(|| sums.part as f64 / whole);
+        let samples = &sums.samples;
         let millis = |nanos: Option<f64>| nanos.map(|nanos| nanos / 1e6);
         match *self {
-            _ if !reading.is_reported() => None,
-            Self::Counter(_) => Some(reading.part as f64),
-            Self::Rate(_) => share(reading.measured_us as f64 / 1e6),
-            Self::Ratio(..) => share(reading.whole as f64),
+            _ if !sums.is_reported() => None,
+            Self::Counter(_) => Some(sums.part as f64),
+            Self::Rate(_) => share(sums.measured_us as f64 / 1e6),
+            Self::Ratio(..) => share(sums.whole as f64),
             Self::Metric(..) if samples.is_empty() => None,
             Self::Metric(_, Statistic::Count) => Some(samples.count() as f64),
             Self::Metric(_, Statistic::Min) => millis(samples.min()),
@@ -184,19 +202,19 @@ impl Quantity {
     }
 }
 
-impl Source {
-    fn count(&self, tally: &Tally) -> u64 {
+impl MeasuredName {
+    fn count(&self, measured: &Measurements) -> u64 {
         match self.is_family {
-            true => sum(tally.family(&self.name).iter().map(|member| member.1)),
-            false => tally.counters.get(&self.name).copied().unwrap_or(0),
+            true => saturating_sum(measured.family(&self.name).iter().map(|member| member.1)),
+            false => measured.counter(&self.name),
         }
     }
 
     /// Whether its absence means a count of 0.
-    fn is_reported(&self, tallies: &Tallies, profile: Option<&str>) -> bool {
+    fn is_reported(&self, by_source: &MeasurementsBySource, profile: Option<&str>) -> bool {
         match (self.on_server, profile) {
-            (true, _) => tallies.tells(&self.name),
-            (false, Some(profile)) => tallies.profiles.contains_key(profile),
+            (true, _) => by_source.is_reported(&self.name),
+            (false, Some(profile)) => by_source.profiles.contains_key(profile),
             (false, None) => true,
         }
     }

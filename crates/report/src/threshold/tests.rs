@@ -1,12 +1,13 @@
-use lagswarm_metrics::Phase;
+use lagswarm_metrics::RunPhase;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use super::{Judged, Span};
+use super::monitor::ThresholdResult;
 use crate::testing::{SERVER, Second, assert_has, assert_near, info, judge, second, seeded};
-use crate::{Ending, Flow, Recording, Verdict};
+use crate::time_range::TimeRange;
+use crate::{RunControl, RunEnd, RunOutcome, RunWriter};
 
-fn judged(text: &str, seconds: impl IntoIterator<Item = Second>) -> Judged {
+fn judged(text: &str, seconds: impl IntoIterator<Item = Second>) -> ThresholdResult {
     judge(info(&[text]), seconds).thresholds()[0].clone()
 }
 
@@ -16,9 +17,9 @@ fn sample_run() -> impl Iterator<Item = Second> {
         let far = [900.0, 50.0, 50.0, 200.0, 200.0][index as usize];
         second(index)
             .during(if index == 0 {
-                Phase::Ramp
+                RunPhase::Ramp
             } else {
-                Phase::Measured
+                RunPhase::Measured
             })
             .with(|interval| interval.stage = usize::from(index > 2))
             .sample("lan", "rtt", 1.0, 300)
@@ -130,7 +131,7 @@ fn no_data_fails_and_says_why() {
         ("bots_dropped{stage=spike} == 0", "never began"),
     ] {
         let report = judge(info(&[text]), (0..3).map(second));
-        assert_eq!(report.verdict(), Verdict::Failed, "{text}");
+        assert_eq!(report.verdict(), RunOutcome::Failed, "{text}");
         assert_has(&report.reasons()[0].text, why);
     }
     let without_budget = second(0)
@@ -173,7 +174,7 @@ fn five_bad_seconds_in_ten_minutes_fail_a_window_and_are_named() {
     assert!(!windowed.passed);
     assert_eq!(
         windowed.bad_seconds,
-        [Span {
+        [TimeRange {
             from_s: 300.0,
             to_s: 305.0
         }]
@@ -187,9 +188,9 @@ fn five_bad_seconds_in_ten_minutes_fail_a_window_and_are_named() {
 #[test]
 fn a_window_misses_neither_the_ramp_nor_the_drain_nor_a_short_run() {
     let phase = |index| match index {
-        0 | 1 => Phase::Ramp,
-        9 => Phase::Drain,
-        _ => Phase::Measured,
+        0 | 1 => RunPhase::Ramp,
+        9 => RunPhase::Drain,
+        _ => RunPhase::Measured,
     };
     for bad in 0..10 {
         for window in ["1s", "3s", "1m"] {
@@ -200,7 +201,7 @@ fn a_window_misses_neither_the_ramp_nor_the_drain_nor_a_short_run() {
             });
             let judged = judged(&format!("bots_dropped{{window={window}}} == 0"), run);
             let (from_s, to_s) = (bad as f64, bad as f64 + 1.0);
-            assert_eq!(judged.bad_seconds, [Span { from_s, to_s }], "{window}");
+            assert_eq!(judged.bad_seconds, [TimeRange { from_s, to_s }], "{window}");
         }
     }
 }
@@ -217,13 +218,13 @@ fn abort_stops_a_run_once_the_breach_is_sure() {
         ("shots_fired == 20 abort", None),
     ] {
         let dir = tempfile::tempdir().unwrap();
-        let mut recording = Recording::create(dir.path(), info(&[text])).unwrap();
+        let mut writer = RunWriter::create(dir.path(), info(&[text])).unwrap();
         let stopped = (0..20).position(|index| {
             let second = second(index).sample("lan", "rtt", if index < 2 { 1.0 } else { 50.0 }, 9);
-            recording.append(&second.count("lan", "shots_fired", 1).0) == Flow::Stop
+            writer.append(&second.count("lan", "shots_fired", 1).0) == RunControl::Stop
         });
         assert_eq!(stopped.map(|index| index + 1), stops_after, "{text}");
-        let report = recording.finish(Ending::Completed);
+        let report = writer.finish(RunEnd::Completed);
         let says_so = report
             .reasons()
             .iter()

@@ -1,6 +1,6 @@
-use lagswarm_metrics::Phase;
+use lagswarm_metrics::RunPhase;
 
-use super::Verdict::{Failed, Invalid, Passed};
+use super::outcome::RunOutcome::{Failed, Invalid, Passed};
 use crate::testing::{SERVER, Second, assert_has, info, judge, second};
 
 fn nobody_joined() -> Second {
@@ -56,13 +56,13 @@ fn each_fault_has_its_verdict_and_its_reason() {
         ),
         (nobody_joined(), Invalid, "nothing was measured"),
         (
-            second(0).during(Phase::Ramp),
+            second(0).during(RunPhase::Ramp),
             Invalid,
             "nothing was measured",
         ),
         (
             second(0)
-                .during(Phase::Ramp)
+                .during(RunPhase::Ramp)
                 .count("lan", "bots_dropped", 10),
             Failed,
             "dropped 10",
@@ -105,13 +105,13 @@ fn lag_in_the_ramp_spoils_only_a_verdict_on_joining() {
         ("join_time.count < 5", Failed),
     ] {
         let ramp = second(0)
-            .during(Phase::Ramp)
+            .during(RunPhase::Ramp)
             .sample("lan", "generator_lag", 900.0, 100)
             .sample("lan", "join_time", 1100.0, 10);
         let measured = second(1).sample("lan", "generator_lag", 2.0, 1);
         let report = judge(info(&[threshold]), [ramp, measured]);
         assert_eq!(report.verdict(), verdict, "{threshold}");
-        let told = format!("{:?}{:?}", report.reasons(), report.warnings());
-        assert_has(&told, "late in the ramp");
+        let reported = format!("{:?}{:?}", report.reasons(), report.warnings());
+        assert_has(&reported, "late in the ramp");
     }
 }

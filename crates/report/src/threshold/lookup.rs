@@ -3,28 +3,29 @@
 use std::collections::BTreeSet;
 
 use lagswarm_base::spelling::nearest;
+use lagswarm_metrics::catalogue::member_of;
+use lagswarm_metrics::names::BY_WEAPON;
 
-use super::quantity::{Quantity, RATIOS, Source, Statistic};
+use super::quantity::{MeasuredName, Quantity, RATIOS, Statistic};
 use crate::info::RunInfo;
-use crate::naming::{ServerNames, plain_name};
-use crate::tally::member_of;
+use crate::naming::{ServerNames, sanitised};
 
 const MAX_LISTED: usize = 12;
 const STATISTICS: &str = "min, mean, max, count or a percentile such as p99 or p99.9";
 
 /// What a run declares: the bots' names, then the server's.
-pub(super) struct Names {
-    metrics: Vec<Source>,
-    counters: Vec<Source>,
+pub(super) struct DeclaredNames {
+    metrics: Vec<MeasuredName>,
+    counters: Vec<MeasuredName>,
 }
 
-impl Names {
+impl DeclaredNames {
     pub(super) fn of(info: &RunInfo) -> Self {
         let server_names = ServerNames::new(info);
         let sources = |bots: &[String], server: &[String], rename: fn(&_, &str) -> String| {
-            let of_bots = bots.iter().map(|name| (plain_name(name), false));
+            let of_bots = bots.iter().map(|name| (sanitised(name), false));
             let of_server = server.iter().map(|n| (rename(&server_names, n), true));
-            let source = |(name, on_server)| Source {
+            let source = |(name, on_server)| MeasuredName {
                 name,
                 on_server,
                 is_family: false,
@@ -73,16 +74,17 @@ impl Names {
         })
     }
 
-    fn metric(&self, name: &str) -> Option<&Source> {
+    fn metric(&self, name: &str) -> Option<&MeasuredName> {
         self.metrics.iter().find(|known| known.name == name)
     }
 
     /// A counter, or a family such as `disconnects`.
-    fn counter(&self, name: &str) -> Option<Source> {
+    fn counter(&self, name: &str) -> Option<MeasuredName> {
         let exact = self.counters.iter().find(|known| known.name == name);
         exact.cloned().or_else(|| {
-            let is_member = |known: &&Source| families(&known.name).any(|family| family == name);
-            Some(Source {
+            let is_member =
+                |known: &&MeasuredName| families(&known.name).any(|family| family == name);
+            Some(MeasuredName {
                 name: name.into(),
                 on_server: self.counters.iter().find(is_member)?.on_server,
                 is_family: true,
@@ -114,18 +116,15 @@ impl Names {
         let ratios = ratios.filter(|name| self.named_ratio(name).is_some());
         let figures: Vec<_> = metrics.map(|name| format!("{name}.p99")).collect();
         let known = self.counters_and_families().chain(ratios);
-        unknown(
-            "name",
-            text,
-            known.chain(figures.iter().map(String::as_str)),
-        )
+        let known = known.chain(figures.iter().map(String::as_str));
+        unknown("name", text, known)
     }
 }
 
 /// The families that a counter is summed in. A weapon's counters count unlike things, so
 /// `weapon.rifle` is none.
 fn families(counter: &str) -> impl Iterator<Item = &str> {
-    let skipped = member_of("weapon", counter).map_or(0, |_| 2);
+    let skipped = member_of(BY_WEAPON, counter).map_or(0, |_| 2);
     let dots = counter.match_indices('.').skip(skipped);
     dots.map(|(dot, _)| &counter[..dot])
 }
@@ -145,9 +144,7 @@ fn statistic(text: &str) -> Option<Statistic> {
         "median" | "med" => Statistic::Percentile(50.0),
         other => {
             let digits = other.strip_prefix('p')?;
-            let bracketed = digits
-                .strip_prefix('(')
-                .and_then(|rest| rest.strip_suffix(')'));
+            let bracketed = digits.strip_prefix('(').and_then(|d| d.strip_suffix(')'));
             let percent: f64 = bracketed.unwrap_or(digits).parse().ok()?;
             (percent > 0.0 && percent <= 100.0).then_some(Statistic::Percentile(percent))?
         }

@@ -1,23 +1,18 @@
 //! Numbers and names as people read them.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use crate::threshold::Span;
+use jiff::civil::{self, DateTime};
 
 /// Stands for a figure that does not exist.
 pub(crate) const NONE: &str = "–";
 
-/// Three digits, and all of a larger whole number.
+/// Rounds to three significant digits, but keeps every digit of a larger whole number.
 pub fn number(value: f64) -> String {
     let decimals = match value.abs() {
         0.0 => 0,
-        999.5.. => {
-            return format!(
-                "{}{}",
-                if value < 0.0 { "-" } else { "" },
-                count(value.abs().round() as u64)
-            );
-        }
+        999.5.. if value < 0.0 => return format!("-{}", number(-value)),
+        999.5.. => return count(value.round() as u64),
         99.95.. => 0,
         9.995.. => 1,
         0.9995.. => 2,
@@ -39,22 +34,15 @@ pub(crate) fn round_number(value: f64) -> String {
 /// `12,345`.
 pub fn count(value: u64) -> String {
     let digits = value.to_string();
-    let groups: Vec<_> = digits
-        .as_bytes()
-        .rchunks(3)
-        .rev()
-        .map(String::from_utf8_lossy)
-        .collect();
+    let groups = digits.as_bytes().rchunks(3).rev();
+    let groups: Vec<_> = groups.map(String::from_utf8_lossy).collect();
     groups.join(",")
 }
 
 /// `1 bot`, `2 bots`.
 pub fn counted(value: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        count(value),
-        if value == 1 { "" } else { "s" }
-    )
+    let plural = if value == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", count(value))
 }
 
 /// `850 µs`, `12.3 ms`.
@@ -90,22 +78,17 @@ pub fn percent(fraction: f64) -> String {
 /// `45 s`, `2m 05s`, `3h 20m 00s`.
 pub fn seconds(seconds: f64) -> String {
     let whole = seconds.round() as u64;
+    let (hours, minutes, rest) = (whole / 3600, whole / 60 % 60, whole % 60);
     match whole {
         ..120 => format!("{} s", round_number((seconds * 10.0).round() / 10.0)),
-        120..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
-        _ => format!(
-            "{}h {:02}m {:02}s",
-            whole / 3600,
-            whole / 60 % 60,
-            whole % 60
-        ),
+        120..3600 => format!("{minutes}m {rest:02}s"),
+        _ => format!("{hours}h {minutes:02}m {rest:02}s"),
     }
 }
 
-/// `12–17 s`.
-pub(crate) fn span(span: Span) -> String {
-    let [from, to] = [span.from_s, span.to_s].map(|seconds| (seconds * 10.0).round() / 10.0);
-    format!("{from}–{to} s")
+/// Like [`seconds`], for a time in microseconds.
+pub(crate) fn micros(micros: u64) -> String {
+    seconds(micros as f64 / 1e6)
 }
 
 /// `1.25 MB`, in powers of 1,000.
@@ -128,13 +111,12 @@ fn scaled_bytes(bytes: f64, digits: fn(f64) -> String) -> String {
 
 /// `2026-01-31 09:45:00 UTC`.
 pub(crate) fn date(unix_ms: u64) -> String {
-    const LAST_SECOND_OF_9999: u64 = 253_402_300_799;
-    let time =
-        SystemTime::UNIX_EPOCH + Duration::from_secs((unix_ms / 1000).min(LAST_SECOND_OF_9999));
-    humantime::format_rfc3339_seconds(time)
-        .to_string()
-        .replace('T', " ")
-        .replace('Z', " UTC")
+    utc(unix_ms).strftime("%F %T UTC").to_string()
+}
+
+/// The date and time in UTC. A time past the year 9999 becomes the end of that year.
+pub(crate) fn utc(unix_ms: u64) -> DateTime {
+    DateTime::from(civil::date(1970, 1, 1)).saturating_add(Duration::from_millis(unix_ms))
 }
 
 /// A figure in some form, or a dash.
@@ -142,22 +124,14 @@ pub fn or_none(value: Option<f64>, show: impl Fn(f64) -> String) -> String {
     value.map_or_else(|| NONE.into(), show)
 }
 
-/// Text from a scenario or a server, with nothing left that could steer a terminal, reorder a
-/// line or make XML ill-formed.
+/// Replaces the characters in outside text that could control a terminal, reorder a line or make
+/// XML ill-formed.
 pub fn printable(text: &str) -> String {
-    let steers = |c: char| {
+    let is_unsafe = |c: char| {
         c.is_control()
             || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
-    text.chars()
-        .map(|c| {
-            if steers(c) {
-                char::REPLACEMENT_CHARACTER
-            } else {
-                c
-            }
-        })
-        .collect()
+    text.replace(is_unsafe, "\u{fffd}")
 }
 
 #[cfg(test)]
@@ -182,6 +156,7 @@ mod tests {
             (seconds(15.0), "15 s"),
             (seconds(12_005.0), "3h 20m 05s"),
             (date(1_769_852_700_000), "2026-01-31 09:45:00 UTC"),
+            (date(u64::MAX), "9999-12-31 23:59:59 UTC"),
             (printable("a\x1b[2Jb\n"), "a\u{fffd}[2Jb\u{fffd}"),
         ] {
             assert_eq!(shown, expected);

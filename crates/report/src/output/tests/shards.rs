@@ -5,11 +5,11 @@ use tempfile::{TempDir, tempdir};
 
 use super::load;
 use crate::testing::{SERVER, assert_has, assert_near, info, record, second, summary};
-use crate::{RunInfo, Shard, StoredRun, Verdict};
+use crate::{RunInfo, RunOutcome, ShardInfo, StoredRun};
 
 fn shard_info(index: u32, count: u32) -> RunInfo {
     RunInfo {
-        shard: Some(Shard { index, count }),
+        shard: Some(ShardInfo { index, count }),
         target: Some("ws://server".into()),
         scenario: format!("bots = 10\nworkers = {index}\nsource_dir = '/{index}'\n"),
         ..info(&["rtt.p99 < 20ms"])
@@ -51,7 +51,7 @@ fn shards_merge_by_histogram_and_count_one_server_once() {
         .unwrap()
         .render(None, root.path())
         .unwrap();
-    assert_eq!(merged.verdict(), Verdict::Passed);
+    assert_eq!(merged.verdict(), RunOutcome::Passed);
     assert_near(merged.value("rtt.p99"), 10.0);
     assert_near(merged.value("rtt.p99.9"), 500.0);
     assert_eq!(merged.value("tick.count"), Some(120.0));
@@ -149,7 +149,7 @@ fn a_missing_repeated_or_foreign_shard_is_refused_by_name() {
     let partial = StoredRun::open(&dirs("a b"), true).unwrap().load().unwrap();
     assert_eq!(
         (partial.verdict(), partial.value("rtt.count")),
-        (Verdict::Invalid, Some(4.0))
+        (RunOutcome::Invalid, Some(4.0))
     );
 }
 

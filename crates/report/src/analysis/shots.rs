@@ -3,19 +3,19 @@
 use lagswarm_metrics::{DrawnBox, ShotSample};
 
 const MAX_KEPT: usize = 64;
-/// Of one weapon with one outcome.
+/// The most shots that are kept of one weapon with one outcome.
 const MAX_ALIKE: usize = 2;
 const MAX_BOXES: usize = 32;
 const MAX_DENIED_SHOWN: usize = 6;
-/// Of one outcome, unless that is a mismatch: those are what the inspector is for.
+/// The most shots that are shown of one outcome. Mismatches are exempt, since they matter most.
 const MAX_SHOWN_ALIKE: usize = 2;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Gallery(Vec<ShotSample>);
+pub(crate) struct SampledShots(Vec<ShotSample>);
 
-impl Gallery {
-    /// Says whether it kept the shot.
-    pub(super) fn offer(&mut self, shot: &ShotSample) -> bool {
+impl SampledShots {
+    /// Returns whether the shot was kept.
+    pub(crate) fn offer(&mut self, shot: &ShotSample) -> bool {
         let is_alike =
             |kept: &&ShotSample| kept.denied == shot.denied && kept.weapon == shot.weapon;
         let has_room =
@@ -48,19 +48,14 @@ impl Gallery {
 
 fn can_be_drawn(shot: &ShotSample) -> bool {
     let poses = [&shot.seen, &shot.rewound, &shot.present];
-    let numbers = |drawn: &DrawnBox| {
-        drawn
-            .center
-            .into_iter()
-            .chain(drawn.rotation)
-            .chain(drawn.half)
+    let is_finite = |numbers: &[f32]| numbers.iter().all(|number| number.is_finite());
+    let is_valid = |drawn: &DrawnBox| {
+        is_finite(&drawn.center) && is_finite(&drawn.rotation) && is_finite(&drawn.half)
     };
-    let of_boxes = poses.into_iter().flatten().flat_map(numbers);
     !shot.seen.is_empty()
         && poses.iter().all(|pose| pose.len() <= MAX_BOXES)
+        && poses.into_iter().flatten().all(is_valid)
         && shot.depth_ms.is_finite()
-        && of_boxes
-            .chain(shot.origin)
-            .chain(shot.impact)
-            .all(f32::is_finite)
+        && is_finite(&shot.origin)
+        && is_finite(&shot.impact)
 }

@@ -3,19 +3,20 @@ mod shards;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lagswarm_metrics::Phase;
+use lagswarm_metrics::RunPhase;
 use tempfile::{TempDir, tempdir};
 
-use super::{HEADER, HLOG, JOURNAL, RENDERED, SCENARIO};
+use crate::layout::{HEADER, HLOG, JOURNAL, SCENARIO};
+use crate::output::rendered::RENDERED;
 use crate::testing::{Second, assert_has, begin, info, record, second};
-use crate::{Ending, Error, Flow, Recording, Report, RunInfo, StoredRun, Verdict};
+use crate::{Report, ReportError, RunControl, RunEnd, RunInfo, RunOutcome, RunWriter, StoredRun};
 
 fn seconds(count: u64) -> impl Iterator<Item = Second> {
     (0..count).map(|index| {
         let phase = if index == 0 {
-            Phase::Ramp
+            RunPhase::Ramp
         } else {
-            Phase::Measured
+            RunPhase::Measured
         };
         second(index)
             .during(phase)
@@ -23,7 +24,7 @@ fn seconds(count: u64) -> impl Iterator<Item = Second> {
     })
 }
 
-fn load(dir: &Path) -> Result<Report, Error> {
+fn load(dir: &Path) -> Result<Report, ReportError> {
     StoredRun::open(&[dir.into()], false)?.load()
 }
 
@@ -34,11 +35,11 @@ fn edit(path: PathBuf, change: impl FnOnce(String) -> String) {
 #[test]
 fn rendering_again_gives_the_same_files() {
     let (run, copy) = (tempdir().unwrap(), tempdir().unwrap());
-    let mut recording = begin(run.path(), info(&["rtt.p99{window=2s} < 12ms"]), seconds(5));
-    recording.warn("a warning");
+    let mut writer = begin(run.path(), info(&["rtt.p99{window=2s} < 12ms"]), seconds(5));
+    writer.warn("a warning");
     assert_eq!(
-        recording
-            .finish(Ending::Interrupted { signal: 15 })
+        writer
+            .finish(RunEnd::Interrupted { signal: 15 })
             .exit_code(),
         143
     );
@@ -72,7 +73,7 @@ fn a_copy_outlives_the_loss_of_its_original() {
     let render = || stored.render(Some(copy.path()), copy.path());
     render().unwrap();
     fs::remove_file(run.path().join(JOURNAL)).unwrap();
-    assert!(matches!(render(), Err(Error::Read(..))));
+    assert!(matches!(render(), Err(ReportError::Read(..))));
     assert_eq!(load(copy.path()).unwrap().value("rtt.count"), Some(200.0));
 }
 
@@ -88,7 +89,7 @@ fn a_journal_cut_at_any_byte_gives_its_whole_seconds() {
             .iter()
             .filter(|&&byte| byte == b'\n')
             .count() as u64;
-        assert_eq!(report.verdict(), Verdict::Interrupted);
+        assert_eq!(report.verdict(), RunOutcome::Interrupted);
         assert_eq!(report.totals.elapsed_us, lines * 1_000_000);
     }
 }
@@ -103,7 +104,7 @@ fn a_damaged_line_is_named_and_the_rest_is_kept() {
     let report = load(dir.path()).unwrap();
     assert_eq!(
         (report.verdict(), report.value("rtt.count")),
-        (Verdict::Invalid, Some(200.0))
+        (RunOutcome::Invalid, Some(200.0))
     );
     assert_has(&report.reasons()[0].text, "line 3 of");
 }
@@ -111,10 +112,13 @@ fn a_damaged_line_is_named_and_the_rest_is_kept() {
 #[test]
 fn a_full_disk_stops_the_run_and_what_was_written_opens() {
     let dir = tempdir().unwrap();
-    let mut recording = begin(dir.path(), info(&[]), seconds(3));
-    recording.journal.fill_disk();
-    assert_eq!(recording.append(&seconds(4).last().unwrap().0), Flow::Stop);
-    let report = recording.finish(Ending::Completed);
+    let mut writer = begin(dir.path(), info(&[]), seconds(3));
+    writer.journal.fill_disk();
+    assert_eq!(
+        writer.append(&seconds(4).last().unwrap().0),
+        RunControl::Stop
+    );
+    let report = writer.finish(RunEnd::Completed);
     assert_eq!(
         (report.exit_code(), report.value("rtt.count")),
         (3, Some(300.0))
@@ -132,12 +136,12 @@ fn nothing_is_ever_overwritten() {
     let stored = StoredRun::open(&[second.path().into()], false).unwrap();
     for taken in [first.path(), own.path()] {
         assert!(matches!(
-            Recording::create(taken, info(&[])),
-            Err(Error::Occupied(_))
+            RunWriter::create(taken, info(&[])),
+            Err(ReportError::AlreadyExists(_))
         ));
         assert!(matches!(
             stored.render(Some(taken), taken),
-            Err(Error::Occupied(_))
+            Err(ReportError::AlreadyExists(_))
         ));
     }
     assert_eq!(load(first.path()).unwrap().value("rtt.count"), Some(100.0));
@@ -150,7 +154,7 @@ fn nothing_is_ever_overwritten() {
         name: "../up".into(),
         ..info(&[])
     };
-    let [a, b] = [(); 2].map(|()| Recording::create_under(own.path(), info.clone()).unwrap());
+    let [a, b] = [(); 2].map(|()| RunWriter::create_under(own.path(), info.clone()).unwrap());
     assert_eq!(a.dir, own.path().join("20260131-094500----up"));
     assert_eq!(b.dir, own.path().join("20260131-094500----up-2"));
     b.discard();
@@ -162,7 +166,7 @@ fn a_driver_cannot_count_the_servers_ticks() {
     let dir = tempdir().unwrap();
     let mut info = info(&[]);
     info.counters.push("ticks".into());
-    let error = Recording::create_under(dir.path(), info).unwrap_err();
+    let error = RunWriter::create_under(dir.path(), info).unwrap_err();
     assert_has(&error.to_string(), "the driver records `ticks`");
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
 }
@@ -187,11 +191,11 @@ fn a_newer_format_and_a_stray_folder_are_refused() {
 #[test]
 fn a_run_in_progress_can_be_looked_at_but_not_disturbed() {
     let (run, copy) = (tempdir().unwrap(), tempdir().unwrap());
-    let _recording = begin(run.path(), info(&[]), seconds(3));
+    let _writer = begin(run.path(), info(&[]), seconds(3));
     let stored = StoredRun::open(&[run.path().into()], false).unwrap();
     assert!(matches!(
         stored.render(None, copy.path()),
-        Err(Error::InProgress(_))
+        Err(ReportError::InProgress(_))
     ));
     let so_far = stored.render(Some(copy.path()), copy.path()).unwrap();
     assert_eq!(so_far.value("rtt.count"), Some(200.0));

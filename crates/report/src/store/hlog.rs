@@ -7,13 +7,12 @@ use std::time::{Duration, SystemTime};
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
-use lagswarm_metrics::{MAX_SAMPLE_NS, SIGNIFICANT_DIGITS};
+use lagswarm_metrics::{MAX_SAMPLE_NS, Measurements, SIGNIFICANT_DIGITS};
 
+use super::interval::StoredInterval;
 use super::lines::LineFile;
-use crate::error::Error;
+use crate::error::ReportError;
 use crate::info::RunInfo;
-use crate::slice::Slice;
-use crate::tally::Tally;
 
 const LEGEND: &str =
     "\"StartTimestamp\",\"Interval_Length\",\"Interval_Max\",\"Interval_Compressed_Histogram\"\n";
@@ -21,14 +20,13 @@ const LEGEND: &str =
 const NANOS_PER_MAX: f64 = 1e6;
 
 #[derive(Debug)]
-pub(super) struct Hlog {
-    path: PathBuf,
+pub(crate) struct HistogramLog {
     file: LineFile,
     scratch: Histogram<u64>,
 }
 
-impl Hlog {
-    pub(super) fn create(path: PathBuf, info: &RunInfo) -> Result<Self, Error> {
+impl HistogramLog {
+    pub(crate) fn create(path: PathBuf, info: &RunInfo) -> Result<Self, ReportError> {
         let start = SystemTime::UNIX_EPOCH + Duration::from_millis(info.started_unix_ms);
         let mut head = Vec::new();
         IntervalLogWriterBuilder::new()
@@ -36,37 +34,36 @@ impl Hlog {
             .with_start_time(start)
             .with_base_time(start)
             .begin_log_with(&mut head, &mut V2DeflateSerializer::new())
-            .map_err(Error::writing(&path))?;
+            .map_err(ReportError::writing(&path))?;
         head.extend_from_slice(LEGEND.as_bytes());
-        let mut file = LineFile::create(path.clone())?;
+        let mut file = LineFile::create(path)?;
         file.append(&head)?;
         let scratch = Histogram::new_with_bounds(1, MAX_SAMPLE_NS, SIGNIFICANT_DIGITS)
             .expect("the bounds are constants that the histogram accepts");
-        Ok(Self {
-            path,
-            file,
-            scratch,
-        })
+        Ok(Self { file, scratch })
     }
 
-    /// One line for each metric in `counted`, which is all that counts of the slice.
-    pub(super) fn append(&mut self, slice: &Slice, counted: &Tally) -> Result<(), Error> {
-        let lines = self
-            .lines(slice, counted)
-            .map_err(Error::writing(&self.path))?;
+    /// Writes a line for each metric in `counted`, the measurements that count toward the results.
+    pub(crate) fn append(
+        &mut self,
+        interval: &StoredInterval,
+        counted: &Measurements,
+    ) -> Result<(), ReportError> {
+        let lines = self.lines(interval, counted);
+        let lines = lines.map_err(ReportError::writing(&self.file.path))?;
         self.file.append(&lines)
     }
 
-    fn lines(&mut self, slice: &Slice, counted: &Tally) -> io::Result<Vec<u8>> {
+    fn lines(&mut self, interval: &StoredInterval, counted: &Measurements) -> io::Result<Vec<u8>> {
         let (mut lines, mut serializer) = (Vec::new(), V2DeflateSerializer::new());
         let mut writer = IntervalLogWriterBuilder::new()
             .with_max_value_divisor(NANOS_PER_MAX)
             .begin_log_with(&mut lines, &mut serializer)?;
-        let [start, length] = [slice.start_us, slice.length_us()].map(Duration::from_micros);
+        let [start, length] = [interval.start_us, interval.length_us()].map(Duration::from_micros);
         for (name, samples) in &counted.metrics {
             let Some(tag) = Tag::new(name) else { continue };
             self.scratch.reset();
-            for (nanos, count) in samples.buckets() {
+            for (nanos, count) in samples.bucket_middles() {
                 // The format's counts are signed.
                 self.scratch
                     .saturating_record_n(nanos, count.min(i64::MAX as u64));

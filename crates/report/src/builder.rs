@@ -1,0 +1,85 @@
+//! Takes a run's intervals through the analysis and the thresholds, and ends with its report.
+//!
+//! A run in progress and a stored one go through the same code, so they give the same report.
+
+use std::path::Path;
+
+use lagswarm_metrics::Measurements;
+
+use crate::analysis::shots::SampledShots;
+use crate::analysis::time_series::TimeSeries;
+use crate::analysis::totals::RunTotals;
+use crate::error::ThresholdError;
+use crate::info::RunInfo;
+use crate::report::Report;
+use crate::store::interval::StoredInterval;
+use crate::store::run_end::RunEnd;
+use crate::threshold::condition::Threshold;
+use crate::threshold::monitor::ThresholdMonitor;
+use crate::verdict::assessment::Assessment;
+
+#[derive(Debug)]
+pub(crate) struct ReportBuilder {
+    pub(crate) info: RunInfo,
+    totals: RunTotals,
+    time_series: TimeSeries,
+    shots: SampledShots,
+    monitors: Vec<ThresholdMonitor>,
+}
+
+impl ReportBuilder {
+    pub(crate) fn new(info: RunInfo) -> Result<Self, ThresholdError> {
+        let monitor = |text: &String| Threshold::parse(text, &info).map(ThresholdMonitor::new);
+        let monitors = info.thresholds.iter().map(monitor);
+        Ok(Self {
+            monitors: monitors.collect::<Result<_, _>>()?,
+            totals: RunTotals::default(),
+            time_series: TimeSeries::default(),
+            shots: SampledShots::default(),
+            info,
+        })
+    }
+
+    /// Adds an interval, and drops the sampled shots in it that are not worth keeping. Returns the
+    /// sum of its measurements that count toward the results.
+    pub(crate) fn add(&mut self, interval: &mut StoredInterval) -> Measurements {
+        interval.shots.retain(|shot| self.shots.offer(shot));
+        self.monitors.iter_mut().for_each(|each| each.add(interval));
+        let mut overall = interval.by_source.overall();
+        self.time_series.add(interval, &overall);
+        let metrics = &mut overall.metrics;
+        metrics.retain(|name, samples| interval.measures(name) && !samples.is_empty());
+        self.totals.add(interval);
+        if self.info.stages.len() > 1 {
+            self.totals
+                .add_to_stage(interval, &overall, &self.info.stages);
+        }
+        overall
+    }
+
+    /// Why a threshold marked `abort` should end the run now, if one should.
+    pub(crate) fn abort_reason(&self) -> Option<String> {
+        self.monitors
+            .iter()
+            .find_map(ThresholdMonitor::abort_reason)
+    }
+
+    pub(crate) fn finish(mut self, endings: &[RunEnd], dir: &Path) -> Report {
+        self.totals.close();
+        let thresholds: Vec<_> = self
+            .monitors
+            .into_iter()
+            .map(ThresholdMonitor::finish)
+            .collect();
+        Report {
+            assessment: Assessment::of(&self.info, &self.totals, &thresholds, endings),
+            info: self.info,
+            totals: self.totals,
+            time_series: self.time_series,
+            shots: self.shots,
+            thresholds,
+            dir: dir.into(),
+            is_rendered: false,
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The files in a run's folder.
+//!
+//! `run.json` and `intervals.jsonl` are the record. Every other file is rendered from those two,
+//! and can be rendered again.
+
+/// The version of the record. Every later release reads every earlier version.
+pub(crate) const FORMAT: u64 = 1;
+
+pub(crate) const HEADER: &str = "run.json";
+pub(crate) const JOURNAL: &str = "intervals.jsonl";
+pub(crate) const HLOG: &str = "histograms.hlog";
+pub(crate) const SCENARIO: &str = "scenario.toml";
+pub(crate) const PAGE: &str = "report.html";

@@ -1,0 +1,113 @@
+//! Turns the intervals that the swarm hands over into the form that is stored.
+
+use std::collections::BTreeSet;
+
+use lagswarm_metrics::names::{NAMES_OVER_LIMIT, TICK_OVERRUNS, TICKS};
+use lagswarm_metrics::{Interval, Measurements, ProcessUsage};
+
+use super::interval::{MeasurementsBySource, StoredInterval};
+use crate::info::RunInfo;
+use crate::naming::{ServerNames, sanitised};
+
+/// The most names of metrics and counters in a run, beyond those declared. What comes under
+/// further ones is counted as `names_over_limit`.
+const MAX_UNDECLARED_NAMES: usize = 512;
+const MAX_CAUSE_CHARS: usize = 300;
+
+/// Converts intervals, and bounds the number of names that a server or a driver can add.
+#[derive(Debug)]
+pub(crate) struct IntervalConverter {
+    server_names: ServerNames,
+    names: BTreeSet<String>,
+    max_names: usize,
+}
+
+impl IntervalConverter {
+    pub(crate) fn new(info: &RunInfo) -> Self {
+        let server_names = ServerNames::new(info);
+        let of_bots = info.metrics.iter().chain(&info.counters);
+        let names: BTreeSet<_> = (of_bots.map(|name| sanitised(name)))
+            .chain(info.server_metrics.iter().map(|n| server_names.metric(n)))
+            .chain(info.server_counters.iter().map(|n| server_names.counter(n)))
+            .collect();
+        Self {
+            server_names,
+            max_names: names.len() + MAX_UNDECLARED_NAMES,
+            names,
+        }
+    }
+
+    pub(crate) fn convert(&mut self, interval: &Interval) -> StoredInterval {
+        let mut by_source = MeasurementsBySource::default();
+        for (profile, measured) in &interval.profiles {
+            let renamed = self.rename(measured, false);
+            by_source.profiles.insert(profile.clone(), renamed);
+        }
+        if let Some(reported) = &interval.server {
+            let server = by_source.server.insert(self.rename(reported, true));
+            // If ticks and a budget are reported, a missing `tick_overruns` means 0.
+            if server.total(TICKS) > 0 && interval.tick_budget_ns.is_some() {
+                server.count(TICK_OVERRUNS, 0);
+            }
+        }
+        let causes = interval.causes.iter().filter_map(|(counter, cause)| {
+            let cause = cause.chars().take(MAX_CAUSE_CHARS).collect();
+            Some((self.admit(sanitised(counter))?, cause))
+        });
+        // JSON has no NaN, so such a figure would spoil the line that held it.
+        let is_finite = |usage: &ProcessUsage| usage.cpu_s.is_finite();
+        StoredInterval {
+            start_us: interval.start.as_micros(),
+            end_us: interval.end.as_micros(),
+            phase: interval.phase,
+            stage: interval.stage,
+            bots: interval.bots,
+            by_source,
+            tick_budget_ns: interval.tick_budget_ns.filter(|&budget| budget > 0),
+            swarm_process: interval.swarm_process.filter(is_finite),
+            server_process: interval.server_process.filter(is_finite),
+            shots: interval.shots.clone(),
+            causes: causes.collect(),
+        }
+    }
+
+    /// Copies measurements under the names that they have in results.
+    fn rename(&mut self, measured: &Measurements, from_server: bool) -> Measurements {
+        let mut copy = Measurements::default();
+        for (name, samples) in &measured.metrics {
+            let name = match from_server {
+                true => self.server_names.metric(name),
+                false => sanitised(name),
+            };
+            match self.admit(name) {
+                Some(name) => copy
+                    .metrics
+                    .entry(name)
+                    .or_default()
+                    .merge(&samples.rounded()),
+                None => copy.count(NAMES_OVER_LIMIT, 1),
+            }
+        }
+        for (name, &gain) in &measured.counters {
+            let name = match from_server {
+                true => self.server_names.counter(name),
+                false => sanitised(name),
+            };
+            match self.admit(name) {
+                Some(name) => copy.count(&name, gain),
+                None => copy.count(NAMES_OVER_LIMIT, 1),
+            }
+        }
+        copy
+    }
+
+    fn admit(&mut self, name: String) -> Option<String> {
+        if !self.names.contains(&name) {
+            if self.names.len() >= self.max_names {
+                return None;
+            }
+            self.names.insert(name.clone());
+        }
+        Some(name)
+    }
+}

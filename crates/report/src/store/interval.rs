@@ -1,0 +1,96 @@
+//! An interval in the form that is stored, merged and judged.
+
+use std::collections::BTreeMap;
+
+use lagswarm_metrics::names::{CONNECT_TIME, JOIN_TIME, LOGIN_TIME, TICK_OVERRUNS, TICKS};
+use lagswarm_metrics::{Measurements, ProcessUsage, RunPhase, ShotSample};
+use serde::{Deserialize, Serialize};
+
+use crate::time_range::TimeRange;
+
+/// The metrics that time a bot's joining. Only these are measured during the ramp.
+pub(crate) const RAMP_METRICS: [&str; 3] = [LOGIN_TIME, CONNECT_TIME, JOIN_TIME];
+
+/// About a second of a run. Times count from its start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredInterval {
+    pub(crate) start_us: u64,
+    pub(crate) end_us: u64,
+    pub(crate) phase: RunPhase,
+    pub(crate) stage: usize,
+    pub(crate) bots: u32,
+    #[serde(rename = "tallies")]
+    pub(crate) by_source: MeasurementsBySource,
+    pub(crate) tick_budget_ns: Option<u64>,
+    pub(crate) swarm_process: Option<ProcessUsage>,
+    pub(crate) server_process: Option<ProcessUsage>,
+    pub(crate) shots: Vec<ShotSample>,
+    pub(crate) causes: BTreeMap<String, String>,
+}
+
+impl StoredInterval {
+    pub(crate) fn length_us(&self) -> u64 {
+        self.end_us.saturating_sub(self.start_us)
+    }
+
+    pub(crate) fn time_range(&self) -> TimeRange {
+        let [from_s, to_s] = [self.start_us, self.end_us].map(|micros| micros as f64 / 1e6);
+        TimeRange { from_s, to_s }
+    }
+
+    /// Its share of the measured time.
+    pub(crate) fn measured_us(&self) -> u64 {
+        match self.phase {
+            RunPhase::Measured => self.length_us(),
+            RunPhase::Ramp | RunPhase::Drain => 0,
+        }
+    }
+
+    /// Whether a metric's samples in this interval count toward the results.
+    pub(crate) fn measures(&self, metric: &str) -> bool {
+        self.phase != RunPhase::Ramp || RAMP_METRICS.contains(&metric)
+    }
+}
+
+/// The measurements of each profile, and the server's if it reported any.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct MeasurementsBySource {
+    pub(crate) profiles: BTreeMap<String, Measurements>,
+    pub(crate) server: Option<Measurements>,
+}
+
+impl MeasurementsBySource {
+    /// Calls `add` on each of `other`'s measurements and its counterpart here.
+    pub(crate) fn join(&mut self, other: &Self, add: fn(&mut Measurements, &Measurements)) {
+        for (name, measured) in &other.profiles {
+            add(self.profiles.entry(name.clone()).or_default(), measured);
+        }
+        if let Some(measured) = &other.server {
+            add(self.server.get_or_insert_default(), measured);
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Measurements> {
+        self.profiles.values().chain(&self.server)
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Measurements> {
+        self.profiles.values_mut().chain(&mut self.server)
+    }
+
+    /// Whether a missing server counter means 0. It does once there is telemetry, except for
+    /// `ticks` and `tick_overruns`, which are unknown unless they were reported.
+    pub(crate) fn is_reported(&self, counter: &str) -> bool {
+        let must_be_reported = matches!(counter, TICKS | TICK_OVERRUNS);
+        let reported = self.server.as_ref();
+        reported
+            .is_some_and(|reported| !must_be_reported || reported.counters.contains_key(counter))
+    }
+
+    /// The sum over all profiles and the server.
+    pub(crate) fn overall(&self) -> Measurements {
+        let mut overall = Measurements::default();
+        self.iter().for_each(|measured| overall.merge(measured));
+        overall
+    }
+}
