@@ -1,7 +1,7 @@
 //! What lagswarm measures: histograms, counters, and the one catalogue of their names.
 //!
-//! A worker adds to a [`MetricsRecorder`] under a name from [`names`]. About once a second the workers'
-//! [`Measurements`] are merged into an [`Interval`], which is all that the report learns of a run.
+//! A worker adds to a [`MetricsRecorder`] under a name from [`names`]. About once a second the
+//! workers' [`Measurements`] are merged into an [`Interval`], which the report reads.
 //!
 //! ```
 //! use lagswarm_metrics::{MetricsRecorder, catalogue, names};

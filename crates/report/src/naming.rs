@@ -1,4 +1,4 @@
-//! What metrics and counters are called in results, where the bots' and the server's stand together.
+//! The names that metrics and counters have in results, where bots and server appear together.
 
 use std::collections::BTreeSet;
 

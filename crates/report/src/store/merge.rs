@@ -38,7 +38,7 @@ impl MergedJournals {
         streams.collect::<Result<_, _>>().map(Self)
     }
 
-    /// The earliest interval that is left, joined with the other shards' intervals of the same time.
+    /// The earliest interval that is left, merged with the other shards' of the same time.
     pub(crate) fn next_interval(&mut self) -> Result<Option<StoredInterval>, ReportError> {
         let waiting = self.0.iter().filter_map(|stream| stream.next.as_ref());
         let Some(first) =
