@@ -1,13 +1,10 @@
 //! How a command ends.
 
-use std::io::{self, Write};
-use std::process::ExitCode;
-
 /// The documented exit codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Exit {
+pub(crate) enum CliExit {
     Passed,
-    /// A threshold or the gate was breached, or the server let bots down.
+    /// A threshold or the gate was breached, or the server dropped, ignored or refused bots.
     Failed,
     /// Bad usage or input, or a local limit; nothing was started.
     Usage,
@@ -17,7 +14,7 @@ pub(crate) enum Exit {
     Interrupted(i32),
 }
 
-impl Exit {
+impl CliExit {
     /// The reverse of [`code`](Self::code).
     pub(crate) fn from_code(code: u8) -> Self {
         match code {
@@ -40,59 +37,32 @@ impl Exit {
     }
 }
 
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        exit.code().into()
-    }
-}
-
-/// Why a command could not do its job. `?` takes any error for bad usage or input.
+/// Why a command could not do its job. `?` treats any error as bad usage or input.
 #[derive(Debug)]
-pub(crate) struct Failure {
-    pub(crate) exit: Exit,
+pub(crate) struct CliError {
+    pub(crate) exit: CliExit,
     pub(crate) error: anyhow::Error,
 }
 
-impl Failure {
+impl CliError {
+    pub(crate) fn new(exit: CliExit, error: impl Into<anyhow::Error>) -> Self {
+        let error = error.into();
+        Self { exit, error }
+    }
+
     /// A failure to write, read or merge a run's folder.
     pub(crate) fn of_results(error: lagswarm_report::Error) -> Self {
-        Self {
-            exit: Exit::from_code(error.exit_code()),
-            error: error.into(),
-        }
+        Self::new(CliExit::from_code(error.exit_code()), error)
     }
 
     /// A failure after which nothing can be concluded.
     pub(crate) fn invalid(error: impl Into<anyhow::Error>) -> Self {
-        Self {
-            exit: Exit::Invalid,
-            error: error.into(),
-        }
+        Self::new(CliExit::Invalid, error)
     }
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Failure {
+impl<E: Into<anyhow::Error>> From<E> for CliError {
     fn from(error: E) -> Self {
-        Self {
-            exit: Exit::Usage,
-            error: error.into(),
-        }
+        Self::new(CliExit::Usage, error)
     }
-}
-
-/// Writes results to standard output. A reader that has gone, such as `head`, is no error.
-pub(crate) fn print(text: &str) -> Result<(), Failure> {
-    let mut stdout = io::stdout().lock();
-    let written = stdout.write_all(text.as_bytes());
-    match written.and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::invalid(
-            anyhow::Error::new(error).context("cannot write to standard output"),
-        )),
-        _ => Ok(()),
-    }
-}
-
-/// Writes one line to standard error. Unlike `eprintln!`, it survives a closed pipe.
-pub(crate) fn note(line: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "{line}");
 }

@@ -52,22 +52,22 @@
 //! Then: `your-binary run --target ws://127.0.0.1:9000 --threshold 'echo.p99 < 150ms'`.
 
 mod capacity;
-mod child;
+mod child_server;
 mod commands;
+mod erased_driver;
 mod exit;
 mod kubernetes;
 mod live;
-mod parcel;
+mod log_archive;
+mod output;
 mod preflight;
 mod record;
-mod scenario;
-mod session;
+mod runner;
+mod scenarios;
 mod signals;
 mod start_time;
-mod swarm;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 pub use lagswarm_bots::driver::{
     Bot, BotInfo, Context, DrawnBox, Driver, Ending, Handshake, Hop, HttpRequest, HttpResponse,
@@ -81,7 +81,7 @@ pub use lagswarm_bots::driver::{
 /// the built-in driver that it names.
 #[must_use = "this is the verdict; return it from main"]
 pub fn main_with(driver: impl Driver) -> ExitCode {
-    commands::main(Some(&(Arc::new(driver) as Arc<dyn swarm::Swarm>)))
+    commands::main(Some(&driver))
 }
 
 /// The command line with only the built-in drivers.

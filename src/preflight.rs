@@ -1,9 +1,12 @@
 //! Refuses a run that this machine cannot hold, before it can be mistaken for a failing server.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::net::{IpAddr, TcpListener};
+use std::net::TcpListener;
 
 use anyhow::{Context, Result, bail};
+use lagswarm_net::origin;
+use lagswarm_scenario::{ResolvedScenario, available_cores};
 use lagswarm_shared::settings::Settings;
 
 /// Descriptors for results and telemetry, and for the pollers of 16 threads.
@@ -16,22 +19,20 @@ const HISTORY_BYTES_PER_PLAYER_FRAME: u64 = 256;
 const MIB: u64 = 1 << 20;
 
 /// What a run asks of this machine.
-pub(crate) struct Needs<'a> {
+struct ResourceNeeds<'a> {
     /// The most bots at once in this process.
-    pub(crate) bots: u32,
+    bots: u32,
     /// The most workers of the swarm or of its server.
-    pub(crate) threads: u64,
+    threads: u64,
     /// Pairs of a source address and a target; 0 in a virtual run.
-    pub(crate) routes: u64,
-    /// The local addresses to connect from.
-    pub(crate) sources: &'a [IpAddr],
+    routes: u64,
     /// The reference server's settings, if it runs here.
-    pub(crate) server: Option<&'a Settings>,
+    server: Option<&'a Settings>,
 }
 
 /// What this machine offers; `None` where it does not say.
 #[derive(Default)]
-struct Limits {
+struct MachineLimits {
     files: Option<u64>,
     ports: Option<u64>,
     memory_bytes: Option<u64>,
@@ -42,21 +43,35 @@ pub(crate) fn raise_file_limit() -> Option<u64> {
     rlimit::increase_nofile_limit(u64::MAX).ok()
 }
 
-pub(crate) fn check(needs: &Needs<'_>) -> Result<()> {
-    for &source in needs.sources.iter().filter(|_| needs.routes > 0) {
+pub(crate) fn check(run: &ResolvedScenario) -> Result<()> {
+    let (network, is_live) = (&run.plan.network, !run.info.is_virtual);
+    let servers: BTreeSet<_> = network.targets.iter().map(|url| origin(url)).collect();
+    let routes = servers.len().max(1) * network.source_addresses.len().max(1);
+    let swarm_threads = match run.plan.workers {
+        0 => available_cores(),
+        wanted => wanted as u32,
+    };
+    let server_threads = run.server.as_ref().map_or(0, |server| server.workers);
+    let needs = ResourceNeeds {
+        bots: run.plan.shard_bots(),
+        threads: swarm_threads.max(server_threads).into(),
+        routes: if is_live { routes as u64 } else { 0 },
+        server: run.server.as_ref().map(|server| &server.settings),
+    };
+    for &source in network.source_addresses.iter().filter(|_| is_live) {
         TcpListener::bind((source, 0)).with_context(|| {
             format!("cannot connect from {source}; use an address of this machine")
         })?;
     }
-    let limits = Limits {
+    let limits = MachineLimits {
         files: raise_file_limit(),
         ports: local_ports(),
         memory_bytes: available_memory(),
     };
-    compare(needs, &limits)
+    compare(&needs, &limits)
 }
 
-fn compare(needs: &Needs<'_>, limits: &Limits) -> Result<()> {
+fn compare(needs: &ResourceNeeds<'_>, limits: &MachineLimits) -> Result<()> {
     let bots = u64::from(needs.bots);
     let is_live = needs.routes > 0;
     let files = bots + SPARE_FILES + 2 * needs.threads.saturating_sub(16);
@@ -121,13 +136,12 @@ fn available_memory() -> Option<u64> {
 mod tests {
     use super::*;
 
-    fn refusal(bots: u32, routes: u64, limits: &Limits) -> String {
+    fn refusal(bots: u32, routes: u64, limits: &MachineLimits) -> String {
         let settings = Settings::default();
-        let needs = Needs {
+        let needs = ResourceNeeds {
             bots,
             threads: 2,
             routes,
-            sources: &[],
             server: Some(&settings),
         };
         let error = compare(&needs, limits).err();
@@ -136,9 +150,9 @@ mod tests {
 
     #[test]
     fn open_files_bind_only_a_live_run() {
-        let limits = Limits {
+        let limits = MachineLimits {
             files: Some(1024),
-            ..Limits::default()
+            ..MachineLimits::default()
         };
         assert_eq!(refusal(960, 1, &limits), "");
         assert!(refusal(961, 1, &limits).contains("1025 open files, but the hard limit is 1024"));
@@ -147,9 +161,9 @@ mod tests {
 
     #[test]
     fn more_source_addresses_give_more_ports() {
-        let limits = Limits {
+        let limits = MachineLimits {
             ports: Some(28_232),
-            ..Limits::default()
+            ..MachineLimits::default()
         };
         assert!(refusal(50_000, 1, &limits).contains("--source"));
         assert_eq!(refusal(50_000, 2, &limits), "");
@@ -157,9 +171,9 @@ mod tests {
 
     #[test]
     fn memory_binds_a_virtual_run_too() {
-        let limits = Limits {
+        let limits = MachineLimits {
             memory_bytes: Some(512 * MIB),
-            ..Limits::default()
+            ..MachineLimits::default()
         };
         assert_eq!(refusal(1000, 0, &limits), "");
         assert!(refusal(100_000, 0, &limits).contains("but 512 MiB is available"));

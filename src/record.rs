@@ -4,16 +4,13 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use lagswarm_rewind::trace::Recording;
-
-use crate::child::Setup;
+use lagswarm_rewind::trace::{Recorder, Recording};
 
 /// Refuses a path that cannot be written or that holds something.
 ///
 /// Keep the file open until the trace is finished: it shuts other runs out, and the reader of a
 /// named pipe would take its closing for the end.
-pub(crate) fn claim(setup: Option<&mut Setup>, path: &Path) -> Result<File> {
-    let setup = setup.context("--record needs the run's own reference server, not a target")?;
+pub(crate) fn lock(path: &Path) -> Result<File> {
     let file = open(path)?;
     if file.metadata()?.is_file() {
         let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
@@ -23,18 +20,13 @@ pub(crate) fn claim(setup: Option<&mut Setup>, path: &Path) -> Result<File> {
             path.display()
         );
     }
-    setup.record = Some(path.into());
     Ok(file)
 }
 
-/// In the process that holds the matches: starts writing, if the setup asks for a trace.
-pub(crate) fn start(setup: &mut Setup) -> Result<Option<Recording>> {
-    let Some(path) = &setup.record else {
-        return Ok(None);
-    };
-    let (recording, recorder) = Recording::start(open(path)?)?;
-    setup.recorder = Some(recorder);
-    Ok(Some(recording))
+/// Starts writing the trace, if there is a path. Call it in the process that holds the matches.
+pub(crate) fn start(path: Option<&Path>) -> Result<Option<(Recording, Recorder)>> {
+    let start = |path| Ok(Recording::start(open(path)?)?);
+    path.map(start).transpose()
 }
 
 /// Writes the rest of the trace.

@@ -8,11 +8,11 @@ use std::{io, thread};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::{flag, iterator, low_level};
 
-use crate::exit::Exit;
+use crate::exit::CliExit;
 
 /// `timeout` and other supervisors signal a process and then its group. The same signal again
-/// within this time is that echo, not a second request.
-const ECHO: Duration = Duration::from_millis(100);
+/// within this time is a duplicate, not a second request.
+const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
 pub(crate) struct Signals {
@@ -39,8 +39,8 @@ impl Signals {
                 self.first.get_or_init(|| (signal, Instant::now()));
                 self.stop.store(true, Ordering::SeqCst);
             }
-            Some(&(first, at)) if first == signal && at.elapsed() < ECHO => {}
-            Some(_) => low_level::exit(Exit::Interrupted(signal).code().into()),
+            Some(&(first, at)) if first == signal && at.elapsed() < DUPLICATE_WINDOW => {}
+            Some(_) => low_level::exit(CliExit::Interrupted(signal).code().into()),
         }
     }
 

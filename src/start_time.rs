@@ -3,18 +3,16 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use lagswarm_base::units::MAX_DURATION;
 
 /// Reads Unix seconds, or RFC 3339. A time without a zone is refused: machines differ in theirs.
 pub(crate) fn parse(text: &str) -> Result<SystemTime, String> {
     let text = text.trim().to_uppercase();
-    unix_seconds(&text)
-        .or_else(|| rfc_3339(&text))
-        .ok_or_else(|| {
-            "write Unix seconds, or a time with its zone, as 2030-01-31T12:00:00Z or \
-         2030-01-31T13:00:00+01:00"
-                .into()
-        })
+    let advice = "write Unix seconds, or a time with its zone, as 2030-01-31T12:00:00Z or \
+                  2030-01-31T13:00:00+01:00";
+    let time = unix_seconds(&text).or_else(|| rfc_3339(&text));
+    time.ok_or_else(|| advice.into())
 }
 
 fn unix_seconds(text: &str) -> Option<SystemTime> {
@@ -22,19 +20,14 @@ fn unix_seconds(text: &str) -> Option<SystemTime> {
     UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
 }
 
+/// jiff takes no space before the zone, no empty fraction and no digits beyond nanoseconds.
 fn rfc_3339(text: &str) -> Option<SystemTime> {
-    if text.ends_with('Z') {
-        return humantime::parse_rfc3339_weak(text).ok();
-    }
-    let (local, zone) = text.split_at(text.rfind(['+', '-'])?);
-    let local = humantime::parse_rfc3339_weak(local.trim()).ok()?;
-    let digits = zone[1..].replace(':', "");
-    let hhmm: u64 = digits.parse().ok().filter(|_| digits.len() == 4)?;
-    let offset = Duration::from_secs(hhmm / 100 * 3600 + hhmm % 100 * 60);
-    match zone.starts_with('+') {
-        true => local.checked_sub(offset),
-        false => local.checked_add(offset),
-    }
+    let (local, zone) = text.split_at(text.rfind(['+', '-', 'Z'])?);
+    let local = local.trim().trim_end_matches('Z');
+    let (seconds, fraction) = local.split_once('.').unwrap_or((local, ""));
+    let fraction = Some(fraction).filter(|digits| digits.chars().all(|c| c.is_ascii_digit()))?;
+    let time: Timestamp = format!("{seconds}.{fraction:0<9.9}{zone}").parse().ok()?;
+    time.try_into().ok()
 }
 
 /// The time left until `start`; zero if it has passed.
@@ -61,6 +54,7 @@ mod tests {
             "2030-01-31t12:00:00.000z",
             "2030-01-31 12:00:00+00:00",
             "2030-01-31T17:30:00+05:30",
+            "2030-01-31 13:00:00.0000000000 +0100",
             "2030-01-31T04:00:00-0800",
         ] {
             assert_eq!(parse(text), Ok(expected), "{text}");

@@ -6,36 +6,36 @@ mod step;
 use lagswarm_report::format::{count, counted};
 use serde_json::json;
 
-pub(crate) use search::{Finding, Search};
-pub(crate) use step::{CpuMeter, HEADING, Step};
+pub(crate) use search::{CapacitySearch, StepResult};
+pub(crate) use step::{CapacityStep, CpuMeter, HEADING};
 
-use crate::exit::Exit;
+use crate::exit::CliExit;
 
 const FORMAT: u32 = 1;
 const BAR_CELLS: f64 = 30.0;
 
 /// A search as far as it has come.
-pub(crate) struct Capacity {
-    pub(crate) search: Search,
-    pub(crate) steps: Vec<Step>,
+pub(crate) struct CapacityReport {
+    pub(crate) search: CapacitySearch,
+    pub(crate) steps: Vec<CapacityStep>,
     pub(crate) is_interrupted: bool,
 }
 
-impl Capacity {
+impl CapacityReport {
     /// Whether the server's own limit was found.
     fn is_exact(&self) -> bool {
-        !self.is_interrupted && matches!(self.search.limit(), Some((_, Finding::Server)))
+        !self.is_interrupted && matches!(self.search.limit(), Some((_, StepResult::Server)))
     }
 
-    pub(crate) fn exit(&self) -> Exit {
+    pub(crate) fn exit(&self) -> CliExit {
         match self.search.passed() {
-            0 if self.is_exact() => Exit::Failed,
-            0 => Exit::Invalid,
-            _ => Exit::Passed,
+            0 if self.is_exact() => CliExit::Failed,
+            0 => CliExit::Invalid,
+            _ => CliExit::Passed,
         }
     }
 
-    fn limiting_step(&self) -> Option<&Step> {
+    fn limiting_step(&self) -> Option<&CapacityStep> {
         let (bots, _) = self.search.limit()?;
         self.steps.iter().rfind(|step| step.bots == bots)
     }
@@ -53,17 +53,17 @@ impl Capacity {
                 false => format!("{answer} No limit was met up to --max."),
             };
         };
-        let who = match step.finding {
-            Finding::Passed | Finding::Server => "the server met its limit",
-            Finding::Swarm => "the swarm gave out before the server",
-            Finding::Machine => "this machine gave out before the server",
+        let who = match step.result {
+            StepResult::Passed | StepResult::Server => "the server met its limit",
+            StepResult::Swarm => "the swarm gave out before the server",
+            StepResult::Machine => "this machine gave out before the server",
         };
         let (bots, reasons) = (count(step.bots.into()), step.reasons.join("; "));
         format!("{answer} At {bots}, {who}: {reasons}")
     }
 
     /// The last step at each size, from the fewest bots up.
-    pub(crate) fn curve(&self) -> Vec<&Step> {
+    pub(crate) fn curve(&self) -> Vec<&CapacityStep> {
         let mut steps: Vec<_> = self.steps.iter().rev().collect();
         steps.sort_by_key(|step| step.bots);
         steps.dedup_by_key(|step| step.bots);

@@ -1,4 +1,4 @@
-//! Which number of bots to try next: double until something gives, then bisect.
+//! Which number of bots to try next: double until a step fails, then bisect.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,9 @@ const MAX_STEPS: usize = 64;
 /// What came of one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Finding {
+pub(crate) enum StepResult {
     Passed,
-    /// The server broke a threshold or let bots down.
+    /// The server broke a threshold or dropped, ignored or refused bots.
     Server,
     /// The swarm could not keep up, so the step says nothing about the server.
     Swarm,
@@ -20,18 +20,18 @@ pub(crate) enum Finding {
     Machine,
 }
 
-pub(crate) struct Search {
+pub(crate) struct CapacitySearch {
     first: u32,
     most: u32,
     /// The search ends when its bounds are within this share of the lower.
     precision: f64,
     passed: u32,
     /// Steps that did not pass, and whether each has failed twice.
-    failed: BTreeMap<u32, (Finding, bool)>,
+    failed: BTreeMap<u32, (StepResult, bool)>,
     steps: usize,
 }
 
-impl Search {
+impl CapacitySearch {
     pub(crate) fn new(first: u32, most: u32, precision: f64) -> Self {
         Self {
             first: first.min(most),
@@ -59,16 +59,16 @@ impl Search {
         if gap > 1 && f64::from(gap) > f64::from(self.passed) * self.precision {
             return Some(self.passed + gap / 2);
         }
-        // One hiccup of the machine would otherwise pass for the limit.
+        // The limit must fail twice, or a brief stall of the machine would be taken for it.
         (!is_confirmed).then_some(upper)
     }
 
-    pub(crate) fn record(&mut self, bots: u32, finding: Finding) {
+    pub(crate) fn record(&mut self, bots: u32, result: StepResult) {
         self.steps += 1;
         let is_repeat = self.failed.remove(&bots).is_some();
-        match finding {
-            Finding::Passed => self.passed = bots,
-            _ => drop(self.failed.insert(bots, (finding, is_repeat))),
+        match result {
+            StepResult::Passed => self.passed = bots,
+            _ => drop(self.failed.insert(bots, (result, is_repeat))),
         }
     }
 
@@ -78,9 +78,9 @@ impl Search {
     }
 
     /// The fewest bots that did not pass, and why.
-    pub(crate) fn limit(&self) -> Option<(u32, Finding)> {
-        let (&bots, &(finding, _)) = self.failed.first_key_value()?;
-        Some((bots, finding))
+    pub(crate) fn limit(&self) -> Option<(u32, StepResult)> {
+        let (&bots, &(result, _)) = self.failed.first_key_value()?;
+        Some((bots, result))
     }
 }
 
@@ -88,49 +88,50 @@ impl Search {
 mod tests {
     use super::*;
 
-    fn search(most: u32, precision: f64, mut judge: impl FnMut(u32) -> Finding) -> Search {
-        let mut search = Search::new(100, most, precision);
+    fn search(
+        most: u32,
+        precision: f64,
+        mut judge: impl FnMut(u32) -> StepResult,
+    ) -> CapacitySearch {
+        let mut search = CapacitySearch::new(100, most, precision);
         while let Some(bots) = search.next_bots() {
             search.record(bots, judge(bots));
         }
         search
     }
 
-    fn holds(capacity: u32, otherwise: Finding) -> impl Fn(u32) -> Finding {
-        move |bots| {
-            if bots <= capacity {
-                Finding::Passed
-            } else {
-                otherwise
-            }
+    fn holds(capacity: u32, otherwise: StepResult) -> impl Fn(u32) -> StepResult {
+        move |bots| match bots <= capacity {
+            true => StepResult::Passed,
+            false => otherwise,
         }
     }
 
     #[test]
     fn finds_any_capacity_exactly() {
         for capacity in [0, 1, 37, 99, 100, 101, 1234, 999_999] {
-            let found = search(1_000_000, 0.0, holds(capacity, Finding::Server));
+            let found = search(1_000_000, 0.0, holds(capacity, StepResult::Server));
             assert_eq!(found.passed(), capacity);
-            assert_eq!(found.limit(), Some((capacity + 1, Finding::Server)));
+            assert_eq!(found.limit(), Some((capacity + 1, StepResult::Server)));
         }
     }
 
     #[test]
     fn stops_at_the_precision_and_at_the_most() {
-        let found = search(100_000, 0.05, holds(1234, Finding::Swarm));
+        let found = search(100_000, 0.05, holds(1234, StepResult::Swarm));
         assert_eq!(
             (found.passed(), found.limit()),
-            (1200, Some((1250, Finding::Swarm)))
+            (1200, Some((1250, StepResult::Swarm)))
         );
-        let found = search(300, 0.05, holds(1234, Finding::Server));
+        let found = search(300, 0.05, holds(1234, StepResult::Server));
         assert_eq!((found.passed(), found.limit()), (300, None));
     }
 
     #[test]
     fn one_false_failure_does_not_decide() {
-        let mut hiccup = Some(Finding::Server);
+        let mut hiccup = Some(StepResult::Server);
         let found = search(100_000, 0.0, |bots| {
-            let truth = holds(1234, Finding::Server)(bots);
+            let truth = holds(1234, StepResult::Server)(bots);
             hiccup.take_if(|_| bots == 200).unwrap_or(truth)
         });
         assert_eq!(found.passed(), 1234);
@@ -139,10 +140,10 @@ mod tests {
     #[test]
     fn finds_the_server_s_limit_below_the_swarm_s() {
         let found = search(100_000, 0.0, |bots| match bots {
-            ..=900 => Finding::Passed,
-            901..=1000 => Finding::Server,
-            _ => Finding::Swarm,
+            ..=900 => StepResult::Passed,
+            901..=1000 => StepResult::Server,
+            _ => StepResult::Swarm,
         });
-        assert_eq!(found.limit(), Some((901, Finding::Server)));
+        assert_eq!(found.limit(), Some((901, StepResult::Server)));
     }
 }

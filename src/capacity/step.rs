@@ -1,11 +1,11 @@
 //! One step of the search, and what it says about the server.
 
-use lagswarm_metrics::{Interval, Phase};
+use lagswarm_metrics::{Interval, Phase, names};
 use lagswarm_report::format::{count, percent, time};
 use lagswarm_report::{Report, Verdict};
 use serde::Serialize;
 
-use super::Finding;
+use super::search::StepResult;
 
 pub(crate) const HEADING: &str =
     "    bots  result    tick p99   overruns    latency  swarm lag  server CPU";
@@ -15,15 +15,15 @@ const SATURATED: f64 = 0.9;
 /// The cores that swarm and server kept busy in the measured time.
 #[derive(Default)]
 pub(crate) struct CpuMeter {
-    swarm: Usage,
-    server: Usage,
+    swarm: CpuReadings,
+    server: CpuReadings,
 }
 
 /// The first and the last reading, each a time and the CPU seconds up to it.
 #[derive(Default)]
-struct Usage(Option<[(f64, f64); 2]>);
+struct CpuReadings(Option<[(f64, f64); 2]>);
 
-impl Usage {
+impl CpuReadings {
     fn cores(&self) -> Option<f64> {
         let [first, last] = self.0.filter(|[first, last]| last.0 > first.0)?;
         Some((last.1 - first.1) / (last.0 - first.0))
@@ -51,15 +51,14 @@ impl CpuMeter {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Step {
+pub(crate) struct CapacityStep {
     pub(crate) bots: u32,
-    #[serde(rename = "result")]
-    pub(crate) finding: Finding,
+    pub(crate) result: StepResult,
     pub(crate) reasons: Vec<String>,
     folder: Option<String>,
     tick_p99_ms: Option<f64>,
     tick_overrun_rate: Option<f64>,
-    /// Of the first of the driver's metrics that a player feels.
+    /// The p99 of `input_latency`, or else of the driver's first metric.
     pub(super) latency_p99_ms: Option<f64>,
     generator_lag_p99_ms: Option<f64>,
     server_cores: Option<f64>,
@@ -67,12 +66,12 @@ pub(crate) struct Step {
     pub(crate) report: Option<Report>,
 }
 
-impl Step {
+impl CapacityStep {
     /// A step that could not even start.
-    pub(crate) fn refused(bots: u32, finding: Finding, reason: &anyhow::Error) -> Self {
+    pub(crate) fn refused(bots: u32, result: StepResult, reason: &anyhow::Error) -> Self {
         Self {
             bots,
-            finding,
+            result,
             reasons: vec![format!("{reason:#}")],
             folder: None,
             tick_p99_ms: None,
@@ -93,25 +92,26 @@ impl Step {
         shared_cores: Option<u32>,
     ) -> Self {
         let mut reasons: Vec<_> = report.reasons().iter().map(|r| r.text.clone()).collect();
-        let finding = match (report.verdict(), shared_cores) {
-            (Verdict::Passed, _) => Finding::Passed,
+        let result = match (report.verdict(), shared_cores) {
+            (Verdict::Passed, _) => StepResult::Passed,
             (Verdict::Failed, Some(cores)) if cpu.saturates(cores) => {
                 reasons.insert(0, format!("swarm and server kept all {cores} cores busy"));
-                Finding::Machine
+                StepResult::Machine
             }
-            (Verdict::Failed, _) => Finding::Server,
-            (Verdict::Invalid | Verdict::Interrupted, _) => Finding::Swarm,
+            (Verdict::Failed, _) => StepResult::Server,
+            (Verdict::Invalid | Verdict::Interrupted, _) => StepResult::Swarm,
         };
+        let p99 = |metric: &str| report.value(&format!("{metric}.p99"));
         let folder = report.dir().file_name();
         Self {
             bots,
-            finding,
+            result,
             reasons,
             folder: folder.map(|name| name.to_string_lossy().into()),
-            tick_p99_ms: report.value("tick.p99"),
+            tick_p99_ms: p99(names::TICK),
             tick_overrun_rate: report.value("tick_overrun_rate"),
-            latency_p99_ms: report.value(&format!("{latency}.p99")),
-            generator_lag_p99_ms: report.value("generator_lag.p99"),
+            latency_p99_ms: p99(latency),
+            generator_lag_p99_ms: p99(names::GENERATOR_LAG),
             server_cores: cpu.server.cores(),
             report: Some(report),
         }
@@ -120,13 +120,13 @@ impl Step {
     /// Its figures, under [`HEADING`].
     pub(crate) fn row(&self) -> String {
         let millis = |value: Option<f64>| value.map_or("-".into(), |ms| time(ms * 1e6));
-        let result = match self.finding {
-            Finding::Passed => "passed",
-            Finding::Server => "failed",
-            Finding::Swarm | Finding::Machine => "invalid",
+        let label = match self.result {
+            StepResult::Passed => "passed",
+            StepResult::Server => "failed",
+            StepResult::Swarm | StepResult::Machine => "invalid",
         };
         format!(
-            "{:>8}  {result:<7} {:>10} {:>10} {:>10} {:>10} {:>11}",
+            "{:>8}  {label:<7} {:>10} {:>10} {:>10} {:>10} {:>11}",
             count(self.bots.into()),
             millis(self.tick_p99_ms),
             self.tick_overrun_rate.map_or("-".into(), percent),

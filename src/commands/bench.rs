@@ -9,7 +9,8 @@ use anyhow::Context;
 use lagswarm_rewind::CodePath;
 use lagswarm_rewind_bench::{self as bench, CallgrindError, Comparison, Results, Workload};
 
-use crate::exit::{Exit, Failure, note, print};
+use crate::exit::{CliError, CliExit};
+use crate::output::{print, print_stderr, warn};
 
 const MAX_BASELINE_BYTES: u64 = 1 << 20;
 
@@ -53,40 +54,28 @@ fn percent(text: &str) -> Result<f64, String> {
         .ok_or_else(|| "expected a percentage from 0% to 1000%, such as 3%".into())
 }
 
-pub(super) fn run(args: Args) -> Result<Exit, Failure> {
-    let baseline = args
-        .against
-        .as_deref()
-        .map(|path| args.baseline(path))
-        .transpose()?;
+pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
+    let baseline = args.against.as_deref().map(|path| args.baseline(path));
+    let baseline = baseline.transpose()?;
     let workloads = args.workloads()?;
-    let code_path = if args.portable {
-        CodePath::Portable
-    } else {
-        CodePath::Fastest
+    let code_path = match args.portable {
+        true => CodePath::Portable,
+        false => CodePath::Fastest,
     };
     if args.under_callgrind {
         print(&bench::play_for_callgrind(&workloads, code_path))?;
-        return Ok(Exit::Passed);
+        return Ok(CliExit::Passed);
     }
 
     let mut results = bench::measure(&workloads, code_path);
     match bench::count_instructions(&args.callgrind_command()?, &mut results) {
         Ok(()) => {}
-        Err(error @ CallgrindError::NotInstalled) if !args.require_valgrind => {
-            note(format_args!("warning: {error}"));
-        }
-        Err(error) => {
-            return Err(Failure {
-                exit: Exit::Failed,
-                error: error.into(),
-            });
-        }
+        Err(error @ CallgrindError::NotInstalled) if !args.require_valgrind => warn(error),
+        Err(error) => return Err(CliError::new(CliExit::Failed, error)),
     }
     print(&results.to_text())?;
-    let comparison = baseline
-        .as_ref()
-        .map(|baseline| Comparison::new(baseline, &results, args.tolerance));
+    let compare = |baseline| Comparison::new(baseline, &results, args.tolerance);
+    let comparison = baseline.as_ref().map(compare);
     if let Some(comparison) = &comparison {
         print(&format!("\n{}", comparison.to_text()))?;
     }
@@ -97,11 +86,15 @@ pub(super) fn run(args: Args) -> Result<Exit, Failure> {
     write(args.markdown.as_deref(), &markdown)?;
     write(args.github_json.as_deref(), &results.to_github_json())?;
     if !passed && args.save_replaces_baseline() {
-        note("the baseline is kept, since the gate failed; use --save alone to replace it");
+        print_stderr("the baseline is kept, since the gate failed; use --save alone to replace it");
     } else {
         write(args.save.as_deref(), &results.to_json())?;
     }
-    Ok(if passed { Exit::Passed } else { Exit::Failed })
+    Ok(if passed {
+        CliExit::Passed
+    } else {
+        CliExit::Failed
+    })
 }
 
 impl Args {
@@ -155,8 +148,8 @@ impl Args {
     }
 }
 
-fn write(path: Option<&Path>, text: &str) -> Result<(), Failure> {
+fn write(path: Option<&Path>, text: &str) -> Result<(), CliError> {
     let Some(path) = path else { return Ok(()) };
     let written = fs::write(path, text).with_context(|| format!("cannot write {}", path.display()));
-    written.map_err(Failure::invalid)
+    written.map_err(CliError::invalid)
 }

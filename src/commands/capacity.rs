@@ -2,22 +2,28 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
 use std::{fs, io};
 
 use anyhow::{Context, anyhow, ensure};
+use jiff::Timestamp;
 use lagswarm_bots::engine::MAX_BOTS;
+use lagswarm_metrics::names::{BOTS_DROPPED, INPUT_LATENCY};
 use lagswarm_report::{Blame, Report, capacity_page, replace_file};
+use lagswarm_scenario::{
+    LoadedScenario, Percentage, ResolvedScenario, ScenarioFlags, available_cores,
+};
 
-use super::Own;
-use crate::capacity::{Capacity, CpuMeter, Finding, HEADING, Search, Step};
-use crate::exit::{Exit, Failure, note, print};
-use crate::scenario::{Draft, Flags, Resolved, Share, cores};
-use crate::session::{self, Options, RUNS_FOLDER};
+use crate::capacity::{
+    CapacityReport, CapacitySearch, CapacityStep, CpuMeter, HEADING, StepResult,
+};
+use crate::erased_driver::{self, CustomDriver};
+use crate::exit::{CliError, CliExit};
+use crate::output::{print, warn};
+use crate::runner::{self, RUNS_FOLDER, RunOptions};
 use crate::signals::Signals;
+use crate::{preflight, scenarios};
 
 const FIRST_BOTS: u32 = 100;
-const NO_DROPS: &str = "bots_dropped == 0";
 const FEW_OVERRUNS: &str = "tick_overrun_rate < 1%";
 
 #[derive(clap::Args)]
@@ -31,7 +37,7 @@ pub(super) struct Args {
     max: u32,
     /// Stop when the answer is known this closely
     #[arg(long, value_name = "PERCENT", default_value = "5%")]
-    precision: Share,
+    precision: Percentage,
     /// A new or empty folder for the steps and the curve [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -39,63 +45,68 @@ pub(super) struct Args {
     #[arg(long, short)]
     quiet: bool,
     #[command(flatten)]
-    flags: Flags,
+    flags: ScenarioFlags,
 }
 
 /// What all steps share.
-struct Bench<'a> {
-    draft: Draft,
-    own: Own<'a>,
+struct StepRunner<'a> {
+    loaded: LoadedScenario,
+    custom: CustomDriver<'a>,
     dir: PathBuf,
     quiet: bool,
     signals: Signals,
 }
 
-pub(super) fn run(mut args: Args, own: Own<'_>) -> Result<Exit, Failure> {
+pub(super) fn run(mut args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliError> {
     let signals = Signals::watch()?;
     let first = args.flags.bots.take().unwrap_or(FIRST_BOTS).min(args.max);
-    let mut draft = Draft::open(args.scenario.as_deref())?.with(args.flags)?;
-    if let Some(thresholds) = default_thresholds(&resolve(&draft, first, own)?)? {
-        draft.scenario.set_thresholds(thresholds);
+    let mut loaded = scenarios::load(args.scenario.as_deref())?;
+    args.flags.apply(&mut loaded)?;
+    if let Some(thresholds) = default_thresholds(&resolve(&loaded, first, custom)?)? {
+        loaded.scenario.set_thresholds(thresholds);
     }
-    let run = resolve(&draft, first, own)?;
-    draft.warn_of_unused_flags(&run);
+    let run = resolve(&loaded, first, custom)?;
+    run.warnings.iter().for_each(warn);
     let info = run.info;
-    let bench = Bench {
-        draft,
-        own,
+    let steps = StepRunner {
+        loaded,
+        custom,
         dir: create_folder(args.out)?,
         quiet: args.quiet,
         signals,
     };
     let thresholds = info.thresholds.join(", ");
     print(&format!("The most bots with {thresholds}\n\n{HEADING}\n"))?;
-    let mut capacity = Capacity {
-        search: Search::new(first, args.max, args.precision.0),
+    let mut capacity = CapacityReport {
+        search: CapacitySearch::new(first, args.max, args.precision.0),
         steps: Vec::new(),
         is_interrupted: false,
     };
-    let searched = bench.search(&mut capacity);
-    capacity.is_interrupted = searched.is_err() || bench.signals.received().is_some();
+    let searched = steps.search(&mut capacity);
+    capacity.is_interrupted = searched.is_err() || steps.signals.received().is_some();
     let (curve, conclusion) = (capacity.curve_text(), capacity.conclusion());
-    let saved = save(&capacity, &info.name, &bench.dir);
+    let saved = save(&capacity, &info.name, &steps.dir);
     print(&format!(
         "\n{curve}\n{conclusion}\nResults: {}\n",
-        bench.dir.display()
+        steps.dir.display()
     ))?;
     searched.and(saved)?;
-    let signal = bench.signals.received();
-    Ok(signal.map_or(capacity.exit(), Exit::Interrupted))
+    let signal = steps.signals.received();
+    Ok(signal.map_or(capacity.exit(), CliExit::Interrupted))
 }
 
-fn resolve(draft: &Draft, bots: u32, own: Own<'_>) -> anyhow::Result<Resolved> {
-    let mut draft = draft.clone();
-    draft.scenario.scale_bots(bots);
-    draft.resolve(own)
+fn resolve(
+    loaded: &LoadedScenario,
+    bots: u32,
+    custom: CustomDriver<'_>,
+) -> anyhow::Result<ResolvedScenario> {
+    let mut loaded = loaded.clone();
+    loaded.scenario.scale_bots(bots);
+    scenarios::resolve(&loaded, custom)
 }
 
 /// The thresholds for a scenario that has none.
-fn default_thresholds(run: &Resolved) -> anyhow::Result<Option<&'static [&'static str]>> {
+fn default_thresholds(run: &ResolvedScenario) -> anyhow::Result<Option<Vec<String>>> {
     if !run.info.thresholds.is_empty() {
         return Ok(None);
     }
@@ -104,30 +115,33 @@ fn default_thresholds(run: &Resolved) -> anyhow::Result<Option<&'static [&'stati
         "a virtual clock waits for the server, so the default thresholds would say nothing; \
          give a --threshold, or leave --virtual out"
     );
+    let no_drops = format!("{BOTS_DROPPED} == 0");
     if run.server.is_some() || !run.plan.network.telemetry.is_empty() {
-        return Ok(Some(&[FEW_OVERRUNS, NO_DROPS]));
+        return Ok(Some(vec![FEW_OVERRUNS.into(), no_drops]));
     }
-    note("warning: without --telemetry only drops are judged; add a --threshold on latency");
-    Ok(Some(&[NO_DROPS]))
+    warn("without --telemetry only drops are judged; add a --threshold on latency");
+    Ok(Some(vec![no_drops]))
 }
 
-fn create_folder(out: Option<PathBuf>) -> Result<PathBuf, Failure> {
+fn create_folder(out: Option<PathBuf>) -> Result<PathBuf, CliError> {
     let dir = out.unwrap_or_else(|| {
-        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-        let stamp = now.replace([':', '-', 'Z'], "").replace('T', "-");
+        let stamp = Timestamp::now().strftime("%Y%m%d-%H%M%S");
         Path::new(RUNS_FOLDER).join(format!("{stamp}-capacity-{}", std::process::id()))
     });
     let entries = fs::create_dir_all(&dir).and_then(|()| fs::read_dir(&dir));
     let entries: io::Result<_> = entries.map(Iterator::count);
     let unwritable = || format!("cannot write {}", dir.display());
-    match entries.with_context(unwritable).map_err(Failure::invalid)? {
+    match entries
+        .with_context(unwritable)
+        .map_err(CliError::invalid)?
+    {
         0 => Ok(dir),
         _ => Err(anyhow!("{} is not empty; choose another --out", dir.display()).into()),
     }
 }
 
-impl Bench<'_> {
-    fn search(&self, capacity: &mut Capacity) -> Result<(), Failure> {
+impl StepRunner<'_> {
+    fn search(&self, capacity: &mut CapacityReport) -> Result<(), CliError> {
         while let Some(bots) = capacity.search.next_bots() {
             // The step before may have stopped itself early.
             self.signals.stop.store(false, Ordering::SeqCst);
@@ -143,34 +157,44 @@ impl Bench<'_> {
             }
             let reason = step.reasons.first().map_or("", String::as_str);
             print(&(format!("{}  {reason}", step.row()).trim_end().to_owned() + "\n"))?;
-            capacity.search.record(bots, step.finding);
+            capacity.search.record(bots, step.result);
             capacity.steps.push(step);
         }
         Ok(())
     }
 
-    fn step(&self, bots: u32, number: usize) -> Result<Step, Failure> {
-        // The scenario held at the first step, so only its size can fail it now: too few accounts.
-        let run = match resolve(&self.draft, bots, self.own) {
+    fn step(&self, bots: u32, number: usize) -> Result<CapacityStep, CliError> {
+        // The first step resolved, so only the size can fail now, as with too few accounts.
+        let run = match resolve(&self.loaded, bots, self.custom) {
             Ok(run) => run,
-            Err(refusal) => return Ok(Step::refused(bots, Finding::Swarm, &refusal)),
+            Err(refusal) => return Ok(CapacityStep::refused(bots, StepResult::Swarm, &refusal)),
         };
-        if let Err(refusal) = session::check_machine(&run) {
-            return Ok(Step::refused(bots, Finding::Machine, &refusal));
+        if let Err(refusal) = preflight::check(&run) {
+            return Ok(CapacityStep::refused(bots, StepResult::Machine, &refusal));
         }
-        let options = Options {
+        let options = RunOptions {
             out: Some(self.dir.join(format!("step-{number:02}-{bots}-bots"))),
-            // The rows are the progress, unless a live view can come and go between them.
+            // Progress lines would get between the rows. A panel erases itself, so it may show.
             quiet: self.quiet || !io::IsTerminal::is_terminal(&io::stderr()),
-            ..Options::default()
+            ..RunOptions::default()
         };
-        let (latency, shared_cores) = (latency_metric(&run), run.shares_machine().then(cores));
+        let latency = latency_metric(
+            erased_driver::chosen(&run.driver, self.custom)
+                .names()
+                .metrics,
+        );
+        let shared_cores = run.shares_machine().then(available_cores);
         forget_peak_memory();
         let mut cpu = CpuMeter::default();
-        let report = session::run(run, &options, &self.signals, &mut |interval| {
-            cpu.observe(interval)
-        })?;
-        Ok(Step::judge(bots, report, &latency, &cpu, shared_cores))
+        let observe = &mut |interval: &_| cpu.observe(interval);
+        let report = runner::run(run, self.custom, &options, &self.signals, observe)?;
+        Ok(CapacityStep::judge(
+            bots,
+            report,
+            &latency,
+            &cpu,
+            shared_cores,
+        ))
     }
 }
 
@@ -179,27 +203,23 @@ fn forget_peak_memory() {
     let _ = fs::write("/proc/self/clear_refs", "5");
 }
 
-fn latency_metric(run: &Resolved) -> String {
-    let metrics = run.swarm.metrics();
-    let input_latency = metrics.iter().find(|name| *name == "input_latency");
-    input_latency
-        .or(metrics.first())
-        .cloned()
-        .unwrap_or_default()
+fn latency_metric(driver_metrics: Vec<String>) -> String {
+    let names = driver_metrics.into_iter();
+    let preferred = names.min_by_key(|name| name != INPUT_LATENCY);
+    preferred.unwrap_or_default()
 }
 
-/// Ends the search on a step that fewer bots would not mend.
-fn check_conclusive(report: &Report, is_first: bool) -> Result<(), Failure> {
+/// Ends the search on a step that fewer bots would not make conclusive.
+fn check_conclusive(report: &Report, is_first: bool) -> Result<(), CliError> {
     let reasons = report.reasons();
     if let Some(reason) = reasons.iter().find(|reason| reason.blame == Blame::Setup) {
-        return Err(Failure::invalid(anyhow!("{}", reason.text)));
+        return Err(CliError::invalid(anyhow!("{}", reason.text)));
     }
-    let only_thresholds = reasons
-        .iter()
-        .all(|reason| reason.blame == Blame::Threshold);
+    let mut blames = reasons.iter().map(|reason| reason.blame);
+    let only_thresholds = blames.all(|blame| blame == Blame::Threshold);
     let mut thresholds = report.thresholds().iter();
     match thresholds.find(|judged| judged.value.is_none()) {
-        Some(judged) if only_thresholds && is_first => Err(Failure::invalid(anyhow!(
+        Some(judged) if only_thresholds && is_first => Err(CliError::invalid(anyhow!(
             "`{}` has no data; give another --threshold, more --bots, \
                  or --telemetry for a server's own figures",
             judged.text
@@ -208,7 +228,7 @@ fn check_conclusive(report: &Report, is_first: bool) -> Result<(), Failure> {
     }
 }
 
-fn save(capacity: &Capacity, name: &str, dir: &Path) -> Result<(), Failure> {
+fn save(capacity: &CapacityReport, name: &str, dir: &Path) -> Result<(), CliError> {
     let steps = capacity.curve().into_iter();
     let reports: Vec<_> = steps
         .filter_map(|step| Some((step.bots, step.report.as_ref()?)))
@@ -216,5 +236,5 @@ fn save(capacity: &Capacity, name: &str, dir: &Path) -> Result<(), Failure> {
     let page = capacity_page(name, &capacity.conclusion(), &reports);
     replace_file(&dir.join("capacity.json"), &capacity.json())
         .and_then(|()| replace_file(&dir.join("capacity.html"), &page))
-        .map_err(Failure::invalid)
+        .map_err(CliError::invalid)
 }

@@ -1,14 +1,14 @@
 //! `lagswarm compare`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io, slice};
 
 use anyhow::Context;
 use lagswarm_report::{Comparison, StoredRun, replace_file};
 
-use crate::exit::{Exit, Failure, print};
-use crate::live;
-use crate::session::RUNS_FOLDER;
+use crate::exit::{CliError, CliExit};
+use crate::output::{print, uses_colour};
+use crate::runner::RUNS_FOLDER;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,42 +24,31 @@ pub(super) struct Args {
     out: PathBuf,
 }
 
-pub(super) fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     let load = |dir| StoredRun::open(slice::from_ref(dir), false)?.load();
     let [before, after] =
-        [&args.before, &args.after].map(|dir| load(dir).map_err(Failure::of_results));
+        [&args.before, &args.after].map(|dir| load(dir).map_err(CliError::of_results));
     let comparison = Comparison::new(before?, after?, &args.fail_on).context("--fail-on")?;
-    print(&comparison.terminal(live::colour(&io::stdout())))?;
+    print(&comparison.terminal(uses_colour(&io::stdout())))?;
 
     let page = page_path(&args);
     if let Some(folder) = page.parent() {
         let made = fs::create_dir_all(folder);
         made.with_context(|| format!("cannot write {}", folder.display()))
-            .map_err(Failure::invalid)?;
+            .map_err(CliError::invalid)?;
     }
-    replace_file(&page, &comparison.page()).map_err(Failure::of_results)?;
+    replace_file(&page, &comparison.page()).map_err(CliError::of_results)?;
     print(&format!("Report: {}\n", page.display()))?;
-    Ok(Exit::from_code(comparison.exit_code()))
+    Ok(CliExit::from_code(comparison.exit_code()))
 }
 
 fn page_path(args: &Args) -> PathBuf {
-    if args
-        .out
-        .extension()
-        .is_some_and(|extension| extension == "html")
-    {
+    if args.out.extension() == Some("html".as_ref()) {
         return args.out.clone();
     }
-    let name = |dir: &Path| {
+    let [before, after] = [&args.before, &args.after].map(|dir| {
         let dir = dir.canonicalize().unwrap_or_else(|_| dir.into());
-        dir.file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    };
-    args.out.join(format!(
-        "compare-{}-{}.html",
-        name(&args.before),
-        name(&args.after)
-    ))
+        dir.file_name().unwrap_or_default().display().to_string()
+    });
+    args.out.join(format!("compare-{before}-{after}.html"))
 }

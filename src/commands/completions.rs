@@ -1,9 +1,9 @@
 //! `lagswarm completions`.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::exit::{Exit, Failure, print};
+use crate::exit::{CliError, CliExit};
+use crate::output::print;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -11,10 +11,9 @@ pub(super) struct Args {
     shell: Shell,
 }
 
-pub(super) fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) fn run(args: Args, mut command: clap::Command) -> Result<CliExit, CliError> {
     let mut script = Vec::new();
-    let mut command = super::Cli::command();
     clap_complete::generate(args.shell, &mut command, "lagswarm", &mut script);
     print(&String::from_utf8_lossy(&script))?;
-    Ok(Exit::Passed)
+    Ok(CliExit::Passed)
 }

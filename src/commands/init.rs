@@ -5,11 +5,11 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
+use lagswarm_scenario::{BuiltinScenario, TEMPLATE, schema};
 
-use crate::exit::{Exit, Failure, note, print};
-use crate::scenario;
-
-const TEMPLATE: &str = include_str!("../scenario/template.toml");
+use crate::exit::{CliError, CliExit};
+use crate::output::{print, print_stderr};
+use crate::scenarios::BUILTINS;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,15 +24,19 @@ pub(super) struct Args {
     schema: bool,
 }
 
-pub(super) fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     let text = match &args.from {
-        // The schema lies beside the originals, and not beside the copy.
-        Some(name) => scenario::builtin_text(name)?.trim_start_matches("#:schema ./schema.json\n"),
+        Some(name) => {
+            let unknown = |choices| anyhow!("{name} is not a built-in scenario; {choices}");
+            let builtin = BuiltinScenario::find(BUILTINS, name).map_err(unknown)?;
+            // The schema lies beside the originals, and not beside the copy.
+            builtin.text.trim_start_matches("#:schema ./schema.json\n")
+        }
         None => TEMPLATE,
     };
     let path = args.file.display();
     if args.schema {
-        print(&format!("{:#}\n", scenario::schema()))?;
+        print(&format!("{:#}\n", schema()))?;
     } else if args.file.as_os_str() == "-" {
         print(text)?;
     } else {
@@ -42,9 +46,7 @@ pub(super) fn run(args: Args) -> Result<Exit, Failure> {
             }
             written => written.with_context(|| format!("cannot write {path}"))?,
         }
-        note(format_args!(
-            "Wrote {path}. Run it with: lagswarm run {path}"
-        ));
+        print_stderr(format!("Wrote {path}. Run it with: lagswarm run {path}"));
     }
-    Ok(Exit::Passed)
+    Ok(CliExit::Passed)
 }

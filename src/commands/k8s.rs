@@ -7,14 +7,13 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use lagswarm_bots::engine::Shard;
+use lagswarm_scenario::{HumanDuration, Scenario, ScenarioFlags, TOKEN_VARIABLE};
 
-use super::Own;
-use crate::child::TOKEN_VARIABLE;
-use crate::exit::{Exit, Failure, note, print};
-use crate::kubernetes::{Job, resource_name};
-use crate::scenario::{Draft, Flags, Scenario, Span};
-use crate::start_time;
+use crate::erased_driver::CustomDriver;
+use crate::exit::{CliError, CliExit};
+use crate::kubernetes::{ShardedJob, resource_name};
+use crate::output::{print, warn};
+use crate::{scenarios, start_time};
 
 /// Kubernetes' limit on one Secret.
 const MAX_FILES_BYTES: u64 = 1 << 20;
@@ -31,7 +30,7 @@ pub(super) struct Args {
     image: String,
     /// The time from now to the common start, by which all pods must be up
     #[arg(long, value_name = "TIME", default_value = "1m")]
-    start_in: Span,
+    start_in: HumanDuration,
     /// The common start, as Unix seconds or as 2030-01-31T12:00:00Z
     #[arg(long, value_name = "TIME", value_parser = start_time::parse, conflicts_with = "start_in")]
     start_at: Option<SystemTime>,
@@ -45,17 +44,15 @@ pub(super) struct Args {
     #[arg(long)]
     one_node: bool,
     #[command(flatten)]
-    flags: Flags,
+    flags: ScenarioFlags,
 }
 
-pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
-    let draft = Draft::open(Some(&args.scenario))?.with(args.flags)?;
-    let mut run = draft.resolve(own)?;
-    draft.warn_of_unused_flags(&run);
-    run.plan.shard = Shard {
-        index: 0,
-        count: args.shards,
-    };
+pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliError> {
+    let mut loaded = scenarios::load(Some(&args.scenario))?;
+    args.flags.apply(&mut loaded)?;
+    let mut run = scenarios::resolve(&loaded, custom)?;
+    run.warnings.iter().for_each(warn);
+    run.plan.shard.count = args.shards;
     run.plan.validate()?;
     let start_at = args.start_at.unwrap_or(SystemTime::now() + args.start_in.0);
     let wait = start_time::wait_until(start_at)?;
@@ -72,19 +69,19 @@ pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
         .map(|(name, value)| (name, value.into_bytes()))
         .collect();
     if !secrets.is_empty() {
-        note(
-            "warning: these manifests hold the scenario's secrets; \
+        warn(
+            "these manifests hold the scenario's secrets; \
              to keep them out, write each as {{env.NAME}} and give --secret",
         );
     }
     if with_server {
         secrets.insert(TOKEN_VARIABLE.into(), random_token()?.into_bytes());
     }
-    let job = Job {
+    let job = ShardedJob {
         name: resource_name(&run.info.name),
         image: args.image,
         shards: args.shards,
-        start_at,
+        start_at: start_at.try_into()?,
         time_left: wait + run.info.planned,
         scenario,
         files,
@@ -94,8 +91,8 @@ pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
         results_claim: args.results_claim,
         one_node: args.one_node,
     };
-    print(&job.manifests())?;
-    Ok(Exit::Passed)
+    print(&job.manifests()?)?;
+    Ok(CliExit::Passed)
 }
 
 /// Reads the files that a scenario names, and points it at copies beside itself.
@@ -103,16 +100,12 @@ fn take_files(scenario: &mut Scenario) -> Result<BTreeMap<String, Vec<u8>>> {
     let folder = scenario.take_source_dir();
     let mut names = BTreeMap::new();
     scenario.change_paths(&mut |path| {
-        let extension = Path::new(path)
-            .extension()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let extension = extension.replace(|c: char| !c.is_ascii_alphanumeric(), "");
+        let extension = Path::new(path).extension().unwrap_or_default();
+        let mut extension = extension.display().to_string();
+        extension.retain(|c| c.is_ascii_alphanumeric());
         let name = format!("file-{}.{extension}", names.len() + 1);
-        let name = names
-            .entry(folder.join(&path))
-            .or_insert(name.trim_end_matches('.').to_owned());
-        *path = name.clone();
+        let name = name.trim_end_matches('.').to_owned();
+        *path = names.entry(folder.join(&path)).or_insert(name).clone();
     });
     let (mut files, mut total) = (BTreeMap::new(), 0);
     for (path, name) in names {

@@ -1,4 +1,4 @@
-//! The command line: one module a command, each with its `Args` and its `run`.
+//! The command line: one module for each command, each with its `Args` and its `run`.
 
 mod bench;
 mod capacity;
@@ -14,30 +14,27 @@ mod run;
 mod serve;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::exit::{Exit, Failure, note};
-use crate::swarm::Swarm;
-
-/// The driver of a user's own binary.
-type Own<'a> = Option<&'a Arc<dyn Swarm>>;
+use crate::erased_driver::CustomDriver;
+use crate::exit::{CliError, CliExit};
+use crate::output::print_stderr;
 
 /// Load-test a shooter's server with thousands of bots behind emulated networks.
 #[derive(Parser)]
 #[command(name = "lagswarm", version, after_help = EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 const EXIT_CODES: &str =
     "Exit codes: 0 passed, 1 failed, 2 bad usage, 3 invalid, 130 and 143 interrupted.";
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Run a swarm; with no scenario and no flags, a short demo
     Run(run::Args),
     /// Search for the most bots that still meet the thresholds
@@ -64,42 +61,40 @@ enum Command {
     Completions(completions::Args),
 }
 
-fn dispatch(command: Command, own: Own<'_>) -> Result<Exit, Failure> {
+fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, CliError> {
     match command {
-        Command::Run(args) => run::run(args, own),
-        Command::Capacity(args) => capacity::run(args, own),
-        Command::Serve(args) => serve::run(args),
-        Command::Report(args) => report::run(args),
-        Command::Compare(args) => compare::run(args),
-        Command::K8s(args) => k8s::run(args, own),
-        Command::Collect(args) => collect::run(args),
-        Command::Init(args) => init::run(args),
-        Command::Profiles => profiles::run(),
-        Command::Replay(args) => replay::run(args),
-        Command::Bench(args) => bench::run(args),
-        Command::Completions(args) => completions::run(args),
+        CliCommand::Run(args) => run::run(args, custom),
+        CliCommand::Capacity(args) => capacity::run(args, custom),
+        CliCommand::Serve(args) => serve::run(args),
+        CliCommand::Report(args) => report::run(args),
+        CliCommand::Compare(args) => compare::run(args),
+        CliCommand::K8s(args) => k8s::run(args, custom),
+        CliCommand::Collect(args) => collect::run(args),
+        CliCommand::Init(args) => init::run(args),
+        CliCommand::Profiles => profiles::run(),
+        CliCommand::Replay(args) => replay::run(args),
+        CliCommand::Bench(args) => bench::run(args),
+        CliCommand::Completions(args) => completions::run(args, Cli::command()),
     }
 }
 
-pub(crate) fn main(own: Own<'_>) -> ExitCode {
-    let command = match Cli::try_parse() {
-        Ok(cli) => cli.command,
-        Err(error) => return usage(&error).into(),
-    };
-    match dispatch(command, own) {
-        Ok(exit) => exit.into(),
-        Err(Failure { exit, error }) => {
-            note(format_args!("error: {}", printable(&format!("{error:#}"))));
-            exit.into()
+pub(crate) fn main(custom: CustomDriver<'_>) -> ExitCode {
+    let exit = match Cli::try_parse().map(|cli| dispatch(cli.command, custom)) {
+        Ok(Ok(exit)) => exit,
+        Ok(Err(CliError { exit, error })) => {
+            print_stderr(format_args!("error: {}", printable(&format!("{error:#}"))));
+            exit
         }
-    }
+        Err(error) => usage(&error),
+    };
+    exit.code().into()
 }
 
 /// Prints the help that was asked for, or else what is wrong, on one line.
-fn usage(error: &clap::Error) -> Exit {
+fn usage(error: &clap::Error) -> CliExit {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         let _ = error.print();
-        return Exit::from_code(error.exit_code() as u8);
+        return CliExit::from_code(error.exit_code() as u8);
     }
     let text = error.to_string();
     let paragraphs = text.split("\n\n");
@@ -107,18 +102,13 @@ fn usage(error: &clap::Error) -> Exit {
         .take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"))
         .map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "))
         .filter(|part| !part.starts_with("tip: to pass"));
-    let mut line = paragraphs
-        .collect::<Vec<_>>()
-        .join("; ")
-        .replace("tip: ", "");
-    if matches!(
-        error.kind(),
-        ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand
-    ) {
+    let line = paragraphs.collect::<Vec<_>>().join("; ");
+    let mut line = line.replace("tip: ", "");
+    if let ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand = error.kind() {
         line += "; --help lists what is allowed";
     }
-    note(printable(&line));
-    Exit::Usage
+    print_stderr(printable(&line));
+    CliExit::Usage
 }
 
 /// Errors quote files, and a file's control characters must not reach a terminal.

@@ -2,21 +2,17 @@
 
 use lagswarm_link as link;
 
-use crate::exit::{Exit, Failure, print};
+use crate::exit::{CliError, CliExit};
+use crate::output::print;
 
-pub(super) fn run() -> Result<Exit, Failure> {
+pub(super) fn run() -> Result<CliExit, CliError> {
     let mut text = String::new();
     for preset in link::presets() {
-        text += &format!(
-            "{:<18}{}\n{:<18}{}\n",
-            preset.name, preset.about, "", preset.spec
-        );
+        let (name, about, spec) = (preset.name, preset.about, preset.spec);
+        text += &format!("{name:<18}{about}\n{:<18}{spec}\n", "");
     }
-    let mix = link::default_mix();
-    let mix: Vec<_> = mix
-        .iter()
-        .map(|profile| format!("{}:{}", profile.name, profile.weight))
-        .collect();
+    let weighted = |profile: link::Profile| format!("{}:{}", profile.name, profile.weight);
+    let mix: Vec<_> = link::default_mix().into_iter().map(weighted).collect();
     text += &format!(
         "\nThese are typical values, not measurements. The default mix is {}.\n\n\
          --profile 4g:30 --profile fibre:70           a mix by weight\n\
@@ -25,5 +21,5 @@ pub(super) fn run() -> Result<Exit, Failure> {
         mix.join(" ")
     );
     print(&text)?;
-    Ok(Exit::Passed)
+    Ok(CliExit::Passed)
 }

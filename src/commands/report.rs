@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use lagswarm_report::StoredRun;
 
-use crate::exit::{Exit, Failure, print};
-use crate::live;
+use crate::exit::{CliError, CliExit};
+use crate::output::{print, uses_colour};
 use crate::preflight::raise_file_limit;
-use crate::session::RUNS_FOLDER;
+use crate::runner::RUNS_FOLDER;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -23,12 +23,12 @@ pub(super) struct Args {
     partial: bool,
 }
 
-pub(super) fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     // A merge holds a file open for each shard.
     raise_file_limit();
-    let stored = StoredRun::open(&args.runs, args.partial).map_err(Failure::of_results)?;
+    let stored = StoredRun::open(&args.runs, args.partial).map_err(CliError::of_results)?;
     let report = stored.render(args.out.as_deref(), Path::new(RUNS_FOLDER));
-    let report = report.map_err(Failure::of_results)?;
-    print(&report.terminal(live::colour(&io::stdout())))?;
-    Ok(Exit::from_code(report.exit_code()))
+    let report = report.map_err(CliError::of_results)?;
+    print(&report.terminal(uses_colour(&io::stdout())))?;
+    Ok(CliExit::from_code(report.exit_code()))
 }

@@ -8,13 +8,14 @@ use anyhow::Context;
 use lagswarm_base::units::format_duration;
 use lagswarm_bots::engine::Shard;
 use lagswarm_report::Blame;
+use lagswarm_scenario::{ResolvedScenario, ScenarioFlags};
 
-use super::Own;
-use crate::exit::{Exit, Failure, note, print};
-use crate::scenario::{Draft, Flags, Resolved};
-use crate::session::{self, Options};
+use crate::erased_driver::CustomDriver;
+use crate::exit::{CliError, CliExit};
+use crate::output::{print, print_stderr, uses_colour, warn};
+use crate::runner::{self, RunOptions};
 use crate::signals::Signals;
-use crate::{live, parcel, start_time};
+use crate::{log_archive, preflight, scenarios, start_time};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -45,7 +46,7 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "json")]
     print_folder: bool,
     #[command(flatten)]
-    flags: Flags,
+    flags: ScenarioFlags,
 }
 
 fn parse_shard(text: &str) -> Result<Shard, String> {
@@ -57,47 +58,49 @@ fn parse_shard(text: &str) -> Result<Shard, String> {
     }
 }
 
-pub(super) fn run(args: Args, own: Own<'_>) -> Result<Exit, Failure> {
+pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliError> {
     let signals = Signals::watch()?;
-    let run = prepare(&args, own)?;
+    let run = prepare(&args, custom)?;
     let folder = format!("shard-{}", run.plan.shard.index);
-    let options = Options {
+    let options = RunOptions {
         out: args.out,
         record: args.record,
         quiet: args.quiet,
         is_dry: args.dry_run,
     };
-    let report = session::run(run, &options, &signals, &mut |_| {})?;
+    let report = runner::run(run, custom, &options, &signals, &mut |_| {})?;
     print(&match args.json {
         true => report.summary_json(),
-        false => report.terminal(live::colour(&io::stdout())),
+        false => report.terminal(uses_colour(&io::stdout())),
     })?;
     let reasons = report.reasons().iter();
     for reason in reasons.filter(|reason| reason.blame == Blame::Setup) {
-        note(format_args!("error: {}", reason.text));
+        print_stderr(format_args!("error: {}", reason.text));
     }
     if args.print_folder {
-        let lines = parcel::pack(report.dir(), &folder).context("cannot read the run's folder");
-        print(&lines.map_err(Failure::invalid)?)?;
+        let lines = log_archive::pack(report.dir(), &folder);
+        let lines = lines.context("cannot read the run's folder");
+        print(&lines.map_err(CliError::invalid)?)?;
     }
-    Ok(Exit::from_code(report.exit_code()))
+    Ok(CliExit::from_code(report.exit_code()))
 }
 
-fn prepare(args: &Args, own: Own<'_>) -> anyhow::Result<Resolved> {
-    let mut draft = Draft::open(args.scenario.as_deref())?.with(args.flags.clone())?;
+fn prepare(args: &Args, custom: CustomDriver<'_>) -> anyhow::Result<ResolvedScenario> {
+    let mut loaded = scenarios::load(args.scenario.as_deref())?;
+    args.flags.clone().apply(&mut loaded)?;
     if args.dry_run {
-        draft.make_dry();
+        loaded.reduce_to_dry_run();
     }
-    let mut run = draft.resolve(own)?;
-    draft.warn_of_unused_flags(&run);
+    let mut run = scenarios::resolve(&loaded, custom)?;
+    run.warnings.iter().for_each(warn);
     run.plan.shard = args.shard.unwrap_or(Shard::WHOLE);
     run.plan.start_at = args.start_at;
     run.plan.validate()?;
-    session::check_machine(&run)?;
+    preflight::check(&run)?;
     if let Some(start) = args.start_at {
         let wait = Duration::from_secs(start_time::wait_until(start)?.as_secs());
         if !args.quiet && !run.info.is_virtual && !wait.is_zero() {
-            note(format_args!("Starting in {}", format_duration(wait)));
+            print_stderr(format_args!("Starting in {}", format_duration(wait)));
         }
     }
     Ok(run)

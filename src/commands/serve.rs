@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
+use lagswarm_scenario::{ReferenceServerConfig, ServerFlags, TOKEN_VARIABLE};
 use lagswarm_server::net::{Options, Server};
 
-use crate::child::{self, Setup, TOKEN_VARIABLE};
-use crate::exit::{Exit, Failure, note, print};
-use crate::preflight;
-use crate::scenario::{Draft, ServerFlags};
+use crate::child_server::{attach_to_parent, match_manager};
+use crate::exit::{CliError, CliExit};
+use crate::output::{print, print_stderr, warn};
 use crate::signals::Signals;
+use crate::{preflight, scenarios};
 
 const STOP_POLL: Duration = Duration::from_millis(50);
 
@@ -33,53 +34,49 @@ pub(super) struct Args {
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
-    let found = text
-        .to_socket_addrs()
-        .ok()
-        .and_then(|mut addresses| addresses.next());
+    let found = text.to_socket_addrs().into_iter().flatten().next();
     found.ok_or_else(|| "write an address and a port, as in 127.0.0.1:9000".into())
 }
 
-pub(super) fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     let signals = Signals::watch()?;
-    let setup = if args.child {
-        child::attach_to_parent()?
+    let (config, recorder) = if args.child {
+        attach_to_parent()?
     } else {
-        let mut draft = Draft::open(args.scenario.as_deref())?;
-        args.flags.apply(&mut draft);
-        draft.resolve_server()?
+        let mut loaded = scenarios::load(args.scenario.as_deref())?;
+        args.flags.apply(&mut loaded);
+        (loaded.resolve_server()?, None)
     };
     preflight::raise_file_limit();
-    let options = options(&setup, args.listen, args.token);
+    let options = options(&config, args.listen, args.token);
     let is_shut = options.token.is_none() && !args.listen.ip().is_loopback();
-    let server = Server::start(options, |worker| setup.hall(worker))?;
+    let server = Server::start(options, |worker| match_manager(&config, &recorder, worker))?;
     let url = format!("ws://{}", server.address());
     print(&format!("{url}\n"))?;
     if !args.child {
-        note(format_args!(
+        print_stderr(format_args!(
             "Serving until Ctrl-C. Try: lagswarm run --target {url}"
         ));
     }
     if is_shut {
-        note("warning: off loopback, /telemetry and /metrics stay shut without --token");
+        warn("off loopback, /telemetry and /metrics stay shut without --token");
     }
     while signals.received().is_none() && server.is_running() {
         thread::sleep(STOP_POLL);
     }
-    server.stop().map_err(Failure::invalid)?;
-    Ok(Exit::Passed)
+    server.stop().map_err(CliError::invalid)?;
+    Ok(CliExit::Passed)
 }
 
-fn options(setup: &Setup, listen: SocketAddr, token: Option<String>) -> Options {
-    let per_match = setup.settings.clients_per_match();
-    let default = Options::new(listen, per_match, setup.tick_budget());
+fn options(config: &ReferenceServerConfig, listen: SocketAddr, token: Option<String>) -> Options {
+    let per_match = config.settings.clients_per_match();
+    let default = Options::new(listen, per_match, config.tick_budget());
     // In a storm a bot may be back before its old connection is seen to have gone.
-    let room = default
-        .max_connections
-        .max(setup.expected_bots.saturating_mul(2));
+    let room = config.expected_bots.saturating_mul(2);
+    let room = room.max(default.max_connections);
     Options {
-        workers: setup.workers,
-        max_connections: setup.max_connections.unwrap_or(room),
+        workers: config.workers,
+        max_connections: config.max_connections.unwrap_or(room),
         token: token.filter(|token| !token.is_empty()),
         ..default
     }

@@ -3,7 +3,7 @@
 use lagswarm_report::format::{bytes, count, number, or_none, percent, printable, time};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length, Max};
-use ratatui::layout::{Layout, Position, Rect, Size};
+use ratatui::layout::{Layout, Rect, Size};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::symbols;
 use ratatui::text::{Line, Span};
@@ -11,7 +11,7 @@ use ratatui::widgets::{
     Block, BorderType, LineGauge, Padding, RenderDirection, Row, Sparkline, Table, Widget,
 };
 
-use super::pulse::{Load, ProfilePulse, Pulse, Trend};
+use super::live_stats::{LiveStats, ProcessLoad, ProfileStats, RecentValues};
 
 const MAX_WIDTH: u16 = 100;
 /// The border, four lines of figures, a gap and the table's head.
@@ -21,141 +21,95 @@ const NAME_WIDTH: u16 = 16;
 const FIGURES_WIDTH: u16 = 18;
 const AGREEMENT_WIDTH: u16 = 9;
 
-pub(super) fn draw(pulse: &Pulse, room: Size) -> Buffer {
-    let all = (pulse.profiles.len() > 1).then_some(&pulse.all);
-    let profiles: Vec<_> = all
-        .into_iter()
-        .chain(&pulse.profiles)
-        .take(MAX_PROFILE_ROWS)
-        .collect();
+pub(super) fn draw(stats: &LiveStats, room: Size) -> Buffer {
+    let all = (stats.profiles.len() > 1).then_some(&stats.all);
+    let profiles = all.into_iter().chain(&stats.profiles);
+    let profiles: Vec<_> = profiles.take(MAX_PROFILE_ROWS).collect();
     let height = (FIXED_ROWS + profiles.len() as u16).min(room.height);
-    let mut buffer = Buffer::empty(
-        (
-            Position::ORIGIN,
-            Size::new(room.width.min(MAX_WIDTH), height),
-        )
-            .into(),
-    );
+    let mut buffer = Buffer::empty(Rect::new(0, 0, room.width.min(MAX_WIDTH), height));
+    let title = format!(" lagswarm: {} ", printable(&stats.info.name));
     let frame = Block::bordered()
         .border_type(BorderType::Rounded)
         .border_style(Color::DarkGray)
         .padding(Padding::horizontal(1))
-        .title(
-            format!(" lagswarm: {} ", printable(&pulse.info.name))
-                .bold()
-                .fg(Color::Reset),
-        );
-    let rows = [
-        Length(1),
-        Length(1),
-        Length(1),
-        Length(1),
-        Length(1),
-        Length(1),
-        Fill(1),
-    ];
+        .title(title.bold().fg(Color::Reset));
+    let rows = [Length(1); 6].into_iter().chain([Fill(1)]);
     let [progress, bots, rates, tick, health, _, table] =
         Layout::vertical(rows).areas(frame.inner(buffer.area));
     frame.render(buffer.area, &mut buffer);
-    let done = pulse.elapsed_s / pulse.info.planned.as_secs_f64();
-    gauge(
-        labelled(
-            "run",
-            [format!("{}, {}", pulse.clock(), pulse.activity()).into()],
-        ),
-        done,
-        Color::Cyan,
-    )
-    .render(progress, &mut buffer);
-    bots_line(pulse).render(bots, &mut buffer);
-    rates_line(pulse).render(rates, &mut buffer);
-    draw_tick(pulse, tick, &mut buffer);
-    health_line(pulse).render(health, &mut buffer);
-    draw_profiles(pulse, &profiles, table, &mut buffer);
+    let done = stats.elapsed_s / stats.info.planned.as_secs_f64();
+    let status = format!("{}, {}", stats.clock(), stats.activity());
+    gauge(labelled("run", [status.into()]), done, Color::Cyan).render(progress, &mut buffer);
+    bots_line(stats).render(bots, &mut buffer);
+    rates_line(stats).render(rates, &mut buffer);
+    draw_tick(stats, tick, &mut buffer);
+    health_line(stats).render(health, &mut buffer);
+    draw_profiles(stats, &profiles, table, &mut buffer);
     buffer
 }
 
 fn labelled(label: &str, rest: impl IntoIterator<Item = Span<'static>>) -> Line<'static> {
-    std::iter::once(format!("{label:<7}").bold())
-        .chain(rest)
-        .collect()
+    let label = format!("{label:<7}").bold();
+    [label].into_iter().chain(rest).collect()
 }
 
-/// Thick for what is used and thin for the rest, so that it reads without colour.
+/// The used part is thick and the rest is thin, so that the gauge reads without colour.
 fn gauge(label: Line<'static>, share: f64, colour: Color) -> LineGauge<'static> {
     const LABEL_WIDTH: usize = 50;
     let padding = " ".repeat(LABEL_WIDTH.saturating_sub(label.width()));
+    let share = if share.is_nan() { 0.0 } else { share };
     LineGauge::default()
         .label(label + Span::raw(padding))
-        .ratio(if share.is_nan() {
-            0.0
-        } else {
-            share.clamp(0.0, 1.0)
-        })
+        .ratio(share.clamp(0.0, 1.0))
         .filled_symbol(symbols::line::THICK_HORIZONTAL)
         .filled_style(colour)
         .unfilled_style(Color::DarkGray)
 }
 
-/// Red when above 0.
+/// A count of faults, which is red when it is above 0.
 fn fault(times: u64, what: &str) -> Span<'static> {
     format!("{} {what}", count(times)).fg(if times > 0 { Color::Red } else { Color::Reset })
 }
 
-fn bots_line(pulse: &Pulse) -> Line<'static> {
-    let playing = format!(
-        "{} of {} playing, ",
-        count(pulse.bots.into()),
-        count(pulse.info.bots.into())
-    );
-    labelled(
-        "bots",
-        [
-            playing.into(),
-            fault(pulse.bots_lost, "dropped or turned away"),
-        ],
-    )
+fn bots_line(stats: &LiveStats) -> Line<'static> {
+    let [now, most] = [stats.bots, stats.info.bots].map(|bots| count(bots.into()));
+    let lost = fault(stats.bots_lost, "dropped or turned away");
+    labelled("bots", [format!("{now} of {most} playing, ").into(), lost])
 }
 
-fn rates_line(pulse: &Pulse) -> Line<'static> {
-    let [inputs, shots, up, down] = pulse.per_second;
-    let shots = if shots > 0.0 {
-        format!("{} shots/s, ", number(shots))
-    } else {
-        String::new()
-    };
-    labelled(
-        "rates",
-        [format!(
-            "{} inputs/s, {shots}{}/s up, {}/s down",
-            number(inputs),
-            bytes(up),
-            bytes(down)
-        )
-        .into()],
-    )
+fn rates_line(stats: &LiveStats) -> Line<'static> {
+    let [inputs, shots, up, down] = stats.per_second;
+    let mut rates = format!("{} inputs/s, ", number(inputs));
+    if shots > 0.0 {
+        rates += &format!("{} shots/s, ", number(shots));
+    }
+    rates += &format!("{}/s up, {}/s down", bytes(up), bytes(down));
+    labelled("rates", [rates.into()])
 }
 
-fn draw_tick(pulse: &Pulse, area: Rect, buffer: &mut Buffer) {
+fn draw_tick(stats: &LiveStats, area: Rect, buffer: &mut Buffer) {
     let text = |text: String| labelled("tick", [text.into()]);
-    match (pulse.tick_p99_ns.latest(), pulse.tick_budget_ns) {
+    match (stats.tick_p99_ns.latest(), stats.tick_budget_ns) {
         (Some(p99), Some(budget)) => {
             let figures = format!("p99 {} of {}, ", time(p99), time(budget));
-            let label = labelled(
-                "tick",
-                [figures.into(), fault(pulse.tick_overruns, "overruns")],
-            );
-            gauge(label, p99 / budget, alarm(p99, budget / 2.0, budget)).render(area, buffer);
+            let overruns = fault(stats.tick_overruns, "overruns");
+            let label = labelled("tick", [figures.into(), overruns]);
+            gauge(
+                label,
+                p99 / budget,
+                severity_colour(p99, budget / 2.0, budget),
+            )
+            .render(area, buffer);
         }
         (Some(p99), None) => text(format!("p99 {}", time(p99))).render(area, buffer),
-        (None, _) if pulse.has_telemetry => {
+        (None, _) if stats.has_telemetry => {
             text("none reported in the last second".into()).render(area, buffer)
         }
         (None, _) => text("unavailable: no telemetry so far".into()).render(area, buffer),
     }
 }
 
-fn alarm(value: f64, warn: f64, bad: f64) -> Color {
+fn severity_colour(value: f64, warn: f64, bad: f64) -> Color {
     match value {
         _ if value > bad => Color::Red,
         _ if value > warn => Color::Yellow,
@@ -163,17 +117,14 @@ fn alarm(value: f64, warn: f64, bad: f64) -> Color {
     }
 }
 
-fn health_line(pulse: &Pulse) -> Line<'static> {
-    let limits = pulse.info.lag_limits;
-    let lag = match pulse.lag_p99_ns {
-        _ if pulse.info.is_virtual => "on a virtual clock".into(),
+fn health_line(stats: &LiveStats) -> Line<'static> {
+    let limits = stats.info.lag_limits;
+    let lag = match stats.lag_p99_ns {
+        _ if stats.info.is_virtual => "on a virtual clock".into(),
         None => "idle".into(),
         Some(lag) => {
-            let colour = alarm(
-                lag,
-                limits.warn.as_nanos() as f64,
-                limits.invalid.as_nanos() as f64,
-            );
+            let [warn, invalid] = [limits.warn, limits.invalid].map(|at| at.as_nanos() as f64);
+            let colour = severity_colour(lag, warn, invalid);
             let state = match colour {
                 Color::Green => "keeping up",
                 Color::Yellow => "running late",
@@ -182,44 +133,25 @@ fn health_line(pulse: &Pulse) -> Line<'static> {
             format!("{state}, lag p99 {}", time(lag)).fg(colour)
         }
     };
-    let load = |lead: &str, load: &Load| {
-        let (cpu, usage) = load
-            .cpu
-            .zip(load.usage)
-            .filter(|_| !pulse.info.is_virtual)?;
-        Some(
-            format!(
-                "{lead}CPU {:.0}%, {}",
-                cpu * 100.0,
-                bytes(usage.rss_bytes as f64)
-            )
-            .into(),
-        )
+    let load = |(lead, load): (&str, &ProcessLoad)| {
+        let (cpu, memory) = (load.cpu? * 100.0, bytes(load.usage?.rss_bytes as f64));
+        (!stats.info.is_virtual).then(|| format!("{lead}CPU {cpu:.0}%, {memory}").into())
     };
-    labelled(
-        "swarm",
-        [
-            Some(lag),
-            load(", ", &pulse.swarm),
-            load("; server ", &pulse.server),
-        ]
-        .into_iter()
-        .flatten(),
-    )
+    let processes = [(", ", &stats.swarm), ("; server ", &stats.server)];
+    let loads = processes.into_iter().filter_map(load);
+    labelled("swarm", [lag].into_iter().chain(loads))
 }
 
-fn draw_profiles(pulse: &Pulse, profiles: &[&ProfilePulse], area: Rect, buffer: &mut Buffer) {
+fn draw_profiles(stats: &LiveStats, profiles: &[&ProfileStats], area: Rect, buffer: &mut Buffer) {
     // A squeezed column would cut digits off, so one that does not fit is left out.
     let room = area.width.saturating_sub(NAME_WIDTH);
-    let latencies = pulse
-        .latencies
-        .len()
-        .min((room / (FIGURES_WIDTH + 1)).into());
+    let columns = usize::from(room / (FIGURES_WIDTH + 1));
+    let latencies = stats.latencies.len().min(columns);
     let room = room - latencies as u16 * (FIGURES_WIDTH + 1);
-    let has_hits = pulse.all.agreement().is_some() && room > AGREEMENT_WIDTH;
+    let has_hits = stats.all.agreement().is_some() && room > AGREEMENT_WIDTH;
     let mut header = vec![Line::from("p50 / p99")];
     let mut widths = vec![NAME_WIDTH];
-    for name in &pulse.latencies[..latencies] {
+    for name in &stats.latencies[..latencies] {
         header.push(Line::from(printable(name)).right_aligned());
         widths.push(FIGURES_WIDTH);
     }
@@ -228,11 +160,8 @@ fn draw_profiles(pulse: &Pulse, profiles: &[&ProfilePulse], area: Rect, buffer: 
         widths.push(AGREEMENT_WIDTH);
     }
     let rows = profiles.iter().map(|profile| {
-        let pairs = profile
-            .latencies_ns
-            .iter()
-            .take(latencies)
-            .map(|pair| pair.map(|value| or_none(value, time)));
+        let pairs = profile.latencies_ns.iter().take(latencies);
+        let pairs = pairs.map(|pair| pair.map(|value| or_none(value, time)));
         let figures = pairs.map(|[p50, p99]| format!("{p50} / {p99:>7}"));
         let figures = figures.chain(has_hits.then(|| or_none(profile.agreement(), percent)));
         let figures = figures.map(|figure| Line::from(figure).right_aligned());
@@ -251,12 +180,9 @@ fn draw_profiles(pulse: &Pulse, profiles: &[&ProfilePulse], area: Rect, buffer: 
 }
 
 /// The newest value stands on the right.
-fn sparkline(trend: &Trend) -> Sparkline<'static> {
-    let values = trend
-        .0
-        .iter()
-        .rev()
-        .map(|value| value.map(|value| value as u64));
+fn sparkline(trend: &RecentValues) -> Sparkline<'static> {
+    let values = trend.0.iter().rev();
+    let values = values.map(|value| value.map(|value| value as u64));
     Sparkline::default()
         .data(values.collect::<Vec<_>>())
         .direction(RenderDirection::RightToLeft)

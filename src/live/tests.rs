@@ -5,13 +5,13 @@ use lagswarm_metrics::{Interval, Recorder};
 use lagswarm_report::{ProfileInfo, RunInfo};
 use ratatui::layout::Size;
 
-use super::pulse::Pulse;
-use super::{panel, screen};
+use super::live_stats::LiveStats;
+use super::{panel, terminal};
 
 const PROFILE: &str = "遠い\x1b[2J";
 
-fn pulse(with_telemetry: bool) -> Pulse {
-    let mut pulse = Pulse::new(&RunInfo {
+fn stats(with_telemetry: bool) -> LiveStats {
+    let mut stats = LiveStats::new(&RunInfo {
         bots: 10,
         planned: Duration::from_secs(4),
         profiles: vec![ProfileInfo {
@@ -29,7 +29,7 @@ fn pulse(with_telemetry: bool) -> Pulse {
     recorder.count("shots_confirmed", 3);
     let profiles = [(PROFILE.into(), recorder.take())].into();
     recorder.record("tick", Duration::from_millis(4));
-    pulse.update(&Interval {
+    stats.update(&Interval {
         end: Time::from_micros(500_000),
         bots: 9,
         profiles,
@@ -37,18 +37,18 @@ fn pulse(with_telemetry: bool) -> Pulse {
         tick_budget_ns: with_telemetry.then_some(16_666_667),
         ..Interval::default()
     });
-    pulse
+    stats
 }
 
-fn panel_text(pulse: &Pulse, room: Size, colour: bool) -> String {
-    let buffer = panel::draw(pulse, room);
+fn panel_text(stats: &LiveStats, room: Size, colour: bool) -> String {
+    let buffer = panel::draw(stats, room);
     let rows = buffer.content.chunks(buffer.area.width.max(1).into());
-    rows.map(|row| screen::row_text(row, colour).0).collect()
+    rows.map(|row| terminal::row_text(row, colour).0).collect()
 }
 
 #[test]
 fn the_panel_shows_each_figure_and_no_escape_without_colour() {
-    let text = panel_text(&pulse(true), Size::new(99, 30), false);
+    let text = panel_text(&stats(true), Size::new(99, 30), false);
     for expected in [
         "0.5 s of 4 s",
         "9 of 10",
@@ -66,14 +66,14 @@ fn the_panel_shows_each_figure_and_no_escape_without_colour() {
 
 #[test]
 fn without_telemetry_the_tick_is_unavailable() {
-    assert!(panel_text(&pulse(false), Size::new(80, 30), false).contains("unavailable"));
-    assert!(!pulse(false).line().contains("tick"));
+    assert!(panel_text(&stats(false), Size::new(80, 30), false).contains("unavailable"));
+    assert!(!stats(false).line().contains("tick"));
 }
 
 #[test]
 fn the_panel_keeps_within_any_terminal() {
     for (width, height) in [(0, 0), (1, 1), (5, 40), (30, 4), (500, 200)] {
-        let text = panel_text(&pulse(true), Size::new(width, height), false);
+        let text = panel_text(&stats(true), Size::new(width, height), false);
         assert!(text.lines().count() <= height.into());
         assert!(
             text.lines()
@@ -85,7 +85,7 @@ fn the_panel_keeps_within_any_terminal() {
 #[test]
 fn the_plain_line_tells_the_same() {
     assert_eq!(
-        pulse(true).line(),
+        stats(true).line(),
         "[0.5 s of 4 s] measuring: 9 bots, 300 inputs/s, rtt p50 120 ms p99 120 ms, \
          tick p99 4.00 ms, hit agreement 75.0%, swarm lag p99 30.0 ms"
     );

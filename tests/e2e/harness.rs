@@ -201,21 +201,15 @@ impl Finished {
 
     #[track_caller]
     pub(crate) fn prints(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text),
-            "no `{text}` in:\n{}",
-            self.stdout
-        );
+        let stdout = &self.stdout;
+        assert!(stdout.contains(text), "no `{text}` in:\n{stdout}");
         self
     }
 
     #[track_caller]
     pub(crate) fn complains(self, text: &str) -> Self {
-        assert!(
-            self.stderr.contains(text),
-            "no `{text}` in:\n{}",
-            self.stderr
-        );
+        let stderr = &self.stderr;
+        assert!(stderr.contains(text), "no `{text}` in:\n{stderr}");
         self
     }
 }

@@ -1,8 +1,15 @@
 //! The manifests and the way back for results. scripts/kubernetes/run tries them on a cluster.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
 
 use crate::harness::Sandbox;
+
+/// The container of the Job, which is the last document.
+fn container(manifests: &str) -> Value {
+    let documents: Vec<Value> = serde_saphyr::from_multiple(manifests).unwrap();
+    documents.last().unwrap()["spec"]["template"]["spec"]["containers"][0].clone()
+}
 
 #[test]
 fn manifests_hold_the_job_the_scenario_and_a_server_only_when_needed() {
@@ -14,10 +21,10 @@ fn manifests_hold_the_job_the_scenario_and_a_server_only_when_needed() {
     let own = sandbox.run("k8s smoke --shards 4 --bots 100").exits(0);
     own.prints("completionMode: Indexed")
         .prints("completions: 4")
-        .prints("\"$(JOB_COMPLETION_INDEX)/4\"")
+        .prints("- $(JOB_COMPLETION_INDEX)/4\n")
         .prints("    bots = 100")
         .prints("kind: Deployment")
-        .prints("\"ws://lagswarm-smoke-server:9000\"")
+        .prints("- ws://lagswarm-smoke-server:9000\n")
         .prints("LAGSWARM_TOKEN");
 
     sandbox.write("tests/link.trace", "10\n");
@@ -30,9 +37,9 @@ fn manifests_hold_the_job_the_scenario_and_a_server_only_when_needed() {
         .exits(0);
     let far = far
         .prints("trace = \"file-1.trace\"")
-        .prints("\"file-1.trace\": \"MTAK\"");
+        .prints("file-1.trace: MTAK\n");
     let far = far
-        .prints("claimName: \"shared\"")
+        .prints("claimName: shared\n")
         .prints("LAGSWARM_QUERY_KEY")
         .complains("secrets");
     for absent in ["Deployment", "hush", "source_dir", "--print-folder"] {
@@ -56,10 +63,20 @@ fn a_game_s_token_and_the_telemetry_s_travel_apart() {
     };
     let [game, telemetry] = ["for-game", "for-telemetry"].map(|text| BASE64_STANDARD.encode(text));
     manifests("")
-        .prints(&format!(r#""LAGSWARM_FIELD_TOKEN": "{game}""#))
-        .prints(&format!(r#""LAGSWARM_TOKEN": "{telemetry}""#));
-    let own = manifests("--secret mine").prints(r#"{secretRef: {name: "mine"}}"#);
-    assert!(!own.stdout.contains(&telemetry));
+        .prints(&format!("LAGSWARM_FIELD_TOKEN: {game}\n"))
+        .prints(&format!("LAGSWARM_TOKEN: {telemetry}\n"));
+    let own = manifests("--secret mine").stdout;
+    assert!(!own.contains(&telemetry));
+    assert_eq!(container(&own)["envFrom"][1]["secretRef"]["name"], "mine");
+}
+
+#[test]
+fn any_text_stays_text() {
+    for text in ["no", "1e3", "a\"\\\n\u{2028}---\nb: #"] {
+        let flags = format!("k8s smoke --shards 1 --image '{text}' --results-claim '{text}'");
+        let manifests = Sandbox::new().run(&flags).exits(0).stdout;
+        assert_eq!(container(&manifests)["image"], text);
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@
 use std::collections::VecDeque;
 
 const LINE_BYTES: usize = 64;
-/// More at once would only push other lines out.
+/// Fetching more at once would only evict other cache lines.
 const MAX_BYTES: usize = 16 << 10;
 
 /// How many pointers lie between a value and the memory to fetch for it.
@@ -27,50 +27,50 @@ pub const HOPS: [Hop; 2] = [Hop::First, Hop::Second];
 /// Starts fetching a value.
 #[inline]
 pub fn prefetch<T: ?Sized>(value: &T) {
-    span(std::ptr::from_ref(value).cast(), size_of_val(value));
+    prefetch_range(std::ptr::from_ref(value).cast(), size_of_val(value));
 }
 
 /// Starts fetching a value's first `bytes`.
 #[inline]
 pub fn prefetch_head<T>(value: &T, bytes: usize) {
-    span(std::ptr::from_ref(value).cast(), bytes);
+    prefetch_range(std::ptr::from_ref(value).cast(), bytes);
 }
 
-/// Starts fetching the room that the next `count` items pushed will take.
+/// Starts fetching the spare capacity that the next `count` items pushed will take.
 #[inline]
 pub fn prefetch_room<T>(items: &Vec<T>, count: usize) {
     let room = count.min(items.capacity() - items.len());
-    span(items.as_ptr_range().end.cast(), room * size_of::<T>());
+    prefetch_range(items.as_ptr_range().end.cast(), room * size_of::<T>());
 }
 
 /// Starts fetching a queue's first items, and its end.
 #[inline]
 pub fn prefetch_ends<T>(queue: &VecDeque<T>) {
     for end in [queue.front(), queue.back()].into_iter().flatten() {
-        span(std::ptr::from_ref(end).cast(), 2 * size_of::<T>());
+        prefetch_range(std::ptr::from_ref(end).cast(), 2 * size_of::<T>());
     }
 }
 
 #[inline]
-fn span(start: *const i8, bytes: usize) {
+fn prefetch_range(start: *const i8, bytes: usize) {
     let skipped = if bytes == 0 {
         0
     } else {
         start.addr() % LINE_BYTES
     };
     for offset in (0..skipped + bytes.min(MAX_BYTES)).step_by(LINE_BYTES) {
-        line(start.wrapping_add(offset));
+        prefetch_line(start.wrapping_add(offset));
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
 #[inline]
-fn line(address: *const i8) {
+fn prefetch_line(address: *const i8) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: every x86-64 processor has SSE, and a prefetch never faults, whatever the address.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address) }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn line(_: *const i8) {}
+fn prefetch_line(_: *const i8) {}

@@ -28,26 +28,26 @@ impl Time {
     }
 }
 
-/// Whole microseconds in `span`, saturating.
+/// Whole microseconds in `duration`, saturating.
 #[inline]
-pub fn micros(span: Duration) -> u64 {
-    let whole = span.as_secs().saturating_mul(1_000_000);
-    whole.saturating_add(span.subsec_micros().into())
+pub fn micros(duration: Duration) -> u64 {
+    let whole = duration.as_secs().saturating_mul(1_000_000);
+    whole.saturating_add(duration.subsec_micros().into())
 }
 
 impl Add<Duration> for Time {
     type Output = Self;
 
     #[inline]
-    fn add(self, span: Duration) -> Self {
-        Self(self.0.saturating_add(micros(span)))
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(micros(duration)))
     }
 }
 
 impl AddAssign<Duration> for Time {
     #[inline]
-    fn add_assign(&mut self, span: Duration) {
-        *self = *self + span;
+    fn add_assign(&mut self, duration: Duration) {
+        *self = *self + duration;
     }
 }
 
@@ -55,8 +55,8 @@ impl Sub<Duration> for Time {
     type Output = Self;
 
     #[inline]
-    fn sub(self, span: Duration) -> Self {
-        Self(self.0.saturating_sub(micros(span)))
+    fn sub(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(micros(duration)))
     }
 }
 
@@ -70,15 +70,17 @@ impl Sub for Time {
     }
 }
 
-/// An absolute schedule of evenly spaced beats, which never drifts.
+/// An absolute schedule of evenly spaced, numbered events. It never drifts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cadence {
+pub struct FixedRateSchedule {
     start: Time,
     per_second: u64,
 }
 
-impl Cadence {
-    /// Beat 0 falls on `start`. A rate of 0 is taken as 1.
+pub use FixedRateSchedule as Cadence; // RENAME
+
+impl FixedRateSchedule {
+    /// Event 0 falls on `start`. A rate of 0 is taken as 1.
     pub fn new(start: Time, per_second: u32) -> Self {
         Self {
             start,
@@ -86,14 +88,14 @@ impl Cadence {
         }
     }
 
-    /// When a beat falls.
+    /// When the event with this index is due.
     #[inline]
-    pub fn time_of(self, beat: u64) -> Time {
-        let offset = beat.saturating_mul(1_000_000).div_ceil(self.per_second);
+    pub fn time_of(self, index: u64) -> Time {
+        let offset = index.saturating_mul(1_000_000).div_ceil(self.per_second);
         Time(self.start.0.saturating_add(offset))
     }
 
-    /// The last beat at or before `time`; 0 before the start.
+    /// The index of the last event at or before `time`. It is 0 before the start.
     #[inline]
     pub fn beat_at(self, time: Time) -> u64 {
         let elapsed = time.0.saturating_sub(self.start.0);
@@ -106,17 +108,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_cadence_is_exact_after_a_year() {
-        let cadence = Cadence::new(Time::from_micros(7), 60);
+    fn a_schedule_is_exact_after_a_year() {
+        let schedule = FixedRateSchedule::new(Time::from_micros(7), 60);
         let year_s = 365 * 86_400;
         assert_eq!(
-            cadence.time_of(year_s * 60).as_micros(),
+            schedule.time_of(year_s * 60).as_micros(),
             year_s * 1_000_000 + 7
         );
-        for beat in year_s * 60..year_s * 60 + 100 {
-            let time = cadence.time_of(beat);
-            assert_eq!(cadence.beat_at(time), beat);
-            assert_eq!(cadence.beat_at(time - Duration::from_micros(1)), beat - 1);
+        for index in year_s * 60..year_s * 60 + 100 {
+            let time = schedule.time_of(index);
+            assert_eq!(schedule.beat_at(time), index);
+            assert_eq!(schedule.beat_at(time - Duration::from_micros(1)), index - 1);
         }
     }
 }

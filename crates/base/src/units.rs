@@ -5,7 +5,7 @@ use std::time::Duration;
 /// The longest duration that is accepted: 100 days.
 pub const MAX_DURATION: Duration = Duration::from_secs(100 * 86_400);
 
-/// A quantity that could not be read. It quotes the text and says what would do.
+/// A quantity that could not be read. It quotes the text and says what is allowed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct UnitError(String);
@@ -35,14 +35,14 @@ pub fn parse_duration(text: &str) -> Result<Duration, UnitError> {
         _ if text.starts_with('-') => return refuse(text, "is negative"),
         _ => {}
     }
-    // Lower case, because humantime takes `M` for months.
+    // The text is put in lower case because humantime takes `M` for months.
     let mut plain = text.to_lowercase().replace(['µ', 'μ'], "u");
     if plain.starts_with('.') {
         plain.insert(0, '0');
     }
     match humantime::parse_duration(&plain) {
-        Ok(span) if span > MAX_DURATION => refuse(text, "is longer than 100 days"),
-        Ok(span) if !has_split_number(&plain) => Ok(span),
+        Ok(duration) if duration > MAX_DURATION => refuse(text, "is longer than 100 days"),
+        Ok(duration) if !has_split_number(&plain) => Ok(duration),
         _ => refuse(
             text,
             "is not a duration; write one like 120ms, 1.5s or 1m30s",
@@ -107,8 +107,8 @@ fn bits_in(unit: &str) -> Option<f64> {
 }
 
 /// Writes a duration, to the microsecond, so that [`parse_duration`] reads it back.
-pub fn format_duration(span: Duration) -> String {
-    let micros = crate::time::micros(span);
+pub fn format_duration(duration: Duration) -> String {
+    let micros = crate::time::micros(duration);
     match micros {
         1..1_000_000 => format!("{}ms", micros as f64 / 1e3),
         60_000_000.. if micros.is_multiple_of(60_000_000) => format!("{}m", micros / 60_000_000),
@@ -203,15 +203,15 @@ mod tests {
         #[test]
         fn what_is_written_reads_back(number in 1..1_000_000_000_000_u64, shift in 0..30_u32) {
             let number = (number >> shift).max(1);
-            let span = Duration::from_micros(number);
-            prop_assert_eq!(parse_duration(&format_duration(span)), Ok(span));
+            let duration = Duration::from_micros(number);
+            prop_assert_eq!(parse_duration(&format_duration(duration)), Ok(duration));
             prop_assert_eq!(parse_bit_rate(&format_bit_rate(number)), Ok(number));
         }
 
         #[test]
         fn any_duration_is_bounded_or_refused(text in "([0-9]{0,22}\\.?[0-9]{0,12} ?(ns|ms|s|m|h|y|é)?){0,3}") {
             match parse_duration(&text) {
-                Ok(span) => prop_assert!(span <= MAX_DURATION),
+                Ok(duration) => prop_assert!(duration <= MAX_DURATION),
                 Err(error) => prop_assert!(error.to_string().contains(text.trim())),
             }
         }

@@ -1,18 +1,42 @@
 //! The `[server]` table: the reference server's settings, laid over a preset.
 
+use std::time::Duration;
+
 use lagswarm_shared::rules::{OutOfRange, Weapon, WeaponRules};
 use lagswarm_shared::settings::{BoxChoice, RewindMode, Settings, TargetSet, TooOldPolicy};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{AsRefStr, VariantArray};
 
-use super::Problem;
-use super::values::{Millis, Named, WholePercent};
+use crate::error::KeyError;
+use crate::values::{Millis, Named, WholePercent};
+
+/// All that is needed to start a reference server.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReferenceServerConfig {
+    /// The game's rules and the rewind's settings.
+    pub settings: Settings,
+    /// The seed of its matches.
+    pub seed: u64,
+    /// The number of threads.
+    pub workers: u32,
+    /// The most connections at once, if the scenario limits them.
+    pub max_connections: Option<u32>,
+    /// The most bots that the scenario has at once.
+    pub expected_bots: u32,
+}
+
+impl ReferenceServerConfig {
+    /// The time between two ticks.
+    pub fn tick_budget(&self) -> Duration {
+        Duration::from_secs(1) / self.settings.rules.tick_rate
+    }
+}
 
 /// A set of defaults for the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, AsRefStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub(crate) enum Preset {
+pub(crate) enum ServerPreset {
     Default,
     Classic,
 }
@@ -32,7 +56,7 @@ macro_rules! overlay {
 
         impl $table {
             /// Writes the keys that are set into `target`, and sets the others from it.
-            fn exchange(&mut self, target: &mut $target) {
+            fn apply_and_fill(&mut self, target: &mut $target) {
                 $(target.$($field).+ = (*self.$key.get_or_insert(target.$($field).+.into())).into();)+
             }
         }
@@ -41,7 +65,7 @@ macro_rules! overlay {
 
 overlay! {
     /// The reference server.
-    Server over Settings {
+    ServerTable over Settings {
         /// Which moment a shot is judged at.
         rewind: Named<RewindMode> => rewind,
         /// Which players a shot is tested against.
@@ -92,7 +116,7 @@ overlay! {
         gravity: f32 => rules.gravity,
     } and {
         /// The defaults for the other keys. `classic` is the common Unreal Engine recipe.
-        pub(crate) preset: Option<Named<Preset>>,
+        pub(crate) preset: Option<Named<ServerPreset>>,
         /// Threads. The default is one for each core.
         pub(crate) workers: Option<u32>,
         /// The most connections at once.
@@ -142,14 +166,14 @@ overlay! {
     } and {}
 }
 
-impl Server {
+impl ServerTable {
     /// The settings that this table stands for. Keys that were left out get their values.
-    pub(crate) fn resolve(&mut self) -> Result<Settings, Problem> {
+    pub(crate) fn resolve(&mut self) -> Result<Settings, KeyError> {
         let mut settings = match self.preset {
-            Some(Named(Preset::Classic)) => Settings::classic(),
-            Some(Named(Preset::Default)) | None => Settings::default(),
+            Some(Named(ServerPreset::Classic)) => Settings::classic(),
+            Some(Named(ServerPreset::Default)) | None => Settings::default(),
         };
-        self.exchange(&mut settings);
+        self.apply_and_fill(&mut settings);
         for &weapon in Weapon::VARIANTS {
             let table = match weapon {
                 Weapon::Rifle => &mut self.rifle,
@@ -157,7 +181,7 @@ impl Server {
                 Weapon::Launcher => &mut self.launcher,
                 Weapon::Scatter => &mut self.scatter,
             };
-            table.exchange(&mut settings.rules.weapons[weapon as usize]);
+            table.apply_and_fill(&mut settings.rules.weapons[weapon as usize]);
         }
         settings.validate().map_err(out_of_range)?;
         Ok(settings)
@@ -165,7 +189,7 @@ impl Server {
 }
 
 /// Restates an error about a field, whose name ends in its unit, as one about a key.
-fn out_of_range(error: OutOfRange) -> Problem {
+fn out_of_range(error: OutOfRange) -> KeyError {
     let (key, unit) = if let Some(key) = error.setting.strip_suffix("_ms") {
         (key.into(), "ms")
     } else if let Some(part) = error.setting.strip_suffix("_percent") {
@@ -174,7 +198,7 @@ fn out_of_range(error: OutOfRange) -> Problem {
         (error.setting, "")
     };
     let (value, least, most) = (error.value, error.least, error.most);
-    Problem::new(
+    KeyError::new(
         format!("server.{key}"),
         format!("{value}{unit} is out of range; it must be from {least}{unit} to {most}{unit}"),
     )

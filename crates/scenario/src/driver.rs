@@ -1,32 +1,39 @@
 //! The `[driver]` table: which bots play.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use lagswarm_bots::engine::Plan;
 use lagswarm_json::{
     Config, Encoding, JoinTable, JsonDriver, LoginTable, ReceiveTable, SendTable, Surroundings,
     WalkTable,
 };
-use lagswarm_link::Profile;
 use lagswarm_shooter::Shooters;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{AsRefStr, VariantArray};
 
-use super::secrets::Secrets;
-use super::source::read_text;
-use super::values::{Named, Span};
-use super::{Problem, Scenario, credentials, require};
-use crate::child::Setup;
-use crate::swarm::Swarm;
+use crate::credentials;
+use crate::error::{KeyError, require};
+use crate::secrets::Secrets;
+use crate::text_file::read_text;
+use crate::values::{HumanDuration, Named};
 
 const MAX_ACCOUNTS_BYTES: u64 = 256 << 20;
+
+/// The driver that a scenario chose, with its settings.
+pub enum DriverChoice {
+    /// The reference game's bots.
+    Shooter(Shooters),
+    /// The bots for servers that speak JSON or MessagePack.
+    Json(JsonDriver),
+    /// The driver of a user's binary.
+    Custom,
+}
 
 /// A built-in driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, AsRefStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub(crate) enum Kind {
+pub(crate) enum DriverKind {
     Shooter,
     Json,
 }
@@ -34,14 +41,14 @@ pub(crate) enum Kind {
 /// Which bots play. Without this table they are shooters, or those of your own binary.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
-pub(super) struct DriverTable {
+pub(crate) struct DriverTable {
     /// All the other keys here belong to `json`.
-    kind: Named<Kind>,
+    kind: Named<DriverKind>,
     encoding: Option<Encoding>,
     /// How long a reply may take. The default is 5s.
-    timeout: Option<Span>,
+    timeout: Option<HumanDuration>,
     /// A CSV file with a header. Each bot has one row, as `{{account.COLUMN}}`.
-    pub(super) accounts: Option<String>,
+    pub(crate) accounts: Option<String>,
     /// Whether bots may outnumber the accounts.
     share_accounts: Option<bool>,
     /// What holds of a snapshot, as `/op == state`. It gives the metric `snapshot_gap`.
@@ -62,12 +69,16 @@ pub(super) struct DriverTable {
 }
 
 impl DriverTable {
-    fn resolve_json(
+    pub(crate) fn is_json(&self) -> bool {
+        self.kind.0 == DriverKind::Json
+    }
+
+    pub(crate) fn resolve_json(
         &mut self,
         plan: &Plan,
         folder: &Path,
         secrets: &mut Secrets,
-    ) -> Result<JsonDriver, Problem> {
+    ) -> Result<JsonDriver, KeyError> {
         let accounts = self.accounts.as_ref().map(|path| {
             let path = folder.join(path);
             let unreadable = |error| format!("cannot read {}: {error:#}", path.display());
@@ -76,8 +87,8 @@ impl DriverTable {
         let table = self.clone();
         let config = Config {
             encoding: table.encoding.unwrap_or_default(),
-            timeout: table.timeout.map(|span| span.0),
-            accounts: (accounts.transpose()).map_err(Problem::at("driver.accounts"))?,
+            timeout: table.timeout.map(|timeout| timeout.0),
+            accounts: (accounts.transpose()).map_err(KeyError::at("driver.accounts"))?,
             share_accounts: table.share_accounts == Some(true),
             snapshot: table.snapshot,
             leave: table.leave,
@@ -96,7 +107,7 @@ impl DriverTable {
         };
         let driver = JsonDriver::new(&config, surroundings);
         self.hide_secrets(secrets);
-        driver.map_err(|mistake| Problem::new(mistake.key, mistake.message))
+        driver.map_err(|mistake| KeyError::new(mistake.key, mistake.message))
     }
 
     fn hide_secrets(&mut self, secrets: &mut Secrets) {
@@ -114,54 +125,14 @@ impl DriverTable {
             .chain(&mut self.leave);
         texts.for_each(|text| credentials::hide(text, &[], secrets));
         for send in &mut self.send {
-            // In an input, these are on the keyboard.
+            // In an input, `key` and `keys` mean keys on the keyboard.
             credentials::hide(&mut send.text, &["key", "keys"], secrets);
         }
     }
 
-    fn refuse_json_keys(&self) -> Result<(), Problem> {
-        let keys = toml::Table::try_from(self).map_err(Problem::at("driver"))?;
+    pub(crate) fn refuse_json_keys(&self) -> Result<(), KeyError> {
+        let keys = toml::Table::try_from(self).map_err(KeyError::at("driver"))?;
         let advice = "this key needs kind = \"json\"";
         (keys.keys()).try_for_each(|key| require(key == "kind", &format!("driver.{key}"), advice))
-    }
-}
-
-impl Scenario {
-    /// The bots, and whether they speak the reference protocol. `plan` has its bots and targets.
-    pub(super) fn resolve_driver(
-        &mut self,
-        own: Option<&Arc<dyn Swarm>>,
-        plan: &Plan,
-        server: Option<&Setup>,
-        folder: &Path,
-        secrets: &mut Secrets,
-    ) -> Result<(Arc<dyn Swarm>, bool), Problem> {
-        let has_target = self.has_target();
-        let swarm = match (&mut self.driver, own) {
-            (Some(table), _) if table.kind.0 == Kind::Json => {
-                Arc::new(table.resolve_json(plan, folder, secrets)?)
-            }
-            (None, Some(own)) => own.clone(),
-            (table, _) => {
-                table.iter().try_for_each(DriverTable::refuse_json_keys)?;
-                let settings = self.shooter.get_or_insert_default().resolve(!has_target)?;
-                let shooters = Shooters::new(settings);
-                let tick_rate = server.map_or(u32::MAX, |setup| setup.settings.rules.tick_rate);
-                let is_too_slow =
-                    |link: &&Profile| shooters.is_too_slow(link.allowance(), tick_rate);
-                if let Some(Profile { name, .. }) = plan.profiles.iter().find(is_too_slow) {
-                    let problem = format!(
-                        "the link of `{name}` may hold over 4,096 inputs at this rate; lower the \
-                         rate, or shorten its delays and outages"
-                    );
-                    return Err(Problem::new("shooter.input_rate", problem));
-                }
-                return Ok((Arc::new(shooters), true));
-            }
-        };
-        let advice = "this driver needs your server's URL; give --target ws://HOST:PORT";
-        require(has_target, "target", advice)?;
-        self.shooter = None;
-        Ok((swarm, false))
     }
 }

@@ -1,12 +1,10 @@
-//! Turns a parser's complaint into advice.
+//! Turns a parser's error into advice.
 
 use lagswarm_base::spelling::nearest;
 use serde_json::Value;
 
-use super::schema;
-
 /// Lists what is allowed in place of `wrong`, after the likeliest of them.
-pub(super) fn choices<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn choices<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let names: Vec<_> = names.into_iter().collect();
     let list = names.join(", ");
     match nearest(wrong, &names) {
@@ -16,11 +14,11 @@ pub(super) fn choices<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>)
 }
 
 /// Rewrites one of serde's messages in the words of a scenario.
-pub(super) fn explain(message: &str) -> String {
+pub(crate) fn explain(message: &str, schema: &Value) -> String {
     if let Some((key, known)) = unknown_field(message) {
-        return unknown_key(key, &known);
+        return unknown_key(key, &known, schema);
     }
-    [
+    let rewordings = [
         ("expected u32", "expected a whole number, 0 or more"),
         ("expected u64", "expected a whole number, 0 or more"),
         ("expected f32", "expected a number"),
@@ -30,15 +28,10 @@ pub(super) fn explain(message: &str) -> String {
         ("type: sequence", "type: a list"),
         ("type: map", "type: a table"),
         ("missing field", "missing key"),
-    ]
-    .iter()
-    .fold(message.to_owned(), |text, (from, to)| {
-        text.replace(from, to)
-    }) + if is_quoted_by_mistake(message) {
-        ", without quotes"
-    } else {
-        ""
-    }
+    ];
+    let reword = |text: String, (from, to)| text.replace::<&str>(from, to);
+    let advice = is_quoted_by_mistake(message).then_some(", without quotes");
+    rewordings.into_iter().fold(message.into(), reword) + advice.unwrap_or_default()
 }
 
 fn is_quoted_by_mistake(message: &str) -> bool {
@@ -51,11 +44,10 @@ fn unknown_field(message: &str) -> Option<(&str, Vec<&str>)> {
     Some((key, known.split('`').skip(1).step_by(2).collect()))
 }
 
-fn unknown_key(key: &str, known: &[&str]) -> String {
-    let schema = schema();
+fn unknown_key(key: &str, known: &[&str], schema: &Value) -> String {
     let advice = if schema["properties"].get(key).is_some() {
         "it belongs at the top of the file, above the first [table]".into()
-    } else if let Some(table) = table_holding(key, &schema) {
+    } else if let Some(table) = table_holding(key, schema) {
         format!("it belongs under [{table}]")
     } else if let Some(name) = nearest(key, known) {
         format!("did you mean `{name}`?")
@@ -72,7 +64,7 @@ fn table_holding<'a>(key: &str, schema: &'a Value) -> Option<&'a String> {
 }
 
 /// Advice for a line that is not TOML.
-pub(super) fn syntax(line: &str) -> Option<String> {
+pub(crate) fn syntax(line: &str) -> Option<String> {
     if line.contains(['“', '”', '‘', '’']) {
         return Some("; use straight quotes".into());
     }

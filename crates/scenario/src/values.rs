@@ -1,28 +1,25 @@
 //! The kinds of value that scenarios and flags share.
 
 use std::borrow::Cow;
-use std::fmt::{self, Display};
+use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use derive_more::{Display, From, Into};
 use lagswarm_base::units;
-use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::settings::{BoxChoice, RewindMode, TargetSet, TooOldPolicy};
-use lagswarm_shooter::Behaviour;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use strum::VariantArray;
 
-use super::driver::Kind;
-use super::hints;
-use super::server::Preset;
+use crate::hints;
 
-/// Any single value, as text. A number thus reaches the parser that can ask for its unit.
+/// Any single value, as text. A bare number then reaches a parser that can ask for its unit.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Scalar(pub(crate) String);
+pub(crate) struct ScalarText(pub(crate) String);
 
-impl<'de> Deserialize<'de> for Scalar {
+impl<'de> Deserialize<'de> for ScalarText {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct AsText;
         impl Visitor<'_> for AsText {
@@ -46,9 +43,9 @@ impl<'de> Deserialize<'de> for Scalar {
 
 /// One text, or a list of them.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct List(pub(crate) Vec<String>);
+pub(crate) struct StringList(pub(crate) Vec<String>);
 
-impl<'de> Deserialize<'de> for List {
+impl<'de> Deserialize<'de> for StringList {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct OneOrMany;
         impl<'de> Visitor<'de> for OneOrMany {
@@ -96,7 +93,7 @@ macro_rules! as_text {
 
         impl<'de $(, $param: $bound)?> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                Scalar::deserialize(deserializer)?.0.parse().map_err(de::Error::custom)
+                ScalarText::deserialize(deserializer)?.0.parse().map_err(de::Error::custom)
             }
         }
     };
@@ -105,74 +102,58 @@ macro_rules! as_text {
 const DURATION_PATTERN: &str = r"^\s*0\s*$|[0-9]\s*[a-zA-Zµμ]";
 const PERCENT_PATTERN: &str = r"^\s*0\s*$|[0-9]\s*%\s*$";
 
-with_schema!(Scalar, {"type": ["string", "number"]});
-with_schema!(List, {"type": ["string", "array"], "items": {"type": "string"}});
-as_text!(Span, {"type": "string", "pattern": DURATION_PATTERN});
+with_schema!(ScalarText, {"type": ["string", "number"]});
+with_schema!(StringList, {"type": ["string", "array"], "items": {"type": "string"}});
+as_text!(HumanDuration, {"type": "string", "pattern": DURATION_PATTERN});
 as_text!(Millis, {"type": "string", "pattern": DURATION_PATTERN});
-as_text!(Share, {"type": "string", "pattern": PERCENT_PATTERN});
+as_text!(Percentage, {"type": "string", "pattern": PERCENT_PATTERN});
 as_text!(WholePercent, {"type": "string", "pattern": PERCENT_PATTERN});
 as_text!(Named<T> where T: Choice, {"type": "string", "enum": T::names()});
 
-/// A duration.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Span(pub(crate) Duration);
+/// A duration with its unit, as `1.5s`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display)]
+#[display("{}", units::format_duration(*_0))]
+pub struct HumanDuration(pub Duration);
 
-impl FromStr for Span {
+impl FromStr for HumanDuration {
     type Err = units::UnitError;
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         units::parse_duration(text).map(Self)
     }
 }
 
-impl Display for Span {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&units::format_duration(self.0))
-    }
-}
-
 /// A duration in whole milliseconds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Display, From, Into)]
+#[display("{}", HumanDuration(Duration::from_millis(u64::from(*_0))))]
 pub(crate) struct Millis(u32);
 
 impl FromStr for Millis {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        let span = units::parse_duration(text).map_err(|error| error.to_string())?;
-        if !span.subsec_nanos().is_multiple_of(1_000_000) {
+        let duration = units::parse_duration(text).map_err(|error| error.to_string())?;
+        if !duration.subsec_nanos().is_multiple_of(1_000_000) {
             return Err(format!("`{text}` is not a whole number of milliseconds"));
         }
-        let millis = span.as_millis().try_into();
-        millis
-            .map(Self)
-            .map_err(|_| format!("`{text}` is too long"))
-    }
-}
-
-impl Display for Millis {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Span(Duration::from_millis(self.0.into())).fmt(formatter)
+        let too_long = |_| format!("`{text}` is too long");
+        duration.as_millis().try_into().map(Self).map_err(too_long)
     }
 }
 
 /// A fraction from 0 to 1, written as a percentage.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Share(pub(crate) f64);
+#[derive(Clone, Copy, Debug, Display)]
+#[display("{}", units::format_percent(*_0))]
+pub struct Percentage(pub f64);
 
-impl FromStr for Share {
+impl FromStr for Percentage {
     type Err = units::UnitError;
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         units::parse_percent(text).map(Self)
     }
 }
 
-impl Display for Share {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&units::format_percent(self.0))
-    }
-}
-
 /// A percentage that may be over 100.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Display, From, Into)]
+#[display("{_0}%")]
 pub(crate) struct WholePercent(u32);
 
 impl FromStr for WholePercent {
@@ -185,29 +166,6 @@ impl FromStr for WholePercent {
     }
 }
 
-impl Display for WholePercent {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}%", self.0)
-    }
-}
-
-macro_rules! wraps_u32 {
-    ($($type:ident),+) => {$(
-        impl From<u32> for $type {
-            fn from(number: u32) -> Self {
-                Self(number)
-            }
-        }
-
-        impl From<$type> for u32 {
-            fn from(value: $type) -> Self {
-                value.0
-            }
-        }
-    )+};
-}
-wraps_u32!(Millis, WholePercent);
-
 /// An enum whose variants users name.
 pub(crate) trait Choice: Copy + AsRef<str> + VariantArray {
     fn names() -> Vec<&'static str> {
@@ -215,10 +173,11 @@ pub(crate) trait Choice: Copy + AsRef<str> + VariantArray {
     }
 }
 
-macro_rules! choices {
-    ($($enum:ty),+) => {$(
-        impl Choice for $enum {}
+impl<T: Copy + AsRef<str> + VariantArray> Choice for T {}
 
+/// Lets the `[server]` table write these choices into the settings.
+macro_rules! from_named {
+    ($($enum:ty),+) => {$(
         impl From<Named<$enum>> for $enum {
             fn from(named: Named<$enum>) -> Self {
                 named.0
@@ -226,26 +185,12 @@ macro_rules! choices {
         }
     )+};
 }
-choices!(
-    RewindMode,
-    TargetSet,
-    BoxChoice,
-    TooOldPolicy,
-    Preset,
-    Kind,
-    Weapon,
-    Behaviour
-);
+from_named!(RewindMode, TargetSet, BoxChoice, TooOldPolicy);
 
 /// A variant by its name, in any case.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Named<T>(pub(crate) T);
-
-impl<T: Choice> From<T> for Named<T> {
-    fn from(choice: T) -> Self {
-        Self(choice)
-    }
-}
+#[derive(Clone, Copy, Debug, Display, From)]
+#[display("{}", _0.as_ref())]
+pub(crate) struct Named<T: Choice>(pub(crate) T);
 
 impl<T: Choice> FromStr for Named<T> {
     type Err = String;
@@ -254,11 +199,5 @@ impl<T: Choice> FromStr for Named<T> {
         let found = T::VARIANTS.iter().find(|choice| choice.as_ref() == name);
         let refusal = || format!("`{text}` is unknown; {}", hints::choices(text, T::names()));
         found.copied().map(Self).ok_or_else(refusal)
-    }
-}
-
-impl<T: Choice> Display for Named<T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.0.as_ref())
     }
 }

@@ -1,24 +1,39 @@
 use std::fs;
-use std::path::Path;
 use std::time::Duration;
 
 use clap::Parser;
+use lagswarm_metrics::{Origin, SeriesKind, catalogue};
 use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::settings::{RewindMode, Settings};
+use serde_json::Value;
 
-use super::source::Source;
-use super::*;
+use crate::source::ScenarioSource;
+use crate::text_file::read_text;
+use crate::*;
+
+const SCENARIOS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scenarios");
 
 #[derive(Parser)]
-struct Line {
+struct CommandLine {
     #[command(flatten)]
-    flags: Flags,
+    flags: ScenarioFlags,
 }
 
-fn resolve(text: &str, flags: &[&str]) -> anyhow::Result<Resolved> {
-    let source = Source::new("s.toml".into(), "s", "".as_ref(), text);
-    let line = Line::try_parse_from(["run"].iter().chain(flags))?;
-    Draft::from_source(source)?.with(line.flags)?.resolve(None)
+fn resolve(text: &str, flags: &[&str]) -> anyhow::Result<ResolvedScenario> {
+    let source = ScenarioSource::new("s.toml".into(), "s", "".as_ref(), text);
+    let line = CommandLine::try_parse_from(["run"].iter().chain(flags))?;
+    let mut loaded = LoadedScenario::from_source(source)?;
+    line.flags.apply(&mut loaded)?;
+    let [metrics, counters] = [SeriesKind::Metric, SeriesKind::Counter]
+        .map(|kind| catalogue::declared(Origin::Server, kind).collect());
+    loaded.resolve(&ExternalNames {
+        server: DeclaredNames { metrics, counters },
+        custom_driver: None,
+    })
+}
+
+fn published(file: &str) -> String {
+    fs::read_to_string(format!("{SCENARIOS}/{file}")).unwrap()
 }
 
 fn refusal(text: &str, flags: &[&str]) -> String {
@@ -77,11 +92,8 @@ fn a_mistake_in_a_flag_is_not_blamed_on_the_file() {
 fn flags_override_the_file_and_the_file_its_preset() {
     let text = "bots = 5\nprofiles = '3g'\n[server]\npreset = 'classic'\nhigh_ping = '80 ms'\n\
                 rewind = 'off'\nshotgun.pellets = 12";
-    let run = resolve(
-        text,
-        &["--bots", "7", "--profile", "4G", "--rewind", "view"],
-    )
-    .unwrap();
+    let flags = ["--bots", "7", "--profile", "4G", "--rewind", "view"];
+    let run = resolve(text, &flags).unwrap();
     assert_eq!((run.plan.bots, &*run.plan.profiles[0].name), (7, "4g"));
     let mut expected = Settings::classic();
     (expected.high_ping_ms, expected.rewind) = (80, RewindMode::View);
@@ -91,14 +103,10 @@ fn flags_override_the_file_and_the_file_its_preset() {
 
 #[test]
 fn bots_and_duration_scale_the_stages() {
-    let spike = builtin_text("spike").unwrap();
-    let plan = resolve(spike, &["--bots", "50", "--duration", "4s"])
-        .unwrap()
-        .plan;
-    let stages = plan
-        .stages
-        .iter()
-        .map(|stage| (stage.bots, stage.duration.as_millis()));
+    let flags = ["--bots", "50", "--duration", "4s"];
+    let plan = resolve(&published("spike.toml"), &flags).unwrap().plan;
+    let stages = plan.stages.iter();
+    let stages = stages.map(|stage| (stage.bots, stage.duration.as_millis()));
     assert_eq!(
         stages.collect::<Vec<_>>(),
         [(10, 1000), (50, 1500), (10, 500), (10, 1000)]
@@ -123,20 +131,28 @@ fn a_profile_table_has_separate_directions_and_takes_changes() {
 
 #[test]
 fn a_resolved_scenario_resolves_to_itself() {
-    for builtin in builtin::ALL {
-        let first = resolve(builtin.text, &["--seed", &u64::MAX.to_string()]).unwrap();
+    let files = fs::read_dir(SCENARIOS).unwrap();
+    let files = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+    for file in files.filter(|file| file.ends_with(".toml")) {
+        let first = resolve(&published(&file), &["--seed", &u64::MAX.to_string()]).unwrap();
         let second = resolve(&first.info.scenario, &[]).unwrap();
-        assert_eq!(
-            first.info.scenario, second.info.scenario,
-            "{}",
-            builtin.name
-        );
+        assert_eq!(first.info.scenario, second.info.scenario, "{file}");
         assert_eq!(first.plan.stages, second.plan.stages);
-        assert_eq!(
-            first.server.unwrap().settings,
-            second.server.unwrap().settings
-        );
+        let [first, second] = [first, second].map(|run| run.server.unwrap().settings);
+        assert_eq!(first, second);
     }
+}
+
+#[test]
+fn text_is_decoded_by_its_byte_order_mark_or_refused_with_its_line() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let read = |bytes: &[u8]| {
+        fs::write(&file, bytes).unwrap();
+        read_text(file.path(), 8).unwrap_or_else(|error| error.to_string())
+    };
+    assert_eq!(read(b"\xFE\xFF\0\xE9"), "é");
+    assert!(read(b"a\n\xE9").starts_with("line 2 is not UTF-8;"));
+    assert!(read(b"\xFF\xFE\0\xD8a\0").starts_with("line 1 is not UTF-16LE;"));
 }
 
 #[test]
@@ -174,25 +190,20 @@ fn secrets_are_sent_but_not_stored() {
 
 #[test]
 fn the_template_is_valid_with_its_examples_switched_on() {
-    let template = include_str!("template.toml");
-    resolve(template, &[]).unwrap();
-    let lines = template
-        .lines()
-        .filter(|line| *line != "duration = \"30s\"");
-    let lines = lines.map(|line| match line.strip_prefix('#') {
+    resolve(TEMPLATE, &[]).unwrap();
+    let lines = TEMPLATE.replace("duration = \"30s\"\n", "");
+    let lines = lines.lines().map(|line| match line.strip_prefix('#') {
         Some(example) if !example.starts_with(' ') => example,
         _ => line,
     });
-    let plan = resolve(&lines.collect::<Vec<_>>().join("\n"), &[])
-        .unwrap()
-        .plan;
+    let text = lines.collect::<Vec<_>>().join("\n");
+    let plan = resolve(&text, &[]).unwrap().plan;
     assert_eq!((plan.peak_bots(), plan.storms.len()), (900, 1));
 }
 
 #[test]
 fn the_published_schema_is_current() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/schema.json");
-    let published: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+    let published: Value = serde_json::from_str(&published("schema.json")).unwrap();
     assert!(
         published == schema(),
         "run: cargo run -- init --schema > scenarios/schema.json"

@@ -1,76 +1,89 @@
 //! A scenario's text, and errors that point into it.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use toml::de::{DeTable, DeValue};
 
-use super::{FORMAT, Problem, Scenario, builtin, hints};
-use crate::exit::note;
+use crate::error::KeyError;
+use crate::hints;
+use crate::scenario::{FORMAT, Scenario, schema};
+use crate::text_file::read_text;
 
 const MAX_SCENARIO_BYTES: u64 = 1 << 20;
 
+/// A scenario that runs by name.
+pub struct BuiltinScenario {
+    /// Its name, in lower case with hyphens.
+    pub name: &'static str,
+    /// Its TOML.
+    pub text: &'static str,
+}
+
+impl BuiltinScenario {
+    /// Finds one by name, also as `Mixed_Networks` or `smoke.toml`. The error lists the choices.
+    pub fn find<'a>(all: &'a [Self], name: &str) -> Result<&'a Self, String> {
+        let plain = name.to_lowercase().replace(['_', ' '], "-");
+        let plain = plain.strip_suffix(".toml").unwrap_or(&plain);
+        let found = all.iter().find(|builtin| builtin.name == plain);
+        found.ok_or_else(|| hints::choices(name, all.iter().map(|builtin| builtin.name)))
+    }
+}
+
 /// Where a scenario came from.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Source {
+#[derive(Clone, Debug)]
+pub(crate) struct ScenarioSource {
     /// What errors call it.
     label: String,
     /// What its runs are called, unless it names them.
-    pub(super) name: String,
+    pub(crate) name: String,
     /// Its relative paths start here.
-    pub(super) folder: PathBuf,
+    pub(crate) folder: PathBuf,
     text: String,
+    pub(crate) warning: Option<String>,
 }
 
-impl Source {
-    /// No file: every setting has its default.
-    pub(super) fn empty() -> Self {
-        Self {
-            name: "demo".into(),
-            ..Self::default()
-        }
+impl ScenarioSource {
+    /// Stands for no file at all, so that every key has its default.
+    pub(crate) fn empty() -> Self {
+        Self::new(String::new(), "demo", "".as_ref(), "")
     }
 
     /// Opens a file, or else the built-in scenario of that name.
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path, builtins: &[BuiltinScenario]) -> Result<Self> {
         let label = path.display().to_string();
-        let is_file = path.exists() && !path.is_dir();
-        if !is_file && let Some(builtin) = builtin::find(&label) {
-            return Ok(Self::new(label, builtin.name, "".as_ref(), builtin.text));
-        }
-        if path.is_dir() {
-            bail!("{label} is a folder; to repeat a run, name the scenario.toml in it");
-        }
-        if !is_file {
-            let hint = builtin::choices(&label);
-            bail!("{label} is neither a file nor a built-in scenario; {hint}");
+        if !path.exists() || path.is_dir() {
+            return match BuiltinScenario::find(builtins, &label) {
+                Ok(builtin) => Ok(Self::new(label, builtin.name, "".as_ref(), builtin.text)),
+                Err(_) if path.is_dir() => {
+                    bail!("{label} is a folder; to repeat a run, name the scenario.toml in it")
+                }
+                Err(hint) => bail!("{label} is neither a file nor a built-in scenario; {hint}"),
+            };
         }
         let text =
             read_text(path, MAX_SCENARIO_BYTES).with_context(|| format!("cannot read {label}"))?;
-        if text.trim().is_empty() {
-            note(format_args!(
-                "warning: {label} is empty, so every key has its default"
-            ));
-        }
+        let warning = format!("{label} is empty, so every key has its default");
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let folder = path.parent().unwrap_or("".as_ref());
-        Ok(Self::new(label, &name, folder, &text))
+        let mut source = Self::new(label, &name, folder, &text);
+        source.warning = text.trim().is_empty().then_some(warning);
+        Ok(source)
     }
 
-    pub(super) fn new(label: String, name: &str, folder: &Path, text: &str) -> Self {
+    pub(crate) fn new(label: String, name: &str, folder: &Path, text: &str) -> Self {
         Self {
             label,
             name: name.into(),
             folder: folder.into(),
             text: text.replace("\r\n", "\n").replace('\r', "\n"),
+            warning: None,
         }
     }
 
-    pub(super) fn parse(&self) -> Result<Scenario> {
+    pub(crate) fn parse(&self) -> Result<Scenario> {
         let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
-        // First, since a newer file's keys would otherwise be reported as mistakes.
+        // The format is checked first, or a newer file's keys would be reported as mistakes.
         if let Some(format) = table.get_ref().get("format")
             && let Some(number) = format.get_ref().as_integer()
             && number.as_str().parse() != Ok(FORMAT)
@@ -83,7 +96,7 @@ impl Source {
         }
         toml::from_str(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            let mut message = hints::explain(error.message());
+            let mut message = hints::explain(error.message(), &schema());
             if let Some(key) = key_at(&DeValue::Table(table.into_inner()), offset) {
                 message = format!("{key}: {message}");
             }
@@ -91,10 +104,10 @@ impl Source {
         })
     }
 
-    /// Adds the file and line to a problem, if the file sets that key or a table above it.
-    pub(super) fn locate(&self, problem: &Problem) -> anyhow::Error {
-        let Problem { key, message } = problem;
-        let message = format!("{}: {message}", problem.path());
+    /// Adds the file and line to an error, if the file sets that key or a table above it.
+    pub(crate) fn locate(&self, error: &KeyError) -> anyhow::Error {
+        let KeyError { key, message } = error;
+        let message = format!("{}: {message}", error.path());
         match self.offset_of(key) {
             Some(offset) => self.error_at(offset, &message),
             None => anyhow!(message),
@@ -144,27 +157,4 @@ fn key_at(value: &DeValue<'_>, offset: usize) -> Option<String> {
         }),
         _ => None,
     }
-}
-
-/// Reads UTF-8, or the UTF-16 that Windows tools write, without its byte-order mark.
-pub(super) fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
-    let mut bytes = Vec::new();
-    let mut file = File::open(path)?.take(max_bytes + 1);
-    if file.read_to_end(&mut bytes)? as u64 > max_bytes {
-        bail!("it may have at most {max_bytes} bytes");
-    }
-    let text = match bytes.as_slice() {
-        [0xFF, 0xFE, rest @ ..] => String::from_utf16(&utf16_units(rest, u16::from_le_bytes))?,
-        [0xFE, 0xFF, rest @ ..] => String::from_utf16(&utf16_units(rest, u16::from_be_bytes))?,
-        _ => String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = valid.split(|&byte| byte == b'\n').count();
-            anyhow!("line {line} is not UTF-8; save the file as UTF-8")
-        })?,
-    };
-    Ok(text.trim_start_matches('\u{FEFF}').into())
-}
-
-fn utf16_units(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Vec<u16> {
-    bytes.as_chunks().0.iter().copied().map(unit).collect()
 }

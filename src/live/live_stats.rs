@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 
-use lagswarm_metrics::{Interval, Measurements, Phase, ProcessUsage, Samples};
+use lagswarm_metrics::{Interval, Measurements, Phase, ProcessUsage, Samples, catalogue, names};
 use lagswarm_report::RunInfo;
 use lagswarm_report::format::{self, or_none, percent, printable, time};
 
 const HISTORY_SECONDS: usize = 40;
 const MAX_LATENCIES: usize = 2;
 
-pub(super) struct Pulse {
+#[derive(Default)]
+pub(super) struct LiveStats {
     pub(super) info: RunInfo,
     /// The metrics shown for each profile.
     pub(super) latencies: Vec<String>,
@@ -17,78 +18,59 @@ pub(super) struct Pulse {
     phase: Option<Phase>,
     stage: usize,
     pub(super) bots: u32,
-    /// Dropped, ignored and turned away, so far.
+    /// The bots that the server has dropped, ignored or refused so far.
     pub(super) bots_lost: u64,
-    pub(super) profiles: Vec<ProfilePulse>,
-    pub(super) all: ProfilePulse,
+    pub(super) profiles: Vec<ProfileStats>,
+    pub(super) all: ProfileStats,
     /// Inputs, shots, bytes up and bytes down.
     pub(super) per_second: [f64; 4],
     pub(super) has_telemetry: bool,
-    pub(super) tick_p99_ns: Trend,
+    pub(super) tick_p99_ns: RecentValues,
     pub(super) tick_budget_ns: Option<f64>,
     pub(super) tick_overruns: u64,
     pub(super) lag_p99_ns: Option<f64>,
-    pub(super) swarm: Load,
-    pub(super) server: Load,
+    pub(super) swarm: ProcessLoad,
+    pub(super) server: ProcessLoad,
 }
 
 #[derive(Default)]
-pub(super) struct ProfilePulse {
+pub(super) struct ProfileStats {
     pub(super) name: String,
     /// The median and p99 of each of the latencies.
     pub(super) latencies_ns: Vec<[Option<f64>; 2]>,
     /// The first latency's p99.
-    pub(super) trend: Trend,
+    pub(super) trend: RecentValues,
     seen_hit: u64,
     confirmed: u64,
 }
 
 /// The latest values, the newest last.
 #[derive(Default)]
-pub(super) struct Trend(pub(super) VecDeque<Option<f64>>);
+pub(super) struct RecentValues(pub(super) VecDeque<Option<f64>>);
 
 /// A process's use of its machine.
 #[derive(Default)]
-pub(super) struct Load {
+pub(super) struct ProcessLoad {
     /// In cores.
     pub(super) cpu: Option<f64>,
     pub(super) usage: Option<ProcessUsage>,
     read_at_s: f64,
 }
 
-impl Pulse {
+impl LiveStats {
     pub(super) fn new(info: &RunInfo) -> Self {
-        let named = |name: &str| ProfilePulse {
+        let named = |name: &str| ProfileStats {
             name: name.into(),
-            ..ProfilePulse::default()
+            ..ProfileStats::default()
         };
+        let latencies = info.latencies().into_iter().take(MAX_LATENCIES);
+        let profiles = info.profiles.iter().map(|profile| named(&profile.name));
         Self {
-            latencies: info
-                .latencies()
-                .into_iter()
-                .take(MAX_LATENCIES)
-                .map(String::from)
-                .collect(),
-            profiles: info
-                .profiles
-                .iter()
-                .map(|profile| named(&profile.name))
-                .collect(),
+            latencies: latencies.map(String::from).collect(),
+            profiles: profiles.collect(),
             all: named("all"),
             info: info.clone(),
-            elapsed_s: 0.0,
-            phase: None,
-            stage: 0,
-            bots: 0,
-            bots_lost: 0,
-            per_second: [0.0; 4],
-            has_telemetry: false,
-            tick_p99_ns: Trend::default(),
-            tick_budget_ns: None,
-            tick_overruns: 0,
-            lag_p99_ns: None,
-            swarm: Load::default(),
-            server: Load::default(),
+            ..Self::default()
         }
     }
 
@@ -106,43 +88,43 @@ impl Pulse {
             profile.update(own.as_slice(), &self.latencies);
         }
         let counters = everyone.iter().flat_map(|measured| &measured.counters);
-        let is_loss = |name: &str| {
-            matches!(name, "bots_dropped" | "bots_ignored") || name.starts_with("connect_failures.")
-        };
-        self.bots_lost += counters
-            .filter(|counter| is_loss(counter.0))
-            .map(|counter| counter.1)
-            .sum::<u64>();
+        let losses = counters.filter(|(name, _)| {
+            matches!(name.as_str(), names::BOTS_DROPPED | names::BOTS_IGNORED)
+                || catalogue::member_of(names::CONNECT_FAILURES, name).is_some()
+        });
+        self.bots_lost += losses.map(|(_, count)| count).sum::<u64>();
         let seconds = (interval.end - interval.start).as_secs_f64().max(1e-6);
-        let rates = ["inputs_sent", "shots_fired", "bytes_sent", "bytes_received"];
+        let rates = [
+            names::INPUTS_SENT,
+            names::SHOTS_FIRED,
+            names::BYTES_SENT,
+            names::BYTES_RECEIVED,
+        ];
         self.per_second = rates.map(|name| counter(&everyone, name) as f64 / seconds);
-        [_, self.lag_p99_ns] = percentiles(&everyone, "generator_lag");
+        [_, self.lag_p99_ns] = percentiles(&everyone, names::GENERATOR_LAG);
         self.swarm.update(interval.swarm_process, self.elapsed_s);
         self.update_server(interval);
     }
 
     fn update_server(&mut self, interval: &Interval) {
-        let told = interval.server.as_ref();
-        self.has_telemetry |= told.is_some();
-        self.tick_p99_ns
-            .push(percentiles(told.as_slice(), "tick")[1]);
-        self.tick_budget_ns = interval
-            .tick_budget_ns
-            .map(|budget| budget as f64)
-            .or(self.tick_budget_ns);
-        self.tick_overruns = self
-            .tick_overruns
-            .saturating_add(counter(told.as_slice(), "tick_overruns"));
+        let server = interval.server.as_ref();
+        self.has_telemetry |= server.is_some();
+        let [_, tick_p99] = percentiles(server.as_slice(), names::TICK);
+        self.tick_p99_ns.push(tick_p99);
+        let budget = interval.tick_budget_ns.map(|budget| budget as f64);
+        self.tick_budget_ns = budget.or(self.tick_budget_ns);
+        add_counter(
+            &mut self.tick_overruns,
+            server.as_slice(),
+            names::TICK_OVERRUNS,
+        );
         self.server.update(interval.server_process, self.elapsed_s);
     }
 
     /// What the run is doing.
     pub(super) fn activity(&self) -> String {
-        let stage = self
-            .info
-            .stages
-            .get(self.stage)
-            .filter(|_| self.info.stages.len() > 1);
+        let stages = &self.info.stages;
+        let stage = stages.get(self.stage).filter(|_| stages.len() > 1);
         match (self.phase, stage) {
             (None, _) => "starting".into(),
             (Some(Phase::Ramp), _) => "ramp".into(),
@@ -154,16 +136,11 @@ impl Pulse {
 
     pub(super) fn clock(&self) -> String {
         let planned_s = self.info.planned.as_secs_f64();
-        let kind = if self.info.is_virtual {
-            ", virtual"
-        } else {
-            ""
-        };
-        format!(
-            "{} of {}{kind}",
-            format::seconds(self.elapsed_s.min(planned_s)),
-            format::seconds(planned_s)
-        )
+        let [elapsed, planned] = [self.elapsed_s.min(planned_s), planned_s].map(format::seconds);
+        match self.info.is_virtual {
+            true => format!("{elapsed} of {planned}, virtual"),
+            false => format!("{elapsed} of {planned}"),
+        }
     }
 
     /// Everything in one line, for a log.
@@ -173,59 +150,37 @@ impl Pulse {
             parts.push(format!("{} lost", format::count(self.bots_lost)));
         }
         parts.push(format!("{} inputs/s", format::number(self.per_second[0])));
-        if let Some((name, &[p50, p99])) = self.latencies.first().zip(self.all.latencies_ns.first())
-        {
-            parts.push(format!(
-                "{} p50 {} p99 {}",
-                printable(name),
-                or_none(p50, time),
-                or_none(p99, time)
-            ));
+        if let Some((name, pair)) = self.latencies.first().zip(self.all.latencies_ns.first()) {
+            let [p50, p99] = pair.map(|value| or_none(value, time));
+            parts.push(format!("{} p50 {p50} p99 {p99}", printable(name)));
         }
-        parts.extend(
-            self.tick_p99_ns
-                .latest()
-                .map(|p99| format!("tick p99 {}", time(p99))),
-        );
-        parts.extend(
-            self.all
-                .agreement()
-                .map(|share| format!("hit agreement {}", percent(share))),
-        );
+        let (tick, agreement) = (self.tick_p99_ns.latest(), self.all.agreement());
+        parts.extend(tick.map(|p99| format!("tick p99 {}", time(p99))));
+        parts.extend(agreement.map(|share| format!("hit agreement {}", percent(share))));
         let lag = self.lag_p99_ns.filter(|_| !self.info.is_virtual);
         parts.extend(lag.map(|p99| format!("swarm lag p99 {}", time(p99))));
-        format!(
-            "[{}] {}: {}",
-            self.clock(),
-            self.activity(),
-            parts.join(", ")
-        )
+        let (clock, activity) = (self.clock(), self.activity());
+        format!("[{clock}] {activity}: {}", parts.join(", "))
     }
 }
 
-impl ProfilePulse {
+impl ProfileStats {
     fn update(&mut self, measured: &[&Measurements], latencies: &[String]) {
-        self.latencies_ns = latencies
-            .iter()
-            .map(|name| percentiles(measured, name))
-            .collect();
-        self.trend
-            .push(self.latencies_ns.first().and_then(|first| first[1]));
-        self.seen_hit = self
-            .seen_hit
-            .saturating_add(counter(measured, "shots_seen_hit"));
-        self.confirmed = self
-            .confirmed
-            .saturating_add(counter(measured, "shots_confirmed"));
+        let latencies = latencies.iter().map(|name| percentiles(measured, name));
+        self.latencies_ns = latencies.collect();
+        let first_p99 = self.latencies_ns.first().and_then(|first| first[1]);
+        self.trend.push(first_p99);
+        add_counter(&mut self.seen_hit, measured, names::SHOTS_SEEN_HIT);
+        add_counter(&mut self.confirmed, measured, names::SHOTS_CONFIRMED);
     }
 
-    /// Over the run so far: one second has too few hits.
+    /// The hit agreement of the whole run so far, because one second has too few hits.
     pub(super) fn agreement(&self) -> Option<f64> {
         (self.seen_hit > 0).then(|| self.confirmed as f64 / self.seen_hit as f64)
     }
 }
 
-impl Trend {
+impl RecentValues {
     fn push(&mut self, value: Option<f64>) {
         if self.0.len() == HISTORY_SECONDS {
             self.0.pop_front();
@@ -238,7 +193,7 @@ impl Trend {
     }
 }
 
-impl Load {
+impl ProcessLoad {
     fn update(&mut self, usage: Option<ProcessUsage>, now_s: f64) {
         let Some(usage) = usage.filter(|_| now_s > self.read_at_s) else {
             return;
@@ -250,9 +205,12 @@ impl Load {
 }
 
 fn counter(measured: &[&Measurements], name: &str) -> u64 {
-    measured
-        .iter()
-        .fold(0, |sum, one| sum.saturating_add(one.counter(name)))
+    let counts = measured.iter().map(|one| one.counter(name));
+    counts.fold(0, u64::saturating_add)
+}
+
+fn add_counter(total: &mut u64, measured: &[&Measurements], name: &str) {
+    *total = total.saturating_add(counter(measured, name));
 }
 
 /// The median and p99 of a metric, in nanoseconds.

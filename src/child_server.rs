@@ -1,11 +1,11 @@
 //! The reference server as a child process that cannot outlive its run.
 //!
-//! The parent writes one line of [`Setup`] to the child's standard input and holds the pipe open.
-//! The child answers with its URL, and exits when the pipe closes, however the parent ended.
+//! The parent writes the configuration and the trace's path to the child's standard input, as one
+//! line of JSON. The child answers with its URL, and exits when that pipe closes for any reason.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{self, Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -13,43 +13,25 @@ use std::{env, thread};
 
 use anyhow::{Context, Result};
 use lagswarm_rewind::trace::Recorder;
+use lagswarm_scenario::{ReferenceServerConfig, TOKEN_VARIABLE};
 use lagswarm_server::match_manager::MatchManager;
-use lagswarm_shared::settings::Settings;
-use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::exit::{Exit, note};
+use crate::exit::CliExit;
+use crate::output::print_stderr;
 use crate::record;
 
 const FINISH_TIMEOUT: Duration = Duration::from_secs(10);
 const START_TIMEOUT: Duration = Duration::from_secs(30);
-/// Read by `serve` in place of `--token`.
-pub(crate) const TOKEN_VARIABLE: &str = "LAGSWARM_TOKEN";
 
-/// What a reference server is made from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Setup {
-    pub(crate) settings: Settings,
-    pub(crate) seed: u64,
-    pub(crate) workers: u32,
-    pub(crate) max_connections: Option<u32>,
-    pub(crate) expected_bots: u32,
-    /// Where the first match's trace goes.
-    pub(crate) record: Option<PathBuf>,
-    #[serde(skip)]
-    pub(crate) recorder: Option<Recorder>,
-}
-
-impl Setup {
-    pub(crate) fn tick_budget(&self) -> Duration {
-        Duration::from_secs(1) / self.settings.rules.tick_rate
-    }
-
-    /// The matches of one worker.
-    pub(crate) fn hall(&self, worker: u32) -> MatchManager {
-        let recorder = self.recorder.clone().filter(|_| worker == 0);
-        MatchManager::new(self.settings.clone(), self.seed, worker).recording(recorder)
-    }
+/// Makes the matches of one worker. Only the first worker gets the trace recorder.
+pub(crate) fn match_manager(
+    config: &ReferenceServerConfig,
+    recorder: &Option<Recorder>,
+    worker: u32,
+) -> MatchManager {
+    let recorder = recorder.clone().filter(|_| worker == 0);
+    MatchManager::new(config.settings.clone(), config.seed, worker).recording(recorder)
 }
 
 /// A running server, which ends when this is dropped.
@@ -59,13 +41,14 @@ pub(crate) struct ChildServer {
 }
 
 impl ChildServer {
-    pub(crate) fn start(setup: &Setup) -> Result<Self> {
+    pub(crate) fn start(config: &ReferenceServerConfig, trace: Option<&Path>) -> Result<Self> {
+        let line = serde_json::to_string(&(config, trace))?;
         let mut server = Self::spawn()?;
-        match server.set_up(setup) {
-            // A signal to our group reaches a child that has yet to leave it. It was meant for the run.
-            Err(_) if matches!(server.end(), Some(SIGINT | SIGTERM)) => {
+        match server.configure(&line) {
+            // A signal meant for the run also ends a child that has not yet left our process group.
+            Err(_) if matches!(server.kill(), Some(SIGINT | SIGTERM)) => {
                 server = Self::spawn()?;
-                server.set_up(setup)?;
+                server.configure(&line)?;
             }
             outcome => outcome?,
         }
@@ -86,9 +69,9 @@ impl ChildServer {
         })
     }
 
-    fn set_up(&mut self, setup: &Setup) -> Result<()> {
+    fn configure(&mut self, line: &str) -> Result<()> {
         let stdin = self.process.stdin.as_mut().expect("it was piped");
-        writeln!(stdin, "{}", serde_json::to_string(setup)?)?;
+        writeln!(stdin, "{line}")?;
         let stdout = self.process.stdout.take().expect("it was piped");
         let (sender, receiver) = mpsc::sync_channel(1);
         // A user's binary may print lines of its own, before the URL and after it.
@@ -120,8 +103,8 @@ impl ChildServer {
         self.process.try_wait().ok().flatten()
     }
 
-    /// Gives the signal that ended it, be that this one or an earlier.
-    fn end(&mut self) -> Option<i32> {
+    /// Kills the server, and returns the signal that ended it, which may be an earlier one.
+    fn kill(&mut self) -> Option<i32> {
         // It stores nothing, and a frozen server would not heed a gentler signal.
         let _ = self.process.kill();
         self.process.wait().ok()?.signal()
@@ -130,12 +113,12 @@ impl ChildServer {
 
 impl Drop for ChildServer {
     fn drop(&mut self) {
-        self.end();
+        self.kill();
     }
 }
 
-/// The child's side: reads its setup, and arranges to exit with the parent.
-pub(crate) fn attach_to_parent() -> Result<Setup> {
+/// The child's side: reads its configuration, and arranges to exit with the parent.
+pub(crate) fn attach_to_parent() -> Result<(ReferenceServerConfig, Option<Recorder>)> {
     // This also ends a child that is stopped, and so cannot see its pipe close.
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
@@ -143,15 +126,15 @@ pub(crate) fn attach_to_parent() -> Result<Setup> {
     if io::stdin().read_line(&mut line)? == 0 {
         process::exit(0);
     }
-    let mut setup = serde_json::from_str(&line)?;
-    let recording = record::start(&mut setup)?;
+    let (config, trace): (_, Option<PathBuf>) = serde_json::from_str(&line)?;
+    let (recording, recorder) = record::start(trace.as_deref())?.unzip();
     thread::Builder::new().spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         if let Err(error) = record::finish(recording) {
-            note(format_args!("error: {error:#}"));
-            process::exit(Exit::Invalid.code().into());
+            print_stderr(format_args!("error: {error:#}"));
+            process::exit(CliExit::Invalid.code().into());
         }
         process::exit(0);
     })?;
-    Ok(setup)
+    Ok((config, recorder))
 }

@@ -10,67 +10,82 @@ use lagswarm_net::{Connector, Request, Url, origin};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::secrets::Secrets;
-use super::values::{List, Span};
-use super::{Problem, Scenario, require};
-use crate::child::TOKEN_VARIABLE;
+use crate::error::{KeyError, require};
+use crate::secrets::Secrets;
+use crate::values::{HumanDuration, StringList};
 
-const SHORTEST_WAIT: Span = Span(Duration::from_millis(10));
+const SHORTEST_WAIT: HumanDuration = HumanDuration(Duration::from_millis(10));
 /// Where the reference server has its telemetry.
-pub(crate) const TELEMETRY_PATH: &str = "/telemetry";
+pub const TELEMETRY_PATH: &str = "/telemetry";
+/// The environment variable that is read in place of `--token`.
+pub const TOKEN_VARIABLE: &str = "LAGSWARM_TOKEN";
 
 /// The handshake, and how long bots wait.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
-pub(super) struct ConnectionTable {
+pub(crate) struct ConnectionTable {
     /// Offered in every handshake.
-    pub(super) subprotocols: Option<List>,
+    pub(crate) subprotocols: Option<StringList>,
     /// A PEM file of the authorities to trust, in place of the system's.
-    pub(super) ca: Option<String>,
+    pub(crate) ca: Option<String>,
     /// For a login's answer, and again for a connection to open.
-    connect_timeout: Option<Span>,
+    connect_timeout: Option<HumanDuration>,
     /// For the server to let a connected bot in.
-    join_timeout: Option<Span>,
+    join_timeout: Option<HumanDuration>,
     /// For any message after one was sent; `0s` for a server that owes none.
-    silence_timeout: Option<Span>,
+    silence_timeout: Option<HumanDuration>,
     /// For a leaving bot's last answers.
-    drain: Option<Span>,
+    drain: Option<HumanDuration>,
     /// About how long a bot waits to try again after a failure; `0s` to stay away.
-    reconnect: Option<Span>,
+    reconnect: Option<HumanDuration>,
     /// Sent in every handshake. A value may hold `{{env.NAME}}`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(super) headers: BTreeMap<String, String>,
+    pub(crate) headers: BTreeMap<String, String>,
 }
 
 /// Where the server reports its tick and rewind times.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
-pub(super) struct TelemetryTable {
+pub(crate) struct TelemetryTable {
     /// URLs, or a path on every target; `[]` for none. For shooters the default is `/telemetry`.
-    pub(super) url: Option<List>,
+    pub(crate) url: Option<StringList>,
     /// Sent as a bearer token. The default is the environment variable LAGSWARM_TOKEN.
-    pub(super) token: Option<String>,
+    pub(crate) token: Option<String>,
 }
 
-pub(super) fn wait(span: Span, key: &str) -> Result<Duration, Problem> {
-    let too_short = format!("{span} is too short; use at least {SHORTEST_WAIT}");
-    require(span.0 >= SHORTEST_WAIT.0, key, too_short)?;
-    Ok(span.0)
+pub(crate) fn check_wait(wait: HumanDuration, key: &str) -> Result<Duration, KeyError> {
+    let too_short = format!("{wait} is too short; use at least {SHORTEST_WAIT}");
+    require(wait.0 >= SHORTEST_WAIT.0, key, too_short)?;
+    Ok(wait.0)
 }
 
 impl ConnectionTable {
-    fn resolve_waits(&mut self, plan: &mut Plan) -> Result<(), Problem> {
-        let needed = |span: &mut Option<Span>, default, key: &str| {
-            wait(
-                *span.get_or_insert(Span(default)),
-                &format!("connection.{key}"),
-            )
+    pub(crate) fn resolve(
+        &mut self,
+        plan: &mut Plan,
+        folder: &Path,
+        secrets: &mut Secrets,
+    ) -> Result<(), KeyError> {
+        self.resolve_waits(plan)?;
+        self.resolve_handshake(&mut plan.network, secrets)?;
+        if let Some(path) = self.ca.as_ref().map(|path| folder.join(path)) {
+            Connector::new(Some(&path)).map_err(KeyError::at("connection.ca"))?;
+            plan.network.ca_file = Some(path);
+        }
+        Ok(())
+    }
+
+    fn resolve_waits(&mut self, plan: &mut Plan) -> Result<(), KeyError> {
+        let needed = |wait: &mut Option<HumanDuration>, default, key: &str| {
+            let wait = *wait.get_or_insert(HumanDuration(default));
+            check_wait(wait, &format!("connection.{key}"))
         };
-        let optional = |span: &mut Option<Span>, default: Option<Duration>, key| match *span
-            .get_or_insert(Span(default.unwrap_or_default()))
+        let optional = |wait: &mut Option<HumanDuration>, default: Option<Duration>, key| match wait
+            .get_or_insert(HumanDuration(default.unwrap_or_default()))
+            .0
         {
-            Span(Duration::ZERO) => Ok(None),
-            _ => needed(span, Duration::ZERO, key).map(Some),
+            Duration::ZERO => Ok(None),
+            _ => needed(wait, Duration::ZERO, key).map(Some),
         };
         let waits = &mut plan.timeouts;
         waits.connect = needed(&mut self.connect_timeout, waits.connect, "connect_timeout")?;
@@ -85,42 +100,39 @@ impl ConnectionTable {
         &mut self,
         network: &mut Network,
         secrets: &mut Secrets,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), KeyError> {
         let mut request = Request::new("ws://localhost").expect("this is a URL");
         for (name, value) in &mut self.headers {
             let key = format!("connection.headers.{name}");
-            let expanded = secrets.expand(value).map_err(Problem::at(&key))?;
+            let expanded = secrets.expand(value).map_err(KeyError::at(&key))?;
             request.headers.push((name.clone(), expanded));
-            request.validate().map_err(Problem::at(&key))?;
+            request.validate().map_err(KeyError::at(&key))?;
             secrets.hide_header(name, value);
         }
         let key = "connection.subprotocols";
         for subprotocol in self.subprotocols.iter().flat_map(|list| &list.0) {
-            let expanded = secrets.expand(subprotocol).map_err(Problem::at(key))?;
+            let expanded = secrets.expand(subprotocol).map_err(KeyError::at(key))?;
             request.subprotocols.push(expanded);
         }
-        request.validate().map_err(Problem::at(key))?;
+        request.validate().map_err(KeyError::at(key))?;
         (network.headers, network.subprotocols) = (request.headers, request.subprotocols);
         Ok(())
     }
 }
 
 impl TelemetryTable {
-    fn resolve(&mut self, network: &mut Network, secrets: &mut Secrets) -> Result<(), Problem> {
+    fn resolve(&mut self, network: &mut Network, secrets: &mut Secrets) -> Result<(), KeyError> {
         let urls = self.url.iter_mut().flat_map(|list| &mut list.0);
         for (index, url) in urls.enumerate() {
             let key = format!("telemetry.url.{index}");
-            let expanded = secrets.expand_url(url).map_err(Problem::at(&key))?;
+            let expanded = secrets.expand_url(url).map_err(KeyError::at(&key))?;
+            let origins = network.targets.iter().map(|url| origin(url).into());
             let hosts = match expanded.starts_with('/') {
-                true => network
-                    .targets
-                    .iter()
-                    .map(|url| origin(url).into())
-                    .collect(),
+                true => origins.collect(),
                 false => vec![String::new()],
             };
             for url in hosts.into_iter().map(|host| host + &expanded) {
-                check_url(&url).map_err(Problem::at(&key))?;
+                check_url(&url).map_err(KeyError::at(&key))?;
                 // A server that several targets share must be counted once.
                 if !network.telemetry.contains(&url) {
                     network.telemetry.push(url);
@@ -133,7 +145,7 @@ impl TelemetryTable {
         }
         if let Some(token) = &mut self.token {
             let expanded = secrets.expand(token);
-            network.telemetry_token = Some(expanded.map_err(Problem::at("telemetry.token"))?);
+            network.telemetry_token = Some(expanded.map_err(KeyError::at("telemetry.token"))?);
             secrets.hide(token, "token");
         }
         Ok(())
@@ -147,9 +159,8 @@ fn check_url(url: &str) -> Result<(), String> {
     }
     if origin(url).contains("{{") {
         let advice = "give the host itself, or take the URL from a login with `connect`";
-        return Err(format!(
-            "a template cannot stand in a target's host; {advice}"
-        ));
+        let reason = "a template cannot stand in a target's host";
+        return Err(format!("{reason}; {advice}"));
     }
     // A driver's templates have no value yet.
     let checkable = if url.contains("{{") { origin(url) } else { url };
@@ -158,55 +169,39 @@ fn check_url(url: &str) -> Result<(), String> {
         .map_err(|error| error.to_string())
 }
 
-impl Scenario {
-    pub(crate) fn has_target(&self) -> bool {
-        self.target.as_ref().is_some_and(|list| !list.0.is_empty())
+/// Returns the targets' URLs, and hides their secrets in `targets`.
+pub(crate) fn resolve_targets(
+    targets: &mut Option<StringList>,
+    secrets: &mut Secrets,
+) -> Result<Vec<String>, KeyError> {
+    let mut urls = Vec::new();
+    for (index, target) in targets.iter_mut().flat_map(|list| &mut list.0).enumerate() {
+        let key = format!("target.{index}");
+        let url = secrets.expand_url(target).map_err(KeyError::at(&key))?;
+        check_url(&url).map_err(KeyError::at(&key))?;
+        urls.push(url);
+        secrets.hide_query(target);
     }
+    Ok(urls)
+}
 
-    pub(super) fn resolve_connection(
-        &mut self,
-        plan: &mut Plan,
-        folder: &Path,
-        secrets: &mut Secrets,
-    ) -> Result<(), Problem> {
-        let connection = self.connection.get_or_insert_default();
-        connection.resolve_waits(plan)?;
-        let network = &mut plan.network;
-        connection.resolve_handshake(network, secrets)?;
-        if let Some(path) = &connection.ca {
-            let path = folder.join(path);
-            Connector::new(Some(&path)).map_err(Problem::at("connection.ca"))?;
-            network.ca_file = Some(path);
-        }
-        network.source_addresses = self.source_addresses.clone().unwrap_or_default();
-        let targets = self.target.iter_mut().flat_map(|list| &mut list.0);
-        for (index, target) in targets.enumerate() {
-            let key = format!("target.{index}");
-            let url = secrets.expand_url(target).map_err(Problem::at(&key))?;
-            check_url(&url).map_err(Problem::at(&key))?;
-            network.targets.push(url);
-            secrets.hide_query(target);
-        }
-        Ok(())
+/// Set `is_expected` when the targets speak the reference protocol, and so have telemetry.
+pub(crate) fn resolve_telemetry(
+    table: &mut Option<TelemetryTable>,
+    network: &mut Network,
+    is_expected: bool,
+    secrets: &mut Secrets,
+) -> Result<(), KeyError> {
+    if network.targets.is_empty() {
+        // A server that the run starts is connected to its telemetry by the run.
+        *table = None;
+    } else if is_expected {
+        let table = table.get_or_insert_default();
+        table
+            .url
+            .get_or_insert(StringList(vec![TELEMETRY_PATH.into()]));
     }
-
-    /// `is_expected` when the targets speak the reference protocol.
-    pub(super) fn resolve_telemetry(
-        &mut self,
-        network: &mut Network,
-        is_expected: bool,
-        secrets: &mut Secrets,
-    ) -> Result<(), Problem> {
-        if network.targets.is_empty() {
-            // A server of this run's own reports by itself.
-            self.telemetry = None;
-        } else if is_expected {
-            let table = self.telemetry.get_or_insert_default();
-            table.url.get_or_insert(List(vec![TELEMETRY_PATH.into()]));
-        }
-        match &mut self.telemetry {
-            Some(table) => table.resolve(network, secrets),
-            None => Ok(()),
-        }
-    }
+    table
+        .as_mut()
+        .map_or(Ok(()), |table| table.resolve(network, secrets))
 }

@@ -4,7 +4,7 @@ use std::env;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-/// Blotting out a shorter text would garble messages and hide nothing.
+/// Redacting a shorter text would garble messages and hide nothing.
 const SHORTEST_SECRET: usize = 4;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -15,23 +15,23 @@ const PUBLIC_HEADERS: &[&str] = &["accept", "content-type", "host", "origin", "u
 
 /// The secrets that a scenario holds or names.
 #[derive(Default)]
-pub(crate) struct Secrets {
+pub struct Secrets {
     /// Every value that must not be stored.
-    pub(super) values: Vec<String>,
+    pub(crate) values: Vec<String>,
     /// The environment variables that it reads, with their values.
-    pub(crate) read: Vec<(String, String)>,
+    pub read: Vec<(String, String)>,
     /// The variables that now stand for values written in the scenario, with those values.
-    pub(crate) moved: Vec<(String, String)>,
+    pub moved: Vec<(String, String)>,
 }
 
 impl Secrets {
     /// Fills in environment variables. Other templates are left to the driver.
-    pub(super) fn expand(&mut self, text: &str) -> Result<String, String> {
+    pub(crate) fn expand(&mut self, text: &str) -> Result<String, String> {
         self.expand_with(text, |_, value| value.into())
     }
 
-    /// The same, but a variable after the URL's host is percent-encoded.
-    pub(super) fn expand_url(&mut self, url: &str) -> Result<String, String> {
+    /// Like `expand`, but a variable after the URL's host is percent-encoded.
+    pub(crate) fn expand_url(&mut self, url: &str) -> Result<String, String> {
         self.expand_with(url.trim(), |before, value| {
             let after_scheme = before.split_once("://").map_or("", |(_, rest)| rest);
             match after_scheme.contains(['/', '?']) {
@@ -60,7 +60,7 @@ impl Secrets {
         Ok(done + rest)
     }
 
-    pub(super) fn variable(&mut self, name: &str) -> Result<String, String> {
+    pub(crate) fn variable(&mut self, name: &str) -> Result<String, String> {
         let unset = |_| format!("the environment variable {name} is not set");
         let value = env::var(name).map_err(unset)?;
         self.remember(&value);
@@ -79,7 +79,7 @@ impl Secrets {
     }
 
     /// Puts a variable named after `purpose` in place of a value that is written out.
-    pub(super) fn hide(&mut self, value: &mut String, purpose: &str) {
+    pub(crate) fn hide(&mut self, value: &mut String, purpose: &str) {
         if value.len() < SHORTEST_SECRET || value.contains("{{") {
             return;
         }
@@ -95,14 +95,14 @@ impl Secrets {
         self.moved.push((name, secret));
     }
 
-    pub(super) fn hide_header(&mut self, name: &str, value: &mut String) {
+    pub(crate) fn hide_header(&mut self, name: &str, value: &mut String) {
         if !PUBLIC_HEADERS.contains(&name.to_lowercase().as_str()) {
             self.hide(value, &format!("header_{name}"));
         }
     }
 
     /// Hides the values in a URL's query.
-    pub(super) fn hide_query(&mut self, url: &mut String) {
+    pub(crate) fn hide_query(&mut self, url: &mut String) {
         let Some((base, query)) = url.split_once('?') else {
             return;
         };
@@ -114,14 +114,8 @@ impl Secrets {
             self.remember(written);
             let mut value = percent_decode_str(written).decode_utf8_lossy().into_owned();
             self.hide(&mut value, &format!("query_{}", name.trim_end_matches('=')));
-            format!(
-                "{name}{}",
-                if value.contains("{{") {
-                    &value
-                } else {
-                    written
-                }
-            )
+            let is_hidden = value.contains("{{");
+            format!("{name}{}", if is_hidden { &value } else { written })
         });
         *url = format!("{base}?{}", parameters.collect::<Vec<String>>().join("&"));
     }

@@ -2,10 +2,10 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::secrets::Secrets;
+use crate::secrets::Secrets;
 
 /// A value is a secret if its name holds one of these.
-const TELLING: &[&str] = &[
+const SECRET_WORDS: &[&str] = &[
     "auth",
     "credential",
     "jwt",
@@ -19,42 +19,42 @@ const TELLING: &[&str] = &[
     "token",
 ];
 
-/// Puts `{{env.NAME}}` in place of each, in a template of JSON or of a form. The values of
+/// Puts `{{env.NAME}}` in place of each secret in a JSON or form template. The values of
 /// the `harmless` names stay.
-pub(super) fn hide(text: &mut String, harmless: &[&str], secrets: &mut Secrets) {
-    let stand_in = |name: &str, value: &str| match harmless.contains(&name) {
+pub(crate) fn hide(text: &mut String, harmless: &[&str], secrets: &mut Secrets) {
+    let placeholder = |name: &str, value: &str| match harmless.contains(&name) {
         true => None,
-        false => stand_in(name, value, secrets),
+        false => placeholder(name, value, secrets),
     };
     *text = match text.contains('"') {
-        true => hide_in_json(text, stand_in),
-        false => hide_in_form(text, stand_in),
+        true => hide_in_json(text, placeholder),
+        false => hide_in_form(text, placeholder),
     };
 }
 
-/// The field that stands for `value`, if that is a secret.
-fn stand_in(name: &str, value: &str, secrets: &mut Secrets) -> Option<String> {
+/// The placeholder for `value`, if that is a secret.
+fn placeholder(name: &str, value: &str, secrets: &mut Secrets) -> Option<String> {
     let name = name.trim().to_lowercase();
-    TELLING.iter().find(|word| name.contains(*word))?;
+    SECRET_WORDS.iter().find(|word| name.contains(*word))?;
     let mut field = value.to_owned();
     // Without a prefix, a game's `token` would get the variable of the telemetry's.
     secrets.hide(&mut field, &format!("field_{name}"));
     (field != value).then_some(field)
 }
 
-fn hide_in_form(form: &str, mut stand_in: impl FnMut(&str, &str) -> Option<String>) -> String {
+fn hide_in_form(form: &str, mut placeholder: impl FnMut(&str, &str) -> Option<String>) -> String {
     let pairs = form.split('&').map(|pair| {
         let hidden = pair.split_once('=').and_then(|(name, written)| {
             let spaced = written.trim_end().replace('+', " ");
             let value = percent_decode_str(&spaced).decode_utf8_lossy();
-            Some(format!("{name}={}", stand_in(name, &value)?))
+            Some(format!("{name}={}", placeholder(name, &value)?))
         });
         hidden.unwrap_or_else(|| pair.into())
     });
     pairs.collect::<Vec<_>>().join("&")
 }
 
-fn hide_in_json(json: &str, mut stand_in: impl FnMut(&str, &str) -> Option<String>) -> String {
+fn hide_in_json(json: &str, mut placeholder: impl FnMut(&str, &str) -> Option<String>) -> String {
     let (mut done, mut rest, mut previous) = (String::new(), json, String::new());
     while let Some(start) = rest.find('"') {
         let (between, quoted) = rest.split_at(start);
@@ -65,7 +65,7 @@ fn hide_in_json(json: &str, mut stand_in: impl FnMut(&str, &str) -> Option<Strin
         let (written, after) = quoted.split_at(strings.byte_offset());
         let name = Some(&previous).filter(|_| between.trim() == ":");
         done += between;
-        done += &match name.and_then(|name| stand_in(name, &value)) {
+        done += &match name.and_then(|name| placeholder(name, &value)) {
             Some(field) => format!("\"{field}\""),
             None => written.into(),
         };

@@ -3,53 +3,17 @@
 use std::time::Duration;
 
 use lagswarm_bots::engine::{Churn, MAX_BOTS, MAX_STAGES, Plan, Stage, Storm};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::values::{Share, Span};
-use super::{Problem, Scenario, require};
+use crate::connection::check_wait;
+use crate::error::{KeyError, require};
+use crate::scenario::Scenario;
+use crate::values::{HumanDuration, Percentage};
 
 const DEFAULT_BOTS: u32 = 300;
-const DEFAULT_RAMP: Span = Span(Duration::from_secs(3));
-const DEFAULT_DURATION: Span = Span(Duration::from_secs(10));
-const DEFAULT_PAUSE: Span = Span(Duration::from_secs(1));
+const DEFAULT_RAMP: HumanDuration = HumanDuration(Duration::from_secs(3));
+const DEFAULT_DURATION: HumanDuration = HumanDuration(Duration::from_secs(10));
+const DEFAULT_PAUSE: HumanDuration = HumanDuration(Duration::from_secs(1));
 const SHORTEST_STAGE: Duration = Duration::from_millis(1);
-
-/// A stretch of the measured time.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table under [[stage]]")]
-pub(super) struct StageTable {
-    /// What thresholds and results call it. The default is its number, from 1.
-    name: Option<String>,
-    /// How long it lasts.
-    duration: Span,
-    /// How many bots it brings the swarm to. The default is as many as before.
-    bots: Option<u32>,
-    /// How long that takes. The default is the whole stage; a short time makes a spike.
-    ramp: Option<Span>,
-}
-
-/// Bots leave in good order at random times, and come back.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table under [churn]")]
-pub(super) struct ChurnTable {
-    /// The mean time that a bot stays.
-    session: Span,
-    /// How long it stays away.
-    pause: Option<Span>,
-}
-
-/// Connections break without a Close frame, and their bots all come back.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table under [[storm]]")]
-pub(super) struct StormTable {
-    /// When, counted from the end of the ramp.
-    at: Span,
-    /// The share of the bots that it hits. The default is all.
-    share: Option<Share>,
-    /// The time over which they come back. The default is all at once.
-    over: Option<Span>,
-}
 
 impl Scenario {
     /// The most bots at any time.
@@ -58,7 +22,7 @@ impl Scenario {
         counts.chain(self.bots).max().unwrap_or(DEFAULT_BOTS)
     }
 
-    pub(super) fn measured_time(&self) -> Duration {
+    pub(crate) fn measured_time(&self) -> Duration {
         match &self.stage[..] {
             [] => self.duration.unwrap_or(DEFAULT_DURATION).0,
             stages => stages.iter().map(|stage| stage.duration.0).sum(),
@@ -66,7 +30,7 @@ impl Scenario {
     }
 
     /// Makes `peak` the most bots at any time, and keeps the shape of the stages.
-    pub(crate) fn scale_bots(&mut self, peak: u32) {
+    pub fn scale_bots(&mut self, peak: u32) {
         let old_peak = u64::from(self.peak_bots());
         if old_peak == 0 || self.stage.iter().all(|stage| stage.bots.is_none()) {
             self.bots = Some(peak);
@@ -79,11 +43,11 @@ impl Scenario {
     }
 
     /// Makes `total` the measured time, and keeps stages and storms in their places within it.
-    pub(super) fn scale_time(&mut self, total: Duration) {
+    pub(crate) fn scale_time(&mut self, total: Duration) {
         let old_micros = self.measured_time().as_micros().max(1);
-        let scale = |span: &mut Span| {
-            let micros = span.0.as_micros() * total.as_micros() / old_micros;
-            span.0 = Duration::from_micros(micros.try_into().unwrap_or(u64::MAX));
+        let scale = |time: &mut HumanDuration| {
+            let micros = time.0.as_micros() * total.as_micros() / old_micros;
+            time.0 = Duration::from_micros(micros.try_into().unwrap_or(u64::MAX));
         };
         for stage in &mut self.stage {
             scale(&mut stage.duration);
@@ -91,12 +55,12 @@ impl Scenario {
         }
         self.storm.iter_mut().for_each(|storm| scale(&mut storm.at));
         if self.stage.is_empty() {
-            self.duration = Some(Span(total));
+            self.duration = Some(HumanDuration(total));
         }
     }
 
     /// A plan with this schedule, and the names of its stages.
-    pub(super) fn resolve_schedule(&mut self) -> Result<(Plan, Vec<String>), Problem> {
+    pub(crate) fn resolve_schedule(&mut self) -> Result<(Plan, Vec<String>), KeyError> {
         let peak = self.peak_bots();
         let range = format!("{peak} is out of range; a run takes from 1 to {MAX_BOTS} bots");
         let mut counts = self.stage.iter().map(|stage| stage.bots);
@@ -108,15 +72,11 @@ impl Scenario {
 
         let starts_empty = self.stage.iter().any(|stage| stage.bots.is_some());
         let bots = *self.bots.get_or_insert(if starts_empty { 0 } else { peak });
-        let default_ramp = if bots > 0 {
-            DEFAULT_RAMP
-        } else {
-            Span::default()
-        };
-        let ramp = *self.ramp.get_or_insert(default_ramp);
+        let default_ramp = (bots > 0).then_some(DEFAULT_RAMP);
+        let ramp = *self.ramp.get_or_insert(default_ramp.unwrap_or_default());
         let mut plan = Plan::new(bots, ramp.0, self.measured_time());
         let names = if self.stage.is_empty() {
-            self.duration = Some(Span(plan.duration()));
+            self.duration = Some(HumanDuration(plan.duration()));
             let is_long_enough = plan.duration() >= SHORTEST_STAGE;
             require(is_long_enough, "duration", "it must be at least 1ms")?;
             vec!["hold".into()]
@@ -125,11 +85,11 @@ impl Scenario {
             require(self.duration.is_none(), "duration", clash)?;
             self.resolve_stages(&mut plan)?
         };
-        self.resolve_comings_and_goings(&mut plan)?;
+        self.resolve_churn_and_storms(&mut plan)?;
         Ok((plan, names))
     }
 
-    fn resolve_stages(&mut self, plan: &mut Plan) -> Result<Vec<String>, Problem> {
+    fn resolve_stages(&mut self, plan: &mut Plan) -> Result<Vec<String>, KeyError> {
         let bound = format!("a run takes at most {MAX_STAGES} stages");
         require(self.stage.len() <= MAX_STAGES, "stage", bound)?;
         let (mut names, mut bots) = (Vec::new(), plan.bots);
@@ -157,20 +117,20 @@ impl Scenario {
         Ok(names)
     }
 
-    fn resolve_comings_and_goings(&mut self, plan: &mut Plan) -> Result<(), Problem> {
+    fn resolve_churn_and_storms(&mut self, plan: &mut Plan) -> Result<(), KeyError> {
         if let Some(churn) = &mut self.churn {
             plan.churn = Some(Churn {
-                session: super::connection::wait(churn.session, "churn.session")?,
+                session: check_wait(churn.session, "churn.session")?,
                 pause: churn.pause.get_or_insert(DEFAULT_PAUSE).0,
             });
         }
-        let end = Span(plan.duration());
+        let end = HumanDuration(plan.duration());
         for (index, storm) in self.storm.iter_mut().enumerate() {
             let too_late = format!("{} is too late; the run ends at {end}", storm.at);
             require(storm.at.0 < end.0, &format!("storm.{index}.at"), too_late)?;
             plan.storms.push(Storm {
                 at: storm.at.0,
-                share: storm.share.get_or_insert(Share(1.0)).0,
+                share: storm.share.get_or_insert(Percentage(1.0)).0,
                 over: storm.over.get_or_insert_default().0,
             });
         }

@@ -16,22 +16,20 @@ use ratatui::text::Span;
 const FALLBACK_SIZE: Size = Size::new(80, 24);
 
 /// The most that a panel may take. The last column would wrap, and the last row holds the cursor.
-pub(super) fn room() -> Size {
+pub(super) fn available_size() -> Size {
     let size = terminal::window_size().map(|size| Size::new(size.columns, size.rows));
-    let size = size
-        .ok()
-        .filter(|size| size.width > 0 && size.height > 0)
-        .unwrap_or(FALLBACK_SIZE);
+    let size = size.ok().filter(|size| size.width > 0 && size.height > 0);
+    let size = size.unwrap_or(FALLBACK_SIZE);
     Size::new(size.width - 1, size.height - 1)
 }
 
-pub(super) struct Screen {
+pub(super) struct InlineTerminal {
     colour: bool,
     /// The width of each row that is on the terminal now.
     shown: Vec<usize>,
 }
 
-impl Screen {
+impl InlineTerminal {
     pub(super) fn new(colour: bool) -> Self {
         Self {
             colour,
@@ -46,25 +44,20 @@ impl Screen {
         self.shown = widths;
     }
 
-    /// One write, so that nothing flickers.
+    /// Erases and draws in one write, so that nothing flickers.
     fn replace(&self, text: &str) {
         // A terminal that has been narrowed wraps the rows that it shows.
-        let columns = usize::from(room().width) + 1;
-        let rows: usize = self
-            .shown
-            .iter()
-            .map(|width| width.div_ceil(columns).max(1))
-            .sum();
-        let erase = if rows > 0 {
-            format!("\r\x1b[{rows}A\x1b[J")
-        } else {
-            String::new()
+        let columns = usize::from(available_size().width) + 1;
+        let height = |width: &usize| width.div_ceil(columns).max(1);
+        let erase = match self.shown.iter().map(height).sum::<usize>() {
+            0 => String::new(),
+            rows => format!("\r\x1b[{rows}A\x1b[J"),
         };
         let _ = io::stderr().write_all((erase + text).as_bytes());
     }
 }
 
-impl Drop for Screen {
+impl Drop for InlineTerminal {
     fn drop(&mut self) {
         self.replace("");
     }
@@ -72,10 +65,8 @@ impl Drop for Screen {
 
 /// A row with its line break, and its width.
 pub(super) fn row_text(cells: &[Cell], colour: bool) -> (String, usize) {
-    let width = cells
-        .iter()
-        .rposition(|cell| cell.symbol() != " ")
-        .map_or(0, |last| last + 1);
+    let last = cells.iter().rposition(|cell| cell.symbol() != " ");
+    let width = last.map_or(0, |last| last + 1);
     let mut text = String::new();
     let mut covered = 0;
     for run in cells[..width].chunk_by(|a, b| a.style() == b.style()) {

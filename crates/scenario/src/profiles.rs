@@ -1,17 +1,18 @@
 //! The mix of networks: presets, inline profiles and `[profile.NAME]` tables.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use lagswarm_link::{self as link, Profile, ProfileError, ReadTrace};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::values::{List, Scalar};
-use super::{Problem, Scenario};
+use crate::error::KeyError;
+use crate::values::{ScalarText, StringList};
 
-type Pairs = Vec<(String, String)>;
+type KeyValues = Vec<(String, String)>;
 
-/// Declares a table with the keys of one direction, which the link model parses, and others.
+/// Declares a table that has its own keys and those of one direction of a link.
 macro_rules! link_table {
     ($(#[$meta:meta])* $table:ident { $($own:tt)* }) => {
         link_table! {
@@ -46,13 +47,13 @@ macro_rules! link_table {
         $(#[$meta])*
         #[derive(Clone, Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields, expecting = "a table")]
-        pub(super) struct $table {
+        pub(crate) struct $table {
             $($own)*
-            $($(#[$doc])* $key: Option<Scalar>,)+
+            $($(#[$doc])* $key: Option<ScalarText>,)+
         }
 
         impl $table {
-            fn add_link_keys(&self, prefix: &str, pairs: &mut Pairs) {
+            fn add_link_keys(&self, prefix: &str, pairs: &mut KeyValues) {
                 $(add(pairs, prefix, stringify!($key), &self.$key);)+
             }
         }
@@ -63,11 +64,11 @@ link_table! {
     /// A network. What is not named is zero, or as in `base`.
     ProfileTable {
         /// The preset to start from.
-        base: Option<Scalar>,
+        base: Option<ScalarText>,
         /// Its share of the bots, unless `profiles` gives one.
-        weight: Option<Scalar>,
+        weight: Option<ScalarText>,
         /// The round trip.
-        rtt: Option<Scalar>,
+        rtt: Option<ScalarText>,
         /// From the bot to the server.
         up: Option<DirectionTable>,
         /// From the server to the bot.
@@ -80,18 +81,25 @@ link_table! {
     DirectionTable {}
 }
 
-fn add(pairs: &mut Pairs, prefix: &str, key: &str, value: &Option<Scalar>) {
-    if let Some(Scalar(value)) = value {
+fn add(pairs: &mut KeyValues, prefix: &str, key: &str, value: &Option<ScalarText>) {
+    if let Some(ScalarText(value)) = value {
         pairs.push((format!("{prefix}{key}"), value.clone()));
     }
 }
 
 impl ProfileTable {
+    /// The paths of the traces that it names.
+    pub(crate) fn traces(&mut self) -> impl Iterator<Item = &mut String> {
+        let directions = [&mut self.up, &mut self.down].into_iter().flatten();
+        let traces = directions.flat_map(|direction| &mut direction.trace);
+        traces.chain(&mut self.trace).map(|ScalarText(path)| path)
+    }
+
     /// The profile that this table defines, with `changes` in place of its own keys.
     fn build(
         &self,
         name: &str,
-        changes: Pairs,
+        changes: KeyValues,
         read: ReadTrace<'_>,
     ) -> Result<Profile, ProfileError> {
         let mut pairs = vec![("name".into(), name.into())];
@@ -106,16 +114,13 @@ impl ProfileTable {
         }
         pairs.retain(|(key, _)| changes.iter().all(|(changed, _)| changed != key));
         pairs.extend(changes);
-        let pairs: Vec<_> = pairs
-            .iter()
-            .map(|(key, value)| (&**key, &**value))
-            .collect();
-        Profile::from_pairs(&pairs, read)
+        let pairs = pairs.iter().map(|(key, value)| (&**key, &**value));
+        Profile::from_pairs(&pairs.collect::<Vec<_>>(), read)
     }
 }
 
 /// Splits `far:30,loss=1%` into `far` and the keys that follow it.
-fn name_and_changes(spec: &str) -> (&str, Pairs) {
+fn name_and_changes(spec: &str) -> (&str, KeyValues) {
     let mut parts = spec.split(',').filter(|part| !part.trim().is_empty());
     let first = parts.next().unwrap_or_default();
     let (name, weight) = match first.rsplit_once(':') {
@@ -128,7 +133,7 @@ fn name_and_changes(spec: &str) -> (&str, Pairs) {
 }
 
 /// Passes each trace's path in an inline profile through `change`.
-pub(super) fn change_traces(spec: &mut String, change: &mut dyn FnMut(&mut String)) {
+pub(crate) fn change_traces(spec: &mut String, change: &mut dyn FnMut(&mut String)) {
     let parts = spec.split(',').map(|part| match part.split_once('=') {
         Some((key, path)) if key.trim().to_lowercase().ends_with("trace") => {
             let mut path = path.trim().into();
@@ -140,55 +145,42 @@ pub(super) fn change_traces(spec: &mut String, change: &mut dyn FnMut(&mut Strin
     *spec = parts.collect::<Vec<_>>().join(",");
 }
 
-impl Scenario {
-    pub(super) fn resolve_profiles(&mut self, folder: &Path) -> Result<Vec<Profile>, Problem> {
-        let read = |path: &str| link::read_trace_file(&folder.join(path));
-        for (name, table) in &self.profile {
-            let checked = table.build(name, Pairs::new(), &read);
-            checked.map_err(|error| in_table(name, &error))?;
-        }
-        let List(specs) = self.profiles.get_or_insert_with(|| {
-            let weighted = |profile: Profile| format!("{}:{}", profile.name, profile.weight);
-            List(match self.profile.is_empty() {
-                true => link::default_mix().into_iter().map(weighted).collect(),
-                false => self.profile.keys().cloned().collect(),
-            })
-        });
-        let mut profiles = Vec::new();
-        for (index, spec) in specs.iter().enumerate() {
-            let (name, changes) = name_and_changes(spec);
-            let mut tables = self.profile.iter();
-            let profile = match tables.find(|(own, _)| own.eq_ignore_ascii_case(name)) {
-                Some((name, table)) => table.build(name, changes, &read),
-                None => Profile::parse_with(spec, &read),
-            };
-            profiles
-                .push(profile.map_err(|error| Problem::new(format!("profiles.{index}"), error))?);
-        }
-        link::mix(profiles).map_err(|error| Problem::new("profiles", error))
+/// Builds the mix that `specs` describes, and writes the default there if it is not set.
+pub(crate) fn resolve(
+    specs: &mut Option<StringList>,
+    tables: &BTreeMap<String, ProfileTable>,
+    folder: &Path,
+) -> Result<Vec<Profile>, KeyError> {
+    let read = |path: &str| link::read_trace_file(&folder.join(path));
+    for (name, table) in tables {
+        let checked = table.build(name, KeyValues::new(), &read);
+        checked.map_err(|error| table_error(name, &error))?;
     }
-
-    pub(super) fn change_trace_paths(&mut self, change: &mut dyn FnMut(&mut String)) {
-        for spec in self.profiles.iter_mut().flat_map(|list| &mut list.0) {
-            change_traces(spec, change);
-        }
-        for table in self.profile.values_mut() {
-            let directions = [&mut table.up, &mut table.down].into_iter().flatten();
-            let traces = directions.map(|direction| &mut direction.trace);
-            for Scalar(path) in traces.chain([&mut table.trace]).flatten() {
-                change(path);
-            }
-        }
+    let StringList(specs) = specs.get_or_insert_with(|| {
+        let weighted = |profile: Profile| format!("{}:{}", profile.name, profile.weight);
+        StringList(match tables.is_empty() {
+            true => link::default_mix().into_iter().map(weighted).collect(),
+            false => tables.keys().cloned().collect(),
+        })
+    });
+    let mut profiles = Vec::new();
+    for (index, spec) in specs.iter().enumerate() {
+        let (name, changes) = name_and_changes(spec);
+        let mut tables = tables.iter();
+        let profile = match tables.find(|(own, _)| own.eq_ignore_ascii_case(name)) {
+            Some((name, table)) => table.build(name, changes, &read),
+            None => Profile::parse_with(spec, &read),
+        };
+        profiles.push(profile.map_err(KeyError::at(&format!("profiles.{index}")))?);
     }
+    link::mix(profiles).map_err(KeyError::at("profiles"))
 }
 
-fn in_table(name: &str, error: &ProfileError) -> Problem {
+fn table_error(name: &str, error: &ProfileError) -> KeyError {
     let Some(key) = &error.key else {
-        return Problem::new(format!("profile.{name}"), error);
+        return KeyError::new(format!("profile.{name}"), error);
     };
     let message = error.message.strip_prefix(&format!("{key}: "));
-    Problem::new(
-        format!("profile.{name}.{key}"),
-        message.unwrap_or(&error.message),
-    )
+    let key = format!("profile.{name}.{key}");
+    KeyError::new(key, message.unwrap_or(&error.message))
 }

@@ -5,23 +5,24 @@ use std::path;
 
 use lagswarm_shared::settings::{BoxChoice, RewindMode, TargetSet, TooOldPolicy};
 
-use super::Draft;
-use super::profiles::change_traces;
-use super::server::Preset;
-use super::values::{List, Millis, Named, Span};
+use crate::loaded::LoadedScenario;
+use crate::profiles::change_traces;
+use crate::server::ServerPreset;
+use crate::values::{HumanDuration, Millis, Named, StringList};
 
+/// The flags of every command that runs a scenario.
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Swarm")]
-pub(crate) struct Flags {
+pub struct ScenarioFlags {
     /// The most bots at once, over all shards; stages are scaled to fit [default: 300]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    pub(crate) bots: Option<u32>,
+    pub bots: Option<u32>,
     /// The measured time after the ramp; stages are scaled to fit [default: 10s]
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    duration: Option<Span>,
+    duration: Option<HumanDuration>,
     /// The time over which bots join; it is not measured [default: 3s]
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    ramp: Option<Span>,
+    ramp: Option<HumanDuration>,
     /// All randomness follows from it [default: 1]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seed: Option<u64>,
@@ -39,7 +40,7 @@ pub(crate) struct Flags {
     weapons: Vec<String>,
     /// How far in the past a bot shows the others [default: 100ms]
     #[arg(long, value_name = "TIME")]
-    interpolation: Option<Span>,
+    interpolation: Option<HumanDuration>,
     /// No sockets: a virtual clock, as fast as the CPU allows
     #[arg(long = "virtual", conflicts_with = "targets")]
     is_virtual: bool,
@@ -81,12 +82,13 @@ struct ConnectionFlags {
     token: Option<String>,
 }
 
+/// The flags that override the `[server]` table.
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Reference server")]
-pub(crate) struct ServerFlags {
+pub struct ServerFlags {
     /// The defaults for the rest: default, or classic (the common Unreal Engine recipe)
     #[arg(long, value_name = "NAME")]
-    preset: Option<Named<Preset>>,
+    preset: Option<Named<ServerPreset>>,
     /// Which moment a shot is judged at [default: view]
     #[arg(long, value_name = "view|half-rtt|off")]
     rewind: Option<Named<RewindMode>>,
@@ -124,16 +126,16 @@ pub(crate) struct ServerFlags {
 
 /// Sets keys from the flags that were given, and notes each, so that an error can name it.
 macro_rules! override_keys {
-    ($draft:ident: $($flag:literal $key:literal => $place:expr, $value:expr;)+) => {$(
+    ($loaded:ident: $($flag:literal $key:literal => $place:expr, $value:expr;)+) => {$(
         if let Some(value) = $value {
             $place = Some(value);
-            $draft.overrides.push(($key, $flag));
+            $loaded.overrides.push(($key, $flag));
         }
     )+};
 }
 
-fn list(items: Vec<String>) -> Option<List> {
-    (!items.is_empty()).then_some(List(items))
+fn list(items: Vec<String>) -> Option<StringList> {
+    (!items.is_empty()).then_some(StringList(items))
 }
 
 fn make_absolute(file: &mut String) {
@@ -142,33 +144,33 @@ fn make_absolute(file: &mut String) {
     }
 }
 
-impl Flags {
-    pub(super) fn apply(mut self, draft: &mut Draft) -> anyhow::Result<()> {
+impl ScenarioFlags {
+    /// Sets the keys for which a flag was given.
+    pub fn apply(mut self, loaded: &mut LoadedScenario) -> anyhow::Result<()> {
         // A flag's path starts at the current folder. It stays as written where it can, since
         // shards merge only if their scenarios are the same.
-        if !draft.starts_here() {
+        if !loaded.starts_here() {
             for spec in &mut self.profiles {
                 change_traces(spec, &mut make_absolute);
             }
             self.connection.ca.iter_mut().for_each(make_absolute);
         }
-        let scenario = &mut draft.scenario;
+        let scenario = &mut loaded.scenario;
         if let Some(bots) = self.bots {
             scenario.scale_bots(bots);
-            draft
-                .overrides
-                .extend([("bots", "--bots"), ("stage.bots", "--bots")]);
+            let keys = ["bots", "stage.bots"];
+            loaded.overrides.extend(keys.map(|key| (key, "--bots")));
         }
-        if let Some(Span(duration)) = self.duration {
+        if let Some(HumanDuration(duration)) = self.duration {
             scenario.scale_time(duration);
             let keys = ["duration", "stage.duration"];
-            draft.overrides.extend(keys.map(|key| (key, "--duration")));
+            loaded.overrides.extend(keys.map(|key| (key, "--duration")));
         }
         if self.is_virtual {
             (scenario.is_virtual, scenario.target) = (Some(true), None);
         }
         let shooter = &mut scenario.shooter;
-        override_keys! { draft:
+        override_keys! { loaded:
             "--ramp" "ramp" => scenario.ramp, self.ramp;
             "--seed" "seed" => scenario.seed, self.seed;
             "--name" "name" => scenario.name, self.name;
@@ -182,31 +184,31 @@ impl Flags {
             "--interpolation" "shooter.interpolation" =>
                 shooter.get_or_insert_default().interpolation, self.interpolation;
         }
-        self.server.apply(draft);
-        self.connection.apply(draft)
+        self.server.apply(loaded);
+        self.connection.apply(loaded)
     }
 }
 
 impl ConnectionFlags {
-    fn apply(self, draft: &mut Draft) -> anyhow::Result<()> {
-        let scenario = &mut draft.scenario;
+    fn apply(self, loaded: &mut LoadedScenario) -> anyhow::Result<()> {
+        let scenario = &mut loaded.scenario;
         if !self.targets.is_empty() {
             scenario.is_virtual = None;
         }
         let connection = scenario.connection.get_or_insert_default();
         for header in self.headers {
-            // Not quoted in the error, since it may be a secret.
+            // The error does not quote the header, since it may be a secret.
             let Some((name, value)) = header.split_once(':') else {
                 anyhow::bail!("--header: write it as 'NAME: VALUE'");
             };
             let (name, headers) = (name.trim(), &mut connection.headers);
             headers.retain(|other, _| !other.eq_ignore_ascii_case(name));
             headers.insert(name.into(), value.trim().into());
-            draft.overrides.push(("connection.headers", "--header"));
+            loaded.overrides.push(("connection.headers", "--header"));
         }
         let sources = Some(self.sources).filter(|sources| !sources.is_empty());
         let telemetry = &mut scenario.telemetry;
-        override_keys! { draft:
+        override_keys! { loaded:
             "--target" "target" => scenario.target, list(self.targets);
             "--source" "source_addresses" => scenario.source_addresses, sources;
             "--subprotocol" "connection.subprotocols" =>
@@ -221,9 +223,10 @@ impl ConnectionFlags {
 }
 
 impl ServerFlags {
-    pub(crate) fn apply(self, draft: &mut Draft) {
-        let server = draft.scenario.server.get_or_insert_default();
-        override_keys! { draft:
+    /// Sets the keys for which a flag was given.
+    pub fn apply(self, loaded: &mut LoadedScenario) {
+        let server = loaded.scenario.server.get_or_insert_default();
+        override_keys! { loaded:
             "--preset" "server.preset" => server.preset, self.preset;
             "--rewind" "server.rewind" => server.rewind, self.rewind;
             "--whom" "server.whom" => server.whom, self.whom;

@@ -1,7 +1,7 @@
-//! A run's folder as lines of text, so that a pod's log can carry it home.
+//! A run's folder as lines of text, so that it can be fetched from a pod's log.
 //!
 //! Each line is `lagswarm-parcel 1 FOLDER FILE DATA`. A file's lines together are its gzip in
-//! base64, and gzip's checksum shows up a log that lost some. A last line, with `.` for FILE,
+//! base64, and gzip's checksum reveals a log that has lost lines. A last line, with `.` for FILE,
 //! gives the number of files.
 
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 
-const MARK: &str = "lagswarm-parcel ";
+const LINE_PREFIX: &str = "lagswarm-parcel ";
 const FORMAT: &str = "1";
 /// Container runtimes split lines at 16 KiB.
 const BYTES_PER_LINE: usize = 6 << 10;
@@ -37,39 +37,39 @@ pub(crate) fn pack(dir: &Path, folder: &str) -> io::Result<String> {
             .read_to_end(&mut packed)?;
         for chunk in packed.chunks(BYTES_PER_LINE) {
             let data = BASE64_STANDARD.encode(chunk);
-            lines += &format!("{MARK}{FORMAT} {folder} {name} {data}\n");
+            lines += &format!("{LINE_PREFIX}{FORMAT} {folder} {name} {data}\n");
         }
         count += 1;
     }
-    Ok(format!("{lines}{MARK}{FORMAT} {folder} . {count}\n"))
+    Ok(format!("{lines}{LINE_PREFIX}{FORMAT} {folder} . {count}\n"))
 }
 
 /// One folder's files, still compressed.
 #[derive(Default)]
-pub(crate) struct Parcel {
+pub(crate) struct LogArchive {
     files: BTreeMap<String, Vec<u8>>,
     declared_files: Option<usize>,
 }
 
-/// Finds the parcels in a log, by folder. Other lines, and prefixes such as times, are skipped.
-pub(crate) fn read(mut log: impl BufRead) -> Result<BTreeMap<String, Parcel>> {
-    let (mut parcels, mut total, mut line) = (BTreeMap::new(), 0, Vec::new());
+/// Finds the archives in a log, by folder. Other lines, and prefixes such as times, are skipped.
+pub(crate) fn read(mut log: impl BufRead) -> Result<BTreeMap<String, LogArchive>> {
+    let (mut archives, mut total, mut line) = (BTreeMap::new(), 0, Vec::new());
     while (&mut log)
         .take(MAX_LINE_BYTES)
         .read_until(b'\n', &mut line)?
         > 0
     {
-        if let Some((_, fields)) = String::from_utf8_lossy(&line).split_once(MARK) {
+        if let Some((_, fields)) = String::from_utf8_lossy(&line).split_once(LINE_PREFIX) {
             total += fields.len();
             ensure!(total <= MAX_PACKED_BYTES, "the log holds over 2 GiB");
-            add_line(&mut parcels, fields)?;
+            add_line(&mut archives, fields)?;
         }
         line.clear();
     }
-    Ok(parcels)
+    Ok(archives)
 }
 
-fn add_line(parcels: &mut BTreeMap<String, Parcel>, fields: &str) -> Result<()> {
+fn add_line(archives: &mut BTreeMap<String, LogArchive>, fields: &str) -> Result<()> {
     let fields: Vec<_> = fields.split_whitespace().collect();
     let (folder, file, data) = match fields[..] {
         [FORMAT, folder, file, data] => (folder, file, data),
@@ -77,7 +77,7 @@ fn add_line(parcels: &mut BTreeMap<String, Parcel>, fields: &str) -> Result<()> 
         [format, ..] => bail!("results in format {format:?} need a newer lagswarm"),
     };
     ensure!(is_plain_name(folder), "{folder:?} is not a folder's name");
-    let parcel = match parcels.entry(folder.into()) {
+    let archive = match archives.entry(folder.into()) {
         Entry::Occupied(entry) if entry.get().declared_files.is_some() => {
             bail!("{folder} is in the log twice; collect one run at a time")
         }
@@ -85,11 +85,11 @@ fn add_line(parcels: &mut BTreeMap<String, Parcel>, fields: &str) -> Result<()> 
     };
     let damaged = || format!("a line of {folder} is damaged");
     if file == "." {
-        parcel.declared_files = Some(data.parse().with_context(damaged)?);
+        archive.declared_files = Some(data.parse().with_context(damaged)?);
         return Ok(());
     }
     ensure!(is_plain_name(file), "{file:?} is not a file's name");
-    let bytes = parcel.files.entry(file.into()).or_default();
+    let bytes = archive.files.entry(file.into()).or_default();
     BASE64_STANDARD
         .decode_vec(data, bytes)
         .with_context(damaged)
@@ -100,7 +100,7 @@ fn is_plain_name(name: &str) -> bool {
     !name.starts_with('.') && name.chars().all(is_allowed)
 }
 
-impl Parcel {
+impl LogArchive {
     /// Checks that nothing was lost on the way.
     pub(crate) fn verify(&self) -> Result<()> {
         ensure!(
@@ -145,11 +145,12 @@ mod tests {
 
     #[test]
     fn files_survive_prefixes_and_other_lines() {
-        let lines = packed_noise().replace(MARK, &format!("progress\r\n[pod/a] {MARK}"));
-        let parcels = read(lines.as_bytes()).unwrap();
-        parcels["shard-0"].verify().unwrap();
+        let lines =
+            packed_noise().replace(LINE_PREFIX, &format!("progress\r\n[pod/a] {LINE_PREFIX}"));
+        let archives = read(lines.as_bytes()).unwrap();
+        archives["shard-0"].verify().unwrap();
         let parent = tempfile::tempdir().unwrap();
-        let dir = parcels["shard-0"].unpack(parent.path().join("a")).unwrap();
+        let dir = archives["shard-0"].unpack(parent.path().join("a")).unwrap();
         assert_eq!(fs::read(dir.join("noise.bin")).unwrap(), noise());
         assert_eq!(fs::read(dir.join("empty")).unwrap(), b"");
     }
@@ -160,15 +161,18 @@ mod tests {
         for lost in 0..packed.lines().count() {
             let mut lines: Vec<_> = packed.lines().collect();
             lines.remove(lost);
-            let parcels = read(lines.join("\n").as_bytes()).unwrap();
-            assert!(parcels["shard-0"].verify().is_err(), "line {lost}");
+            let archives = read(lines.join("\n").as_bytes()).unwrap();
+            assert!(archives["shard-0"].verify().is_err(), "line {lost}");
         }
     }
 
     #[test]
     fn names_cannot_leave_the_folder() {
         for line in ["1 .. a AAAA", "1 a ../b AAAA", "1 a /b AAAA", "2 a b AAAA"] {
-            assert!(read(format!("{MARK}{line}").as_bytes()).is_err(), "{line}");
+            assert!(
+                read(format!("{LINE_PREFIX}{line}").as_bytes()).is_err(),
+                "{line}"
+            );
         }
     }
 }

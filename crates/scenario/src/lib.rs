@@ -1,0 +1,37 @@
+//! Reads, checks and stores scenarios. It prints nothing and starts nothing.
+//!
+//! Open a TOML file as a [`LoadedScenario`], apply [`ScenarioFlags`] to it, and resolve it. The
+//! [`ResolvedScenario`] is plain data: the plan, the driver, the server's settings and warnings.
+//!
+//! This crate is internal: its items may change in any release.
+
+mod connection;
+mod credentials;
+mod driver;
+mod error;
+mod flags;
+mod hints;
+mod loaded;
+mod profiles;
+mod resolve;
+mod scenario;
+mod schedule;
+mod secrets;
+mod server;
+mod shooter;
+mod source;
+#[cfg(test)]
+mod tests;
+mod text_file;
+mod values;
+
+pub use connection::{TELEMETRY_PATH, TOKEN_VARIABLE};
+pub use driver::DriverChoice;
+pub use flags::{ScenarioFlags, ServerFlags};
+pub use loaded::LoadedScenario;
+pub use resolve::{DeclaredNames, ExternalNames, ResolvedScenario, available_cores};
+pub use scenario::{Scenario, TEMPLATE, schema};
+pub use secrets::Secrets;
+pub use server::ReferenceServerConfig;
+pub use source::BuiltinScenario;
+pub use values::{HumanDuration, Percentage};

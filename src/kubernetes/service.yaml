@@ -1,3 +1,0 @@
-spec:
-  selector: {{lagswarm-server: {name}}}
-  ports: [{{name: game, port: {port}}}]
