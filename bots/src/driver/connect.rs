@@ -7,18 +7,18 @@
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HttpRequest {
-    /// Such as `GET` or `POST`.
+    /// The method, such as `GET` or `POST`.
     pub method: String,
     /// An `http://` or `https://` URL.
     pub url: String,
-    /// Names and values.
+    /// The name and value of each header.
     pub headers: Vec<(String, String)>,
-    /// Empty for none.
+    /// The body, which may be empty.
     pub body: Vec<u8>,
 }
 
 impl HttpRequest {
-    /// A request without headers or body.
+    /// Makes a request without headers or body.
     pub fn new(method: impl Into<String>, url: impl Into<String>) -> Self {
         Self {
             method: method.into(),
@@ -47,9 +47,9 @@ impl HttpRequest {
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HttpResponse {
-    /// From 200 to 299: any other status is counted as a failure before the bot sees it.
+    /// The status is from 200 to 299. Any other counts as a failure, and never reaches the bot.
     pub status: u16,
-    /// Names, in lower case, and values.
+    /// The name, in lower case, and the value of each header.
     pub headers: Vec<(String, String)>,
     /// The whole body, of at most 1 MiB.
     pub body: Vec<u8>,
@@ -72,7 +72,7 @@ impl HttpResponse {
 pub struct Handshake {
     /// A `ws://` or `wss://` URL.
     pub url: String,
-    /// Names and values.
+    /// The name and value of each header.
     pub headers: Vec<(String, String)>,
     /// The subprotocols to offer. If there are any, the server must choose one.
     pub subprotocols: Vec<String>,

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use lagswarm_base::time::Time;
 use lagswarm_metrics::{Recorder, ShotSample};
 
-use super::{Message, Time};
+use super::message::Message;
 
 /// What the engine does on a bot's behalf. Tests of a driver stand in for the engine with it.
 #[doc(hidden)]
@@ -20,7 +21,7 @@ pub trait Host {
     fn sample_shot(&mut self, sample: ShotSample);
 }
 
-/// The time, and everything that a bot can do.
+/// Gives a bot the time, and lets it send messages, set its timer and record measurements.
 pub struct Context<'a> {
     now: Time,
     due: Time,
@@ -34,14 +35,15 @@ impl<'a> Context<'a> {
         Self { now, due, host }
     }
 
-    /// The time now, counted from the start of the run.
+    /// Returns the time now, counted from the start of the run.
     pub fn now(&self) -> Time {
         self.now
     }
 
-    /// When this call should have come; never after [`now`](Self::now). A latency runs from the
-    /// `due` of its request to the `now` of its answer. Plan the next wake from here too, so that
-    /// a late swarm neither hides a delay nor slows its schedule.
+    /// Returns when this call was scheduled, which is before [`now`](Self::now) if the swarm is
+    /// late. Measure a latency from the `due` of its request to the `now` of its answer, and plan
+    /// the next wake from `due` too. A late swarm then neither hides a delay nor slows its
+    /// schedule.
     pub fn due(&self) -> Time {
         self.due
     }
@@ -56,8 +58,8 @@ impl<'a> Context<'a> {
         self.host.send(message, true);
     }
 
-    /// Asks for one [`Bot::on_wake`](super::Bot::on_wake), in place of any asked for before. A
-    /// time in the past is still the one that [`due`](Self::due) gives.
+    /// Sets the bot's one timer, which calls [`Bot::on_wake`](super::Bot::on_wake) once. A time in
+    /// the past fires at once, and [`due`](Self::due) then returns that time.
     pub fn wake_at(&mut self, time: Time) {
         self.host.wake_at(time);
     }
@@ -67,7 +69,7 @@ impl<'a> Context<'a> {
         self.host.joined();
     }
 
-    /// Adds a sample to a metric. The run's figures leave out those of the ramp.
+    /// Adds a sample to a metric. The run's results leave out samples from the ramp.
     pub fn record(&mut self, metric: &str, value: Duration) {
         self.host.recorder().record(metric, value);
     }
@@ -77,13 +79,13 @@ impl<'a> Context<'a> {
         self.host.recorder().count(counter, gain);
     }
 
-    /// Leaves in good order, after what has been sent. No further message or wake comes.
+    /// Closes the connection once all that was sent has left. No further message or wake comes.
     pub fn close(&mut self) {
         self.host.close();
     }
 
-    /// Gives the connection up, which fails the run. It counts as `disconnects.REASON`, with `_`
-    /// for all but ASCII letters and digits. `detail` tells the user why, and is stored with the run.
+    /// Ends the connection and fails the run. It counts as `disconnects.REASON`, where `_` replaces
+    /// all but ASCII letters and digits. `detail` tells the user why, and is stored with the run.
     pub fn fail(&mut self, reason: &str, detail: &str) {
         self.host.fail(reason, detail);
     }
@@ -95,13 +97,13 @@ impl<'a> Context<'a> {
         self.host.ignored(detail.into());
     }
 
-    /// How long the bot's emulated network may hold a request and its answer, with outages and
-    /// resends. Wait at least this long before you blame the server for a missing answer.
+    /// Returns how long the bot's emulated network may hold a request and its answer, with outages
+    /// and resends. Wait at least this long before you blame the server for a missing answer.
     pub fn link_allowance(&self) -> Duration {
         self.host.link_allowance()
     }
 
-    /// Offers a shot to the report's shot inspector, which keeps a few of each second.
+    /// Offers a shot to the report's shot inspector, which keeps a few from each second.
     pub fn sample_shot(&mut self, sample: ShotSample) {
         self.host.sample_shot(sample);
     }

@@ -1,10 +1,12 @@
-//! What the engine asks of a game's client: a [`Driver`] that makes [`Bot`]s.
+//! The interface for a game's client. Implement [`Bot`] for one player, and [`Driver`] to make
+//! them.
 //!
-//! The engine calls a bot, and it answers through a [`Context`]. Every message that it sends or
-//! receives crosses its own emulated network.
+//! The engine owns the sockets and the clock. It calls a bot when something happens, and the bot
+//! acts through a [`Context`]. Every message crosses the bot's own emulated network.
 
 mod connect;
 mod context;
+mod message;
 
 use std::time::SystemTime;
 
@@ -15,23 +17,25 @@ pub use context::Host;
 pub use lagswarm_base::prefetch::Hop;
 pub use lagswarm_base::time::Time;
 pub use lagswarm_metrics::{DrawnBox, ShotSample};
+pub use message::Message;
 
-/// Makes the bots of one game. One value serves every worker thread.
+/// Makes the bots of one game. All worker threads share one driver.
 pub trait Driver: Send + Sync + 'static {
     /// One player's client.
     type Bot: Bot;
 
-    /// Makes the client for one connection. A bot that reconnects is made anew.
+    /// Makes the client for one connection. It is called again when a bot reconnects.
     fn bot(&self, info: &BotInfo) -> Self::Bot;
 
-    /// The metrics that its bots record, so that thresholds can name them. Make a name of letters,
-    /// digits, `_` and `.`. A built-in one, such as `rtt`, gets its place in the report.
+    /// Lists the metrics that the bots pass to [`Context::record`], so that thresholds can use
+    /// them. A name consists of letters, digits, `_` and `.`. If you use a built-in name, such as
+    /// `rtt`, the report shows your samples in that metric's usual place.
     fn metrics(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// The counters that its bots add to, likewise, with `disconnects.REASON` for each reason that
-    /// they give to [`Context::fail`]. They are reported even at 0.
+    /// Lists the counters that the bots pass to [`Context::count`]. Include `disconnects.REASON`
+    /// for each reason that they give to [`Context::fail`]. A listed counter is reported even at 0.
     fn counters(&self) -> Vec<String> {
         Vec::new()
     }
@@ -39,59 +43,60 @@ pub trait Driver: Send + Sync + 'static {
 
 /// One client, from before its connection opens to its end.
 ///
-/// It does no I/O and reads no clock, and it must not block: it shares its thread with many others.
-/// The engine calls the methods in the order in which they stand here, with messages and wakes as
-/// they come. If the login or the handshake fails, the bot is dropped with no further call.
+/// A bot must not block, do I/O or read a clock, because it shares its thread with many others. The
+/// engine calls `login`, `on_login`, `on_connect` and `on_open`; then `on_message` and `on_wake` as
+/// often as needed; then `on_stop` and `on_close`. If the login or the handshake fails, the bot is
+/// dropped with no further call.
 ///
 /// Later releases may add methods to this trait and to [`Driver`], always with a default.
 pub trait Bot: 'static {
-    /// The HTTP request to make before connecting, if any: a login, or matchmaking. `target` is
-    /// the URL that the run has for this bot.
+    /// Returns the HTTP request to make before connecting, if any, such as a login or matchmaking.
+    /// `target` is the URL that this bot will connect to.
     fn login(&mut self, _target: &str) -> Option<HttpRequest> {
         None
     }
 
-    /// The answer to [`login`](Self::login) has come. Keep what the URL and the messages need.
+    /// Receives the response to [`login`](Self::login). Keep what you need later, such as a token.
     ///
     /// # Errors
-    /// Says why the answer is of no use; it counts as `connect_failures.login_answer`. The text
-    /// is stored with the run, so it should quote no secret.
+    /// Return an error if the response is unusable. It counts as `connect_failures.login_answer`,
+    /// and its text is stored with the run, so it should quote no secret.
     fn on_login(&mut self, _response: &HttpResponse) -> Result<(), String> {
         Ok(())
     }
 
-    /// The bot is about to connect, and may change the run's URL, headers and subprotocols.
+    /// Called just before connecting. The bot may change its URL, headers and subprotocols.
     fn on_connect(&mut self, _handshake: &mut Handshake) {}
 
-    /// The connection is open.
+    /// Called when the connection is open. Send your first message here.
     fn on_open(&mut self, cx: &mut Context<'_>);
 
-    /// A message has come out of the emulated network.
+    /// Called for each message from the server, once it has crossed the emulated network.
     fn on_message(&mut self, message: Message<'_>, cx: &mut Context<'_>);
 
-    /// The time asked for with [`Context::wake_at`] has come.
+    /// Called at the time that the bot asked for with [`Context::wake_at`].
     fn on_wake(&mut self, _cx: &mut Context<'_>) {}
 
-    /// The time is up for a bot that has joined. It should start nothing new, and call
-    /// [`Context::close`] once its last answers are in; the engine closes it after the scenario's
-    /// `connection.drain` otherwise. Messages and wakes go on until then.
+    /// Called when a bot that has joined is to leave. It should start nothing new, and call
+    /// [`Context::close`] once its last answers are in. Otherwise the engine closes it after the
+    /// scenario's `connection.drain`. Messages and wakes go on until then.
     fn on_stop(&mut self, cx: &mut Context<'_>) {
         cx.close();
     }
 
-    /// Its passwords and tokens, asked for when its connection has failed. They are blotted out of
-    /// the reason that the server or the bot gave.
+    /// Returns the bot's passwords and tokens. When its connection fails, the engine redacts them
+    /// from the explanation that it stores.
     fn secrets(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// The last call, for a bot that was opened: the time to account for what is unanswered.
-    /// Nothing can be sent any more.
+    /// Called last, if the connection was ever open. Count unanswered requests here. Nothing can be
+    /// sent any more.
     fn on_close(&mut self, _ending: Ending, _cx: &mut Context<'_>) {}
 
-    /// A call is about to come. Among thousands of live bots, each one's memory has left the cache
-    /// by then. The engine fetches the bot itself; pass what it keeps on the heap to
-    /// [`Prefetch::fetch`] to save more time. This changes no result.
+    /// An optional speed-up that changes no result. Among thousands of live bots, each one's memory
+    /// leaves the cache between calls. The engine fetches the bot's own fields shortly before a
+    /// call, and here you can pass what it keeps on the heap to [`Prefetch::fetch`].
     fn prefetch(&self, _ahead: Prefetch) {}
 }
 
@@ -99,7 +104,7 @@ pub trait Bot: 'static {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Prefetch {
-    /// How far from the bot this round reaches.
+    /// How many pointers away from the bot this round should fetch.
     pub hop: Hop,
     /// Whether the coming call is [`Bot::on_wake`], rather than [`Bot::on_message`].
     pub is_wake: bool,
@@ -113,15 +118,15 @@ impl Prefetch {
     }
 }
 
-/// Who a bot is.
+/// Tells a [`Driver`] which bot to make.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BotInfo {
-    /// From 0, and unique across all shards. It stays the same when the bot reconnects.
+    /// Ids count from 0, are unique across all shards, and stay the same when a bot reconnects.
     pub id: u32,
     /// How many times this bot has connected before.
     pub session: u32,
-    /// For all of the bot's randomness. It follows from the run's seed, `id` and `session`.
+    /// Seed the bot's randomness with this. It follows from the run's seed, `id` and `session`.
     pub seed: u64,
     /// The name of its network profile.
     pub profile: String,
@@ -138,27 +143,6 @@ impl BotInfo {
             seed,
             profile,
             epoch,
-        }
-    }
-}
-
-/// One whole message. Other transports may add kinds; [`as_bytes`](Self::as_bytes) reads any.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Message<'a> {
-    /// A text message.
-    Text(&'a str),
-    /// A binary message.
-    Binary(&'a [u8]),
-}
-
-impl<'a> Message<'a> {
-    /// Its bytes, whichever kind it is.
-    #[inline]
-    pub fn as_bytes(self) -> &'a [u8] {
-        match self {
-            Self::Text(text) => text.as_bytes(),
-            Self::Binary(bytes) => bytes,
         }
     }
 }

@@ -1,32 +1,36 @@
 //! Runs a swarm: it follows a [`Plan`], puts each bot behind its link, and hands over what was
 //! measured, one interval at a time. It knows no game.
 //!
-//! One core, `swarm` and its `session`s, does no I/O and reads no clock. Sockets drive it in
+//! The core, which is `swarm` and its sessions, does no I/O and reads no clock. Sockets drive it in
 //! [`run_live`], and a virtual clock drives the same code in [`run_virtual`].
 
-mod agenda;
-mod call;
+mod assignment;
+mod delay_queue;
 mod failure;
 mod live;
 mod outcome;
-mod pipe;
+mod partial_interval;
 mod plan;
-mod roster;
-mod script;
+mod planner;
+mod redact;
+mod requests;
+mod schedule;
 mod session;
+mod stats;
 mod swarm;
-mod tally;
 mod threads;
-mod timeline;
+mod timer_queue;
+mod transport;
+mod virtual_match;
 mod virtual_run;
-mod wire;
-mod world;
 
 pub use live::{dry_run, run_live};
-pub use outcome::{Error, Outcome};
-pub use plan::{
-    Churn, MAX_BOTS, MAX_STAGES, MAX_WORKERS, Network, Plan, Shard, Stage, Storm, Timeouts,
-};
-pub use tally::{counters, metrics};
+pub use outcome::{EngineError as Error, RunOutcome as Outcome}; // RENAME
+pub use outcome::{EngineError, RunOutcome};
+pub use plan::{Churn, LoadStage, Network, Plan, PlanShard, Storm, Timeouts};
+pub use plan::{LoadStage as Stage, PlanShard as Shard}; // RENAME
+pub use plan::{MAX_BOTS, MAX_STAGES, MAX_WORKERS};
+pub use stats::{counters, metrics};
+pub use timer_queue::TimerQueue;
+pub use virtual_match::VIRTUAL_EPOCH;
 pub use virtual_run::run_virtual;
-pub use world::VIRTUAL_EPOCH;

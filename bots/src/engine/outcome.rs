@@ -1,17 +1,17 @@
 //! How a run ends.
 
-/// A run that came to an orderly end. Its figures went out as intervals.
+/// A run that came to an orderly end. Its results were handed over as intervals.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Outcome {
+pub struct RunOutcome {
     /// Whether `stop` cut it short.
     pub stopped: bool,
-    /// What the user should know and no counter says, such as why there is no telemetry.
+    /// Things that no counter tells the user, such as why there is no telemetry.
     pub warnings: Vec<String>,
 }
 
 /// Why a run could not be made or finished. Intervals handed over before it are valid.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
+pub enum EngineError {
     /// The plan is impossible; nothing was started.
     #[error("{0}")]
     Plan(String),
@@ -20,7 +20,7 @@ pub enum Error {
     Unreachable {
         /// Its scheme, host and port.
         target: String,
-        /// What the first bot met.
+        /// Why the first attempt failed.
         cause: String,
     },
     /// The swarm itself failed: it got no thread or timer, or a driver panicked.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use lagswarm_base::units::MAX_DURATION;
-
-use super::Error;
 use lagswarm_link::{self as link, Profile};
+
+use super::outcome::EngineError;
 
 /// The most bots in a run, over all its shards.
 pub const MAX_BOTS: u32 = 1_000_000;
@@ -23,8 +23,8 @@ pub struct Plan {
     pub bots: u32,
     /// The time over which they join, evenly. It is not measured.
     pub ramp: Duration,
-    /// The measured time, in order. A plain run has one [`Stage::hold`].
-    pub stages: Vec<Stage>,
+    /// The measured time, in order. A plain run has one [`LoadStage::hold`].
+    pub stages: Vec<LoadStage>,
     /// Bots that leave and come back all through the measured time.
     pub churn: Option<Churn>,
     /// Moments at which many connections break at once.
@@ -36,18 +36,18 @@ pub struct Plan {
     /// All randomness follows from it.
     pub seed: u64,
     /// This process's part of the run.
-    pub shard: Shard,
+    pub shard: PlanShard,
     /// When a live run begins; `None` for at once.
     pub start_at: Option<SystemTime>,
-    /// Threads; 0 to choose by the cores and the bots.
+    /// The number of threads; 0 to choose by the cores and the bots.
     pub workers: usize,
     /// How long bots wait for the server.
     pub timeouts: Timeouts,
-    /// The server's time for one tick, where no telemetry says it, as in a virtual run.
+    /// The server's time for one tick, for when no telemetry reports it, as in a virtual run.
     pub tick_budget: Option<Duration>,
     /// How a live run reaches its servers.
     pub network: Network,
-    /// Texts that are blotted out of every explanation that the run keeps.
+    /// Texts that are redacted from every explanation that the run stores.
     pub secrets: Vec<String>,
 }
 
@@ -56,9 +56,9 @@ pub struct Plan {
 pub struct Network {
     /// WebSocket URLs. Each gets an even share of every profile's bots.
     pub targets: Vec<String>,
-    /// Sent in every bot's handshake.
+    /// These are sent in every bot's handshake.
     pub headers: Vec<(String, String)>,
-    /// Offered in every bot's handshake.
+    /// These are offered in every bot's handshake.
     pub subprotocols: Vec<String>,
     /// A PEM file of the authorities to trust, in place of the system's.
     pub ca_file: Option<PathBuf>,
@@ -66,13 +66,13 @@ pub struct Network {
     pub source_addresses: Vec<IpAddr>,
     /// The WebSocket URLs of the servers' telemetry. What they report is added up.
     pub telemetry: Vec<String>,
-    /// Sent to them as a bearer token.
+    /// This is sent to the telemetry URLs as a bearer token.
     pub telemetry_token: Option<String>,
 }
 
 /// A stretch of the measured time.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stage {
+pub struct LoadStage {
     /// How long it lasts, its ramp included.
     pub duration: Duration,
     /// How many bots it brings the swarm to, up or down. The last to join are the first to leave.
@@ -81,7 +81,7 @@ pub struct Stage {
     pub ramp: Duration,
 }
 
-impl Stage {
+impl LoadStage {
     /// A stage that has `bots` from start to end.
     pub fn hold(bots: u32, duration: Duration) -> Self {
         let ramp = Duration::ZERO;
@@ -115,15 +115,15 @@ pub struct Storm {
 
 /// One of several processes that share a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shard {
-    /// From 0.
+pub struct PlanShard {
+    /// It counts from 0.
     pub index: u32,
-    /// How many there are.
+    /// The number of shards.
     pub count: u32,
 }
 
-impl Shard {
-    /// The only one.
+impl PlanShard {
+    /// The shard of a run that is not split.
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
     /// How many of `bots` fall to this shard.
@@ -135,13 +135,13 @@ impl Shard {
 /// How long bots wait. `join` and `drain` grow by what a bot's own network may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timeouts {
-    /// For a login's answer, and again for a connection to open.
+    /// The wait for a login's answer, and again for a connection to open.
     pub connect: Duration,
-    /// For the server to let a connected bot in.
+    /// The wait for the server to let a connected bot in.
     pub join: Duration,
-    /// For any message after one was sent; `None` for a server that owes none.
+    /// The wait for any message after one was sent; `None` if the server need not answer.
     pub silence: Option<Duration>,
-    /// For a leaving bot's last answers.
+    /// The wait for a leaving bot's last answers.
     pub drain: Duration,
 }
 
@@ -162,13 +162,13 @@ impl Plan {
         Self {
             bots,
             ramp,
-            stages: vec![Stage::hold(bots, duration)],
+            stages: vec![LoadStage::hold(bots, duration)],
             churn: None,
             storms: Vec::new(),
             reconnect: Some(Duration::from_secs(1)),
             profiles: link::default_mix(),
             seed: 0,
-            shard: Shard::WHOLE,
+            shard: PlanShard::WHOLE,
             start_at: None,
             workers: 0,
             timeouts: Timeouts::default(),
@@ -180,10 +180,8 @@ impl Plan {
 
     /// The most bots at any time, over all shards.
     pub fn peak_bots(&self) -> u32 {
-        self.stages
-            .iter()
-            .map(|stage| stage.bots)
-            .fold(self.bots, u32::max)
+        let bots = self.stages.iter().map(|stage| stage.bots);
+        bots.fold(self.bots, u32::max)
     }
 
     /// The bots that this shard starts. `bots_joined` reaches it in a run that goes well.
@@ -200,92 +198,79 @@ impl Plan {
     /// Checks all that can be checked without a server. Each run does so first.
     ///
     /// # Errors
-    /// [`Error::Plan`], for the first thing that is impossible.
-    pub fn validate(&self) -> Result<(), Error> {
-        let (peak, Shard { index, count }) = (self.peak_bots(), self.shard);
-        require(
-            (1..=MAX_BOTS).contains(&peak),
-            format!("a run takes 1 to {MAX_BOTS} bots, not {peak}"),
-        )?;
-        require(
-            index < count,
-            format!("there is no shard {index}/{count}: I counts from 0 to N-1"),
-        )?;
-        require(
-            count <= peak,
-            format!("{count} shards are too many for {peak} bots"),
-        )?;
-        require(
-            self.workers <= MAX_WORKERS,
-            format!("a run takes at most {MAX_WORKERS} workers"),
-        )?;
-        let mixed = link::mix(self.profiles.clone()).map_err(|error| Error::Plan(error.message))?;
-        require(
-            mixed == self.profiles,
-            "each profile needs its own name and a weight above 0",
-        )?;
-        self.validate_stages()?;
-        self.validate_waits()
+    /// [`EngineError::Plan`], for the first thing that is impossible.
+    pub fn validate(&self) -> Result<(), EngineError> {
+        let problem = self.size_problem().or_else(|| self.profile_problem());
+        let problem = problem.or_else(|| self.stage_problem());
+        let problem = problem.or_else(|| self.wait_problem());
+        problem.map(EngineError::Plan).map_or(Ok(()), Err)
     }
 
-    fn validate_stages(&self) -> Result<(), Error> {
-        require(
-            (1..=MAX_STAGES).contains(&self.stages.len()) && self.storms.len() <= MAX_STAGES,
-            format!("a run takes 1 to {MAX_STAGES} stages, and at most as many storms"),
-        )?;
-        require(
-            self.duration().saturating_add(self.ramp) <= MAX_DURATION,
-            "a run lasts at most 100 days",
-        )?;
+    fn size_problem(&self) -> Option<String> {
+        let (peak, PlanShard { index, count }) = (self.peak_bots(), self.shard);
+        Some(if !(1..=MAX_BOTS).contains(&peak) {
+            format!("a run takes 1 to {MAX_BOTS} bots, not {peak}")
+        } else if index >= count {
+            format!("there is no shard {index}/{count}: I counts from 0 to N-1")
+        } else if count > peak {
+            format!("{count} shards are too many for {peak} bots")
+        } else if self.workers > MAX_WORKERS {
+            format!("a run takes at most {MAX_WORKERS} workers")
+        } else {
+            return None;
+        })
+    }
+
+    fn profile_problem(&self) -> Option<String> {
+        match link::mix(self.profiles.clone()) {
+            Ok(mixed) if mixed == self.profiles => None,
+            Ok(_) => Some("each profile needs its own name and a weight above 0".into()),
+            Err(error) => Some(error.message),
+        }
+    }
+
+    fn stage_problem(&self) -> Option<String> {
+        if !(1..=MAX_STAGES).contains(&self.stages.len()) || self.storms.len() > MAX_STAGES {
+            return Some(format!(
+                "a run takes 1 to {MAX_STAGES} stages, and at most as many storms"
+            ));
+        } else if self.duration().saturating_add(self.ramp) > MAX_DURATION {
+            return Some("a run lasts at most 100 days".into());
+        }
         for (stage, number) in self.stages.iter().zip(1..) {
-            require(
-                stage.duration >= Duration::from_millis(1),
-                format!("the duration of stage {number} must be at least 1ms"),
-            )?;
-            require(
-                stage.ramp <= stage.duration,
-                format!("the ramp of stage {number} is longer than its duration"),
-            )?;
+            if stage.duration < Duration::from_millis(1) {
+                return Some(format!(
+                    "the duration of stage {number} must be at least 1ms"
+                ));
+            } else if stage.ramp > stage.duration {
+                return Some(format!(
+                    "the ramp of stage {number} is longer than its duration"
+                ));
+            }
         }
         for storm in &self.storms {
-            require(
-                storm.at < self.duration(),
-                "a storm must come before the run ends",
-            )?;
-            require(
-                (0.0..=1.0).contains(&storm.share),
-                "a storm hits 0% to 100% of the bots",
-            )?;
+            if storm.at >= self.duration() {
+                return Some("a storm must come before the run ends".into());
+            } else if !(0.0..=1.0).contains(&storm.share) {
+                return Some("a storm hits 0% to 100% of the bots".into());
+            }
         }
-        Ok(())
+        None
     }
 
-    fn validate_waits(&self) -> Result<(), Error> {
+    fn wait_problem(&self) -> Option<String> {
+        let session = self.churn.map(|churn| churn.session);
         let waits = [
             ("the connect time-out", Some(self.timeouts.connect)),
             ("the join time-out", Some(self.timeouts.join)),
             ("the silence time-out", self.timeouts.silence),
             ("the drain time", Some(self.timeouts.drain)),
             ("the wait before reconnecting", self.reconnect),
-            (
-                "the mean session under churn",
-                self.churn.map(|churn| churn.session),
-            ),
+            ("the mean session under churn", session),
         ];
         let allowed = Duration::from_millis(10)..=MAX_DURATION;
-        waits.into_iter().try_for_each(|(name, wait)| {
-            require(
-                wait.is_none_or(|wait| allowed.contains(&wait)),
-                format!("{name} must be from 10ms to 100 days"),
-            )
+        waits.into_iter().find_map(|(name, wait)| {
+            (!allowed.contains(&wait?)).then(|| format!("{name} must be from 10ms to 100 days"))
         })
-    }
-}
-
-fn require(holds: bool, otherwise: impl Into<String>) -> Result<(), Error> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Error::Plan(otherwise.into()))
     }
 }

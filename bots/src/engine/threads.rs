@@ -5,7 +5,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use lagswarm_metrics::ProcessUsage;
 use lagswarm_net::process_usage;
 
-use super::Error;
+use super::outcome::EngineError;
 
 pub(super) fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
@@ -15,33 +15,34 @@ pub(super) fn spawn<'scope, T: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     name: &str,
     work: impl FnOnce() -> T + Send + 'scope,
-) -> Result<ScopedJoinHandle<'scope, T>, Error> {
+) -> Result<ScopedJoinHandle<'scope, T>, EngineError> {
     let spawned = thread::Builder::new()
         .name(name.into())
         .spawn_scoped(scope, work);
-    spawned.map_err(|error| Error::Swarm(format!("cannot start a thread: {error}")))
+    spawned.map_err(|error| EngineError::Swarm(format!("cannot start a thread: {error}")))
 }
 
-/// A panic, as of a user's driver, becomes an error, so that the results so far are still written.
-pub(super) fn join<T>(handle: ScopedJoinHandle<'_, T>) -> Result<T, Error> {
+/// A panic, such as one in a user's driver, becomes an error, so that the results so far are still
+/// written.
+pub(super) fn join<T>(handle: ScopedJoinHandle<'_, T>) -> Result<T, EngineError> {
     // The panic's text is on standard error already. It may quote a secret, so it is not stored.
     handle
         .join()
-        .map_err(|_| Error::Swarm("one of its threads panicked".into()))
+        .map_err(|_| EngineError::Swarm("one of its threads panicked".into()))
 }
 
 /// Waits for every thread, even after one has failed.
-pub(super) fn join_all<T>(handles: Vec<ScopedJoinHandle<'_, T>>) -> Result<Vec<T>, Error> {
+pub(super) fn join_all<T>(handles: Vec<ScopedJoinHandle<'_, T>>) -> Result<Vec<T>, EngineError> {
     let results: Vec<_> = handles.into_iter().map(join).collect();
     results.into_iter().collect()
 }
 
-/// The process's use of the machine, with CPU time counted from the start of one run.
-pub(super) struct Usage {
+/// Measures the process's use of the machine, with CPU time counted from the start of one run.
+pub(super) struct UsageMeter {
     earlier_cpu_s: f64,
 }
 
-impl Usage {
+impl UsageMeter {
     pub(super) fn from_now() -> Self {
         let earlier_cpu_s = process_usage().map_or(0.0, |usage| usage.cpu_s);
         Self { earlier_cpu_s }

@@ -1,7 +1,7 @@
 //! A run without sockets, as fast as the CPU allows.
 //!
-//! Each match is a world of its own that shares nothing with the others, so the figures do not
-//! depend on how the worlds are spread over threads.
+//! A match and its bots share nothing with the others, so the results do not depend on how the
+//! matches are spread over threads.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -12,26 +12,28 @@ use lagswarm_base::time::Time;
 use lagswarm_metrics::{Interval, Phase};
 use lagswarm_net::ServerCore;
 
-use super::roster::roster;
-use super::script::Script;
-use super::swarm::Swarm;
-use super::tally::{Part, Tally};
-use super::threads::{self, Usage};
-use super::world::{VIRTUAL_EPOCH, World};
-use super::{Error, Outcome, Plan};
+use super::assignment::assign_bots;
+use super::outcome::{EngineError, RunOutcome};
+use super::partial_interval::PartialInterval;
+use super::plan::Plan;
+use super::planner::BotPlanner;
+use super::stats::ThreadStats;
+use super::threads::{self, UsageMeter};
+use super::virtual_match::{VIRTUAL_EPOCH, VirtualMatch};
 use crate::driver::Driver;
 
 /// Tells a thread to run one interval.
 #[derive(Clone, Copy)]
-struct Order {
-    /// When the bots are to stop, if at this interval's start.
+struct IntervalCommand {
+    /// The interval's start, if the bots are to stop then.
     stop_at: Option<Time>,
     end: Time,
 }
 
-/// Runs a plan on a virtual clock, against one `make_core(world)` for each `clients_per_match` bots.
+/// Runs a plan on a virtual clock, against one `make_core(index)` for each `clients_per_match`
+/// bots.
 ///
-/// `stop` is looked at between intervals. The plan's network and start time are not used.
+/// `stop` is checked between intervals. The plan's network and start time are not used.
 ///
 /// # Errors
 /// The plan is impossible, or a thread could not start or panicked.
@@ -42,100 +44,88 @@ pub fn run_virtual<D: Driver, S: ServerCore>(
     on_interval: impl FnMut(Interval),
     make_core: impl Fn(u32) -> S + Sync,
     clients_per_match: u32,
-) -> Result<Outcome, Error> {
+) -> Result<RunOutcome, EngineError> {
     plan.validate()?;
-    let script = Script::new(plan, SystemTime::UNIX_EPOCH + VIRTUAL_EPOCH);
-    let seats = roster(plan);
-    let matches: Vec<_> = seats.chunks(clients_per_match.max(1) as usize).collect();
-    let wanted = if plan.workers == 0 {
-        threads::cores()
-    } else {
-        plan.workers
+    let planner = BotPlanner::new(plan, SystemTime::UNIX_EPOCH + VIRTUAL_EPOCH);
+    let slots = assign_bots(plan);
+    let groups: Vec<_> = slots.chunks(clients_per_match.max(1) as usize).collect();
+    let count = match plan.workers {
+        0 => threads::cores().min(groups.len()),
+        wanted => wanted.min(groups.len()),
     };
-    let count = wanted.min(matches.len());
-    let make_world = &|index: usize| {
-        let swarm = Swarm::new(&script, driver, matches[index].iter().copied());
+    let make_match = &|index: usize| {
         let core = make_core(index as u32 * plan.shard.count + plan.shard.index);
-        World::new(swarm, matches[index].len(), core)
+        VirtualMatch::start(&planner, driver, groups[index], core)
     };
     thread::scope(|scope| {
         let (mut channels, mut handles) = (Vec::new(), Vec::new());
         for first in 0..count {
-            let ((order, orders), (part, parts)) = (sync_channel(1), sync_channel(1));
-            let indices = (first..matches.len()).step_by(count);
-            let work = move || serve(plan, indices.map(make_world).collect(), &orders, &part);
-            handles.push(threads::spawn(scope, "world", work)?);
-            channels.push((order, parts));
+            let ((command, commands), (partial, partials)) = (sync_channel(1), sync_channel(1));
+            let indices = (first..groups.len()).step_by(count);
+            let work =
+                move || run_matches(plan, indices.map(make_match).collect(), &commands, &partial);
+            handles.push(threads::spawn(scope, "matches", work)?);
+            channels.push((command, partials));
         }
-        let outcome = conduct(&script, channels, stop, on_interval);
+        let outcome = coordinate(&planner, channels, stop, on_interval);
         threads::join_all(handles)?;
-        Ok(outcome.expect("a thread hangs up early only by panicking"))
+        Ok(outcome.expect("a thread closes its channel early only by panicking"))
     })
 }
 
-fn serve<D: Driver, S: ServerCore>(
+fn run_matches<D: Driver, S: ServerCore>(
     plan: &Plan,
-    mut worlds: Vec<World<'_, D, S>>,
-    orders: &Receiver<Order>,
-    parts: &SyncSender<Part>,
+    mut matches: Vec<VirtualMatch<'_, D, S>>,
+    commands: &Receiver<IntervalCommand>,
+    partials: &SyncSender<PartialInterval>,
 ) {
-    let mut tally = Tally::new(plan);
-    for order in orders {
-        let mut states = Part::default();
-        for world in &mut worlds {
-            if let Some(now) = order.stop_at {
-                world.stop(now);
+    let mut stats = ThreadStats::new(plan);
+    for command in commands {
+        for game in &mut matches {
+            if let Some(now) = command.stop_at {
+                game.stop(now);
             }
-            world.run_until(order.end, &mut tally);
-            world.report(&mut states);
+            game.run_interval(command.end, &mut stats);
         }
-        states.merge(tally.take());
-        if parts.send(states).is_err() {
+        if partials.send(stats.take()).is_err() {
             return;
         }
     }
 }
 
-/// Keeps the threads in step. `None` if one of them has gone.
-fn conduct(
-    script: &Script<'_>,
-    threads: Vec<(SyncSender<Order>, Receiver<Part>)>,
+/// Keeps the threads in step. Returns `None` if one of them has panicked.
+fn coordinate(
+    planner: &BotPlanner<'_>,
+    threads: Vec<(SyncSender<IntervalCommand>, Receiver<PartialInterval>)>,
     stop: &AtomicBool,
     mut on_interval: impl FnMut(Interval),
-) -> Option<Outcome> {
-    let tell = |order| {
-        threads
-            .iter()
-            .try_for_each(|(orders, _)| orders.send(order).ok())
+) -> Option<RunOutcome> {
+    let run_interval = |stop_at, end| {
+        let mut senders = threads.iter().map(|(sender, _)| sender);
+        senders.try_for_each(|sender| sender.send(IntervalCommand { stop_at, end }).ok())
     };
-    let usage = Usage::from_now();
-    let mut outcome = Outcome::default();
-    let mut next = script.timeline.interval_from(Time::ZERO);
-    tell(Order {
-        stop_at: None,
-        end: next.end,
-    })?;
+    let usage = UsageMeter::from_now();
+    let mut outcome = RunOutcome::default();
+    let mut next = planner.schedule.interval_from(Time::ZERO);
+    run_interval(None, next.end)?;
     loop {
-        let mut whole = Part::default();
-        for (_, parts) in &threads {
-            whole.merge(parts.recv().ok()?);
+        let mut merged = PartialInterval::default();
+        for (_, partials) in &threads {
+            merged.merge(partials.recv().ok()?);
         }
         let current = Interval {
             swarm_process: usage.so_far(),
             ..next
         };
-        let is_last = current.phase == Phase::Drain && whole.busy == 0;
+        let is_last = current.phase == Phase::Drain && merged.busy_swarms == 0;
         let stops_now = !is_last && !outcome.stopped && stop.load(Ordering::Relaxed);
         outcome.stopped |= stops_now;
-        next = script.timeline.interval_after(&current, outcome.stopped);
+        next = planner.schedule.interval_after(&current, outcome.stopped);
         if !is_last {
             // The threads work on while the caller stores this interval.
-            tell(Order {
-                stop_at: stops_now.then_some(next.start),
-                end: next.end,
-            })?;
+            run_interval(stops_now.then_some(next.start), next.end)?;
         }
-        on_interval(whole.fill(current, script.plan));
+        on_interval(merged.into_interval(current, planner.plan));
         if is_last {
             return Some(outcome);
         }

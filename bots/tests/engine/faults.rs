@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use lagswarm_bots::engine::Error;
+use lagswarm_bots::engine::EngineError;
 use lagswarm_link::Profile;
 use lagswarm_net::tungstenite::Message;
 
@@ -24,22 +24,16 @@ fn run_until_dropped(server: &Mock, driver: &Pingers) -> Results {
 
 /// A server that lets a bot in and then writes `bytes`, so many times.
 fn check_dropped_for(reason: &str, bytes: &'static [u8], times: usize) {
-    let server = Mock::websocket(move |mut socket, life| {
+    let server = Mock::websocket(move |mut socket, lifetime| {
         echo_one(&mut socket);
         // By its second message, the bot is in.
         let _ = (
             socket.read(),
             socket.get_mut().write_all(&bytes.repeat(times)),
         );
-        life.wait_out();
+        lifetime.wait_until_over();
     });
-    let results = run_until_dropped(
-        &server,
-        &Pingers {
-            joins_on_open: true,
-            ..Pingers::default()
-        },
-    );
+    let results = run_until_dropped(&server, &Pingers::joining_on_open(8));
     assert_eq!(results.failures(), ["bots_dropped", reason]);
     assert_eq!(results.counters([reason, "ended.Lost"]), [4, 4]);
 }
@@ -75,10 +69,10 @@ fn a_flood_of_pongs() {
 
 #[test]
 fn a_flood_that_fills_the_link() {
-    let server = Mock::websocket(|mut socket, life| {
+    let server = Mock::websocket(|mut socket, lifetime| {
         let message = [&b"\x82\x7e\x01\x00"[..], &[0; 256]].concat();
         let _ = socket.get_mut().write_all(&message.repeat(4500));
-        life.wait_out();
+        lifetime.wait_until_over();
     });
     let mut plan = server.plan(LONG_MS);
     plan.profiles = vec![Profile::parse("rtt=20s").unwrap()];
@@ -101,15 +95,15 @@ fn a_flood_of_empty_fragments() {
 #[test]
 fn what_piles_up_while_the_swarm_stalls_is_no_flood() {
     static HAS_STALLED: AtomicBool = AtomicBool::new(false);
-    let server = Mock::websocket(|mut socket, life| {
-        while !HAS_STALLED.load(Ordering::SeqCst) && !life.is_over() {
+    let server = Mock::websocket(|mut socket, lifetime| {
+        while !HAS_STALLED.load(Ordering::SeqCst) && !lifetime.is_over() {
             std::thread::sleep(ms(5));
         }
         let _ = socket.get_mut().write_all(&b"\x82\x01x".repeat(7000));
-        echo(socket, life);
+        echo(socket, lifetime);
     });
     let driver = Pingers {
-        mischief: |_| {
+        after_ping: |_| {
             if !HAS_STALLED.swap(true, Ordering::SeqCst) {
                 std::thread::sleep(ms(2000));
             }
@@ -174,9 +168,9 @@ fn killed_and_restarted() {
 
 #[test]
 fn frozen() {
-    let server = Mock::websocket(|mut socket, life| {
+    let server = Mock::websocket(|mut socket, lifetime| {
         echo_one(&mut socket);
-        life.wait_out();
+        lifetime.wait_until_over();
     });
     let mut plan = server.plan(2000);
     plan.timeouts.drain = ms(1000);
@@ -193,28 +187,18 @@ fn accepts_and_says_nothing() {
     let server = Mock::websocket(|mut socket, _| while socket.read().is_ok() {});
     let mut plan = server.plan(1000);
     plan.timeouts.drain = ms(1000);
-    let results = run(
-        &plan,
-        &Pingers {
-            joins_on_open: true,
-            ..Pingers::default()
-        },
-    );
+    let results = run(&plan, &Pingers::joining_on_open(8));
     assert_eq!(results.counters(["bots_joined", "bots_ignored"]), [4, 4]);
 }
 
 #[test]
 fn never_reads() {
-    let server = Mock::websocket(|mut socket, life| {
-        while !life.is_over() && socket.send(Message::text("hi")).is_ok() {
+    let server = Mock::websocket(|mut socket, lifetime| {
+        while !lifetime.is_over() && socket.send(Message::text("hi")).is_ok() {
             std::thread::sleep(ms(50));
         }
     });
-    let driver = Pingers {
-        bytes: 200_000,
-        joins_on_open: true,
-        ..Pingers::default()
-    };
+    let driver = Pingers::joining_on_open(200_000);
     let results = run_until_dropped(&server, &driver);
     assert_eq!(
         results.failures(),
@@ -224,11 +208,11 @@ fn never_reads() {
 
 #[test]
 fn never_answers_close() {
-    let server = Mock::websocket(|mut socket, life| {
+    let server = Mock::websocket(|mut socket, lifetime| {
         while let Ok(message @ Message::Binary(_)) = socket.read() {
             let _ = socket.send(message);
         }
-        life.wait_out();
+        lifetime.wait_until_over();
     });
     let results = run(&server.plan(500), &Pingers::default());
     assert_eq!(results.failures(), [""; 0]);
@@ -245,7 +229,7 @@ fn check_unreachable(server_url: String, counter: &str, cause: &str) {
     assert!(started.elapsed() < ms(LONG_MS / 3));
     assert_eq!(results.failures(), [counter]);
     let error = results.ended.unwrap_err();
-    assert!(matches!(error, Error::Unreachable { .. }));
+    assert!(matches!(error, EngineError::Unreachable { .. }));
     let message = error.to_string();
     assert!(
         message.contains(server_url.trim_end_matches('/')) && message.contains(cause),
@@ -264,9 +248,9 @@ fn nothing_listens() {
 
 #[test]
 fn never_finishes_a_handshake() {
-    let server = Mock::tcp(|mut stream, life| {
+    let server = Mock::tcp(|mut stream, lifetime| {
         let _ = stream.write_all(b"HTTP/1.1 101 Switching");
-        life.wait_out();
+        lifetime.wait_until_over();
     });
     check_unreachable(
         server.url("ws"),

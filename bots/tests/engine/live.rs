@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::SystemTime;
 
-use lagswarm_bots::engine::{Error, dry_run};
+use lagswarm_bots::engine::{EngineError, dry_run};
 use lagswarm_link::Profile;
 use lagswarm_metrics::{Measurements, Phase};
 use lagswarm_net::tungstenite::Message;
@@ -28,9 +28,9 @@ fn reported(results: &Results) -> Measurements {
 fn bots_share_the_targets_and_no_answer_beats_the_link() {
     let counts = [(); 2].map(|()| Arc::new(AtomicU32::new(0)));
     let servers = counts.clone().map(|count| {
-        Mock::websocket(move |socket, life| {
+        Mock::websocket(move |socket, lifetime| {
             count.fetch_add(1, Ordering::SeqCst);
-            echo(socket, life);
+            echo(socket, lifetime);
         })
     });
     let mut plan = servers[0].plan(1000);
@@ -61,7 +61,7 @@ fn a_swarm_that_cannot_keep_up_says_so_and_still_ends() {
     plan.timeouts.drain = ms(400);
     let driver = Pingers {
         every: ms(10),
-        mischief: |_| std::thread::sleep(ms(50)),
+        after_ping: |_| std::thread::sleep(ms(50)),
         ..Pingers::default()
     };
     let results = run(&plan, &driver);
@@ -72,7 +72,7 @@ fn a_swarm_that_cannot_keep_up_says_so_and_still_ends() {
 #[test]
 fn a_login_feeds_the_url_and_its_secret_is_not_kept() {
     let login = Mock::http(200, "ticket sesame");
-    let server = Mock::tcp(|stream, life| {
+    let server = Mock::tcp(|stream, lifetime| {
         let mut head = [0; 12];
         while stream
             .peek(&mut head)
@@ -82,13 +82,10 @@ fn a_login_feeds_the_url_and_its_secret_is_not_kept() {
             (&head, lagswarm_net::tungstenite::accept(stream))
         {
             let _ = socket.get_mut().write_all(b"\x88\x0c\x0f\xa0bad sesame");
-            life.wait_out();
+            lifetime.wait_until_over();
         }
     });
-    let driver = Pingers {
-        login: Some(login.url("http")),
-        ..Pingers::default()
-    };
+    let driver = Pingers::logging_in_at(login.url("http"));
     let results = run(&server.plan(500), &driver);
     assert_eq!(results.total.metrics["login_time"].count(), 4);
     assert_eq!(
@@ -106,10 +103,7 @@ fn a_refused_login_is_named_and_ends_the_run_early() {
     ];
     for (status, cause, detail) in cases {
         let login = Mock::http(status, "hunter22 is wrong");
-        let driver = Pingers {
-            login: Some(login.url("http")),
-            ..Pingers::default()
-        };
+        let driver = Pingers::logging_in_at(login.url("http"));
         let results = run(&server.plan(60_000), &driver);
         let counter = format!("connect_failures.{cause}");
         assert_eq!(results.failures(), [&counter]);
@@ -197,9 +191,9 @@ fn broken_telemetry_is_a_warning_and_no_failure() {
 #[test]
 fn no_bot_connects_before_the_start_time() {
     let start = SystemTime::now() + ms(1500);
-    let server = Mock::websocket(move |socket, life| {
+    let server = Mock::websocket(move |socket, lifetime| {
         if SystemTime::now() >= start {
-            echo(socket, life);
+            echo(socket, lifetime);
         }
     });
     let mut plan = server.plan(200);
@@ -215,7 +209,7 @@ fn no_bot_connects_before_the_start_time() {
 
     plan.start_at = Some(start - ms(60_000));
     assert!(
-        matches!(run(&plan, &Pingers::default()).ended, Err(Error::Plan(why)) if why.contains("passed"))
+        matches!(run(&plan, &Pingers::default()).ended, Err(EngineError::Plan(why)) if why.contains("passed"))
     );
 }
 
@@ -224,10 +218,7 @@ fn a_dry_run_shows_one_bots_messages_both_ways() {
     let (login, server) = (Mock::http(200, "ticket sesame"), Mock::websocket(echo));
     let mut plan = server.plan(300);
     plan.secrets = vec!["hunter22".into()];
-    let driver = Pingers {
-        login: Some(login.url("http")),
-        ..Pingers::default()
-    };
+    let driver = Pingers::logging_in_at(login.url("http"));
     let mut lines = Vec::new();
     dry_run(&plan, &driver, &AtomicBool::new(false), drop, |line| {
         lines.push(line[10..].to_owned())

@@ -16,14 +16,14 @@ use crate::results::{Results, ms, plan};
 pub(crate) type Socket = WebSocket<TcpStream>;
 
 /// Whether a [`Mock`] has been dropped.
-pub(crate) struct Life(AtomicBool);
+pub(crate) struct Lifetime(AtomicBool);
 
-impl Life {
+impl Lifetime {
     pub(crate) fn is_over(&self) -> bool {
         self.0.load(Ordering::SeqCst)
     }
 
-    pub(crate) fn wait_out(&self) {
+    pub(crate) fn wait_until_over(&self) {
         while !self.is_over() {
             thread::sleep(ms(20));
         }
@@ -33,42 +33,42 @@ impl Life {
 /// Dropping it closes its port.
 pub(crate) struct Mock {
     pub(crate) address: SocketAddr,
-    life: Arc<Life>,
+    lifetime: Arc<Lifetime>,
     acceptor: Option<JoinHandle<()>>,
 }
 
 impl Mock {
-    pub(crate) fn tcp(serve: impl Fn(TcpStream, &Life) + Send + Sync + 'static) -> Self {
+    pub(crate) fn tcp(serve: impl Fn(TcpStream, &Lifetime) + Send + Sync + 'static) -> Self {
         Self::tcp_at(([127, 0, 0, 1], 0).into(), serve)
     }
 
     pub(crate) fn tcp_at(
         address: SocketAddr,
-        serve: impl Fn(TcpStream, &Life) + Send + Sync + 'static,
+        serve: impl Fn(TcpStream, &Lifetime) + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind(address).unwrap();
         let address = listener.local_addr().unwrap();
-        let (life, serve) = (Arc::new(Life(AtomicBool::new(false))), Arc::new(serve));
-        let shared = Arc::clone(&life);
+        let (lifetime, serve) = (Arc::new(Lifetime(AtomicBool::new(false))), Arc::new(serve));
+        let shared = Arc::clone(&lifetime);
         let acceptor = thread::spawn(move || {
             for stream in listener
                 .incoming()
                 .flatten()
                 .take_while(|_| !shared.is_over())
             {
-                let (life, serve) = (Arc::clone(&shared), Arc::clone(&serve));
+                let (lifetime, serve) = (Arc::clone(&shared), Arc::clone(&serve));
                 let _ = stream.set_nodelay(true);
-                thread::spawn(move || serve(stream, &life));
+                thread::spawn(move || serve(stream, &lifetime));
             }
         });
         Self {
             address,
-            life,
+            lifetime,
             acceptor: Some(acceptor),
         }
     }
 
-    pub(crate) fn websocket(serve: impl Fn(Socket, &Life) + Send + Sync + 'static) -> Self {
+    pub(crate) fn websocket(serve: impl Fn(Socket, &Lifetime) + Send + Sync + 'static) -> Self {
         Self::tcp(upgraded(serve))
     }
 
@@ -85,7 +85,8 @@ impl Mock {
         })
     }
 
-    /// Keeps the port from other programs after the mock is dropped, so that it refuses connections.
+    /// Keeps the port from other programs after the mock is dropped, so that it refuses
+    /// connections.
     pub(crate) fn reserve_port(&self) -> TcpStream {
         TcpStream::connect(self.address).unwrap()
     }
@@ -106,21 +107,21 @@ impl Mock {
 
 impl Drop for Mock {
     fn drop(&mut self) {
-        self.life.0.store(true, Ordering::SeqCst);
+        self.lifetime.0.store(true, Ordering::SeqCst);
         let _ = TcpStream::connect(self.address);
         self.acceptor.take().map(JoinHandle::join);
     }
 }
 
-pub(crate) fn upgraded(serve: impl Fn(Socket, &Life)) -> impl Fn(TcpStream, &Life) {
-    move |stream, life| {
+pub(crate) fn upgraded(serve: impl Fn(Socket, &Lifetime)) -> impl Fn(TcpStream, &Lifetime) {
+    move |stream, lifetime| {
         if let Ok(socket) = tungstenite::accept(stream) {
-            serve(socket, life);
+            serve(socket, lifetime);
         }
     }
 }
 
-/// Echoes one message. False once the connection is over.
+/// Echoes one message. Returns false once the connection is over.
 pub(crate) fn echo_one(socket: &mut Socket) -> bool {
     socket
         .read()
@@ -128,8 +129,8 @@ pub(crate) fn echo_one(socket: &mut Socket) -> bool {
 }
 
 /// Echoes until the mock is dropped, and then hangs up as a killed process would.
-pub(crate) fn echo(mut socket: Socket, life: &Life) {
-    while !life.is_over() && echo_one(&mut socket) {}
+pub(crate) fn echo(mut socket: Socket, lifetime: &Lifetime) {
+    while !lifetime.is_over() && echo_one(&mut socket) {}
 }
 
 pub(crate) fn run(plan: &Plan, driver: &Pingers) -> Results {

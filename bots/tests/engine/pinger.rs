@@ -14,8 +14,8 @@ pub(crate) struct Pingers {
     pub(crate) joins_on_open: bool,
     /// Where to log in. The answer's body becomes the query of the URL.
     pub(crate) login: Option<String>,
-    /// Run on every wake.
-    pub(crate) mischief: fn(&mut Context<'_>),
+    /// This runs on every wake, after the ping.
+    pub(crate) after_ping: fn(&mut Context<'_>),
 }
 
 impl Default for Pingers {
@@ -25,7 +25,24 @@ impl Default for Pingers {
             bytes: 8,
             joins_on_open: false,
             login: None,
-            mischief: |_| {},
+            after_ping: |_| {},
+        }
+    }
+}
+
+impl Pingers {
+    pub(crate) fn joining_on_open(bytes: usize) -> Self {
+        Self {
+            bytes,
+            joins_on_open: true,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn logging_in_at(url: String) -> Self {
+        Self {
+            login: Some(url),
+            ..Self::default()
         }
     }
 }
@@ -81,7 +98,7 @@ impl Bot for Pinger {
             cx.send_input(Message::Binary(&ping));
             self.unanswered += 1;
             cx.wake_at(cx.due() + self.settings.every);
-            (self.settings.mischief)(cx);
+            (self.settings.after_ping)(cx);
         }
     }
 

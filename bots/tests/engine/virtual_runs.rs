@@ -1,10 +1,12 @@
-//! The schedule, the life cycle and the bookkeeping, on virtual time.
+//! The schedule, the lifetime cycle and the bookkeeping, on virtual time.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use lagswarm_bots::driver::Time;
-use lagswarm_bots::engine::{Churn, Error, Plan, Shard, Stage, Storm, VIRTUAL_EPOCH, run_virtual};
+use lagswarm_bots::engine::{
+    Churn, EngineError, LoadStage, Plan, PlanShard, Storm, VIRTUAL_EPOCH, run_virtual,
+};
 use lagswarm_link as link;
 use lagswarm_metrics::DisconnectReason;
 use lagswarm_metrics::{Interval, Measurements, Phase, Recorder};
@@ -135,7 +137,7 @@ fn no_preset_loses_a_bot_or_fails_a_run() {
 fn intervals_follow_the_ramp_and_the_stages() {
     let mut plan = plan(10, 0, "rtt=2ms");
     plan.ramp = ms(2000);
-    let stage = |millis, bots, ramp| Stage {
+    let stage = |millis, bots, ramp| LoadStage {
         duration: ms(millis),
         bots,
         ramp: ms(ramp),
@@ -234,7 +236,7 @@ fn shards_measure_together_what_one_process_would() {
     let whole = run(&plan).total;
     let mut together = Measurements::default();
     for index in 0..4 {
-        plan.shard = Shard { index, count: 4 };
+        plan.shard = PlanShard { index, count: 4 };
         together.merge(&run(&plan).total);
     }
     assert!(together == whole);
@@ -330,16 +332,12 @@ fn dropped_bots_come_back_unless_told_not_to() {
 
 #[test]
 fn the_swarms_own_faults_are_kept_apart() {
-    let too_much = Pingers {
-        bytes: 100_000,
-        joins_on_open: true,
-        ..Pingers::default()
-    };
+    let too_much = Pingers::joining_on_open(100_000);
     let results = run_with(&plan(2, 2000, "bandwidth=64kbit"), &too_much, Echo::default);
     assert_eq!(results.failures(), ["local_failures.link_overflow"]);
 
     let stuck = Pingers {
-        mischief: |cx| cx.wake_at(Time::ZERO),
+        after_ping: |cx| cx.wake_at(Time::ZERO),
         ..Pingers::default()
     };
     assert!(
@@ -348,12 +346,12 @@ fn the_swarms_own_faults_are_kept_apart() {
     );
 
     let panics = Pingers {
-        mischief: |_| panic!("a bug in the driver"),
+        after_ping: |_| panic!("a bug in the driver"),
         ..Pingers::default()
     };
     assert!(matches!(
         run_with(&plan(20, 100, "lan"), &panics, Echo::default).ended,
-        Err(Error::Swarm(_))
+        Err(EngineError::Swarm(_))
     ));
 }
 
@@ -362,7 +360,7 @@ fn explanations_hold_no_secret_and_no_control_character() {
     let mut plan = plan(1, 100, "lan");
     plan.secrets = vec!["hunter".into(), "hunter22".into()];
     let driver = Pingers {
-        mischief: |cx| cx.fail("bad reply", "hunter22 is\u{1b} wrong"),
+        after_ping: |cx| cx.fail("bad reply", "hunter22 is\u{1b} wrong"),
         ..Pingers::default()
     };
     assert_eq!(
@@ -398,11 +396,11 @@ fn an_impossible_plan_is_refused_with_the_reason() {
     let cases: [(Change, &str); 6] = [
         (|plan| plan.bots = 2_000_000, "1 to 1000000 bots"),
         (
-            |plan| plan.shard = Shard { index: 2, count: 2 },
+            |plan| plan.shard = PlanShard { index: 2, count: 2 },
             "no shard 2/2",
         ),
         (
-            |plan| plan.shard = Shard { index: 0, count: 9 },
+            |plan| plan.shard = PlanShard { index: 0, count: 9 },
             "too many for 4 bots",
         ),
         (

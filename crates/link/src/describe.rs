@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use lagswarm_base::units::{self, format_duration};
 
+use crate::profile::{Bandwidth, Direction, Profile};
 use crate::spec::whole_micros;
-use crate::{Bandwidth, Direction, Profile};
 
 impl Profile {
-    /// The network as an inline spec, without name and weight.
+    /// Returns the network as an inline spec, without name and weight.
     pub fn describe(&self) -> String {
         let mut parts = Vec::new();
         let (mut up, mut down) = (self.up.clone(), self.down.clone());
@@ -34,21 +34,19 @@ impl Profile {
     }
 }
 
-/// Each key with its value; `None` for what is as in a perfect direction.
+/// Returns each key with its value, or with `None` if it has the default.
 fn values(of: &Direction) -> [(&'static str, Option<String>); 12] {
     let span = |span: Duration| (!span.is_zero()).then(|| format_duration(span));
     let (rate, trace) = match &of.bandwidth {
         Bandwidth::Unlimited => (None, None),
         Bandwidth::Rate(rate) => (Some(units::format_bit_rate(*rate)), None),
-        Bandwidth::Trace(trace) => (None, Some(trace.path().into())),
+        Bandwidth::Trace(trace) => (None, Some(trace.path.clone())),
     };
+    let loss = (of.loss > 0.0).then(|| units::format_percent(of.loss));
     [
         ("delay", span(of.delay)),
         ("jitter", span(of.jitter)),
-        (
-            "loss",
-            (of.loss > 0.0).then(|| units::format_percent(of.loss)),
-        ),
+        ("loss", loss),
         ("burst", of.burst.map(|burst| burst.to_string())),
         ("bandwidth", rate),
         ("trace", trace),

@@ -1,10 +1,22 @@
 //! The emulated network between one bot and the server.
 //!
-//! A [`Profile`] describes a kind of network. Each bot gets a link of its own from it: two seeded
-//! lanes, one a direction, that say when each message arrives. WebSocket runs on TCP, so a lane
-//! never drops or reorders; what the network loses comes late, and holds up all behind it.
+//! A [`Profile`] describes a kind of network. Each bot gets two seeded [`LinkDirection`]s from it,
+//! which say when each message arrives. They model TCP, so they never drop or reorder: a lost
+//! packet arrives late, and holds up all that follow it.
+//!
+//! ```
+//! use lagswarm_base::time::Time;
+//! use lagswarm_link::{LinkDirection, Profile};
+//!
+//! let (profile, seed, bytes) = (Profile::parse("rtt=80ms")?, 1, 100);
+//! let (mut up, mut down) = LinkDirection::pair(&profile, seed);
+//! let at_server = up.arrival(Time::ZERO, bytes);
+//! let answered = down.arrival(at_server, bytes);
+//! assert_eq!((answered - Time::ZERO).as_millis(), 80);
+//! # Ok::<(), lagswarm_link::ProfileError>(())
+//! ```
 
-mod capacity;
+mod bottleneck;
 mod describe;
 mod link_direction;
 mod mahimahi;
@@ -15,7 +27,7 @@ mod spec;
 mod tests;
 
 pub use link_direction::LinkDirection;
-pub use mahimahi::{Trace, read_trace_file};
-pub use presets::{Preset, default_mix, preset, presets};
-pub use profile::{Bandwidth, Direction, Period, Profile, ProfileError, mix};
-pub use spec::ReadTrace;
+pub use mahimahi::{BandwidthTrace, read_trace_file};
+pub use presets::{ProfilePreset, presets};
+pub use profile::{Bandwidth, Direction, Profile, ProfileError, Recurrence, mix};
+pub use spec::{ReadTrace, default_mix, preset};

@@ -6,8 +6,8 @@ use fastrand::Rng;
 use lagswarm_base::seed::derive;
 use lagswarm_base::time::{Time, micros};
 
-use crate::capacity::Bottleneck;
-use crate::{Direction, Period, Profile};
+use crate::bottleneck::Bottleneck;
+use crate::profile::{Direction, Profile, Recurrence};
 
 /// The most of a message that one packet carries.
 const SEGMENT_BYTES: u64 = 1448;
@@ -21,7 +21,7 @@ const DUPLICATE_ACKS: u64 = 3;
 /// After so many time-outs in a row, a packet gets through.
 const MAX_TIMEOUTS: u32 = 6;
 
-/// All times are microseconds.
+/// Decides when each message in one direction arrives. Its fields hold times in microseconds.
 #[derive(Debug)]
 pub struct LinkDirection {
     rng: Rng,
@@ -30,12 +30,12 @@ pub struct LinkDirection {
     /// The jitter of the last message.
     deviation: i64,
     round_trip: u64,
-    losses: Losses,
+    losses: LossModel,
     bottleneck: Bottleneck,
     queue: u64,
     spike: u64,
-    spikes: Cycle,
-    outages: Cycle,
+    spikes: PhasedRecurrence,
+    outages: PhasedRecurrence,
     last_sent: u64,
     /// The smoothed time between two messages.
     send_interval: u64,
@@ -45,7 +45,7 @@ pub struct LinkDirection {
 
 /// The two-state model of Gilbert and Elliott, with every packet lost in the bad state.
 #[derive(Debug)]
-struct Losses {
+struct LossModel {
     rate: f64,
     after_delivery: f64,
     after_loss: f64,
@@ -53,21 +53,21 @@ struct Losses {
 }
 
 #[derive(Debug)]
-struct Cycle {
+struct PhasedRecurrence {
     every: u64,
     length: u64,
     offset: u64,
 }
 
 impl LinkDirection {
-    /// The uplink and the downlink of one connection.
+    /// Makes the uplink and the downlink of one connection.
     pub fn pair(profile: &Profile, seed: u64) -> (Self, Self) {
-        let lane = |direction, stream| Self::new(direction, profile.rtt(), seed, stream);
-        (lane(&profile.up, 1), lane(&profile.down, 2))
+        let build = |direction, stream| Self::new(direction, profile.rtt(), seed, stream);
+        (build(&profile.up, 1), build(&profile.down, 2))
     }
 
     fn new(direction: &Direction, round_trip: Duration, seed: u64, stream: u64) -> Self {
-        // Alike in both directions, so that an outage of both is one outage.
+        // Both directions get the same phases, so that their outages coincide.
         let mut phases = Rng::with_seed(derive(seed, 0));
         Self {
             rng: Rng::with_seed(derive(seed, stream)),
@@ -75,12 +75,12 @@ impl LinkDirection {
             jitter: direction.jitter.as_secs_f32() * 1e6,
             deviation: 0,
             round_trip: micros(round_trip),
-            losses: Losses::new(direction.loss, direction.burst),
+            losses: LossModel::new(direction.loss, direction.burst),
             bottleneck: Bottleneck::new(&direction.bandwidth, phases.f64()),
             queue: micros(direction.queue.unwrap_or(DEFAULT_QUEUE)),
             spike: micros(direction.spike),
-            spikes: Cycle::new(direction.spikes, phases.f64()),
-            outages: Cycle::new(direction.outages, phases.f64()),
+            spikes: PhasedRecurrence::new(direction.spikes, phases.f64()),
+            outages: PhasedRecurrence::new(direction.outages, phases.f64()),
             last_sent: 0,
             send_interval: MIN_TIMEOUT_US,
             last_arrival: 0,
@@ -88,49 +88,45 @@ impl LinkDirection {
         }
     }
 
-    /// When a message sent at `sent` arrives: later than that, and not before an earlier one.
+    /// Returns when a message arrives. That is after `sent`, and never before an earlier message.
     pub fn arrival(&mut self, sent: Time, bytes: usize) -> Time {
         let sent = sent.as_micros().max(self.last_sent);
         let gap = (sent - self.last_sent).min(MIN_TIMEOUT_US);
         self.send_interval = (3 * self.send_interval + gap) / 4;
         self.last_sent = sent;
-        // Messages of one moment travel together.
+        // Messages that are sent at the same moment get the same jitter.
         if gap > 0 {
-            let deviation = (self.jitter * bell(self.rng.u64(..))) as i64;
-            // Queues can be empty, but a cable does not get shorter.
+            let deviation = (self.jitter * approximate_normal(self.rng.u64(..))) as i64;
+            // Half of the delay counts as propagation time, which jitter cannot shorten.
             self.deviation = deviation.max(-((self.delay / 2) as i64));
         }
 
         let packets = (bytes as u64).div_ceil(SEGMENT_BYTES).max(1);
-        let on_air = sent + self.outages.remaining(sent);
+        let after_outage = sent + self.outages.remaining(sent);
         let (queued, left) = self
             .bottleneck
-            .pass(on_air, bytes as u64 + packets * HEADER_BYTES);
+            .pass(after_outage, bytes as u64 + packets * HEADER_BYTES);
         let mut lost = queued > self.queue;
         for _ in 0..packets {
             lost |= self.losses.next(&mut self.rng);
         }
-        let repair = if lost { self.retransmit() } else { 0 };
-        let arrival = left.saturating_add(self.flight(left) + repair);
+        let resend_delay = if lost { self.retransmit() } else { 0 };
+        let arrival = left.saturating_add(self.one_way_delay(left) + resend_delay);
         self.last_arrival = self.last_arrival.max(arrival).max(sent + 1);
         Time::from_micros(self.last_arrival)
     }
 
-    /// How many messages had to be sent again since the last call.
+    /// Returns how many messages had to be sent again since the last call.
     pub fn take_retransmissions(&mut self) -> u64 {
         std::mem::take(&mut self.retransmissions)
     }
 
-    fn flight(&self, at: u64) -> u64 {
-        let spike = if self.spikes.remaining(at) > 0 {
-            self.spike
-        } else {
-            0
-        };
-        self.delay.saturating_add_signed(self.deviation) + spike
+    fn one_way_delay(&self, at: u64) -> u64 {
+        let in_spike = self.spikes.remaining(at) > 0;
+        self.delay.saturating_add_signed(self.deviation) + if in_spike { self.spike } else { 0 }
     }
 
-    /// How much later a lost packet arrives than it would have.
+    /// Returns how much later a lost packet arrives than it would have.
     fn retransmit(&mut self) -> u64 {
         self.retransmissions += 1;
         let noticed = (DUPLICATE_ACKS * self.send_interval).min(MIN_TIMEOUT_US);
@@ -145,8 +141,8 @@ impl LinkDirection {
     }
 }
 
-/// A bell curve with mean 0 and deviation 1, within ±3.5: the sum of four uniform numbers.
-fn bell(bits: u64) -> f32 {
+/// Sums four uniform numbers, which gives a mean of 0 and a deviation of 1, within ±3.5.
+fn approximate_normal(bits: u64) -> f32 {
     let sum: u32 = [0, 16, 32, 48]
         .map(|shift| u32::from((bits >> shift) as u16))
         .iter()
@@ -154,7 +150,7 @@ fn bell(bits: u64) -> f32 {
     (sum as f32 / 65_535.0 - 2.0) * 3_f32.sqrt()
 }
 
-impl Losses {
+impl LossModel {
     fn new(rate: f64, burst: Option<f64>) -> Self {
         let (after_delivery, after_loss) = match burst {
             Some(burst) => (rate / (burst * (1.0 - rate)), 1.0 - 1.0 / burst),
@@ -179,8 +175,8 @@ impl Losses {
     }
 }
 
-impl Cycle {
-    fn new(period: Period, phase: f64) -> Self {
+impl PhasedRecurrence {
+    fn new(period: Recurrence, phase: f64) -> Self {
         let every = micros(period.every).max(1);
         Self {
             every,
@@ -189,7 +185,7 @@ impl Cycle {
         }
     }
 
-    /// How much longer the episode at `time` lasts; 0 between episodes.
+    /// Returns how much longer the spike or outage at `time` lasts, or 0 if there is none.
     fn remaining(&self, time: u64) -> u64 {
         if self.length == 0 {
             return 0;

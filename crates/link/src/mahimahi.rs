@@ -10,11 +10,13 @@ const MAX_TRACE_BYTES: u64 = 64 << 20;
 
 /// A recording of what a link carried. It starts again after its last line.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Trace {
-    path: String,
-    /// In rising order; the last is above 0.
+pub struct BandwidthTrace {
+    /// The path as the profile wrote it.
+    pub(crate) path: String,
+    /// The times never fall, and the last is above 0.
     millis: Vec<u32>,
-    longest_gap: Duration,
+    /// The longest time in which nothing passes.
+    pub(crate) longest_gap: Duration,
 }
 
 /// Reads the text of a trace.
@@ -32,7 +34,7 @@ pub fn read_trace_file(path: &Path) -> io::Result<String> {
     Ok(text)
 }
 
-impl Trace {
+impl BandwidthTrace {
     pub(crate) fn parse(path: &str, text: &str) -> Result<Self, String> {
         let (mut millis, mut longest_gap) = (Vec::new(), Duration::ZERO);
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
@@ -64,21 +66,11 @@ impl Trace {
         })
     }
 
-    /// Where it came from, as the profile wrote it.
-    pub(crate) fn path(&self) -> &str {
-        &self.path
-    }
-
-    /// The longest time in which nothing passes.
-    pub(crate) fn longest_gap(&self) -> Duration {
-        self.longest_gap
-    }
-
     pub(crate) fn period_us(&self) -> u64 {
         self.millis.last().map_or(1, |&last| u64::from(last) * 1000)
     }
 
-    /// When the numbered packet may pass, counting on through the repeats.
+    /// Returns when the numbered packet may pass, counting on through the repeats.
     pub(crate) fn time_us(&self, packet: u64) -> u64 {
         let lines = self.millis.len() as u64;
         let within = u64::from(self.millis[(packet % lines) as usize]) * 1000;
@@ -87,7 +79,7 @@ impl Trace {
             .saturating_add(within)
     }
 
-    /// The first packet that may pass at or after a time.
+    /// Returns the first packet that may pass at or after a time.
     pub(crate) fn packet_at(&self, time_us: u64) -> u64 {
         // The last line of a repeat falls on the first moment of the next.
         let repeats = time_us.saturating_sub(1) / self.period_us();

@@ -1,10 +1,8 @@
 //! Typical networks, by name. The figures are typical values, not measurements.
 
-use crate::Profile;
-
 /// A built-in profile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Preset {
+pub struct ProfilePreset {
     /// Its name, in lower case.
     pub name: &'static str,
     /// What it stands for.
@@ -13,11 +11,11 @@ pub struct Preset {
     pub spec: &'static str,
 }
 
-const fn entry(name: &'static str, about: &'static str, spec: &'static str) -> Preset {
-    Preset { name, about, spec }
+const fn entry(name: &'static str, about: &'static str, spec: &'static str) -> ProfilePreset {
+    ProfilePreset { name, about, spec }
 }
 
-const PRESETS: &[Preset] = &[
+const PRESETS: &[ProfilePreset] = &[
     entry("lan", "a wired local network", "rtt=1ms,jitter=0.1ms"),
     entry(
         "fibre",
@@ -74,29 +72,7 @@ const PRESETS: &[Preset] = &[
     ),
 ];
 
-/// Every preset.
-pub fn presets() -> &'static [Preset] {
+/// Returns every preset.
+pub fn presets() -> &'static [ProfilePreset] {
     PRESETS
-}
-
-/// The preset of this name, in any case, with weight 1.
-pub fn preset(name: &str) -> Option<Profile> {
-    let name = name.trim().to_lowercase().replace("fiber", "fibre");
-    let name = name.replace("wi-fi", "wifi");
-    let preset = PRESETS.iter().find(|preset| preset.name == name)?;
-    let profile = Profile::parse(preset.spec).expect("the presets are valid, as a test shows");
-    Some(Profile { name, ..profile })
-}
-
-/// The mix of a run that names no profile.
-pub fn default_mix() -> Vec<Profile> {
-    let specs = [
-        "fibre:30",
-        "cable:25",
-        "wifi:20",
-        "4g:15",
-        "intercontinental:10",
-    ];
-    let parse = |spec| Profile::parse(spec).expect("each names a preset");
-    specs.map(parse).into()
 }

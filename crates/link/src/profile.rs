@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::Trace;
+use crate::mahimahi::BandwidthTrace;
 
 /// The most profiles in one run. Each has histograms of its own on every worker.
 const MAX_PROFILES: usize = 64;
@@ -43,26 +43,26 @@ pub struct Direction {
     /// The delay that a spike adds.
     pub spike: Duration,
     /// When spikes come.
-    pub spikes: Period,
+    pub spikes: Recurrence,
     /// When nothing gets through.
-    pub outages: Period,
+    pub outages: Recurrence,
 }
 
 /// What a bottleneck carries.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Bandwidth {
-    /// Everything at once.
+    /// There is no limit.
     #[default]
     Unlimited,
-    /// So many bits a second.
+    /// A fixed rate, in bits a second.
     Rate(u64),
     /// What a recording of a real link carried.
-    Trace(Arc<Trace>),
+    Trace(Arc<BandwidthTrace>),
 }
 
-/// Something that comes back at even times. With no length, it never comes.
+/// An event that repeats at even intervals. If its length is zero, it never happens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Period {
+pub struct Recurrence {
     /// From one start to the next.
     pub every: Duration,
     /// How long it lasts.
@@ -95,7 +95,7 @@ impl Profile {
     /// so that the server is not blamed for the emulated network.
     pub fn allowance(&self) -> Duration {
         let gap = |d: &Direction| match &d.bandwidth {
-            Bandwidth::Trace(trace) => trace.longest_gap().min(MAX_DELAY),
+            Bandwidth::Trace(trace) => trace.longest_gap.min(MAX_DELAY),
             Bandwidth::Unlimited | Bandwidth::Rate(_) => Duration::ZERO,
         };
         let one_way = |d: &Direction| 2 * d.delay + 3 * d.jitter + d.spike + gap(d);
@@ -104,10 +104,10 @@ impl Profile {
     }
 }
 
-/// Makes profiles fit to share a run: unnamed ones are numbered, and those of weight 0 left out.
+/// Prepares the profiles of one run: it numbers the unnamed ones, and drops those of weight 0.
 ///
 /// # Errors
-/// Two have one name, none is left, or there are too many.
+/// Two have the same name, none is left, or there are too many.
 pub fn mix(mut profiles: Vec<Profile>) -> Result<Vec<Profile>, ProfileError> {
     profiles.retain(|profile| profile.weight > 0);
     if !(1..=MAX_PROFILES).contains(&profiles.len()) {

@@ -9,13 +9,15 @@ use std::time::Duration;
 use lagswarm_base::spelling::nearest;
 use lagswarm_base::units::{self, format_duration};
 
-use crate::profile::{MAX_DELAY, UNNAMED};
-use crate::{Bandwidth, Direction, Profile, ProfileError, Trace, preset, presets, read_trace_file};
+use crate::mahimahi::{BandwidthTrace, read_trace_file};
+use crate::presets::presets;
+use crate::profile::{Bandwidth, Direction, MAX_DELAY, Profile, ProfileError, UNNAMED};
 
-/// Gives the text of the Mahimahi trace at a path.
+/// Returns the text of the Mahimahi trace at a path.
 pub type ReadTrace<'a> = &'a dyn Fn(&str) -> io::Result<String>;
 
-/// The keys of a profile. All after `rtt` may be given for one direction, as `up.KEY` or `down.KEY`.
+/// The keys of a profile. All after `rtt` may be given for one direction, as `up.KEY` or
+/// `down.KEY`.
 const KEYS: &[&str] = &[
     "name",
     "weight",
@@ -40,7 +42,7 @@ const MAX_WEIGHT: u32 = 1_000_000;
 const MAX_LOSS: f64 = 0.9;
 const MAX_BURST: f64 = 1000.0;
 
-/// In the order in which they apply, so that one direction's setting wins over that of both.
+/// Settings apply in this order, so that one for a single direction wins over one for both.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Side {
     Both,
@@ -51,12 +53,13 @@ enum Side {
 struct Setting<'a> {
     side: Side,
     key: &'static str,
+    /// The key as the user wrote it.
     written: &'a str,
     value: &'a str,
 }
 
 impl Profile {
-    /// Reads a spec. The paths of traces count from the current directory.
+    /// Reads a spec. The paths of traces are relative to the current directory.
     ///
     /// # Errors
     /// Names the part at fault and what is allowed there.
@@ -151,6 +154,22 @@ impl Profile {
     }
 }
 
+/// Returns the preset of this name, in upper or lower case, with weight 1.
+pub fn preset(name: &str) -> Option<Profile> {
+    let name = name.trim().to_lowercase().replace("fiber", "fibre");
+    let name = name.replace("wi-fi", "wifi");
+    let preset = presets().iter().find(|preset| preset.name == name)?;
+    let profile = Profile::parse(preset.spec).expect("the presets are valid, as a test shows");
+    Some(Profile { name, ..profile })
+}
+
+/// Returns the mix of a run that names no profile.
+pub fn default_mix() -> Vec<Profile> {
+    let specs = "fibre:30 cable:25 wifi:20 4g:15 intercontinental:10";
+    let parse = |spec| Profile::parse(spec).expect("each names a preset");
+    specs.split(' ').map(parse).collect()
+}
+
 impl<'a> Setting<'a> {
     fn new(written: &'a str, value: &'a str) -> Result<Self, ProfileError> {
         let written = written.trim();
@@ -215,7 +234,9 @@ fn set(to: &mut Direction, key: &str, value: &str, read: ReadTrace<'_>) -> Resul
         "trace" => {
             let in_file = |problem: String| format!("{}: {problem}", value.escape_debug());
             let text = read(value).map_err(|error| in_file(error.to_string()))?;
-            to.bandwidth = Bandwidth::Trace(Arc::new(Trace::parse(value, &text).map_err(in_file)?));
+            to.bandwidth = Bandwidth::Trace(Arc::new(
+                BandwidthTrace::parse(value, &text).map_err(in_file)?,
+            ));
         }
         "queue" => to.queue = Some(delay(value)?),
         "spike" => to.spike = delay(value)?,
@@ -230,14 +251,8 @@ fn set(to: &mut Direction, key: &str, value: &str, read: ReadTrace<'_>) -> Resul
 
 /// Refuses settings that make no sense together.
 fn check(direction: &Direction) -> Result<(), String> {
-    let Direction {
-        loss,
-        spike,
-        spikes,
-        outages,
-        ..
-    } = *direction;
-    let spike_parts = [spike, spikes.length, spikes.every].map(|span| span.is_zero());
+    let (spikes, outages) = (direction.spikes, direction.outages);
+    let spike_parts = [direction.spike, spikes.length, spikes.every].map(|span| span.is_zero());
     if spike_parts.contains(&true) && spike_parts.contains(&false) {
         return Err("spike, spike_for and spike_every go together, \
                     as in spike=100ms,spike_for=1s,spike_every=10s"
@@ -251,10 +266,8 @@ fn check(direction: &Direction) -> Result<(), String> {
             return Err(format!("{key}_every must be longer than one {key} lasts"));
         }
     }
-    if direction
-        .burst
-        .is_some_and(|burst| loss > burst / (burst + 1.0))
-    {
+    let is_too_short = |burst| direction.loss > burst / (burst + 1.0);
+    if direction.burst.is_some_and(is_too_short) {
         return Err("with so much loss, runs of losses are longer than `burst`; raise it".into());
     }
     Ok(())

@@ -224,7 +224,7 @@ fn reads_each_form_of_spec() {
             (name, weight, description)
         );
     }
-    for Preset { name, spec, .. } in presets() {
+    for ProfilePreset { name, spec, .. } in presets() {
         assert_eq!(preset(name).unwrap().describe(), *spec);
     }
     assert_eq!(parse("geo").unwrap().rtt(), Duration::from_millis(630));

@@ -1,21 +1,21 @@
-//! A thread for the little of a run that is `async`.
+//! Runs `async` tasks, such as handshakes and telemetry, on a thread of their own.
 
 use std::thread::{self, JoinHandle};
 
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
-use crate::engine::Error;
+use crate::engine::outcome::EngineError;
 
 /// Dropping it cancels its tasks and ends its thread.
-pub(super) struct Background {
+pub(super) struct BackgroundRuntime {
     pub(super) handle: Handle,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-impl Background {
-    pub(super) fn start(name: &str) -> Result<Self, Error> {
-        let failed = |error| Error::Swarm(format!("cannot start the {name} thread: {error}"));
+impl BackgroundRuntime {
+    pub(super) fn start(name: &str) -> Result<Self, EngineError> {
+        let failed = |error| EngineError::Swarm(format!("cannot start the {name} thread: {error}"));
         let runtime = Builder::new_current_thread()
             .enable_all()
             .build()
@@ -32,7 +32,7 @@ impl Background {
     }
 }
 
-impl Drop for Background {
+impl Drop for BackgroundRuntime {
     fn drop(&mut self) {
         if let Some((keep_running, thread)) = self.running.take() {
             drop(keep_running);

@@ -1,32 +1,35 @@
 //! A run over real sockets.
 //!
 //! Workers drive the bots. Handshakes and telemetry have a thread each, so that neither holds up a
-//! bot. The conductor cuts the intervals, and the caller's thread does nothing but take them.
+//! bot. The coordinator cuts the intervals, and the caller's thread does nothing but take them.
 
 mod background;
-mod conductor;
-mod dial;
-mod endings;
-mod reach;
-mod socket_wire;
+mod connect;
+mod context;
+mod coordinator;
+mod inbox;
+mod prefetch;
+mod reachability;
 mod telemetry;
 mod transcript;
+mod websocket;
 mod worker;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::sync_channel;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
-use lagswarm_base::time::Time;
 use lagswarm_metrics::Interval;
 
 use self::transcript::Transcript;
-use super::{Error, Outcome, Plan, Shard, Stage, threads};
+use super::outcome::{EngineError, RunOutcome};
+use super::plan::{LoadStage, Plan, PlanShard};
+use super::threads;
 use crate::driver::Driver;
 
-/// The intervals that may wait for a slow caller before the cutting of further ones waits too.
+/// When this many intervals are waiting for a slow caller, the coordinator waits too.
 const MAX_WAITING_INTERVALS: usize = 120;
 
 /// Runs a plan against its targets. `on_interval` is called on this thread, and may take its time.
@@ -40,7 +43,7 @@ pub fn run_live<D: Driver>(
     driver: &D,
     stop: &AtomicBool,
     on_interval: impl FnMut(Interval),
-) -> Result<Outcome, Error> {
+) -> Result<RunOutcome, EngineError> {
     run(plan, driver, stop, on_interval, None)
 }
 
@@ -55,22 +58,23 @@ pub fn dry_run<D: Driver>(
     stop: &AtomicBool,
     on_interval: impl FnMut(Interval),
     on_line: impl FnMut(&str) + Send,
-) -> Result<Outcome, Error> {
+) -> Result<RunOutcome, EngineError> {
     plan.validate()?;
     let plan = Plan {
         bots: 1,
         ramp: Duration::ZERO,
-        stages: vec![Stage::hold(1, plan.duration())],
+        stages: vec![LoadStage::hold(1, plan.duration())],
         churn: None,
         storms: Vec::new(),
         reconnect: None,
-        shard: Shard::WHOLE,
+        shard: PlanShard::WHOLE,
         start_at: None,
         ..plan.clone()
     };
     let on_line = Mutex::new(on_line);
     let on_line = |line: &str| on_line.lock().unwrap_or_else(PoisonError::into_inner)(line);
-    let transcript = Transcript::new(&on_line, &plan.secrets);
+    let (on_line, secrets) = (&on_line, &plan.secrets);
+    let transcript = Transcript { on_line, secrets };
     run(&plan, driver, stop, on_interval, Some(transcript))
 }
 
@@ -80,40 +84,14 @@ fn run<D: Driver>(
     stop: &AtomicBool,
     on_interval: impl FnMut(Interval),
     transcript: Option<Transcript<'_>>,
-) -> Result<Outcome, Error> {
+) -> Result<RunOutcome, EngineError> {
     plan.validate()?;
-    let connector = dial::connector(&plan.network)?;
+    let connector = connect::connector(&plan.network)?;
     let (sender, intervals) = sync_channel(MAX_WAITING_INTERVALS);
     thread::scope(|scope| {
-        let conduct = move || conductor::run(plan, driver, stop, connector, transcript, &sender);
-        let conductor = threads::spawn(scope, "conductor", conduct)?;
+        let work = move || coordinator::run(plan, driver, stop, connector, transcript, &sender);
+        let coordinator = threads::spawn(scope, "coordinator", work)?;
         intervals.into_iter().for_each(on_interval);
-        threads::join(conductor)?
+        threads::join(coordinator)?
     })
-}
-
-/// The run's time, on the monotonic clock.
-#[derive(Clone, Copy)]
-struct Clock {
-    zero: Instant,
-    /// The time of day at zero.
-    epoch: SystemTime,
-}
-
-impl Clock {
-    fn starting_in(wait: Duration) -> Self {
-        Self {
-            zero: Instant::now() + wait,
-            epoch: SystemTime::now() + wait,
-        }
-    }
-
-    #[inline]
-    fn now(self) -> Time {
-        Time::ZERO + self.zero.elapsed()
-    }
-
-    fn instant(self, time: Time) -> Instant {
-        self.zero + (time - Time::ZERO)
-    }
 }

@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 
 use futures::{SinkExt, StreamExt};
 use lagswarm_metrics::telemetry::{FLUSH, MAX_RECORD_BYTES, Record};
-use lagswarm_metrics::{Measurements, Phase, ProcessUsage};
+use lagswarm_metrics::{Interval, Measurements, Phase, ProcessUsage};
 use lagswarm_net::tungstenite::Message;
 use lagswarm_net::{Cause, Connector, Limits, Request, Stream};
 use tokio::sync::Notify;
 
-use super::background::Background;
-use crate::engine::tally::presentable;
-use crate::engine::{Error, Network};
+use super::background::BackgroundRuntime;
+use crate::engine::outcome::EngineError;
+use crate::engine::partial_interval::PartialInterval;
+use crate::engine::plan::Network;
+use crate::engine::redact::sanitize;
 
 /// How long the run's start waits for the connections.
 const CONNECT_WAIT: Duration = Duration::from_secs(1);
@@ -23,45 +25,35 @@ const FLUSH_WAIT: Duration = Duration::from_millis(400);
 const LAST_WAIT: Duration = Duration::from_millis(1200);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// How often an address is tried that has never given a record.
-const MAX_FRUITLESS_ATTEMPTS: u32 = 5;
+const MAX_ATTEMPTS_WITHOUT_RECORD: u32 = 5;
 /// What one server may report in one interval.
 const MAX_BYTES_PER_INTERVAL: usize = 2 * MAX_RECORD_BYTES;
 
 pub(super) struct Telemetry {
-    sources: Vec<Arc<Source>>,
-    thread: Option<Background>,
+    sources: Vec<Arc<TelemetrySource>>,
+    thread: Option<BackgroundRuntime>,
 }
 
-/// What came during one interval.
-#[derive(Default)]
-pub(super) struct Figures {
-    pub(super) measurements: Vec<Measurements>,
-    /// Records that tell of the time before the drain, but came too late for it.
-    pub(super) overdue: Vec<Measurements>,
-    pub(super) tick_budget_ns: Option<u64>,
-    pub(super) process: Option<ProcessUsage>,
-}
-
-struct Source {
+struct TelemetrySource {
     request: Request,
-    state: Mutex<State>,
+    state: Mutex<TelemetryState>,
     changed: Condvar,
     flush_wanted: Notify,
 }
 
 #[derive(Default)]
-struct State {
+struct TelemetryState {
     is_tried: bool,
     is_connected: bool,
     has_reported: bool,
     answers_flushes: bool,
     unanswered_flushes: u32,
-    /// Its next record tells of the time before the drain.
+    /// Whether the next record covers the time before the drain.
     is_behind: bool,
     waiting: Vec<Measurements>,
     waiting_bytes: usize,
     tick_budget_ns: Option<u64>,
-    /// As the server last gave it.
+    /// The server's last report of its process.
     process: Option<ProcessUsage>,
     /// The part of its CPU time that fell in this run.
     cpu_s: f64,
@@ -70,15 +62,14 @@ struct State {
 }
 
 impl Telemetry {
-    pub(super) fn new(network: &Network) -> Result<Self, Error> {
+    pub(super) fn new(network: &Network) -> Result<Self, EngineError> {
         let source = |url: &String| {
             let mut request = Request::new(url)?;
             let bearer = |token| ("authorization".into(), format!("Bearer {token}"));
-            request
-                .headers
-                .extend(network.telemetry_token.as_ref().map(bearer));
+            let token = network.telemetry_token.as_ref();
+            request.headers.extend(token.map(bearer));
             request.validate().map(|()| {
-                Arc::new(Source {
+                Arc::new(TelemetrySource {
                     request,
                     state: Mutex::default(),
                     changed: Condvar::new(),
@@ -86,76 +77,71 @@ impl Telemetry {
                 })
             })
         };
-        let sources = network
-            .telemetry
-            .iter()
-            .map(source)
-            .collect::<Result<_, _>>();
+        let sources: Result<_, _> = network.telemetry.iter().map(source).collect();
         Ok(Self {
-            sources: sources.map_err(|error| Error::Plan(format!("telemetry: {error}")))?,
+            sources: sources.map_err(|error| EngineError::Plan(format!("telemetry: {error}")))?,
             thread: None,
         })
     }
 
     /// Connects, and throws away what the servers have measured before the run.
-    pub(super) fn connect(&mut self, connector: &Connector) -> Result<(), Error> {
-        let thread = self.thread.insert(Background::start("telemetry")?);
+    pub(super) fn connect(&mut self, connector: &Connector) -> Result<(), EngineError> {
+        let thread = self.thread.insert(BackgroundRuntime::start("telemetry")?);
         for source in &self.sources {
-            thread
-                .handle
-                .spawn(Arc::clone(source).follow(connector.clone()));
+            let task = Arc::clone(source).follow(connector.clone());
+            thread.handle.spawn(task);
         }
         let deadline = Instant::now() + CONNECT_WAIT;
         for source in &self.sources {
             drop(source.wait_while(deadline, |state| !state.is_tried));
         }
-        self.collect(Phase::Ramp, false, FLUSH_WAIT);
+        let (mut interval, mut partial) = Default::default();
+        self.collect(&mut interval, &mut partial, Some(FLUSH_WAIT));
         Ok(())
     }
 
-    /// Asks for a record, and gives all that has come. Only the last call waits beyond `patience`.
-    pub(super) fn collect(&self, phase: Phase, is_last: bool, patience: Duration) -> Figures {
+    /// Asks each server for a record, and adds all that has come to `interval` and `partial`. It
+    /// waits at most `limit`, which is `None` for the last interval of a run.
+    pub(super) fn collect(
+        &self,
+        interval: &mut Interval,
+        partial: &mut PartialInterval,
+        limit: Option<Duration>,
+    ) {
         for source in &self.sources {
             source.state().unanswered_flushes += 1;
             source.flush_wanted.notify_one();
         }
-        let deadline = Instant::now()
-            + if is_last {
-                LAST_WAIT
-            } else {
-                FLUSH_WAIT.min(patience)
-            };
-        let mut figures = Figures::default();
+        let deadline = Instant::now() + limit.map_or(LAST_WAIT, |limit| limit.min(FLUSH_WAIT));
         for source in &self.sources {
             let already = source.state().waiting.len();
             let mut state = source.wait_while(deadline, |state| {
                 let awaited = match (state.answers_flushes, state.has_reported) {
                     (true, _) => state.unanswered_flushes > 0,
-                    (false, true) => is_last && state.waiting.len() == already,
+                    (false, true) => limit.is_none() && state.waiting.len() == already,
                     (false, false) => true,
                 };
                 state.is_connected && awaited
             });
-            if phase != Phase::Drain {
+            if interval.phase != Phase::Drain {
                 state.is_behind = !state.answers_flushes || state.unanswered_flushes > 0;
             } else if !state.waiting.is_empty() && take(&mut state.is_behind) {
-                figures.overdue.push(state.waiting.remove(0));
+                partial.overdue.push(state.waiting.remove(0));
             }
-            figures.measurements.append(&mut state.waiting);
+            partial.servers.append(&mut state.waiting);
             state.waiting_bytes = 0;
-            figures.tick_budget_ns = figures.tick_budget_ns.or(state.tick_budget_ns);
+            interval.tick_budget_ns = interval.tick_budget_ns.or(state.tick_budget_ns);
             if let Some(process) = state.process {
-                let total = figures.process.get_or_insert_default();
+                let total = interval.server_process.get_or_insert_default();
                 total.cpu_s += state.cpu_s;
                 total.rss_bytes = total.rss_bytes.saturating_add(process.rss_bytes);
                 total.peak_rss_bytes = total.peak_rss_bytes.saturating_add(process.peak_rss_bytes);
             }
         }
-        figures
     }
 
     pub(super) fn warnings(&self, secrets: &[String]) -> Vec<String> {
-        let warning = |source: &Arc<Source>| {
+        let warning = |source: &Arc<TelemetrySource>| {
             let (state, url) = (source.state(), &source.request.url);
             let text = match (&state.problem, state.has_reported) {
                 (None, true) => return None,
@@ -163,22 +149,22 @@ impl Telemetry {
                 (Some(problem), false) => format!("no telemetry from {url}: {problem}"),
                 (None, false) => format!("no telemetry from {url}: it sent no record"),
             };
-            Some(presentable(&text, secrets))
+            Some(sanitize(&text, secrets))
         };
         self.sources.iter().filter_map(warning).collect()
     }
 }
 
-impl Source {
-    fn state(&self) -> MutexGuard<'_, State> {
+impl TelemetrySource {
+    fn state(&self) -> MutexGuard<'_, TelemetryState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn wait_while(
         &self,
         deadline: Instant,
-        condition: impl FnMut(&mut State) -> bool,
-    ) -> MutexGuard<'_, State> {
+        condition: impl FnMut(&mut TelemetryState) -> bool,
+    ) -> MutexGuard<'_, TelemetryState> {
         let timeout = deadline.saturating_duration_since(Instant::now());
         let waited = self
             .changed
@@ -186,7 +172,7 @@ impl Source {
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
-    fn update(&self, change: impl FnOnce(&mut State)) {
+    fn update(&self, change: impl FnOnce(&mut TelemetryState)) {
         change(&mut self.state());
         self.changed.notify_all();
     }
@@ -208,16 +194,17 @@ impl Source {
             };
             self.update(|state| {
                 (state.is_tried, state.is_connected) = (true, false);
-                state.complain(problem);
+                state.note_problem(problem);
             });
-            if !(self.state().has_reported || may_come_up && attempt < MAX_FRUITLESS_ATTEMPTS) {
+            if !(self.state().has_reported || may_come_up && attempt < MAX_ATTEMPTS_WITHOUT_RECORD)
+            {
                 return;
             }
             tokio::time::sleep(RETRY_PAUSE).await;
         }
     }
 
-    /// Says why the connection ended.
+    /// Reads records until the connection ends, and returns why it did.
     async fn listen(&self, mut stream: Stream) -> String {
         self.update(|state| {
             (state.is_tried, state.is_connected) = (true, true);
@@ -231,7 +218,7 @@ impl Source {
                     }
                 }
                 message = stream.next() => match message {
-                    Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => self.take_in(&message.into_data()),
+                    Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => self.receive(&message.into_data()),
                     Some(Ok(_)) => {}
                     Some(Err(error)) => return error.to_string(),
                     None => return "the server closed the connection".into(),
@@ -240,26 +227,24 @@ impl Source {
         }
     }
 
-    fn take_in(&self, json: &[u8]) {
+    fn receive(&self, json: &[u8]) {
         if self.state().waiting_bytes > MAX_BYTES_PER_INTERVAL {
-            let problem = format!(
-                "it sent over {} MiB in a second",
-                MAX_BYTES_PER_INTERVAL >> 20
-            );
-            return self.state().complain(problem);
+            let limit = MAX_BYTES_PER_INTERVAL >> 20;
+            let problem = format!("it sent over {limit} MiB in a second");
+            return self.state().note_problem(problem);
         }
         let record = Record::from_json(json);
         self.update(|state| {
             state.waiting_bytes += json.len().max(size_of::<Measurements>());
             match record {
                 Ok(record) => state.add(record),
-                Err(error) => state.complain(error.to_string()),
+                Err(error) => state.note_problem(error.to_string()),
             }
         });
     }
 }
 
-impl State {
+impl TelemetryState {
     fn add(&mut self, mut record: Record) {
         self.has_reported = true;
         self.waiting.push(take(&mut record.measurements));
@@ -272,15 +257,11 @@ impl State {
             && let Some(old) = self.process.replace(new)
         {
             let restarted = new.cpu_s < old.cpu_s;
-            self.cpu_s += if restarted {
-                new.cpu_s
-            } else {
-                new.cpu_s - old.cpu_s
-            };
+            self.cpu_s += new.cpu_s - if restarted { 0.0 } else { old.cpu_s };
         }
     }
 
-    fn complain(&mut self, problem: String) {
+    fn note_problem(&mut self, problem: String) {
         self.problem.get_or_insert(problem);
     }
 }

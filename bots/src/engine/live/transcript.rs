@@ -1,36 +1,28 @@
-//! The lines of a dry run.
-
-use std::fmt::Write;
+//! Prints what the bot of a dry run sends and receives.
 
 use lagswarm_base::time::Time;
 
 use crate::driver::Message;
-use crate::engine::tally::blot_out;
+use crate::engine::redact::redact;
 
 const MAX_SHOWN_CHARS: usize = 2000;
 const MAX_SHOWN_BYTES: usize = 64;
 const MAX_SHOWN_DEPTH: usize = 32;
 
-type OnLine<'a> = dyn Fn(&str) + Sync + 'a;
-
 #[derive(Clone, Copy)]
 pub(super) struct Transcript<'a> {
-    on_line: &'a OnLine<'a>,
-    secrets: &'a [String],
+    pub(super) on_line: &'a (dyn Fn(&str) + Sync),
+    pub(super) secrets: &'a [String],
 }
 
-impl<'a> Transcript<'a> {
+impl Transcript<'_> {
     pub(super) const SENT: &'static str = "->";
     pub(super) const RECEIVED: &'static str = "<-";
     pub(super) const EVENT: &'static str = "--";
 
-    pub(super) fn new(on_line: &'a OnLine<'a>, secrets: &'a [String]) -> Self {
-        Self { on_line, secrets }
-    }
-
     pub(super) fn note(self, now: Time, mark: &str, text: &str) {
         let mut line = format!("{:8.3}s {mark} ", (now - Time::ZERO).as_secs_f64());
-        for (index, character) in blot_out(text.trim_end(), self.secrets).chars().enumerate() {
+        for (index, character) in redact(text.trim_end(), self.secrets).chars().enumerate() {
             if index == MAX_SHOWN_CHARS {
                 line.push('…');
                 break;
@@ -48,19 +40,18 @@ impl<'a> Transcript<'a> {
             Message::Text(text) => self.note(now, mark, text),
             Message::Binary(bytes) => {
                 let mut text = format!("{} bytes:", bytes.len());
-                for byte in bytes.iter().take(MAX_SHOWN_BYTES) {
-                    write!(text, " {byte:02x}").expect("writing to a string cannot fail");
-                }
+                let shown = bytes.iter().take(MAX_SHOWN_BYTES);
+                text.extend(shown.map(|byte| format!(" {byte:02x}")));
                 text.extend((bytes.len() > MAX_SHOWN_BYTES).then_some(" …"));
-                text.extend(unpacked(bytes).map(|json| format!(" = {json}")));
+                text.extend(message_pack_as_json(bytes).map(|json| format!(" = {json}")));
                 self.note(now, mark, &text);
             }
         }
     }
 }
 
-/// A message as JSON, if it is exactly one MessagePack map.
-fn unpacked(bytes: &[u8]) -> Option<String> {
+/// Returns a message as JSON, if it is exactly one MessagePack map.
+fn message_pack_as_json(bytes: &[u8]) -> Option<String> {
     let mut reader = rmp_serde::Deserializer::new(bytes);
     reader.set_max_depth(MAX_SHOWN_DEPTH);
     let mut json = Vec::new();
@@ -71,12 +62,12 @@ fn unpacked(bytes: &[u8]) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::unpacked;
+    use super::message_pack_as_json;
 
     #[test]
     fn only_a_whole_map_is_shown_as_json() {
         assert_eq!(
-            unpacked(b"\x81\xa1n\x92\x01\xc3").unwrap(),
+            message_pack_as_json(b"\x81\xa1n\x92\x01\xc3").unwrap(),
             r#"{"n":[1,true]}"#
         );
         for other in [
@@ -85,7 +76,7 @@ mod tests {
             b"\x81\xa1n\x01\x01",
             &[0x81; 100_000],
         ] {
-            assert_eq!(unpacked(other), None);
+            assert_eq!(message_pack_as_json(other), None);
         }
     }
 }

@@ -1,147 +1,102 @@
-//! One thread's loop: its bots' timers and their sockets.
+//! One thread's loop, which takes turns between its bots' timers, their sockets and its inbox.
 
 use std::io;
-use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
-use lagswarm_base::prefetch::prefetch;
 use lagswarm_base::time::Time;
-use lagswarm_net::{Cause, Event, Pace, Sockets, Waker};
+use lagswarm_net::{Event, Pace, Sockets};
 
-use super::conductor::Run;
-use super::dial::Dialed;
-use super::endings;
-use super::socket_wire::SocketWire;
+use super::connect::{AttemptResult, Established};
+use super::context::RunContext;
+use super::inbox::{WorkerCommand, WorkerInbox};
+use super::prefetch::Prefetcher;
 use super::transcript::Transcript;
+use super::websocket::WebSocketTransport;
 use crate::driver::{Driver, Message};
-use crate::engine::agenda::NEVER;
-use crate::engine::failure::Failure;
-use crate::engine::roster::Seat;
+use crate::engine::assignment::BotSlot;
+use crate::engine::partial_interval::PartialInterval;
 use crate::engine::session::OWN_STALL;
-use crate::engine::swarm::Swarm;
-use crate::engine::tally::{Part, Tally};
-use crate::engine::wire::Wire;
+use crate::engine::stats::ThreadStats;
+use crate::engine::swarm::BotSwarm;
+use crate::engine::timer_queue::NEVER;
 
 /// How long timers may keep reads waiting. It is longer than any pace, so a worker that is behind
 /// never sleeps, and longer than a turn of reads, since sends are most of the work.
 const TIMERS_TURN: Duration = Duration::from_millis(2);
 /// How long reads or new connections may keep timers waiting.
-const TURN: Duration = Duration::from_micros(500);
-/// How much of the schedule has its memory fetched together: about 25 steps with 1,000 bots.
-const FETCHED_AHEAD: Duration = Duration::from_micros(300);
+const IO_TURN: Duration = Duration::from_micros(500);
 /// An idle worker wakes this often, so that it notices a stall in which no timer fell due.
 const LONGEST_WAIT: Duration = Duration::from_millis(10);
-/// How long a cut waits for what was due before it.
-const CUT_PATIENCE: Duration = Duration::from_millis(100);
-/// How long the last Close frames are given to be answered.
-const FAREWELL: Duration = Duration::from_millis(250);
+/// How long a report waits for the steps that were due before it.
+const MAX_REPORT_DELAY: Duration = Duration::from_millis(100);
 
-/// At most one `Dialed` for each slot and a few orders are ever waiting.
-pub(super) enum Mail {
-    /// Hand over a part at this time or, `if_done`, as soon as the last bot has gone.
-    Cut {
-        at: Time,
-        if_done: bool,
-    },
-    /// Hand over the part now, and have the bots leave.
-    Stop,
-    Abandon,
-    Quit,
-    Dialed {
-        slot: usize,
-        dialed: Dialed,
-        /// When it would have been handled, but for its waits to be begun and in the mail.
-        due: Time,
-    },
+/// The coordinator's handle on a worker. Dropping it ends the worker.
+pub(super) struct WorkerHandle {
+    pub(super) inbox: WorkerInbox,
+    pub(super) partials: Receiver<PartialInterval>,
 }
 
-#[derive(Clone)]
-pub(super) struct Mailbox(Sender<Mail>, Waker);
-
-impl Mailbox {
-    pub(super) fn post(&self, mail: Mail) {
-        // A worker that has gone is noticed by its missing part.
-        let _ = self.0.send(mail);
-        self.1.wake();
-    }
-}
-
-/// The conductor's end of a worker. Dropping it ends the worker.
-pub(super) struct Remote {
-    pub(super) mailbox: Mailbox,
-    pub(super) parts: Receiver<Part>,
-}
-
-impl Drop for Remote {
+impl Drop for WorkerHandle {
     fn drop(&mut self) {
-        self.mailbox.post(Mail::Quit);
+        self.inbox.send(WorkerCommand::Quit);
     }
 }
 
-struct Worker<'a, D: Driver> {
-    run: &'a Run<'a>,
-    swarm: Swarm<'a, D>,
-    wire: SocketWire<'a>,
-    tally: Tally<'a>,
-    mail: Receiver<Mail>,
-    parts: SyncSender<Part>,
-    /// [`NEVER`] between a cut and the order for the next.
-    cut_at: Time,
-    cut_if_done: bool,
-    /// The slots whose memory is being fetched.
-    soon: Vec<usize>,
+struct BotWorker<'a, D: Driver> {
+    run: &'a RunContext<'a>,
+    swarm: BotSwarm<'a, D, WebSocketTransport<'a>>,
+    stats: ThreadStats<'a>,
+    commands: Receiver<WorkerCommand>,
+    reports: SyncSender<PartialInterval>,
+    /// This is [`NEVER`] between one report and the command for the next.
+    report_at: Time,
+    report_if_done: bool,
+    prefetcher: Prefetcher,
 }
 
-/// Gives a worker's remote, and the work for its thread.
+/// Returns a worker's handle, and the function for its thread to run.
 pub(super) fn prepare<'a, D: Driver>(
-    run: &'a Run<'a>,
+    run: &'a RunContext<'a>,
     driver: &'a D,
-    seats: Vec<Seat>,
-) -> io::Result<(Remote, impl FnOnce() -> io::Result<()> + Send + 'a)> {
-    let sockets = Sockets::new(Pace::for_connections(seats.len()))?;
-    let ((sender, mail), (parts, received_parts)) = (channel(), sync_channel(1));
-    let mailbox = Mailbox(sender, sockets.waker());
-    let remote = Remote {
-        mailbox: mailbox.clone(),
-        parts: received_parts,
-    };
+    slots: Vec<BotSlot>,
+) -> io::Result<(WorkerHandle, impl FnOnce() -> io::Result<()> + Send + 'a)> {
+    let sockets = Sockets::new(Pace::for_connections(slots.len()))?;
+    let ((sender, commands), (reports, partials)) = (channel(), sync_channel(1));
+    let inbox = WorkerInbox(sender, sockets.waker());
+    let own_inbox = inbox.clone();
     let work = move || {
-        let worker = Worker {
+        let transport = WebSocketTransport::new(run, &slots, sockets, own_inbox);
+        let worker = BotWorker {
             run,
-            swarm: Swarm::new(&run.script, driver, seats.iter().copied()),
-            wire: SocketWire::new(run, &seats, sockets, mailbox),
-            tally: Tally::new(run.script.plan),
-            mail,
-            parts,
-            cut_at: NEVER,
-            cut_if_done: false,
-            soon: Vec::new(),
+            swarm: BotSwarm::new(&run.planner, driver, &slots, transport),
+            stats: ThreadStats::new(run.planner.plan),
+            commands,
+            reports,
+            report_at: NEVER,
+            report_if_done: false,
+            prefetcher: Prefetcher::default(),
         };
         worker.run()
     };
-    Ok((remote, work))
+    Ok((WorkerHandle { inbox, partials }, work))
 }
 
-impl<D: Driver> Worker<'_, D> {
+impl<D: Driver> BotWorker<'_, D> {
     fn run(mut self) -> io::Result<()> {
         let clock = self.run.clock;
-        std::thread::sleep(clock.zero.saturating_duration_since(Instant::now()));
-        let mut looked = clock.now();
-        while self.open_mail() {
+        std::thread::sleep(clock.0.saturating_duration_since(Instant::now()));
+        let mut polled = clock.now();
+        while self.handle_commands() {
             self.run_timers();
-            self.cut_if_due();
-            let look_by = looked + LONGEST_WAIT;
-            let next = self.swarm.next_due().min(self.cut_at).min(look_by);
-            self.wire.sockets.wait(Some(clock.instant(next)))?;
-            looked = clock.now();
-            self.read_sockets(looked.min(look_by));
+            self.report_if_due();
+            let poll_by = polled + LONGEST_WAIT;
+            let next = clock.instant(self.swarm.next_due().min(self.report_at).min(poll_by));
+            self.swarm.transport.sockets.wait(Some(next))?;
+            polled = clock.now();
+            self.read_sockets(polled.min(poll_by));
         }
-        let deadline = Instant::now() + FAREWELL;
-        while !self.wire.sockets.is_empty() && Instant::now() < deadline {
-            self.wire.sockets.wait(Some(deadline))?;
-            while self.wire.sockets.next_event().is_some() {}
-        }
-        Ok(())
+        self.swarm.transport.shut_down()
     }
 
     /// Does what is due, for one turn at most.
@@ -149,55 +104,43 @@ impl<D: Driver> Worker<'_, D> {
         let mut now = self.run.clock.now();
         let (turn_end, mut fetched_to) = (now + TIMERS_TURN, None);
         loop {
-            let (due, slot) = (self.swarm.next_due(), self.swarm.next_slot());
-            if due > now || due >= self.cut_at || now >= turn_end {
-                return self.wire.sockets.flush();
+            let (due, index) = self.swarm.timers.first();
+            if due > now || due >= self.report_at || now >= turn_end {
+                return self.swarm.transport.sockets.flush();
             }
             if fetched_to < Some(due) {
-                let horizon = *fetched_to.insert(now.min(due + FETCHED_AHEAD));
-                self.swarm.due_by(horizon, &mut self.soon);
-                self.swarm.prefetch_steps(&self.soon, &self.wire);
+                fetched_to = Some(self.prefetcher.steps(&self.swarm, now));
                 now = self.run.clock.now();
             }
-            self.swarm.step(now, &mut self.wire, &mut self.tally);
-            // A bot's messages share a write, and none waits behind other bots' work unmeasured.
-            if self.swarm.next_slot() != slot {
-                self.wire.sockets.flush();
+            self.swarm.step(now, &mut self.stats);
+            // A bot's messages share a write, and none waits unmeasured behind other bots' work.
+            if self.swarm.timers.first().1 != index {
+                self.swarm.transport.sockets.flush();
             }
             now = self.run.clock.now();
         }
     }
 
-    fn prefetch_reads(&mut self) {
-        self.soon.clear();
-        let keys = self.wire.sockets.next_to_read();
-        self.soon.extend(keys.map(|key| self.wire.slot_of(key)));
-        self.soon
-            .iter()
-            .for_each(|&slot| prefetch(&self.wire.lines[slot]));
-        self.swarm.prefetch_receipts(&self.soon);
-    }
-
-    /// Reads once from each socket that the last wait found ready, as it should have at `due`.
+    /// Reads once from each socket that the last wait found ready. The reads were due at `due`.
     fn read_sockets(&mut self, due: Time) {
         let mut now = self.run.clock.now();
         let (mut turn_start, mut last_key) = (now, None);
         if now - due > OWN_STALL {
             self.swarm.handle_stall(now - due);
         }
-        self.prefetch_reads();
-        while let Some((key, event)) = self.wire.sockets.next_event() {
-            let slot = self.wire.slot_of(key);
+        self.prefetcher.reads(&self.swarm);
+        while let Some((key, event)) = self.swarm.transport.sockets.next_event() {
+            let index = self.swarm.transport.index_by_key[key.0 as usize];
             if last_key.replace(key) != Some(key) {
                 now = self.run.clock.now();
                 // A message left unread would otherwise look like a slow server.
-                let profile = self.wire.lines[slot].seat.profile;
-                self.tally.sheets[profile].record_lag(due, now);
+                let profile = self.swarm.transport.bots[index].slot.profile;
+                self.stats.profiles[profile].record_lag(due, now);
             }
-            self.handle_event(slot, now, event);
-            if now >= turn_start + TURN {
+            self.handle_event(index, now, &event);
+            if now >= turn_start + IO_TURN {
                 self.run_timers();
-                self.prefetch_reads();
+                self.prefetcher.reads(&self.swarm);
                 now = self.run.clock.now();
                 turn_start = now;
             }
@@ -205,115 +148,97 @@ impl<D: Driver> Worker<'_, D> {
     }
 
     #[inline]
-    fn handle_event(&mut self, slot: usize, now: Time, event: Event) {
-        let message = match &event {
+    fn handle_event(&mut self, index: usize, now: Time, event: &Event) {
+        let (swarm, stats) = (&mut self.swarm, &mut self.stats);
+        let message = match event {
             Event::Text(text) => Message::Text(text),
             Event::Binary(bytes) => Message::Binary(bytes),
-            Event::Control => return self.swarm.handle_control(slot, now),
+            Event::Control => return swarm.with_session(index, |it| it.check_flood(now, 0)),
             Event::Ended(end) => {
-                let may_quote = !self.wire.lines[slot].is_confidential;
-                self.wire.note(Transcript::EVENT, || {
-                    endings::failure(end.clone(), true).detail
-                });
-                self.wire.abort(slot);
-                return self
-                    .swarm
-                    .handle_loss(slot, now, endings::failure(end.clone(), may_quote));
+                let failure = swarm.transport.remove_ended(index, end);
+                return swarm.with_session(index, |session| session.handle_loss(now, failure));
             }
         };
         if let Some(transcript) = self.run.transcript {
             transcript.message(now, Transcript::RECEIVED, message);
         }
-        self.swarm
-            .handle_message(slot, now, message, &mut self.tally);
+        swarm.with_session(index, |session| session.receive(now, message, stats));
     }
 
-    /// False once the worker is to quit.
-    fn open_mail(&mut self) -> bool {
+    /// Returns false when the worker is to quit.
+    fn handle_commands(&mut self) -> bool {
         let mut turn_end = None;
-        while let Ok(mail) = self.mail.try_recv() {
+        while let Ok(command) = self.commands.try_recv() {
             let now = self.run.clock.now();
-            match mail {
-                Mail::Cut { at, if_done } => (self.cut_at, self.cut_if_done) = (at, if_done),
-                Mail::Stop => {
-                    if !self.cut_if_done {
-                        self.cut();
-                    }
-                    self.swarm.stop(now, &mut self.wire);
+            match command {
+                WorkerCommand::Report { at, if_done } => {
+                    (self.report_at, self.report_if_done) = (at, if_done);
                 }
-                Mail::Abandon => self.swarm.abandon(now, &mut self.wire, &mut self.tally),
-                Mail::Quit => return false,
-                Mail::Dialed { slot, dialed, due } => self.handle_dialed(slot, (due, now), dialed),
+                WorkerCommand::Stop => {
+                    if !self.report_if_done {
+                        self.report();
+                    }
+                    self.swarm.stop(now);
+                }
+                WorkerCommand::Abandon => self.swarm.abandon(now, &mut self.stats),
+                WorkerCommand::Quit => return false,
+                WorkerCommand::Attempted(index, result, due) => {
+                    self.handle_attempt(index, due, now, result);
+                }
             }
-            if now >= *turn_end.get_or_insert(now + TURN) {
-                // More may be waiting, so the next wait must not sleep.
-                self.wire.sockets.waker().wake();
+            if now >= *turn_end.get_or_insert(now + IO_TURN) {
+                // More commands may be waiting, so the next wait must not sleep.
+                self.swarm.transport.sockets.waker().wake();
                 break;
             }
         }
         true
     }
 
-    fn handle_dialed(&mut self, slot: usize, (due, now): (Time, Time), dialed: Dialed) {
-        if !self.wire.settle(slot) {
+    fn handle_attempt(&mut self, index: usize, due: Time, now: Time, result: AttemptResult) {
+        let (run, swarm, stats) = (self.run, &mut self.swarm, &mut self.stats);
+        // The attempt may have been aborted while its result was in the inbox.
+        if swarm.transport.bots[index].attempt.take().is_none() {
             return;
         }
-        let Seat {
-            profile, target, ..
-        } = self.wire.lines[slot].seat;
-        self.tally.sheets[profile].record_lag(due, now);
-        let outcome: Result<(), Failure> = match dialed {
-            Dialed::LoggedIn(response) => {
-                let text = || {
-                    format!(
-                        "HTTP {} {}",
-                        response.status,
-                        String::from_utf8_lossy(&response.body)
-                    )
-                };
-                self.wire.note(Transcript::RECEIVED, text);
-                self.swarm
-                    .handle_login(slot, now, &response, &mut self.wire, &mut self.tally)
+        let slot = swarm.transport.bots[index].slot;
+        stats.profiles[slot.profile].record_lag(due, now);
+        let handled = result.and_then(|established| match established {
+            Established::LoggedIn(response) => {
+                let body = || String::from_utf8_lossy(&response.body);
+                let text = || format!("HTTP {} {}", response.status, body());
+                run.note(Transcript::RECEIVED, text);
+                swarm.handle_login(index, now, &response, stats)
             }
-            Dialed::Open(connection) => match self.wire.insert(slot, *connection) {
-                Ok(()) => {
-                    self.wire.note(Transcript::EVENT, || "connected".into());
-                    self.run.reach.opened(target);
-                    self.swarm.handle_open(slot, now, &mut self.tally);
-                    Ok(())
-                }
-                Err(error) => Err(Failure::to_connect(
-                    Cause::Memory,
-                    format!("cannot watch another socket: {error}"),
-                )),
-            },
-            Dialed::Failed(failure) => Err(failure),
-        };
-        if let Err(failure) = outcome {
-            self.wire.note(Transcript::EVENT, || failure.detail.clone());
-            self.run.reach.failed(target, now, &failure);
-            self.swarm
-                .handle_refusal(slot, now, &failure, &mut self.tally);
+            Established::Open(connection) => {
+                swarm.transport.insert(index, *connection)?;
+                run.note(Transcript::EVENT, || "connected".into());
+                run.reachability.opened(slot.target);
+                swarm.handle_open(index, now, stats);
+                Ok(())
+            }
+        });
+        if let Err(failure) = handled {
+            run.note(Transcript::EVENT, || failure.detail.clone());
+            run.reachability.failed(slot.target, now, &failure);
+            swarm.handle_refusal(index, now, &failure, stats);
         }
     }
 
-    fn cut_if_due(&mut self) {
+    fn report_if_due(&mut self) {
         let now = self.run.clock.now();
-        let caught_up = now >= self.cut_at && self.swarm.next_due() >= self.cut_at;
-        if caught_up
-            || now >= self.cut_at + CUT_PATIENCE
-            || self.cut_if_done && self.swarm.is_done()
-        {
-            self.cut();
+        let caught_up = now >= self.report_at && self.swarm.next_due() >= self.report_at;
+        let is_overdue = now >= self.report_at + MAX_REPORT_DELAY;
+        if caught_up || is_overdue || self.report_if_done && self.swarm.is_done() {
+            self.report();
         }
     }
 
-    fn cut(&mut self) {
-        if std::mem::replace(&mut self.cut_at, NEVER) != NEVER {
-            let mut part = self.tally.take();
-            self.swarm.describe(&mut part);
-            // A conductor that has gone has posted `Quit`.
-            let _ = self.parts.send(part);
+    fn report(&mut self) {
+        if std::mem::replace(&mut self.report_at, NEVER) != NEVER {
+            self.swarm.record_state(&mut self.stats);
+            // If the coordinator has ended, it has sent `Quit`.
+            let _ = self.reports.send(self.stats.take());
         }
     }
 }

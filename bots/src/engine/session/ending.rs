@@ -4,167 +4,152 @@ use std::time::Duration;
 
 use lagswarm_base::time::Time;
 use lagswarm_base::units::format_duration;
+use lagswarm_metrics::names;
 
-use super::{Session, Step};
-use crate::driver::{Bot, Ending};
-use crate::engine::agenda::NEVER;
-use crate::engine::failure::{Failure, Fault};
-use crate::engine::tally::{Tally, blot_out};
+use super::{BotSession, OWN_STALL, STOP_GRACE, SessionEnd, SessionPhase};
+use crate::driver::{Bot, Context, Ending};
+use crate::engine::failure::{BotFailure, Fault};
+use crate::engine::redact::redact;
+use crate::engine::stats::ThreadStats;
+use crate::engine::timer_queue::NEVER;
 
-/// A swarm this late may not have read the server's answer yet, so it waits as long again before
-/// it calls the server silent.
-pub(in crate::engine) const OWN_STALL: Duration = Duration::from_millis(250);
-/// After a stop, how long a bot waits for its last answers, and again for its link to empty.
-pub(in crate::engine) const STOP_GRACE: Duration = Duration::from_millis(500);
-
-/// How a session ended.
-pub(in crate::engine) enum Exit {
-    Left,
-    /// By a storm.
-    Cut,
-    /// The server did not let the bot in.
-    Unanswered,
-    Failed(Failure),
-}
-
-impl<B: Bot> Session<B> {
-    pub(super) fn exit(&mut self) -> Exit {
+impl<B: Bot> BotSession<B> {
+    pub(super) fn exit(&mut self) -> SessionEnd {
         let loss = self.loss.take().map(|(_, failure)| failure);
-        let expected = |loss: &Failure| match self.step {
-            Step::Closing => self.requests.joined,
-            Step::Stopping => loss.is(Fault::Closed),
-            Step::Joining | Step::Playing => false,
+        let expected = |loss: &BotFailure| match self.phase {
+            SessionPhase::Closing => self.requests.joined,
+            SessionPhase::Stopping => loss.is(Fault::Closed),
+            SessionPhase::Joining | SessionPhase::Playing => false,
         };
         let loss = loss.filter(|loss| !expected(loss));
         match self.requests.failure.take().or(loss) {
-            Some(failure) => Exit::Failed(failure),
-            None => Exit::Left,
+            Some(failure) => SessionEnd::Failed(failure),
+            None => SessionEnd::Left,
         }
     }
 
-    pub(super) fn expire(&mut self, now: Time, tally: &mut Tally<'_>) -> Option<Exit> {
+    pub(super) fn expire(&mut self, now: Time, stats: &mut ThreadStats<'_>) -> Option<SessionEnd> {
         let due = self.deadline;
-        match self.step {
-            Step::Joining | Step::Stopping if now - due > OWN_STALL && !self.hurried => {
+        match self.phase {
+            SessionPhase::Joining | SessionPhase::Stopping
+                if now - due > OWN_STALL && !self.is_run_stopped =>
+            {
                 self.deadline = now + OWN_STALL;
             }
-            Step::Joining | Step::Closing if self.loss.is_some() => return Some(self.exit()),
-            Step::Joining => return Some(Exit::Unanswered),
-            Step::Playing => {
-                self.step = Step::Stopping;
-                self.deadline = due + self.terms.grace;
-                self.call(now, due, tally, B::on_stop);
+            SessionPhase::Joining | SessionPhase::Closing if self.loss.is_some() => {
+                return Some(self.exit());
             }
-            Step::Stopping if self.loss.is_some() => return Some(self.exit()),
-            Step::Stopping => {
-                // It waited out its grace, and for most of that the server said nothing at all.
+            SessionPhase::Joining => return Some(SessionEnd::Unanswered),
+            SessionPhase::Playing => {
+                self.phase = SessionPhase::Stopping;
+                self.deadline = due + self.deadlines.grace;
+                self.call(now, due, stats, B::on_stop);
+            }
+            SessionPhase::Stopping if self.loss.is_some() => return Some(self.exit()),
+            SessionPhase::Stopping => {
+                // The server is silent if it sent nothing for most of the grace period.
                 let link_is_empty = self.down.is_empty() && self.requests.up.is_empty();
-                if link_is_empty && due - self.unanswered_since >= self.terms.grace / 2 {
-                    self.count_silence(now, tally);
+                if link_is_empty && due - self.unanswered_since >= self.deadlines.grace / 2 {
+                    self.count_silence(now, stats);
                 }
                 self.begin_closing();
             }
-            Step::Closing => return Some(Exit::Left),
+            SessionPhase::Closing => return Some(SessionEnd::Left),
         }
         None
     }
 
-    pub(super) fn notice_silence(&mut self, now: Time, tally: &mut Tally<'_>) {
+    pub(super) fn notice_silence(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
         if now - self.silent_at > OWN_STALL {
             self.silent_at = now + OWN_STALL;
         } else {
-            // The connection stays, so that a server that wakes up shows its stall in the latencies.
+            // The connection stays, so that a server that wakes up shows its stall in the
+            // latencies.
             self.silent_at = NEVER;
-            self.count_silence(now, tally);
+            self.count_silence(now, stats);
         }
     }
 
-    fn count_silence(&mut self, now: Time, tally: &mut Tally<'_>) {
-        // One that is not in yet is judged by its time to join.
-        if self.terms.silence.is_some() && self.requests.joined {
+    fn count_silence(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
+        // A bot that has not joined yet is covered by the join time-out.
+        if self.deadlines.silence.is_some() && self.requests.joined {
             let wait = rounded(now - self.unanswered_since);
-            self.count_ignored(
-                now,
-                tally,
-                &format!("the server sent nothing for {wait} after a bot's message"),
-            );
+            let why = format!("the server sent nothing for {wait} after a bot's message");
+            self.count_ignored(now, stats, &why);
         }
     }
 
-    fn count_ignored(&mut self, now: Time, tally: &mut Tally<'_>, why: &str) {
-        if !self.hurried && !std::mem::replace(&mut self.was_ignored, true) {
-            tally.explain(self.seat.profile, "bots_ignored", (now, self.seat.id), why);
+    fn count_ignored(&mut self, now: Time, stats: &mut ThreadStats<'_>, why: &str) {
+        if !self.is_run_stopped && !std::mem::replace(&mut self.history.was_ignored, true) {
+            stats.count_with_cause(self.slot, now, names::BOTS_IGNORED, why);
         }
     }
 
-    /// The run is being cut short: the bot leaves soon, and nothing more is held against the server.
-    pub(in crate::engine) fn hurry(&mut self, now: Time) {
-        self.hurried = true;
-        self.terms.grace = self.terms.grace.min(STOP_GRACE);
-        self.terms.leave_at = self.terms.leave_at.min(now);
-        self.deadline = self.deadline.min(match self.step {
-            Step::Joining | Step::Playing => now,
-            Step::Stopping | Step::Closing => now + STOP_GRACE,
+    /// The run is being cut short: the bot leaves soon, and nothing more is held against the
+    /// server.
+    pub(in crate::engine) fn stop(&mut self, now: Time) {
+        self.is_run_stopped = true;
+        self.deadlines.grace = self.deadlines.grace.min(STOP_GRACE);
+        self.deadlines.leave_at = self.deadlines.leave_at.min(now);
+        self.deadline = self.deadline.min(match self.phase {
+            SessionPhase::Joining | SessionPhase::Playing => now,
+            SessionPhase::Stopping | SessionPhase::Closing => now + STOP_GRACE,
         });
     }
 
     /// Makes the bot's last call and counts what became of it.
     pub(in crate::engine) fn finish(
         &mut self,
-        exit: &Exit,
+        exit: &SessionEnd,
         now: Time,
-        stopped: bool,
-        tally: &mut Tally<'_>,
+        stats: &mut ThreadStats<'_>,
     ) {
-        let (joined, profile, stamp) = (self.has_joined(), self.seat.profile, (now, self.seat.id));
+        let (joined, slot) = (self.has_joined(), self.slot);
         match exit {
-            _ if stopped => {}
-            Exit::Cut => tally.count(profile, "storm_cuts"),
-            Exit::Unanswered => {
+            _ if self.is_run_stopped => {}
+            SessionEnd::CutByStorm => stats.count(slot.profile, names::STORM_CUTS),
+            SessionEnd::Unanswered => {
                 let wait = rounded(now - self.opened);
-                self.count_ignored(
-                    now,
-                    tally,
-                    &format!("the server had not let a bot in {wait} after it connected"),
-                );
+                let why = format!("the server had not let a bot in {wait} after it connected");
+                self.count_ignored(now, stats, &why);
             }
-            Exit::Left if !joined => {
-                self.count_ignored(now, tally, "a bot left before the server let it in")
+            SessionEnd::Left if !joined => {
+                self.count_ignored(now, stats, "a bot left before the server let it in")
             }
-            Exit::Left => {
-                if !self.has_heard && now - self.unanswered_since >= self.terms.grace / 2 {
-                    self.count_silence(now, tally);
+            SessionEnd::Left => {
+                if !self.has_heard && now - self.unanswered_since >= self.deadlines.grace / 2 {
+                    self.count_silence(now, stats);
                 }
             }
-            Exit::Failed(failure) => {
+            SessionEnd::Failed(failure) => {
                 // A server may quote a bot's token as it throws the bot out.
-                let detail = blot_out(&failure.detail, &self.bot.secrets());
-                tally.explain(profile, &failure.counter, stamp, &detail);
+                let detail = redact(&failure.detail, &self.bot.secrets());
+                stats.count_with_cause(slot, now, &failure.counter, &detail);
                 match (failure.is_local(), joined) {
                     (true, _) => {}
-                    (false, true) => tally.explain(profile, "bots_dropped", stamp, &detail),
-                    (false, false) => self.count_ignored(now, tally, &detail),
+                    (false, true) => {
+                        stats.count_with_cause(slot, now, names::BOTS_DROPPED, &detail)
+                    }
+                    (false, false) => self.count_ignored(now, stats, &detail),
                 }
             }
         }
-        let ending = if matches!(exit, Exit::Left) {
-            Ending::Finished
-        } else {
-            Ending::Lost
+        let ending = match exit {
+            SessionEnd::Left => Ending::Finished,
+            _ => Ending::Lost,
         };
-        let mut call = self.requests.call(&self.seat, now, tally);
-        self.bot.on_close(ending, &mut call.context(now, now));
+        let mut host = self.requests.host(&slot, now, stats);
+        let mut context = Context::new(now, now, &mut host);
+        self.bot.on_close(ending, &mut context);
         if let Some(why) = self.requests.ignored.take() {
-            self.count_ignored(now, tally, &why);
+            self.count_ignored(now, stats, &why);
         }
-        tally.sheets[profile]
-            .recorder
-            .count("inputs_lost", self.requests.up.clear());
+        let recorder = &mut stats.profiles[slot.profile].recorder;
+        recorder.count(names::INPUTS_LOST, self.requests.up.clear());
     }
 }
 
 fn rounded(span: Duration) -> String {
-    format_duration(Duration::from_millis(
-        (span.as_millis() as u64 + 50) / 100 * 100,
-    ))
+    let tenths = (span.as_millis() as u64 + 50) / 100;
+    format_duration(Duration::from_millis(100 * tenths))
 }

@@ -1,23 +1,27 @@
 //! One bot on one open connection: its link and its timers.
 
 mod ending;
-mod prefetch;
 
+use std::mem::replace;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-
-pub(super) use self::ending::{Exit, OWN_STALL, STOP_GRACE};
-use super::agenda::NEVER;
-use super::call::Requests;
-use super::failure::{Failure, Fault};
-use super::pipe::Pipe;
-use super::roster::Seat;
-use super::tally::Tally;
-use super::wire::Wire;
-use crate::driver::{Bot, Context, Message};
 use lagswarm_link::LinkDirection;
+use lagswarm_metrics::names;
 
+use super::assignment::BotSlot;
+use super::delay_queue::DelayQueue;
+use super::failure::{BotFailure, Fault};
+use super::requests::Requests;
+use super::stats::ThreadStats;
+use super::timer_queue::NEVER;
+use crate::driver::{Bot, Context, Message};
+
+/// A swarm this late may not have read the server's answer yet, so it waits as long again before
+/// it counts the server as silent.
+pub(super) const OWN_STALL: Duration = Duration::from_millis(250);
+/// After a stop, a bot waits this long for its last answers, and again for its link to empty.
+pub(super) const STOP_GRACE: Duration = Duration::from_millis(500);
 /// A bot that is woken this often with no time passing is stuck.
 const MAX_WAKES_AT_ONCE: u32 = 100_000;
 /// A server may send one connection 5,000 messages a second, or 32 MB, and run a second ahead.
@@ -27,22 +31,37 @@ const FLOOD_BURST: Duration = Duration::from_secs(1);
 /// A server that is this far ahead when the link is full has filled it by flooding.
 const FLOOD_THAT_FILLS: Duration = Duration::from_millis(25);
 /// A server may give up on a connection that has said nothing for this long.
-const MUTE: Duration = Duration::from_secs(1);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The times that the plan sets for a session.
-pub(super) struct Terms {
+pub(super) struct SessionDeadlines {
     pub(super) join_by: Time,
     pub(super) leave_at: Time,
     /// When a storm breaks the connection.
     pub(super) cut_at: Time,
     pub(super) grace: Duration,
     pub(super) silence: Option<Duration>,
-    /// Whether no earlier session of this bot was let in.
-    pub(super) is_first: bool,
+}
+
+/// How a session ended.
+pub(super) enum SessionEnd {
+    Left,
+    CutByStorm,
+    /// The server did not let the bot in.
+    Unanswered,
+    Failed(BotFailure),
+}
+
+/// What a bot carries from one session to the next.
+#[derive(Clone, Copy, Default)]
+pub(super) struct JoinHistory {
+    has_joined: bool,
+    /// Whether the bot counts in `bots_ignored` already.
+    was_ignored: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Step {
+enum SessionPhase {
     Joining,
     Playing,
     /// The bot waits for its last answers.
@@ -51,67 +70,70 @@ enum Step {
     Closing,
 }
 
-/// In this order, so that all but the bot can be fetched as one.
+/// The bot is the last field, so that all the others can be prefetched as one block.
 #[repr(C)]
-pub(super) struct Session<B> {
-    seat: Seat,
-    terms: Terms,
-    requests: Requests,
-    down: Pipe,
-    /// When the step is over at the latest.
+pub(super) struct BotSession<B> {
+    slot: BotSlot,
+    deadlines: SessionDeadlines,
+    pub(super) requests: Requests,
+    pub(super) down: DelayQueue,
+    /// When the phase is over at the latest.
     deadline: Time,
     opened: Time,
-    /// The time of the last event, and how many wakes have come at it.
-    clock: (Time, u32),
+    last_event: Time,
+    /// How often the bot has been woken at that same time.
+    wakes: u32,
     last_up_delay: Option<Duration>,
-    /// When the first message went out that nothing has followed from the server.
+    /// When the bot sent its first message since it last heard from the server.
     unanswered_since: Time,
-    /// When that becomes a silence.
+    /// When the server will count as silent.
     silent_at: Time,
+    /// A leaky bucket: each message moves this time forward by its cost.
     flood_level: Time,
     /// The allowance for what piled up while the swarm itself stood still.
     pub(super) flood_excused: Duration,
-    step: Step,
+    phase: SessionPhase,
     has_heard: bool,
-    /// Whether this bot counts in `bots_ignored` already, from this session or an earlier one.
-    pub(super) was_ignored: bool,
-    /// Whether the run was stopped.
-    hurried: bool,
-    /// The connection has gone. The bot learns of it after what is still in the downlink.
-    loss: Option<(Time, Failure)>,
-    bot: B,
+    pub(super) history: JoinHistory,
+    is_run_stopped: bool,
+    /// When and why the connection was lost. The bot learns of it after what is still in the
+    /// downlink.
+    loss: Option<(Time, BotFailure)>,
+    pub(super) bot: B,
 }
 
-impl<B: Bot> Session<B> {
+impl<B: Bot> BotSession<B> {
     pub(super) fn open(
         bot: B,
-        seat: Seat,
-        terms: Terms,
+        slot: BotSlot,
+        deadlines: SessionDeadlines,
+        history: JoinHistory,
         (up, down): (LinkDirection, LinkDirection),
         now: Time,
-        tally: &mut Tally<'_>,
+        stats: &mut ThreadStats<'_>,
     ) -> Self {
         let mut session = Self {
             bot,
-            seat,
-            requests: Requests::new(Pipe::new(up)),
-            down: Pipe::new(down),
-            step: Step::Joining,
-            deadline: terms.join_by,
-            terms,
+            slot,
+            requests: Requests::new(DelayQueue::new(up)),
+            down: DelayQueue::new(down),
+            phase: SessionPhase::Joining,
+            deadline: deadlines.join_by,
+            deadlines,
             opened: now,
-            clock: (now, 0),
+            last_event: now,
+            wakes: 0,
             last_up_delay: None,
             unanswered_since: NEVER,
             silent_at: NEVER,
             has_heard: false,
             flood_level: Time::ZERO,
             flood_excused: Duration::ZERO,
-            was_ignored: false,
-            hurried: false,
+            history,
+            is_run_stopped: false,
             loss: None,
         };
-        session.call(now, now, tally, B::on_open);
+        session.call(now, now, stats, B::on_open);
         session
     }
 
@@ -119,25 +141,22 @@ impl<B: Bot> Session<B> {
         self.requests.joined
     }
 
-    /// When [`step`](Self::step) has something to do.
+    /// Returns when [`step`](Self::step) has something to do.
     #[inline]
     pub(super) fn next_due(&self) -> Time {
-        let Requests { up, wake_at, .. } = &self.requests;
-        let traffic = up
-            .next_arrival()
-            .min(self.down.next_arrival())
-            .min(*wake_at);
-        let limit = self.deadline.min(self.silent_at).min(self.terms.cut_at);
+        let (up, down) = (self.requests.up.next_arrival(), self.down.next_arrival());
+        let traffic = up.min(down).min(self.requests.wake_at);
+        let limit = self.deadline.min(self.silent_at).min(self.deadlines.cut_at);
         traffic.min(limit).min(self.ends_at())
     }
 
-    /// When a session that has nothing left to wait for is over.
+    /// Returns when a session that has nothing left to wait for is over.
     #[inline]
     fn ends_at(&self) -> Time {
-        let sent_all = self.step == Step::Closing && self.requests.up.is_empty();
+        let sent_all = self.phase == SessionPhase::Closing && self.requests.up.is_empty();
         match &self.loss {
-            _ if sent_all || self.requests.failure.is_some() => self.clock.0,
-            Some((time, _)) if self.down.is_empty() => self.clock.0.max(*time),
+            _ if sent_all || self.requests.failure.is_some() => self.last_event,
+            Some((time, _)) if self.down.is_empty() => self.last_event.max(*time),
             _ => NEVER,
         }
     }
@@ -146,111 +165,106 @@ impl<B: Bot> Session<B> {
     pub(super) fn step(
         &mut self,
         (due, now): (Time, Time),
-        slot: usize,
-        wire: &mut impl Wire,
-        tally: &mut Tally<'_>,
-    ) -> Option<Exit> {
+        send: impl FnOnce(Message<'_>),
+        stats: &mut ThreadStats<'_>,
+    ) -> Option<SessionEnd> {
         if due >= self.ends_at() {
             return Some(self.exit());
         }
-        if due != self.clock.0 {
-            self.clock = (due, 0);
+        if due != self.last_event {
+            (self.last_event, self.wakes) = (due, 0);
         }
-        tally.sheets[self.seat.profile].record_lag(due, now);
-        if due == self.terms.cut_at {
-            return Some(Exit::Cut);
+        stats.profiles[self.slot.profile].record_lag(due, now);
+        if due == self.deadlines.cut_at {
+            return Some(SessionEnd::CutByStorm);
         } else if due == self.requests.up.next_arrival() {
-            self.transmit(now, slot, wire, tally);
+            self.transmit(now, send, stats);
         } else if due == self.down.next_arrival() {
-            self.deliver(now, tally);
+            self.deliver(now, stats);
         } else if due == self.deadline {
-            return self.expire(now, tally);
+            return self.expire(now, stats);
         } else if due == self.silent_at {
-            self.notice_silence(now, tally);
+            self.notice_silence(now, stats);
         } else {
-            self.wake(now, tally);
+            self.wake(now, stats);
         }
         None
     }
 
-    fn transmit(&mut self, now: Time, slot: usize, wire: &mut impl Wire, tally: &mut Tally<'_>) {
-        let sheet = &mut tally.sheets[self.seat.profile];
-        sheet.traffic.link_retransmissions += self.requests.up.take_retransmissions();
-        let Some((parcel, message)) = self.requests.up.pop() else {
+    fn transmit(&mut self, now: Time, send: impl FnOnce(Message<'_>), stats: &mut ThreadStats<'_>) {
+        let profile = &mut stats.profiles[self.slot.profile];
+        profile.traffic.link_retransmissions += self.requests.up.take_retransmissions();
+        let Some((in_flight, message)) = self.requests.up.pop() else {
             return;
         };
         if self.loss.is_some() {
-            return sheet.recorder.count("inputs_lost", parcel.is_input.into());
+            return profile
+                .recorder
+                .count(names::INPUTS_LOST, in_flight.is_input.into());
         }
-        wire.send(slot, message);
-        sheet.traffic.messages_sent += 1;
-        sheet.traffic.bytes_sent += parcel.len as u64;
-        sheet.traffic.inputs_sent += u64::from(parcel.is_input);
-        self.last_up_delay = Some(parcel.delay);
+        send(message);
+        profile.traffic.messages_sent += 1;
+        profile.traffic.bytes_sent += in_flight.len as u64;
+        profile.traffic.inputs_sent += u64::from(in_flight.is_input);
+        self.last_up_delay = Some(in_flight.delay);
         if self.unanswered_since == NEVER {
             self.unanswered_since = now;
-            self.silent_at = self.terms.silence.map_or(NEVER, |silence| now + silence);
+            self.silent_at = self
+                .deadlines
+                .silence
+                .map_or(NEVER, |silence| now + silence);
         }
     }
 
     /// Takes a message from the server into the downlink.
-    pub(super) fn receive(&mut self, now: Time, message: Message<'_>, tally: &mut Tally<'_>) {
+    pub(super) fn receive(&mut self, now: Time, message: Message<'_>, stats: &mut ThreadStats<'_>) {
         let bytes = message.as_bytes().len() as u64;
-        let traffic = &mut tally.sheets[self.seat.profile].traffic;
+        let traffic = &mut stats.profiles[self.slot.profile].traffic;
         traffic.messages_received += 1;
         traffic.bytes_received += bytes;
         (self.unanswered_since, self.silent_at) = (NEVER, NEVER);
         self.has_heard = true;
-        self.meter(now, bytes);
-        if self.step == Step::Closing || self.requests.failure.is_some() {
+        self.check_flood(now, bytes);
+        if self.phase == SessionPhase::Closing || self.requests.failure.is_some() {
             return;
         }
         if self.down.push(now, message, false).is_err() {
-            let (fault, detail) = if self.flood_level > now + FLOOD_THAT_FILLS {
-                (
-                    Fault::ServerFlood,
-                    "the server sent one bot over 1 MiB at once",
-                )
+            if self.flood_level > now + FLOOD_THAT_FILLS {
+                let detail = "the server sent one bot over 1 MiB at once";
+                self.give_up(now, Fault::ServerFlood, detail);
             } else {
-                (
-                    Fault::LinkOverflow,
-                    "the server sends more than a bot's emulated downlink carries",
-                )
-            };
-            self.give_up(now, fault, detail);
+                let detail = "the server sends more than a bot's emulated downlink carries";
+                self.give_up(now, Fault::LinkOverflow, detail);
+            }
         }
         traffic.link_retransmissions += self.down.take_retransmissions();
     }
 
     /// Gives up on a server that floods the connection.
     #[inline]
-    pub(super) fn meter(&mut self, now: Time, bytes: u64) {
+    pub(super) fn check_flood(&mut self, now: Time, bytes: u64) {
         let cost = Duration::from_micros(FLOOD_US_PER_MESSAGE.max(bytes / FLOOD_BYTES_PER_US));
         let excused = cost.min(self.flood_excused);
         self.flood_excused -= excused;
         self.flood_level = self.flood_level.max(now) + (cost - excused);
         if self.flood_level > now + FLOOD_BURST {
-            self.give_up(
-                now,
-                Fault::ServerFlood,
-                "the server sent one bot over 5,000 messages or 32 MB a second",
-            );
+            let detail = "the server sent one bot over 5,000 messages or 32 MB a second";
+            self.give_up(now, Fault::ServerFlood, detail);
         }
     }
 
     #[cold]
     fn give_up(&mut self, now: Time, fault: Fault, detail: &str) {
-        self.clock.0 = self.clock.0.max(now);
-        self.requests
-            .failure
-            .get_or_insert_with(|| fault.because(detail));
+        self.last_event = self.last_event.max(now);
+        self.requests.fail(|| fault.because(detail));
     }
 
-    pub(super) fn lose(&mut self, now: Time, mut failure: Failure) {
+    pub(super) fn handle_loss(&mut self, now: Time, mut failure: BotFailure) {
         // The handshake does not cross the link, so it gets through an outage that holds all else.
         let is_held = self.last_up_delay.is_none() && now < self.requests.up.next_arrival();
-        let is_mute = is_held && !self.requests.up.is_empty() && now - self.opened >= MUTE;
-        if is_mute && failure.may_be_impatience() {
+        let looks_idle =
+            is_held && !self.requests.up.is_empty() && now - self.opened >= IDLE_TIMEOUT;
+        if looks_idle && failure.may_be_idle_timeout() {
             failure = Fault::LinkOutage.because(format!(
                 "the emulated link held a bot's first message, and then: {}",
                 failure.detail
@@ -260,27 +274,32 @@ impl<B: Bot> Session<B> {
         (self.unanswered_since, self.silent_at) = (NEVER, NEVER);
     }
 
-    fn deliver(&mut self, now: Time, tally: &mut Tally<'_>) {
-        let Some((parcel, message)) = self.down.pop() else {
+    fn deliver(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
+        let Some((in_flight, message)) = self.down.pop() else {
             return;
         };
         if let Some(up_delay) = self.last_up_delay {
-            tally.record(self.seat.profile, "link_delay", up_delay + parcel.delay);
+            stats.record(
+                self.slot.profile,
+                names::LINK_DELAY,
+                up_delay + in_flight.delay,
+            );
         }
-        let at = self.clock.0;
-        let mut call = self.requests.call(&self.seat, at, tally);
-        self.bot.on_message(message, &mut call.context(now, at));
-        self.follow_requests(now, tally);
+        let at = self.last_event;
+        let mut host = self.requests.host(&self.slot, at, stats);
+        let mut context = Context::new(now, at, &mut host);
+        self.bot.on_message(message, &mut context);
+        self.follow_requests(now, stats);
     }
 
-    fn wake(&mut self, now: Time, tally: &mut Tally<'_>) {
+    fn wake(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
         self.requests.wake_at = NEVER;
-        self.clock.1 += 1;
-        if self.clock.1 > MAX_WAKES_AT_ONCE {
+        self.wakes += 1;
+        if self.wakes > MAX_WAKES_AT_ONCE {
             let detail = "a bot keeps asking to be woken at a time that has come already";
             self.requests.failure = Some(Fault::DriverStuck.because(detail));
         } else {
-            self.call(now, self.requests.wake_due, tally, B::on_wake);
+            self.call(now, self.requests.wake_due, stats, B::on_wake);
         }
     }
 
@@ -288,35 +307,34 @@ impl<B: Bot> Session<B> {
         &mut self,
         now: Time,
         due: Time,
-        tally: &mut Tally<'_>,
+        stats: &mut ThreadStats<'_>,
         method: impl FnOnce(&mut B, &mut Context<'_>),
     ) {
-        let mut call = self.requests.call(&self.seat, self.clock.0, tally);
-        method(&mut self.bot, &mut call.context(now, due));
-        self.follow_requests(now, tally);
+        let mut host = self.requests.host(&self.slot, self.last_event, stats);
+        method(&mut self.bot, &mut Context::new(now, due, &mut host));
+        self.follow_requests(now, stats);
     }
 
     #[inline]
-    fn follow_requests(&mut self, now: Time, tally: &mut Tally<'_>) {
-        if self.step == Step::Joining && self.requests.joined {
-            self.step = Step::Playing;
-            self.deadline = self.terms.leave_at.max(self.clock.0);
-            let counter = if self.terms.is_first {
-                "bots_joined"
-            } else {
-                "rejoins"
+    fn follow_requests(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
+        if self.phase == SessionPhase::Joining && self.requests.joined {
+            self.phase = SessionPhase::Playing;
+            self.deadline = self.deadlines.leave_at.max(self.last_event);
+            let counter = match replace(&mut self.history.has_joined, true) {
+                true => names::REJOINS,
+                false => names::BOTS_JOINED,
             };
-            tally.count(self.seat.profile, counter);
-            tally.record(self.seat.profile, "join_time", now - self.opened);
+            stats.count(self.slot.profile, counter);
+            stats.record(self.slot.profile, names::JOIN_TIME, now - self.opened);
         }
-        if self.requests.close && self.step != Step::Closing {
+        if self.requests.close && self.phase != SessionPhase::Closing {
             self.begin_closing();
         }
     }
 
     fn begin_closing(&mut self) {
-        self.step = Step::Closing;
-        self.deadline = self.clock.0 + self.terms.grace;
+        self.phase = SessionPhase::Closing;
+        self.deadline = self.last_event + self.deadlines.grace;
         self.requests.wake_at = NEVER;
         self.down.clear();
     }

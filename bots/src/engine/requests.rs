@@ -1,36 +1,37 @@
-//! One call into a bot, and what it asks for meanwhile.
+//! Collects what a bot asks of the engine while it is being called.
 
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{Recorder, ShotSample};
+use lagswarm_metrics::{Recorder, ShotSample, names};
 
-use super::agenda::NEVER;
-use super::failure::{Failure, Fault};
-use super::pipe::Pipe;
-use super::roster::Seat;
-use super::tally::Tally;
-use crate::driver::{Context, Host, Message};
+use super::assignment::BotSlot;
+use super::delay_queue::DelayQueue;
+use super::failure::{BotFailure, Fault};
+use super::stats::ThreadStats;
+use super::timer_queue::NEVER;
+use crate::driver::{Host, Message};
 
 const MAX_REASON_CHARS: usize = 64;
 
 /// What a bot has asked of the engine.
 pub(super) struct Requests {
-    /// What it has sent.
-    pub(super) up: Pipe,
+    /// The uplink, which holds what the bot has sent.
+    pub(super) up: DelayQueue,
     /// The time that it asked to be woken at.
     pub(super) wake_due: Time,
-    /// The same, but not before it asked: the swarm is not late for a wake in the past.
+    /// That time, or the time of asking if later, since the swarm is not late for a wake in the
+    /// past.
     pub(super) wake_at: Time,
     pub(super) joined: bool,
     pub(super) close: bool,
-    pub(super) failure: Option<Failure>,
-    /// Why it holds that the server has ignored it.
+    pub(super) failure: Option<BotFailure>,
+    /// The bot's explanation, if it says that the server has ignored it.
     pub(super) ignored: Option<String>,
 }
 
 impl Requests {
-    pub(super) fn new(up: Pipe) -> Self {
+    pub(super) fn new(up: DelayQueue) -> Self {
         Self {
             up,
             wake_due: NEVER,
@@ -42,52 +43,48 @@ impl Requests {
         }
     }
 
+    /// Only the first failure is kept.
+    pub(super) fn fail(&mut self, failure: impl FnOnce() -> BotFailure) {
+        self.failure.get_or_insert_with(failure);
+    }
+
     #[inline]
-    pub(super) fn call<'a, 'plan>(
+    pub(super) fn host<'a, 'plan>(
         &'a mut self,
-        seat: &'a Seat,
+        slot: &'a BotSlot,
         at: Time,
-        tally: &'a mut Tally<'plan>,
-    ) -> Call<'a, 'plan> {
-        Call {
-            seat,
+        stats: &'a mut ThreadStats<'plan>,
+    ) -> SessionHost<'a, 'plan> {
+        SessionHost {
+            slot,
             requests: self,
-            tally,
+            stats,
             at,
         }
     }
 }
 
-pub(super) struct Call<'a, 'plan> {
-    seat: &'a Seat,
+pub(super) struct SessionHost<'a, 'plan> {
+    slot: &'a BotSlot,
     requests: &'a mut Requests,
-    tally: &'a mut Tally<'plan>,
+    stats: &'a mut ThreadStats<'plan>,
     /// When a punctual swarm would have made the call. Link delays run from here, so that the
     /// lateness of one timer is not added to that of the next.
     at: Time,
 }
 
-impl Call<'_, '_> {
-    #[inline]
-    pub(super) fn context(&mut self, now: Time, due: Time) -> Context<'_> {
-        Context::new(now, due, self)
-    }
-}
-
-impl Host for Call<'_, '_> {
+impl Host for SessionHost<'_, '_> {
     fn recorder(&mut self) -> &mut Recorder {
-        &mut self.tally.sheets[self.seat.profile].recorder
+        &mut self.stats.profiles[self.slot.profile].recorder
     }
 
     fn send(&mut self, message: Message<'_>, is_input: bool) {
-        self.tally.sheets[self.seat.profile]
-            .traffic
-            .inputs_scheduled += u64::from(is_input);
+        let traffic = &mut self.stats.profiles[self.slot.profile].traffic;
+        traffic.inputs_scheduled += u64::from(is_input);
         if self.requests.up.push(self.at, message, is_input).is_err() {
-            self.recorder().count("inputs_lost", is_input.into());
+            self.recorder().count(names::INPUTS_LOST, is_input.into());
             let detail = "a bot sends more than its emulated uplink carries";
-            let overflow = || Fault::LinkOverflow.because(detail);
-            self.requests.failure.get_or_insert_with(overflow);
+            self.requests.fail(|| Fault::LinkOverflow.because(detail));
         }
     }
 
@@ -108,8 +105,8 @@ impl Host for Call<'_, '_> {
         // It becomes part of a counter's name, which thresholds must be able to spell.
         let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
         let reason: String = reason.chars().take(MAX_REASON_CHARS).map(plain).collect();
-        let failure = || Failure::disconnect(&reason, detail.into());
-        self.requests.failure.get_or_insert_with(failure);
+        let failure = || BotFailure::disconnect(&reason, detail.into());
+        self.requests.fail(failure);
     }
 
     fn ignored(&mut self, why: String) {
@@ -117,11 +114,10 @@ impl Host for Call<'_, '_> {
     }
 
     fn link_allowance(&self) -> Duration {
-        self.tally.plan.profiles[self.seat.profile].allowance()
+        self.stats.plan.profiles[self.slot.profile].allowance()
     }
 
     fn sample_shot(&mut self, sample: ShotSample) {
-        self.tally
-            .sample_shot(self.seat.profile, (self.at, self.seat.id), sample);
+        self.stats.sample_shot(*self.slot, self.at, sample);
     }
 }

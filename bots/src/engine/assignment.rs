@@ -1,10 +1,10 @@
-//! Which bots a shard runs, and what each one is.
+//! Assigns bots to shards, network profiles and targets.
 
-use super::{Plan, Shard};
+use super::plan::{Plan, PlanShard};
 
 /// One bot's place in the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Seat {
+pub(super) struct BotSlot {
     /// Its seed, profile and target follow from this alone, however the run is sharded.
     pub(super) id: u32,
     /// Its place in the order of joining, over all shards.
@@ -13,28 +13,28 @@ pub(super) struct Seat {
     pub(super) target: usize,
 }
 
-/// This shard's seats, in the order of joining.
+/// Returns this shard's bots, in the order of joining.
 ///
 /// A shard takes a block of ids, since any block holds the profiles in proportion, and every Nth
 /// rank, so that all shards ramp together.
-pub(super) fn roster(plan: &Plan) -> Vec<Seat> {
-    let (peak, Shard { index, count }) = (plan.peak_bots(), plan.shard);
+pub(super) fn assign_bots(plan: &Plan) -> Vec<BotSlot> {
+    let (peak, PlanShard { index, count }) = (plan.peak_bots(), plan.shard);
     let first_id = index * (peak / count) + index.min(peak % count);
     let weights: Vec<_> = plan.profiles.iter().map(|profile| profile.weight).collect();
     let profiles: Vec<_> = interleave(&weights).take(peak as usize).collect();
 
-    // Targets are dealt profile by profile, so that none gets a network to itself.
-    let deal_start = |profile| profiles.iter().filter(|&&other| other < profile).count();
-    let mut dealt: Vec<_> = (0..weights.len()).map(deal_start).collect();
+    // Targets take turns within each profile, so that no target gets a network to itself.
+    let first_turn = |profile| profiles.iter().filter(|&&other| other < profile).count();
+    let mut turns: Vec<_> = (0..weights.len()).map(first_turn).collect();
     let targets = plan.network.targets.len().max(1);
-    let everyone = profiles.iter().zip(0..).map(|(&profile, id)| {
-        dealt[profile] += 1;
-        (id, profile, (dealt[profile] - 1) % targets)
+    let all_bots = profiles.iter().zip(0..).map(|(&profile, id)| {
+        turns[profile] += 1;
+        (id, profile, (turns[profile] - 1) % targets)
     });
-    let ours = everyone
+    let ours = all_bots
         .skip(first_id as usize)
         .zip((index..peak).step_by(count as usize));
-    ours.map(|((id, profile, target), rank)| Seat {
+    ours.map(|((id, profile, target), rank)| BotSlot {
         id,
         rank,
         profile,
@@ -51,11 +51,11 @@ fn interleave(weights: &[u32]) -> impl Iterator<Item = usize> {
         for (credit, &weight) in credits.iter_mut().zip(weights) {
             *credit += i64::from(weight);
         }
-        let richest = (0..credits.len())
+        let chosen = (0..credits.len())
             .rev()
             .max_by_key(|&index| credits[index])?;
-        credits[richest] -= total;
-        Some(richest)
+        credits[chosen] -= total;
+        Some(chosen)
     })
 }
 
@@ -76,21 +76,21 @@ mod tests {
         plan
     }
 
-    fn count(seats: &[Seat], which: impl Fn(&Seat) -> bool) -> usize {
-        seats.iter().filter(|seat| which(seat)).count()
+    fn count(slots: &[BotSlot], which: impl Fn(&BotSlot) -> bool) -> usize {
+        slots.iter().filter(|slot| which(slot)).count()
     }
 
     #[test]
     fn profiles_and_targets_get_their_exact_shares() {
-        let seats = roster(&plan(1000, &["fibre:50", "4g:30", "geo:20"]));
+        let slots = assign_bots(&plan(1000, &["fibre:50", "4g:30", "geo:20"]));
         for (profile, share) in [500, 300, 200].into_iter().enumerate() {
             assert_eq!(
-                count(&seats[..100], |seat| seat.profile == profile),
+                count(&slots[..100], |slot| slot.profile == profile),
                 share / 10
             );
             for target in 0..2 {
-                let there = count(&seats, |seat| {
-                    (seat.profile, seat.target) == (profile, target)
+                let there = count(&slots, |slot| {
+                    (slot.profile, slot.target) == (profile, target)
                 });
                 assert_eq!(there, share / 2);
             }
@@ -100,18 +100,18 @@ mod tests {
     #[test]
     fn shards_add_up_to_the_whole_run() {
         let mut plan = plan(1003, &["fibre", "4g"]);
-        let identity = |seat: &Seat| (seat.id, seat.profile, seat.target);
-        let whole: Vec<_> = roster(&plan).iter().map(identity).collect();
+        let identity = |slot: &BotSlot| (slot.id, slot.profile, slot.target);
+        let whole: Vec<_> = assign_bots(&plan).iter().map(identity).collect();
         let mut together = Vec::new();
         for (index, share) in (0..).zip([251, 251, 251, 250]) {
-            plan.shard = Shard { index, count: 4 };
-            let seats = roster(&plan);
-            assert_eq!((seats.len(), plan.shard_bots() as usize), (share, share));
-            assert!((125..=126).contains(&count(&seats, |seat| seat.profile == 0)));
-            together.extend(seats);
+            plan.shard = PlanShard { index, count: 4 };
+            let slots = assign_bots(&plan);
+            assert_eq!((slots.len(), plan.shard_bots() as usize), (share, share));
+            assert!((125..=126).contains(&count(&slots, |slot| slot.profile == 0)));
+            together.extend(slots);
         }
         assert_eq!(together.iter().map(identity).collect::<Vec<_>>(), whole);
-        together.sort_by_key(|seat| seat.rank);
-        assert!(together.iter().map(|seat| seat.rank).eq(0..1003));
+        together.sort_by_key(|slot| slot.rank);
+        assert!(together.iter().map(|slot| slot.rank).eq(0..1003));
     }
 }

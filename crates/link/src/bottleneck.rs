@@ -2,25 +2,26 @@
 
 use std::sync::Arc;
 
-use crate::{Bandwidth, Trace};
+use crate::mahimahi::BandwidthTrace;
+use crate::profile::Bandwidth;
 
-/// What one line of a Mahimahi trace lets through.
+/// The bytes that one line of a Mahimahi trace lets through.
 const TRACE_PACKET_BYTES: u64 = 1500;
 
 #[derive(Debug)]
 pub(crate) enum Bottleneck {
     None,
     Rate {
-        /// Picoseconds, so that rounding neither gains nor loses bandwidth.
+        /// This is in picoseconds, so that rounding neither gains nor loses bandwidth.
         ps_per_byte: u64,
         free_at_us: u64,
         spare_ps: u64,
     },
     Trace {
-        trace: Arc<Trace>,
+        trace: Arc<BandwidthTrace>,
         /// Where in the trace this link stood at time zero.
         offset_us: u64,
-        /// The trace's bytes that are used or past.
+        /// How many of the trace's bytes have been used or missed.
         position: u64,
     },
 }
@@ -43,7 +44,8 @@ impl Bottleneck {
         }
     }
 
-    /// Takes bytes at `now_us`. Gives how long they queue behind others, and when the last leaves.
+    /// Takes bytes at `now_us`. Returns how long they queue behind others, and when the last
+    /// leaves.
     #[inline]
     pub(crate) fn pass(&mut self, now_us: u64, bytes: u64) -> (u64, u64) {
         match self {

@@ -1,0 +1,94 @@
+//! Makes HTTP logins and WebSocket handshakes.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use lagswarm_net::{ConnectError, Connection, Connector, Limits, Request, origin};
+
+use crate::driver::{Handshake, HttpRequest, HttpResponse};
+use crate::engine::failure::{BotFailure, Fault};
+use crate::engine::outcome::EngineError;
+use crate::engine::plan::Network;
+
+/// The size of the largest message that a bot takes.
+pub(super) const MAX_MESSAGE_BYTES: usize = 1 << 20;
+/// The bytes that may wait for a server that does not read, beyond what the kernel holds.
+const MAX_BACKLOG_BYTES: usize = 256 << 10;
+
+/// What a successful attempt gives.
+pub(super) enum Established {
+    LoggedIn(HttpResponse),
+    Open(Box<Connection>),
+}
+
+pub(super) type AttemptResult = Result<Established, BotFailure>;
+
+/// The settings of one login or handshake.
+pub(super) struct ConnectAttempt {
+    pub(super) connector: Connector,
+    pub(super) source: Option<IpAddr>,
+    pub(super) timeout: Duration,
+}
+
+/// Checks everything about the network that can be checked without connecting.
+pub(super) fn connector(network: &Network) -> Result<Connector, EngineError> {
+    if network.targets.is_empty() {
+        return Err(EngineError::Plan("a live run needs a target".into()));
+    }
+    for target in &network.targets {
+        // A bot may still change the rest of the URL.
+        let checked = Request::new(origin(target)).and_then(|mut request| {
+            request.headers.clone_from(&network.headers);
+            request.subprotocols.clone_from(&network.subprotocols);
+            request.validate()
+        });
+        checked.map_err(|error| EngineError::Plan(format!("target: {error}")))?;
+    }
+    for &source in &network.source_addresses {
+        let bound = std::net::TcpListener::bind((source, 0));
+        bound.map_err(|error| EngineError::Plan(format!("cannot send from {source}: {error}")))?;
+    }
+    Connector::new(network.ca_file.as_deref()).map_err(|error| EngineError::Plan(error.detail))
+}
+
+impl ConnectAttempt {
+    fn request(&self, url: &str, headers: Vec<(String, String)>) -> Result<Request, ConnectError> {
+        Ok(Request {
+            headers,
+            source: self.source,
+            timeout: self.timeout,
+            ..Request::new(url)?
+        })
+    }
+
+    pub(super) async fn log_in(self, login: HttpRequest) -> AttemptResult {
+        let failed = |error: ConnectError| {
+            BotFailure::to_connect(error.cause, format!("logging in at {error}"))
+        };
+        let request = self.request(&login.url, login.headers).map_err(failed)?;
+        let fetch = self.connector.fetch(&request, &login.method, &login.body);
+        let response = fetch.await.map_err(failed)?;
+        if !(200..300).contains(&response.status) {
+            let (url, status) = (request.url, response.status_line());
+            let detail = format!("{url}: the login was refused with {status}");
+            return Err(Fault::LoginRefused.because(detail));
+        }
+        let lower = |(name, value): (String, _)| (name.to_ascii_lowercase(), value);
+        let headers = response.headers.into_iter().map(lower).collect();
+        let response = HttpResponse::new(response.status, headers, response.body);
+        Ok(Established::LoggedIn(response))
+    }
+
+    pub(super) async fn connect(self, handshake: Handshake) -> AttemptResult {
+        let failed = |error: ConnectError| BotFailure::to_connect(error.cause, error.detail);
+        let limits = Limits {
+            max_message_bytes: MAX_MESSAGE_BYTES,
+            max_backlog_bytes: MAX_BACKLOG_BYTES,
+        };
+        let Handshake { url, headers, .. } = handshake;
+        let mut request = self.request(&url, headers).map_err(failed)?;
+        request.subprotocols = handshake.subprotocols;
+        let connection = self.connector.connect(&request, limits).await;
+        Ok(Established::Open(Box::new(connection.map_err(failed)?)))
+    }
+}

@@ -1,0 +1,162 @@
+//! One match and its bots on a virtual clock.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use lagswarm_base::time::Time;
+use lagswarm_net::{ConnectionId, Outbox, ServerCore};
+
+use super::assignment::BotSlot;
+use super::failure::{BotFailure, Fault};
+use super::planner::BotPlanner;
+use super::stats::ThreadStats;
+use super::swarm::BotSwarm;
+use super::timer_queue::NEVER;
+use super::transport::Transport;
+use crate::driver::{Driver, Handshake, HttpRequest, Message};
+
+/// The Unix time at which every virtual run begins. The server's clock counts from 1970, as it
+/// does in a live run.
+pub const VIRTUAL_EPOCH: Duration = Duration::from_secs(1_700_000_000);
+
+pub(super) type VirtualMatch<'a, D, S> = BotSwarm<'a, D, InProcessTransport<S>>;
+
+/// Hands messages straight to the server, and keeps its answers until the swarm can take them.
+pub(super) struct InProcessTransport<S> {
+    server: S,
+    now: Time,
+    is_open: Vec<bool>,
+    pending: PendingEvents,
+}
+
+#[derive(Default)]
+struct PendingEvents {
+    events: VecDeque<(usize, PendingEvent)>,
+    bytes: Vec<u8>,
+}
+
+enum PendingEvent {
+    Opened,
+    Refused(BotFailure),
+    /// The message is the next so many of the pending bytes.
+    Message(usize),
+    Lost(BotFailure),
+}
+
+impl<'a, D: Driver, S: ServerCore> VirtualMatch<'a, D, S> {
+    pub(super) fn start(
+        planner: &'a BotPlanner<'a>,
+        driver: &'a D,
+        slots: &[BotSlot],
+        server: S,
+    ) -> Self {
+        let transport = InProcessTransport {
+            server,
+            now: Time::ZERO,
+            is_open: vec![false; slots.len()],
+            pending: PendingEvents::default(),
+        };
+        Self::new(planner, driver, slots, transport)
+    }
+
+    /// Does everything that is due before `end`, and records the match's state and its server's
+    /// measurements. The server stops ticking once the last bot has left.
+    pub(super) fn run_interval(&mut self, end: Time, stats: &mut ThreadStats<'_>) {
+        while !self.is_done() {
+            let deadline = self.transport.server.next_deadline();
+            let tick = deadline.map_or(NEVER, |deadline| deadline - VIRTUAL_EPOCH);
+            let now = tick.min(self.next_due()).max(self.transport.now);
+            if now >= end {
+                break;
+            }
+            self.transport.now = now;
+            if tick <= now {
+                let InProcessTransport {
+                    server, pending, ..
+                } = &mut self.transport;
+                server.handle_deadline(now + VIRTUAL_EPOCH, pending);
+            } else {
+                self.step(now, stats);
+            }
+            if !self.transport.pending.events.is_empty() {
+                self.handle_pending(now, stats);
+            }
+        }
+        self.record_state(stats);
+        let measured = self.transport.server.take_measurements();
+        stats.partial.servers.push(measured);
+    }
+
+    fn handle_pending(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
+        let mut bytes = std::mem::take(&mut self.transport.pending.bytes);
+        let mut unread = bytes.as_slice();
+        while let Some((index, event)) = self.transport.pending.events.pop_front() {
+            match event {
+                PendingEvent::Opened => self.handle_open(index, now, stats),
+                PendingEvent::Refused(failure) => self.handle_refusal(index, now, &failure, stats),
+                PendingEvent::Lost(failure) => {
+                    self.with_session(index, |it| it.handle_loss(now, failure))
+                }
+                PendingEvent::Message(len) => {
+                    let message = Message::Binary(&unread[..len]);
+                    self.with_session(index, |session| session.receive(now, message, stats));
+                    unread = &unread[len..];
+                }
+            }
+        }
+        // The buffer goes back, so that its memory is used again.
+        bytes.clear();
+        self.transport.pending.bytes = bytes;
+    }
+}
+
+impl PendingEvents {
+    fn push(&mut self, index: usize, event: PendingEvent) {
+        self.events.push_back((index, event));
+    }
+}
+
+impl Outbox for PendingEvents {
+    fn send(&mut self, connection: ConnectionId, parts: &[&[u8]]) {
+        let before = self.bytes.len();
+        for part in parts {
+            self.bytes.extend_from_slice(part);
+        }
+        let event = PendingEvent::Message(self.bytes.len() - before);
+        self.push(connection.0 as usize, event);
+    }
+}
+
+impl<S: ServerCore> Transport for InProcessTransport<S> {
+    fn login(&mut self, index: usize, _: HttpRequest, _: Time) {
+        let failure = Fault::VirtualLogin.because("a virtual run has no HTTP to log in with");
+        self.pending.push(index, PendingEvent::Refused(failure));
+    }
+
+    fn connect(&mut self, index: usize, _: Handshake, _: Time) {
+        self.is_open[index] = true;
+        self.pending.push(index, PendingEvent::Opened);
+    }
+
+    #[inline]
+    fn send(&mut self, index: usize, message: Message<'_>) {
+        let (now, connection) = (self.now + VIRTUAL_EPOCH, ConnectionId(index as u32));
+        let (bytes, outbox) = (message.as_bytes(), &mut self.pending);
+        if let Err(reason) = self.server.handle_message(now, connection, bytes, outbox) {
+            self.abort(index);
+            let detail = format!("the server closed the connection: {}", reason.as_ref());
+            let failure = BotFailure::disconnect(reason.as_ref(), detail);
+            self.pending.push(index, PendingEvent::Lost(failure));
+        }
+    }
+
+    fn close(&mut self, index: usize) {
+        self.abort(index);
+    }
+
+    fn abort(&mut self, index: usize) {
+        if std::mem::take(&mut self.is_open[index]) {
+            self.server.handle_disconnect(ConnectionId(index as u32));
+        }
+    }
+}
