@@ -130,8 +130,7 @@ impl<'a> BotPlanner<'a> {
     pub(super) fn latest_end(&self) -> Time {
         let allowances = self.plan.profiles.iter().map(|profile| profile.allowance());
         let grace = self.plan.timeouts.drain + allowances.max().unwrap_or_default();
-        // A bot may wait five times: to log in, to connect, to join, to drain and to empty its
-        // link.
+        // A bot may wait to log in, to connect, to join, to drain and to empty its link.
         self.schedule.end() + 5 * grace
     }
 }

@@ -1,6 +1,6 @@
 //! The bots of one worker or one virtual match, from their first connection to their last.
 //!
-//! A swarm reads no clock, and does I/O only through its [`Transport`]. Its owner calls `step` when
+//! A swarm reads no clock, and does I/O only through its [`BotTransport`]. Its owner calls `step` when
 //! `next_due` comes, and passes the transport's events to the `handle_*` methods and to
 //! `with_session`.
 
@@ -18,7 +18,7 @@ use super::redact::redact;
 use super::session::{BotSession, JoinHistory, SessionEnd};
 use super::stats::ThreadStats;
 use super::timer_queue::{NEVER, TimerQueue};
-use super::transport::Transport;
+use super::transport::BotTransport;
 use crate::driver::{Bot, Driver, HttpResponse, Message};
 
 pub(super) struct BotSwarm<'a, D: Driver, T> {
@@ -54,7 +54,7 @@ pub(super) enum BotState<B> {
     Done,
 }
 
-impl<'a, D: Driver, T: Transport> BotSwarm<'a, D, T> {
+impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
     pub(super) fn new(
         planner: &'a BotPlanner<'a>,
         driver: &'a D,

@@ -6,7 +6,7 @@ use crate::driver::{Handshake, HttpRequest, Message};
 
 /// Carries the messages of one swarm's bots, which it knows by their index in the swarm. Whoever
 /// drives the swarm passes the results to its `handle_*` methods and to `with_session`.
-pub(super) trait Transport {
+pub(super) trait BotTransport {
     /// Starts a login. `handle_login` or `handle_refusal` must follow by about `deadline`.
     fn login(&mut self, index: usize, request: HttpRequest, deadline: Time);
 

@@ -12,7 +12,7 @@ use super::planner::BotPlanner;
 use super::stats::ThreadStats;
 use super::swarm::BotSwarm;
 use super::timer_queue::NEVER;
-use super::transport::Transport;
+use super::transport::BotTransport;
 use crate::driver::{Driver, Handshake, HttpRequest, Message};
 
 /// The Unix time at which every virtual run begins. The server's clock counts from 1970, as it
@@ -127,7 +127,7 @@ impl Outbox for PendingEvents {
     }
 }
 
-impl<S: ServerCore> Transport for InProcessTransport<S> {
+impl<S: ServerCore> BotTransport for InProcessTransport<S> {
     fn login(&mut self, index: usize, _: HttpRequest, _: Time) {
         let failure = Fault::VirtualLogin.because("a virtual run has no HTTP to log in with");
         self.pending.push(index, PendingEvent::Refused(failure));

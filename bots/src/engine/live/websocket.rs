@@ -15,7 +15,7 @@ use super::transcript::Transcript;
 use crate::driver::{Handshake, HttpRequest, Message};
 use crate::engine::assignment::BotSlot;
 use crate::engine::failure::{BotFailure, Fault};
-use crate::engine::transport::Transport;
+use crate::engine::transport::BotTransport;
 
 /// At the end of a run, the server has this long to answer the last Close frames.
 const CLOSE_WAIT: Duration = Duration::from_millis(250);
@@ -121,7 +121,7 @@ impl<'a> WebSocketTransport<'a> {
     }
 }
 
-impl Transport for WebSocketTransport<'_> {
+impl BotTransport for WebSocketTransport<'_> {
     fn login(&mut self, index: usize, request: HttpRequest, deadline: Time) {
         self.run.note(Transcript::SENT, || {
             let body = String::from_utf8_lossy(&request.body);
