@@ -2,7 +2,7 @@
 
 /// A run that came to an orderly end. Its results were handed over as intervals.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct RunOutcome {
+pub struct EngineOutcome {
     /// Whether `stop` cut it short.
     pub stopped: bool,
     /// Things that no counter tells the user, such as why there is no telemetry.

@@ -13,7 +13,7 @@ use lagswarm_metrics::{Interval, Phase};
 use lagswarm_net::ServerCore;
 
 use super::assignment::assign_bots;
-use super::outcome::{EngineError, RunOutcome};
+use super::outcome::{EngineError, EngineOutcome};
 use super::partial_interval::PartialInterval;
 use super::plan::Plan;
 use super::planner::BotPlanner;
@@ -44,7 +44,7 @@ pub fn run_virtual<D: Driver, S: ServerCore>(
     on_interval: impl FnMut(Interval),
     make_core: impl Fn(u32) -> S + Sync,
     clients_per_match: u32,
-) -> Result<RunOutcome, EngineError> {
+) -> Result<EngineOutcome, EngineError> {
     plan.validate()?;
     let planner = BotPlanner::new(plan, SystemTime::UNIX_EPOCH + VIRTUAL_EPOCH);
     let slots = assign_bots(plan);
@@ -99,13 +99,13 @@ fn coordinate(
     threads: Vec<(SyncSender<IntervalCommand>, Receiver<PartialInterval>)>,
     stop: &AtomicBool,
     mut on_interval: impl FnMut(Interval),
-) -> Option<RunOutcome> {
+) -> Option<EngineOutcome> {
     let run_interval = |stop_at, end| {
         let mut senders = threads.iter().map(|(sender, _)| sender);
         senders.try_for_each(|sender| sender.send(IntervalCommand { stop_at, end }).ok())
     };
     let usage = UsageMeter::from_now();
-    let mut outcome = RunOutcome::default();
+    let mut outcome = EngineOutcome::default();
     let mut next = planner.schedule.interval_from(Time::ZERO);
     run_interval(None, next.end)?;
     loop {

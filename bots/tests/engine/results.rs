@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_bots::engine::{EngineError, Plan, RunOutcome};
+use lagswarm_bots::engine::{EngineError, Plan, EngineOutcome};
 use lagswarm_link::Profile;
 use lagswarm_metrics::{Interval, Measurements, Phase};
 
@@ -19,14 +19,14 @@ pub(crate) fn plan(bots: u32, duration_ms: u64, profile: &str) -> Plan {
 }
 
 pub(crate) struct Results {
-    pub(crate) ended: Result<RunOutcome, EngineError>,
+    pub(crate) ended: Result<EngineOutcome, EngineError>,
     pub(crate) intervals: Vec<Interval>,
     pub(crate) total: Measurements,
 }
 
 impl Results {
     /// Also checks what holds for every run, however it went.
-    pub(crate) fn new(ended: Result<RunOutcome, EngineError>, intervals: Vec<Interval>) -> Self {
+    pub(crate) fn new(ended: Result<EngineOutcome, EngineError>, intervals: Vec<Interval>) -> Self {
         let (mut total, mut end) = (Measurements::default(), Time::ZERO);
         for interval in &intervals {
             assert_eq!(std::mem::replace(&mut end, interval.end), interval.start);

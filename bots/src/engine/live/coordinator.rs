@@ -18,7 +18,7 @@ use super::transcript::Transcript;
 use super::worker::{self, WorkerHandle};
 use crate::driver::Driver;
 use crate::engine::assignment::assign_bots;
-use crate::engine::outcome::{EngineError, RunOutcome};
+use crate::engine::outcome::{EngineError, EngineOutcome};
 use crate::engine::partial_interval::PartialInterval;
 use crate::engine::plan::Plan;
 use crate::engine::planner::BotPlanner;
@@ -55,16 +55,16 @@ pub(super) fn run<'a, D: Driver>(
     connector: Connector,
     transcript: Option<Transcript<'a>>,
     intervals: &SyncSender<Interval>,
-) -> Result<RunOutcome, EngineError> {
+) -> Result<EngineOutcome, EngineError> {
     if let Some((late, text)) = passed_start(plan)
         && late > MAX_LATE_START.max(plan.ramp)
     {
         return Err(EngineError::Plan(text + "; give a later one"));
     }
     let mut telemetry = Telemetry::new(&plan.network)?;
-    let stopped = || RunOutcome {
+    let stopped = || EngineOutcome {
         stopped: true,
-        ..RunOutcome::default()
+        ..EngineOutcome::default()
     };
     if !wait_for_start(plan, PREPARATION, stop) {
         return Ok(stopped());
@@ -117,7 +117,7 @@ fn run_workers<D: Driver>(
     telemetry: Telemetry,
     stop: &AtomicBool,
     intervals: &SyncSender<Interval>,
-) -> Result<RunOutcome, EngineError> {
+) -> Result<EngineOutcome, EngineError> {
     let slots = assign_bots(run.planner.plan);
     let count = match run.planner.plan.workers {
         0 => (slots.len().div_ceil(BOTS_PER_WORKER)).clamp(1, threads::cores()),
@@ -153,7 +153,7 @@ impl Coordinator<'_> {
     fn run_intervals(
         mut self,
         intervals: &SyncSender<Interval>,
-    ) -> Result<RunOutcome, EngineError> {
+    ) -> Result<EngineOutcome, EngineError> {
         let planner = &self.run.planner;
         let mut next = planner.schedule.interval_from(Time::ZERO);
         self.start_interval(&next);
@@ -228,7 +228,7 @@ impl Coordinator<'_> {
         self.abort_reason.is_some() || self.stop.load(Ordering::Relaxed)
     }
 
-    fn finish(self) -> Result<RunOutcome, EngineError> {
+    fn finish(self) -> Result<EngineOutcome, EngineError> {
         let stopped = self.stopped_at.is_some() && self.abort_reason.is_none();
         let mut warnings = self.telemetry.warnings(&self.run.planner.plan.secrets);
         let cut_short = self.stopped_at.is_some();
@@ -246,6 +246,6 @@ impl Coordinator<'_> {
             }
             _ => {}
         }
-        Ok(RunOutcome { stopped, warnings })
+        Ok(EngineOutcome { stopped, warnings })
     }
 }

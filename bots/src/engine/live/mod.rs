@@ -24,7 +24,7 @@ use std::time::Duration;
 use lagswarm_metrics::Interval;
 
 use self::transcript::Transcript;
-use super::outcome::{EngineError, RunOutcome};
+use super::outcome::{EngineError, EngineOutcome};
 use super::plan::{LoadStage, Plan, PlanShard};
 use super::threads;
 use crate::driver::Driver;
@@ -43,7 +43,7 @@ pub fn run_live<D: Driver>(
     driver: &D,
     stop: &AtomicBool,
     on_interval: impl FnMut(Interval),
-) -> Result<RunOutcome, EngineError> {
+) -> Result<EngineOutcome, EngineError> {
     run(plan, driver, stop, on_interval, None)
 }
 
@@ -58,7 +58,7 @@ pub fn dry_run<D: Driver>(
     stop: &AtomicBool,
     on_interval: impl FnMut(Interval),
     on_line: impl FnMut(&str) + Send,
-) -> Result<RunOutcome, EngineError> {
+) -> Result<EngineOutcome, EngineError> {
     plan.validate()?;
     let plan = Plan {
         bots: 1,
@@ -84,7 +84,7 @@ fn run<D: Driver>(
     stop: &AtomicBool,
     on_interval: impl FnMut(Interval),
     transcript: Option<Transcript<'_>>,
-) -> Result<RunOutcome, EngineError> {
+) -> Result<EngineOutcome, EngineError> {
     plan.validate()?;
     let connector = connect::connector(&plan.network)?;
     let (sender, intervals) = sync_channel(MAX_WAITING_INTERVALS);
