@@ -2,15 +2,16 @@
 #![cfg(feature = "net")]
 
 use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::Measurements;
 use lagswarm_metrics::telemetry::{FLUSH, Record};
-use lagswarm_net::tungstenite::{self, Message, WebSocket};
+use lagswarm_net::tungstenite::handshake::client::generate_request;
+use lagswarm_net::tungstenite::{self, Message, WebSocket, client::IntoClientRequest};
 use lagswarm_server::match_manager::MatchManager;
-use lagswarm_server::net::{Options, Server};
+use lagswarm_server::net::{ServeOptions, Server};
 use lagswarm_shared::codec::{decode_server, encode};
 use lagswarm_shared::protocol::{
     Action, ActionKind, ClientMessage, Input, Join, ServerMessage, Shot, VERSION,
@@ -19,12 +20,12 @@ use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::settings::Settings;
 
 /// Far longer than anything takes, even on a machine that is busy.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 type Client = WebSocket<TcpStream>;
 
-fn start(change: impl FnOnce(&mut Options, &mut Settings)) -> Server {
-    let mut options = Options::new(
+fn start(change: impl FnOnce(&mut ServeOptions, &mut Settings)) -> Server {
+    let mut options = ServeOptions::new(
         ([127, 0, 0, 1], 0).into(),
         32,
         Duration::from_micros(16_667),
@@ -39,9 +40,8 @@ fn start(change: impl FnOnce(&mut Options, &mut Settings)) -> Server {
 }
 
 fn dial(server: &Server) -> TcpStream {
-    let stream =
-        TcpStream::connect(SocketAddr::from(([127, 0, 0, 1], server.address().port()))).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let stream = TcpStream::connect(("127.0.0.1", server.address().port())).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     stream
 }
 
@@ -66,7 +66,7 @@ fn binary(message: &ClientMessage) -> Message {
     Message::binary(encode(message, &mut Vec::new()).to_vec())
 }
 
-fn hello(version: u16) -> Message {
+fn join_message(version: u16) -> Message {
     binary(&ClientMessage::Join(Join {
         version,
         interpolation_ms: 100,
@@ -83,7 +83,7 @@ fn receive(client: &mut Client) -> ServerMessage<'static> {
 /// Gives the client, and its player's number.
 fn join(server: &Server) -> (Client, u16) {
     let mut client = open(server, "/");
-    client.send(hello(VERSION)).unwrap();
+    client.send(join_message(VERSION)).unwrap();
     let ServerMessage::Welcome(welcome) = receive(&mut client) else {
         panic!("the welcome comes first");
     };
@@ -91,7 +91,7 @@ fn join(server: &Server) -> (Client, u16) {
 }
 
 fn close_reason(client: &mut Client) -> String {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while Instant::now() < deadline {
         if let Message::Close(frame) = client.read().unwrap() {
             return frame.unwrap().reason.to_string();
@@ -126,17 +126,17 @@ impl Subscriber {
         &self.1
     }
 
-    fn await_drops(&mut self, reason: &str, count: u64) {
+    fn await_disconnects(&mut self, reason: &str, count: u64) {
         let (counter, deadline) = (
             format!("server_disconnects.{reason}"),
-            Instant::now() + PATIENCE,
+            Instant::now() + TIMEOUT,
         );
         while self.flush().counter(&counter) < count && Instant::now() < deadline {}
         assert_eq!(self.1.counter(&counter), count, "{:?}", self.1.counters);
     }
 }
 
-fn shot_from_nowhere() -> Message {
+fn shot_with_nan_origin() -> Message {
     let shot = Shot {
         weapon: Weapon::Rifle,
         origin: [f32::NAN; 3],
@@ -171,7 +171,9 @@ fn a_bad_client_is_dropped_with_its_reason_and_the_others_play_on() {
         ("malformed", |client| {
             client.send(Message::text("hello")).unwrap()
         }),
-        ("malformed", |client| client.send(hello(VERSION)).unwrap()),
+        ("malformed", |client| {
+            client.send(join_message(VERSION)).unwrap()
+        }),
         ("malformed", |client| {
             client
                 .get_mut()
@@ -188,10 +190,10 @@ fn a_bad_client_is_dropped_with_its_reason_and_the_others_play_on() {
                 .unwrap()
         }),
         ("non_finite", |client| {
-            client.send(shot_from_nowhere()).unwrap()
+            client.send(shot_with_nan_origin()).unwrap()
         }),
         ("wrong_version", |client| {
-            client.send(hello(VERSION + 1)).unwrap()
+            client.send(join_message(VERSION + 1)).unwrap()
         }),
         ("flood", |client| {
             repeat(client, &binary(&ClientMessage::Ping(Time::ZERO)))
@@ -207,7 +209,7 @@ fn a_bad_client_is_dropped_with_its_reason_and_the_others_play_on() {
         let (mut offender, _) = join(&server);
         offend(&mut offender);
         assert_eq!(close_reason(&mut offender), reason);
-        subscriber.await_drops(reason, 1);
+        subscriber.await_disconnects(reason, 1);
         assert_served(&mut bystander);
     }
 }
@@ -220,12 +222,12 @@ fn a_client_that_never_reads_is_dropped_once_its_backlog_is_full() {
         (settings.rules.tick_rate, settings.rules.snapshot_rate) = (128, 128);
     });
     let mut subscriber = Subscriber::new(&server);
-    let deaf: Vec<_> = (0..100).map(|_| join(&server)).collect();
-    let deadline = Instant::now() + PATIENCE;
+    let not_reading: Vec<_> = (0..100).map(|_| join(&server)).collect();
+    let deadline = Instant::now() + TIMEOUT;
     while subscriber.flush().counter("server_disconnects.slow_reader") == 0 {
         assert!(Instant::now() < deadline, "{:?}", subscriber.1.counters);
     }
-    drop(deaf);
+    drop(not_reading);
     assert_served(&mut join(&server).0);
 }
 
@@ -244,19 +246,19 @@ fn silence_is_ended_at_every_stage() {
     assert_eq!(close_reason(&mut never_joins), "handshake_timeout");
     assert_eq!(close_reason(&mut falls_silent), "idle");
     assert_eq!(half_a_request.read(&mut [0]).unwrap(), 0);
-    subscriber.await_drops("handshake_timeout", 2);
-    subscriber.await_drops("idle", 1);
+    subscriber.await_disconnects("handshake_timeout", 2);
+    subscriber.await_disconnects("idle", 1);
 }
 
 #[test]
 fn stalled_handshakes_make_way_for_a_player() {
     rlimit::increase_nofile_limit(8192).unwrap();
-    let server = start(|options, _| options.handshake_timeout = 10 * PATIENCE);
+    let server = start(|options, _| options.handshake_timeout = 10 * TIMEOUT);
     let mut subscriber = Subscriber::new(&server);
     let mut stalled: Vec<_> = (0..1024).map(|_| dial(&server)).collect();
     assert_served(&mut join(&server).0);
     assert_eq!(stalled[0].read(&mut [0]).unwrap(), 0);
-    subscriber.await_drops("handshake_timeout", 1);
+    subscriber.await_disconnects("handshake_timeout", 1);
 }
 
 #[test]
@@ -273,7 +275,20 @@ fn what_is_no_handshake_is_counted() {
     let mut subscriber = Subscriber::new(&server);
     dial(&server).write_all(&[0xff; 64]).unwrap();
     assert!(get(&server, "/", "").starts_with("HTTP/1.1 400"));
-    subscriber.await_drops("malformed", 2);
+    subscriber.await_disconnects("malformed", 2);
+}
+
+#[test]
+fn a_message_right_behind_the_handshake_is_read() {
+    let server = start(|_, _| {});
+    let request = "ws://localhost".into_client_request().unwrap();
+    let mut bytes = generate_request(request).unwrap().0;
+    // This is a masked, empty text frame, which the server refuses by name.
+    bytes.extend([0x81, 0x80, 1, 2, 3, 4]);
+    let (mut stream, mut answer) = (dial(&server), Vec::new());
+    stream.write_all(&bytes).unwrap();
+    stream.read_to_end(&mut answer).unwrap();
+    assert!(answer.starts_with(b"HTTP/1.1 101") && answer.ends_with(b"malformed"));
 }
 
 #[test]
@@ -282,9 +297,9 @@ fn a_full_server_turns_players_away_until_one_leaves() {
     let mut subscriber = Subscriber::new(&server);
     let (_first, second) = (join(&server), join(&server));
     assert_eq!(close_reason(&mut open(&server, "/")), "server_full");
-    subscriber.await_drops("server_full", 1);
+    subscriber.await_disconnects("server_full", 1);
     drop(second);
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while !get(&server, "/metrics", "").contains("\nlagswarm_connections 1\n") {
         assert!(Instant::now() < deadline);
         std::thread::sleep(Duration::from_millis(10));
@@ -301,7 +316,7 @@ fn matches_fill_one_after_another_across_workers() {
 }
 
 #[test]
-fn every_subscriber_and_the_metrics_page_get_all_figures_once() {
+fn every_subscriber_and_the_metrics_page_get_all_measurements_once() {
     let server = start(|_, _| {});
     let mut subscribers = [Subscriber::new(&server), Subscriber::new(&server)];
     let mut clients = Vec::new();
@@ -318,6 +333,7 @@ fn every_subscriber_and_the_metrics_page_get_all_figures_once() {
         "lagswarm_server_connections_total 3",
         "lagswarm_server_disconnects_flood_total 0",
         "# TYPE lagswarm_tick_seconds histogram",
+        "# HELP lagswarm_kills Players killed.",
     ] {
         assert!(page.lines().any(|found| found == line), "{line} in {page}");
     }

@@ -20,13 +20,13 @@ pub enum Cause {
     Dns,
     /// There is no route to the host.
     Unreachable,
-    /// The server hung up before it had answered.
+    /// The server closed the connection before it had answered.
     Reset,
     /// The server's certificate was not accepted.
     Certificate,
     /// The TLS handshake failed for another reason.
     Tls,
-    /// The server answered with an HTTP status that turns the client away.
+    /// The server answered with an HTTP status that refuses the client.
     Rejected,
     /// The answer was not the HTTP or WebSocket handshake that was asked for.
     Handshake,
@@ -82,7 +82,7 @@ impl Cause {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{detail}")]
 pub struct ConnectError {
-    /// What to count it under.
+    /// The counter that it belongs to.
     pub cause: Cause,
     /// One line for the user. It names the host, and never a path, a query, a header's value or a
     /// body, which may all hold secrets.
@@ -101,7 +101,13 @@ impl ConnectError {
 
 impl From<io::Error> for ConnectError {
     fn from(error: io::Error) -> Self {
-        let cause = Cause::of(&error);
+        Self::from(&error)
+    }
+}
+
+impl From<&io::Error> for ConnectError {
+    fn from(error: &io::Error) -> Self {
+        let cause = Cause::of(error);
         let text = printable(&error.to_string());
         let detail = match cause {
             Cause::Certificate if text.contains("UnknownIssuer") => {
@@ -120,16 +126,10 @@ impl From<io::Error> for ConnectError {
     }
 }
 
-/// A peer's text, shortened and without control characters, fit for a terminal.
+/// Shortens a peer's text and replaces its control characters, so that a terminal can show it.
 pub fn printable(text: &str) -> String {
-    let tame = |character: char| {
-        if character.is_control() {
-            ' '
-        } else {
-            character
-        }
-    };
-    let mut shown: String = text.chars().take(MAX_QUOTED_CHARS).map(tame).collect();
+    let start: String = text.chars().take(MAX_QUOTED_CHARS).collect();
+    let mut shown = start.replace(char::is_control, " ");
     if text.chars().nth(MAX_QUOTED_CHARS).is_some() {
         shown.push('…');
     }

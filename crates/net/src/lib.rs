@@ -1,24 +1,24 @@
-//! The WebSocket edge of lagswarm's bots and server.
+//! SocketSet and handshakes for lagswarm's bots and server.
 //!
 //! Handshakes are rare and slow, so they are `async` and belong on a tokio thread of their own:
-//! [`Connector`] for clients, [`Visitor`] for servers. Each gives a [`Connection`]. Messages are
-//! many and must be cheap, so a worker thread moves its connections into one [`Sockets`] and
+//! [`Connector`] for clients, [`PendingRequest`] for servers. Each gives a [`Connection`]. Messages are
+//! many and must be cheap, so a worker thread moves its connections into one [`SocketSet`] and
 //! drives them all from a plain loop:
 //!
 //! ```
 //! use std::time::{Duration, Instant};
-//! use lagswarm_net::{Event, Pace, Sockets};
+//! use lagswarm_net::{SocketEvent, PollPacing, SocketSet};
 //!
-//! let mut sockets = Sockets::new(Pace::default())?;
+//! let mut sockets = SocketSet::new(PollPacing::default())?;
 //! let end = Instant::now() + Duration::from_micros(300);
 //! while Instant::now() < end {
 //!     sockets.wait(Some(end))?;
-//!     while let Some((key, event)) = sockets.next_event() {
+//!     while let Some((id, event)) = sockets.next_event() {
 //!         match event {
-//!             Event::Binary(bytes) => sockets.send_binary(key, &[&bytes]),
-//!             Event::Text(text) => sockets.send_text(key, &text),
-//!             Event::Control => {}
-//!             Event::Ended(_) => sockets.remove(key),
+//!             SocketEvent::Binary(bytes) => sockets.send_binary(id, &[&bytes]),
+//!             SocketEvent::Text(text) => sockets.send_text(id, &text),
+//!             SocketEvent::Control => {}
+//!             SocketEvent::Ended(_) => sockets.remove(id),
 //!         }
 //!     }
 //! }
@@ -27,30 +27,51 @@
 //!
 //! This crate is internal: its items may change in any release.
 
-mod accept;
-mod connect;
-mod connection;
 mod failure;
-mod framing;
-mod http;
-mod peer;
 mod poller;
 mod process;
-mod request;
+mod resolver;
 mod server_core;
-mod set;
+mod tcp;
 mod tls;
+mod url;
+mod http {
+    pub(crate) mod client;
+    pub(crate) mod request;
+}
+mod websocket {
+    pub(crate) mod accept;
+    pub(crate) mod connect;
+    pub(crate) mod connection;
+    pub(crate) mod event;
+    pub(crate) mod framing;
+    mod prefetch;
+    mod socket;
+    pub(crate) mod socket_set;
+}
 
-pub use accept::{Visitor, listen};
-pub use connect::Connector;
-pub use connection::{Connection, Limits, Stream};
 pub use failure::{Cause, ConnectError, printable};
-pub use http::Response;
-pub use peer::{End, Event};
-pub use poller::{Pace, Waker};
+pub use http::{client::Response, request::ClientRequest};
+pub use poller::{PollPacing, Waker};
 pub use process::process_usage;
-pub use request::{Request, Url, origin};
 pub use server_core::{ConnectionId, Outbox, ServerCore};
-pub use set::{Key, LINGER, Sockets};
+pub use tcp::listen;
 pub use tokio_tungstenite::tungstenite;
 pub use tungstenite::protocol::frame::coding::CloseCode;
+pub use url::{Url, origin};
+pub use websocket::accept::PendingRequest;
+pub use websocket::connect::Connector;
+pub use websocket::connection::{AsyncWebSocket, Connection, ConnectionLimits};
+pub use websocket::event::{ConnectionEnd, SocketEvent};
+pub use websocket::framing::{Framing, MemoryStream};
+pub use websocket::socket_set::{LINGER, SocketSet};
+
+pub use AsyncWebSocket as Stream;
+pub use ClientRequest as Request; // RENAME
+pub use ConnectionEnd as End; // RENAME
+pub use ConnectionId as Key; // RENAME
+pub use ConnectionLimits as Limits; // RENAME
+pub use PendingRequest as Visitor; // RENAME
+pub use PollPacing as Pace; // RENAME
+pub use SocketEvent as Event; // RENAME
+pub use SocketSet as Sockets; // RENAME // RENAME

@@ -1,7 +1,7 @@
-//! Sleeping precisely, and seldom.
+//! Waits for sockets and deadlines, precisely and with few wake-ups.
 //!
 //! The portable poll call counts in milliseconds, so the last part of a wait is a plain sleep. A
-//! busy loop sleeps that way too: a thread that is not parked in the poll call need not be woken
+//! busy loop sleeps that way too: a thread that is not parked in the poll call need not be last_waken
 //! by each packet, and that wake-up costs its sender more than the packet does.
 
 use std::io::{self, ErrorKind};
@@ -12,22 +12,22 @@ use mio::{Events, Poll, Registry, Token};
 
 const WAKER: Token = Token(usize::MAX);
 const EVENTS_PER_POLL: usize = 4096;
-/// The longest plain sleep, during which no socket is heard, when the pace asks for less.
-const SHORTEST_NAP: Duration = Duration::from_micros(50);
+/// The longest plain sleep, during which no socket is polled, if the pace asks for less.
+const MIN_SLEEP: Duration = Duration::from_micros(50);
 /// The kernel lets a poll overrun by a thousandth of its length, so long waits are split.
-const LONGEST_POLL_MS: u64 = 100;
+const MAX_POLL_MS: u64 = 100;
 
 /// How much delay a loop trades for fewer wake-ups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pace {
-    /// The time from one look at the sockets to the next. A message waits at most this long to be
+pub struct PollPacing {
+    /// The time from one poll of the sockets to the next. A message waits at most this long to be
     /// read, and an idle loop reads it at once.
     pub reads: Duration,
-    /// A deadline sooner than this after the last wake-up is met that much after it instead.
+    /// The least time from one wake-up to the next deadline. An earlier deadline is postponed.
     pub deadlines: Duration,
 }
 
-impl Pace {
+impl PollPacing {
     /// From 0.25 ms for a few connections to 1 ms for 1,000. A sleep can cost as much as several
     /// messages, so a busy loop takes fewer.
     pub fn for_connections(count: usize) -> Self {
@@ -39,13 +39,13 @@ impl Pace {
     }
 }
 
-impl Default for Pace {
+impl Default for PollPacing {
     fn default() -> Self {
         Self::for_connections(0)
     }
 }
 
-/// Ends a [`Sockets::wait`](crate::Sockets::wait) from another thread.
+/// Ends a [`SocketSet::wait`](crate::SocketSet::wait) from another thread.
 #[derive(Clone, Debug)]
 pub struct Waker(Arc<mio::Waker>);
 
@@ -61,12 +61,12 @@ pub(crate) struct Poller {
     poll: Poll,
     events: Events,
     pub(crate) waker: Waker,
-    pub(crate) pace: Pace,
-    woke: Instant,
+    pub(crate) pace: PollPacing,
+    last_wake: Instant,
 }
 
 impl Poller {
-    pub(crate) fn new(pace: Pace) -> io::Result<Self> {
+    pub(crate) fn new(pace: PollPacing) -> io::Result<Self> {
         let poll = Poll::new()?;
         let waker = Waker(Arc::new(mio::Waker::new(poll.registry(), WAKER)?));
         Ok(Self {
@@ -74,7 +74,7 @@ impl Poller {
             events: Events::with_capacity(EVENTS_PER_POLL),
             waker,
             pace,
-            woke: Instant::now(),
+            last_wake: Instant::now(),
         })
     }
 
@@ -85,26 +85,26 @@ impl Poller {
     /// Returns once there are events or the deadline has come, and gives the time.
     pub(crate) fn wait(&mut self, deadline: Option<Instant>) -> io::Result<Instant> {
         let mut now = Instant::now();
-        let deadline = deadline.map(|at| at.max(self.woke + self.pace.deadlines));
-        let mut nap = (self.woke + self.pace.reads).saturating_duration_since(now);
+        let deadline = deadline.map(|at| at.max(self.last_wake + self.pace.deadlines));
+        let mut sleep = (self.last_wake + self.pace.reads).saturating_duration_since(now);
         loop {
             let left = deadline.map_or(Duration::MAX, |at| at.saturating_duration_since(now));
-            let whole_ms = left.as_millis().min(LONGEST_POLL_MS.into()) as u64;
-            let timeout = if nap.is_zero() {
+            let whole_ms = left.as_millis().min(MAX_POLL_MS.into()) as u64;
+            let timeout = if sleep.is_zero() {
                 Duration::from_millis(whole_ms)
             } else {
-                std::thread::sleep(nap.min(left));
+                std::thread::sleep(sleep.min(left));
                 Duration::ZERO
             };
             self.poll(timeout)?;
             now = Instant::now();
             if !self.events.is_empty() || deadline.is_some_and(|at| at <= now) {
-                self.woke = now;
+                self.last_wake = now;
                 return Ok(now);
             }
             let near = deadline.is_some_and(|at| (at - now).as_millis() == 0);
-            nap = if near {
-                self.pace.reads.max(SHORTEST_NAP)
+            sleep = if near {
+                self.pace.reads.max(MIN_SLEEP)
             } else {
                 Duration::ZERO
             };
@@ -114,7 +114,7 @@ impl Poller {
     /// Gathers events, waiting at most `timeout` for the first.
     pub(crate) fn poll(&mut self, timeout: Duration) -> io::Result<()> {
         loop {
-            // Asked again after a signal, so that a process that was stopped sees what has come.
+            // Polling again after a signal lets a process that was stopped see what has arrived.
             match self.poll.poll(&mut self.events, Some(timeout)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 outcome => return outcome,

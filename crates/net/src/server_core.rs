@@ -1,10 +1,10 @@
-//! The seam between a server's logic and what carries its messages: sockets or a virtual clock.
+//! The interface between a server's logic and what carries its messages: sockets or a virtual clock.
 
 use lagswarm_base::prefetch::Hop;
 use lagswarm_base::time::Time;
 use lagswarm_metrics::{DisconnectReason, Measurements};
 
-/// Names a connection to one [`ServerCore`]. Numbers are small, and reused after a disconnect.
+/// Identifies a connection within one worker. Numbers are small, and reused after a disconnect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ConnectionId(pub u32);
 
@@ -34,7 +34,7 @@ pub trait ServerCore {
     /// Starts fetching what a message on this connection touches.
     fn prefetch(&self, _connection: ConnectionId, _hop: Hop) {}
 
-    /// Forgets a connection, whether or not it ever spoke.
+    /// Forgets a connection, even one that never sent a message.
     fn handle_disconnect(&mut self, connection: ConnectionId);
 
     /// When the next tick of any match is due.

@@ -1,4 +1,4 @@
-//! TLS for clients: whom to trust, and records in and out of memory.
+//! TLS for clients: which certificates to trust, and encryption in memory.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -8,7 +8,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
 
-use crate::{Cause, ConnectError};
+use crate::failure::{Cause, ConnectError};
 
 /// Trusts the certificates in a PEM file, and no others.
 pub(crate) fn trusting_file(path: &Path) -> Result<Arc<ClientConfig>, ConnectError> {
@@ -54,14 +54,14 @@ fn config(roots: RootCertStore) -> Arc<ClientConfig> {
     Arc::new(config)
 }
 
-/// An established session whose socket someone else reads and writes.
-pub(crate) struct Session {
+/// An established session whose socket the caller reads and writes.
+pub(crate) struct TlsSession {
     tls: ClientConnection,
-    /// What waits to be sealed.
+    /// The bytes that wait to be encrypted.
     pub(crate) plain: Vec<u8>,
 }
 
-impl Session {
+impl TlsSession {
     pub(crate) fn new(mut tls: ClientConnection) -> Self {
         // The connection's own backlog limit applies instead.
         tls.set_buffer_limit(None);
@@ -72,7 +72,7 @@ impl Session {
     }
 
     /// Decrypts `records`, and anything left from the handshake, onto the end of `plain`.
-    pub(crate) fn open(&mut self, mut records: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
+    pub(crate) fn decrypt(&mut self, mut records: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
         loop {
             let state = self.tls.process_new_packets().map_err(io::Error::other)?;
             let start = plain.len();
@@ -84,8 +84,8 @@ impl Session {
         }
     }
 
-    /// Encrypts what waits onto the end of `records`.
-    pub(crate) fn seal(&mut self, records: &mut Vec<u8>) -> io::Result<()> {
+    /// Encrypts `plain` onto the end of `records`.
+    pub(crate) fn encrypt(&mut self, records: &mut Vec<u8>) -> io::Result<()> {
         self.tls.writer().write_all(&self.plain)?;
         self.plain.clear();
         while self.tls.wants_write() {

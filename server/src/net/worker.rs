@@ -1,4 +1,4 @@
-//! One thread's loop: its sockets in, its core's ticks on time.
+//! One worker thread: it reads its sockets, and runs its core's ticks on time.
 
 use std::io;
 use std::sync::Arc;
@@ -7,33 +7,34 @@ use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use lagswarm_base::prefetch::{HOPS, prefetch};
 use lagswarm_base::time::Time;
-use lagswarm_metrics::DisconnectReason;
-use lagswarm_metrics::{Measurements, Recorder};
-use lagswarm_net::{CloseCode, Connection, End, Event, Key, Pace, Sockets, Waker};
-use lagswarm_net::{ConnectionId, Outbox, ServerCore};
+use lagswarm_metrics::{DisconnectReason, Measurements, Recorder, names};
+use lagswarm_net::{
+    Connection, ConnectionEnd, ConnectionId, PollPacing, ServerCore, SocketEvent, SocketSet, Waker,
+};
 use tokio::sync::oneshot;
 
-use super::{Options, drop_counter};
+use super::disconnect::{close_code, disconnect_counter};
+use super::options::ServeOptions;
+use super::prefetch;
 
-/// Frames of any kind that one connection may send in a second; no honest setting needs half.
+/// The frames of any kind that one connection may send in a second. Honest clients need under half.
 const FRAMES_PER_SECOND: u64 = 400;
 /// Unused allowance is kept for the burst that follows a stall, up to this much.
-const MAX_SAVED: Duration = Duration::from_secs(60);
+const MAX_SAVED_ALLOWANCE: Duration = Duration::from_secs(60);
 const FIRST_ALLOWANCE: Duration = Duration::from_secs(2);
 /// How long reading may keep a due tick waiting, unless the last ticks took longer themselves.
 const READ_SLICE: Duration = Duration::from_millis(1);
-const LONGEST_SWEEP_PAUSE: Duration = Duration::from_secs(1);
+const MAX_SWEEP_PAUSE: Duration = Duration::from_secs(1);
 
-/// The time of day when the server started, moved on by a clock that never steps.
+/// Unix time that never steps: the time of day at the start, plus monotonic time since then.
 #[derive(Clone, Copy)]
-pub(super) struct Clock {
+pub(super) struct UnixClock {
     start: Instant,
     unix: Time,
 }
 
-impl Clock {
+impl UnixClock {
     pub(super) fn start() -> Self {
         let unix = Time::ZERO + UNIX_EPOCH.elapsed().unwrap_or_default();
         Self {
@@ -52,15 +53,15 @@ impl Clock {
 }
 
 /// The queue is bounded by the limit on connections, and by one report at a time.
-enum Order {
+enum WorkerCommand {
     Admit(Box<Connection>),
     Report(oneshot::Sender<Measurements>),
 }
 
-/// The door's side of a worker. The worker stops when this is dropped.
-pub(super) struct Handle {
-    // Before `wake`, so that the worker wakes to a closed channel.
-    orders: Sender<Order>,
+/// The listener's handle to a worker. The worker stops when this is dropped.
+pub(super) struct WorkerHandle {
+    // This is dropped before `wake`, so that the worker wakes to a closed channel.
+    commands: Sender<WorkerCommand>,
     wake: WakeOnDrop,
     connections: Arc<AtomicU32>,
 }
@@ -74,55 +75,55 @@ impl Drop for WakeOnDrop {
 }
 
 /// Counts a connection for as long as its socket is open.
-struct Ticket(Arc<AtomicU32>);
+struct ConnectionGuard(Arc<AtomicU32>);
 
-impl Drop for Ticket {
+impl Drop for ConnectionGuard {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
-impl Handle {
+impl WorkerHandle {
     pub(super) fn connections(&self) -> u32 {
         self.connections.load(Ordering::Relaxed)
     }
 
     pub(super) fn admit(&self, connection: Connection) {
         self.connections.fetch_add(1, Ordering::Relaxed);
-        let ticket = Ticket(Arc::clone(&self.connections));
-        self.order(Order::Admit(Box::new(connection.holding(ticket))));
+        let guard = ConnectionGuard(Arc::clone(&self.connections));
+        self.send(WorkerCommand::Admit(Box::new(connection.holding(guard))));
     }
 
     /// Asks for what was measured since the last time.
     pub(super) fn report(&self) -> oneshot::Receiver<Measurements> {
         let (answer, answered) = oneshot::channel();
-        self.order(Order::Report(answer));
+        self.send(WorkerCommand::Report(answer));
         answered
     }
 
-    fn order(&self, order: Order) {
-        // A worker that has failed drops the order, and `Server::is_running` tells.
-        let _ = self.orders.send(order);
+    fn send(&self, command: WorkerCommand) {
+        // A worker that has failed drops the command, and `Server::is_running` reports the failure.
+        let _ = self.commands.send(command);
         self.wake.0.wake();
     }
 }
 
 pub(super) fn start(
     core: impl ServerCore + Send + 'static,
-    clock: Clock,
-    options: &Options,
-) -> io::Result<(Handle, JoinHandle<io::Result<()>>)> {
-    let sockets = Sockets::new(Pace::default())?;
-    let (orders, inbox) = mpsc::channel();
-    let handle = Handle {
-        orders,
+    clock: UnixClock,
+    options: &ServeOptions,
+) -> io::Result<(WorkerHandle, JoinHandle<io::Result<()>>)> {
+    let sockets = SocketSet::new(PollPacing::default())?;
+    let (commands, inbox) = mpsc::channel();
+    let handle = WorkerHandle {
+        commands,
         wake: WakeOnDrop(sockets.waker()),
         connections: Arc::default(),
     };
-    let worker = Worker {
+    let worker = MatchWorker {
         core,
-        wire: Wire(sockets),
-        guests: Vec::new(),
+        sockets,
+        states: Vec::new(),
         recorder: Recorder::default(),
         clock,
         handshake_timeout: options.handshake_timeout,
@@ -134,110 +135,98 @@ pub(super) fn start(
     Ok((handle, thread))
 }
 
-struct Wire(Sockets);
-
-impl Outbox for Wire {
-    fn send(&mut self, connection: ConnectionId, parts: &[&[u8]]) {
-        self.0.send_binary(Key(connection.0), parts);
-    }
-
-    fn prefetch(&self, connection: ConnectionId) {
-        self.0.prefetch(Key(connection.0));
-    }
-}
-
-struct Guest {
-    has_spoken: bool,
-    /// Counted in sweeps, so that time in which the server was frozen is held against nobody.
-    silent: Duration,
-    /// Its frames so far have used up the allowance until then.
+struct ConnectionState {
+    has_sent: bool,
+    /// It grows only in sweeps, so that a pause of the whole server times no client out.
+    idle_for: Duration,
+    /// The frames so far have used up the rate limit's allowance until this time.
     spent_until: Time,
 }
 
-impl Guest {
+impl ConnectionState {
     fn spend(&mut self, now: Time) -> Result<(), DisconnectReason> {
         let cost = Duration::from_micros(1_000_000 / FRAMES_PER_SECOND);
-        self.spent_until = self.spent_until.max(now - MAX_SAVED) + cost;
+        self.spent_until = self.spent_until.max(now - MAX_SAVED_ALLOWANCE) + cost;
         (self.spent_until <= now)
             .then_some(())
             .ok_or(DisconnectReason::Flood)
     }
 }
 
-struct Worker<S> {
+struct MatchWorker<S> {
     core: S,
-    wire: Wire,
-    /// By key.
-    guests: Vec<Option<Guest>>,
+    sockets: SocketSet,
+    /// Indexed by connection id.
+    states: Vec<Option<ConnectionState>>,
     recorder: Recorder,
-    clock: Clock,
+    clock: UnixClock,
     handshake_timeout: Duration,
     idle_timeout: Duration,
 }
 
-impl<S: ServerCore> Worker<S> {
-    fn run(mut self, inbox: &Receiver<Order>) -> io::Result<()> {
-        let sweep_pause =
-            (self.handshake_timeout.min(self.idle_timeout) / 4).min(LONGEST_SWEEP_PAUSE);
+impl<S: ServerCore> MatchWorker<S> {
+    fn run(mut self, inbox: &Receiver<WorkerCommand>) -> io::Result<()> {
+        let sweep_pause = (self.handshake_timeout.min(self.idle_timeout) / 4).min(MAX_SWEEP_PAUSE);
         let (mut next_sweep, mut ticking) = (self.clock.now(), Duration::ZERO);
         loop {
             let deadline = self
                 .core
                 .next_deadline()
                 .map_or(next_sweep, |tick| tick.min(next_sweep));
-            self.wire.0.wait(Some(self.clock.instant(deadline)))?;
+            self.sockets.wait(Some(self.clock.instant(deadline)))?;
             let now = self.read(deadline, ticking.max(READ_SLICE));
             ticking = self.tick(now);
             if now >= next_sweep {
                 self.sweep(sweep_pause);
                 next_sweep = now + sweep_pause;
             }
-            if !self.obey(inbox) {
+            if !self.run_commands(inbox) {
                 return self.shut_down();
             }
         }
     }
 
-    /// Handles what has come. It stops early for `deadline`, but not before `slice` has passed, so
+    /// Handles the messages that have arrived. It stops early for `deadline`, but not before `slice` has passed, so
     /// that neither reading nor ticking starves the other under overload.
     fn read(&mut self, deadline: Time, slice: Duration) -> Time {
         let mut now = self.clock.now();
         let until = deadline.max(now + slice);
-        for hop in HOPS {
-            for Key(index) in self.wire.0.next_to_read() {
-                prefetch(&self.guests[index as usize]);
-                self.core.prefetch(ConnectionId(index), hop);
-            }
-        }
+        prefetch::next_reads(&self.sockets, &self.states, &self.core);
         while now < until
-            && let Some((key, event)) = self.wire.0.next_event()
+            && let Some((id, event)) = self.sockets.next_event()
         {
             now = self.clock.now();
-            if let Err(reason) = self.handle(now, key, event) {
-                self.expel(key, reason);
+            if let Err(reason) = self.handle(now, id, event) {
+                self.disconnect(id, reason);
             }
         }
         self.clock.now()
     }
 
-    fn handle(&mut self, now: Time, key: Key, event: Event) -> Result<(), DisconnectReason> {
-        let Some(guest) = self.guests.get_mut(key.0 as usize).and_then(Option::as_mut) else {
+    fn handle(
+        &mut self,
+        now: Time,
+        id: ConnectionId,
+        event: SocketEvent,
+    ) -> Result<(), DisconnectReason> {
+        let Some(state) = self.states.get_mut(id.0 as usize).and_then(Option::as_mut) else {
             return Ok(());
         };
         match event {
-            Event::Binary(bytes) => {
-                guest.spend(now)?;
-                (guest.has_spoken, guest.silent) = (true, Duration::ZERO);
-                self.core
-                    .handle_message(now, ConnectionId(key.0), &bytes, &mut self.wire)
+            SocketEvent::Binary(bytes) => {
+                state.spend(now)?;
+                (state.has_sent, state.idle_for) = (true, Duration::ZERO);
+                self.core.handle_message(now, id, &bytes, &mut self.sockets)
             }
-            Event::Control => guest.spend(now),
-            Event::Text(_) | Event::Ended(End::Malformed(_)) => Err(DisconnectReason::Malformed),
-            Event::Ended(End::Oversized) => Err(DisconnectReason::Oversized),
-            Event::Ended(End::Backlog) => Err(DisconnectReason::SlowReader),
-            Event::Ended(End::Closed { .. } | End::Lost(_)) => {
-                self.forget(key);
-                self.wire.0.remove(key);
+            SocketEvent::Control => state.spend(now),
+            SocketEvent::Text(_) | SocketEvent::Ended(ConnectionEnd::Malformed(_)) => {
+                Err(DisconnectReason::Malformed)
+            }
+            SocketEvent::Ended(ConnectionEnd::Oversized) => Err(DisconnectReason::Oversized),
+            SocketEvent::Ended(ConnectionEnd::Backlog) => Err(DisconnectReason::SlowReader),
+            SocketEvent::Ended(ConnectionEnd::Closed { .. } | ConnectionEnd::Lost(_)) => {
+                self.forget(id);
+                self.sockets.remove(id);
                 Ok(())
             }
         }
@@ -246,44 +235,45 @@ impl<S: ServerCore> Worker<S> {
     /// Runs every tick that was due at `due_by`, and gives how long that took.
     fn tick(&mut self, due_by: Time) -> Duration {
         // Answers to pings go out first: behind a tick they would read as a slower network.
-        self.wire.0.flush();
+        self.sockets.flush();
         let mut now = None;
         while self.core.next_deadline().is_some_and(|due| due <= due_by) {
             self.core
-                .handle_deadline(now.unwrap_or_else(|| self.clock.now()), &mut self.wire);
-            self.wire.0.flush();
+                .handle_deadline(now.unwrap_or_else(|| self.clock.now()), &mut self.sockets);
+            self.sockets.flush();
             now = Some(self.clock.now());
         }
         now.map_or(Duration::ZERO, |now| now - due_by)
     }
 
     fn sweep(&mut self, pause: Duration) {
-        let connections = self.guests.iter().flatten().count();
-        self.wire.0.set_pace(Pace::for_connections(connections));
-        for index in 0..self.guests.len() {
-            let Some(guest) = &mut self.guests[index] else {
+        let connections = self.states.iter().flatten().count();
+        self.sockets
+            .set_pace(PollPacing::for_connections(connections));
+        for index in 0..self.states.len() {
+            let Some(state) = &mut self.states[index] else {
                 continue;
             };
-            let (limit, reason) = match guest.has_spoken {
+            let (limit, reason) = match state.has_sent {
                 true => (self.idle_timeout, DisconnectReason::Idle),
                 false => (self.handshake_timeout, DisconnectReason::HandshakeTimeout),
             };
-            guest.silent += pause;
-            if guest.silent > limit {
-                self.expel(Key(index as u32), reason);
+            state.idle_for += pause;
+            if state.idle_for > limit {
+                self.disconnect(ConnectionId(index as u32), reason);
             }
         }
     }
 
-    /// False once the door has gone.
-    fn obey(&mut self, inbox: &Receiver<Order>) -> bool {
+    /// Returns false when the listener has shut down.
+    fn run_commands(&mut self, inbox: &Receiver<WorkerCommand>) -> bool {
         loop {
             match inbox.try_recv() {
-                Ok(Order::Admit(connection)) => self.admit(*connection),
-                Ok(Order::Report(answer)) => {
+                Ok(WorkerCommand::Admit(connection)) => self.admit(*connection),
+                Ok(WorkerCommand::Report(answer)) => {
                     let mut measured = self.core.take_measurements();
                     measured.merge(&self.recorder.take());
-                    // Nobody waits for it only while the server stops.
+                    // The receiver is gone only when the server is stopping.
                     let _ = answer.send(measured);
                 }
                 Err(error) => return error == TryRecvError::Empty,
@@ -292,57 +282,44 @@ impl<S: ServerCore> Worker<S> {
     }
 
     fn admit(&mut self, connection: Connection) {
-        let Ok(Key(index)) = self.wire.0.insert(connection) else {
-            return self.recorder.count("server_accept_errors", 1);
+        let Ok(ConnectionId(index)) = self.sockets.insert(connection) else {
+            return self.recorder.count(names::SERVER_ACCEPT_ERRORS, 1);
         };
         let (index, spent_until) = (index as usize, self.clock.now() - FIRST_ALLOWANCE);
-        self.guests
-            .resize_with(self.guests.len().max(index + 1), || None);
-        self.guests[index] = Some(Guest {
-            has_spoken: false,
-            silent: Duration::ZERO,
+        self.states
+            .resize_with(self.states.len().max(index + 1), || None);
+        self.states[index] = Some(ConnectionState {
+            has_sent: false,
+            idle_for: Duration::ZERO,
             spent_until,
         });
-        self.recorder.count("server_connections", 1);
+        self.recorder.count(names::SERVER_CONNECTIONS, 1);
     }
 
-    fn forget(&mut self, key: Key) {
-        self.guests[key.0 as usize] = None;
-        self.core.handle_disconnect(ConnectionId(key.0));
+    fn forget(&mut self, id: ConnectionId) {
+        self.states[id.0 as usize] = None;
+        self.core.handle_disconnect(id);
     }
 
-    fn expel(&mut self, key: Key, reason: DisconnectReason) {
-        self.forget(key);
-        self.recorder.count(&drop_counter(reason), 1);
-        self.wire
-            .0
-            .dismiss(key, close_code(reason), reason.as_ref());
+    fn disconnect(&mut self, id: ConnectionId, reason: DisconnectReason) {
+        self.forget(id);
+        self.recorder.count(&disconnect_counter(reason), 1);
+        self.sockets
+            .dismiss(id, close_code(reason), reason.as_ref());
     }
 
     fn shut_down(mut self) -> io::Result<()> {
         let reason = DisconnectReason::Shutdown;
-        for (key, _) in (0..).zip(&self.guests).filter(|(_, guest)| guest.is_some()) {
-            self.wire
-                .0
-                .dismiss(Key(key), close_code(reason), reason.as_ref());
+        for (id, _) in (0..).zip(&self.states).filter(|(_, state)| state.is_some()) {
+            self.sockets
+                .dismiss(ConnectionId(id), close_code(reason), reason.as_ref());
         }
-        // Each dismissed socket goes when its peer answers, or when its linger is over.
-        while !self.wire.0.is_empty() {
-            self.wire
-                .0
-                .wait(Some(Instant::now() + LONGEST_SWEEP_PAUSE))?;
-            while self.wire.0.next_event().is_some() {}
+        // Each socket is closed when its peer answers, or after `LINGER`.
+        while !self.sockets.is_empty() {
+            self.sockets.wait(Some(Instant::now() + MAX_SWEEP_PAUSE))?;
+            while self.sockets.next_event().is_some() {}
         }
         Ok(())
-    }
-}
-
-pub(super) fn close_code(reason: DisconnectReason) -> CloseCode {
-    match reason {
-        DisconnectReason::Shutdown => CloseCode::Away,
-        DisconnectReason::ServerFull => CloseCode::Again,
-        DisconnectReason::Oversized => CloseCode::Size,
-        _ => CloseCode::Policy,
     }
 }
 
@@ -354,13 +331,13 @@ mod tests {
     fn the_burst_after_a_stall_is_allowed_and_a_flood_is_not() {
         let start = Time::ZERO + Duration::from_secs(1000);
         let burst_after = |seconds| {
-            let mut guest = Guest {
-                has_spoken: true,
-                silent: Duration::ZERO,
+            let mut state = ConnectionState {
+                has_sent: true,
+                idle_for: Duration::ZERO,
                 spent_until: start,
             };
             let now = start + Duration::from_secs(seconds);
-            std::iter::from_fn(|| guest.spend(now).ok()).count()
+            std::iter::from_fn(|| state.spend(now).ok()).count()
         };
         assert_eq!([1, 30, 600].map(burst_after), [400, 12_000, 24_000]);
     }

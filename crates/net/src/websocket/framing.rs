@@ -1,39 +1,45 @@
-//! WebSocket frames to and from memory.
+//! Parses and writes WebSocket frames in memory.
 //!
 //! Nearly every message is one whole frame within one read, and is taken straight from there. The
 //! rest goes to tungstenite, one frame at a time, so that its buffer is empty between frames. That
 //! buffer belongs to the connection, and among thousands it is never in the cache.
+//! `benches/framing.rs` measures the difference.
 
 use std::io::{self, Cursor, ErrorKind, Read, Write};
 
 use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
-use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketContext};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use crate::{CloseCode, End, Event, Limits, printable};
+use super::connection::ConnectionLimits;
+use super::event::{ConnectionEnd, SocketEvent};
+use crate::failure::printable;
 
 /// A Close frame holds 125 bytes, two of them its code.
 const MAX_REASON_BYTES: usize = 123;
 
-pub(crate) struct Framing {
+/// One connection's frame parser and writer.
+pub struct Framing {
     context: Box<WebSocketContext>,
     /// A client masks what it sends.
     masks: Option<fastrand::Rng>,
     max_message_bytes: usize,
-    /// What tungstenite has yet to get of the frame that it is reading.
-    owed: u64,
+    /// How many more bytes belong to the frame that tungstenite is reading.
+    frame_bytes_left: u64,
     is_in_fragments: bool,
     can_write: bool,
 }
 
-/// What tungstenite sees of the world: memory on both sides, so it never makes a system call.
-struct Buffers<'a> {
-    incoming: &'a [u8],
-    outgoing: &'a mut Vec<u8>,
+/// Stands in for tungstenite's socket, so that it never makes a system call.
+pub struct MemoryStream<'a> {
+    /// The bytes to read. A read beyond them would block.
+    pub incoming: &'a [u8],
+    /// The bytes that were written.
+    pub outgoing: &'a mut Vec<u8>,
 }
 
-impl Read for Buffers<'_> {
+impl Read for MemoryStream<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.incoming.is_empty() {
             return Err(ErrorKind::WouldBlock.into());
@@ -42,7 +48,7 @@ impl Read for Buffers<'_> {
     }
 }
 
-impl Write for Buffers<'_> {
+impl Write for MemoryStream<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.outgoing.write(bytes)
     }
@@ -53,22 +59,23 @@ impl Write for Buffers<'_> {
 }
 
 impl Framing {
-    pub(crate) fn new(role: Role, limits: Limits) -> Self {
+    /// The framing for one end of a new connection.
+    pub fn new(role: Role, limits: ConnectionLimits) -> Self {
         let seed = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
         Self {
             context: Box::new(WebSocketContext::new(role, Some(limits.config()))),
             masks: (role == Role::Client).then(|| fastrand::Rng::with_seed(seed())),
             max_message_bytes: limits.max_message_bytes,
-            owed: 0,
+            frame_bytes_left: 0,
             is_in_fragments: false,
             can_write: true,
         }
     }
 
     /// Takes the next event off `incoming`. With `None`, at most the start of a header is left.
-    pub(crate) fn parse(&mut self, incoming: &mut &[u8], outgoing: &mut Vec<u8>) -> Option<Event> {
+    pub fn parse(&mut self, incoming: &mut &[u8], outgoing: &mut Vec<u8>) -> Option<SocketEvent> {
         while !incoming.is_empty() {
-            if self.owed == 0 {
+            if self.frame_bytes_left == 0 {
                 let mut cursor = Cursor::new(*incoming);
                 match FrameHeader::parse(&mut cursor) {
                     Ok(None) => return None,
@@ -81,58 +88,67 @@ impl Framing {
                         if matches!(header.opcode, OpCode::Data(_)) {
                             self.is_in_fragments = !header.is_final;
                         }
-                        self.owed = length.saturating_add(cursor.position());
+                        self.frame_bytes_left = length.saturating_add(cursor.position());
                     }
-                    Err(error) => return Some(Event::Ended(malformed(&error))),
+                    Err(error) => return Some(SocketEvent::Ended(malformed(&error))),
                 }
             }
-            if let Some(event) = self.feed(incoming, outgoing) {
+            if let Some(event) = self.parse_slowly(incoming, outgoing) {
                 return Some(event);
             }
         }
         None
     }
 
-    /// `None` for anything unusual, whether it is allowed or not.
-    fn whole_message(&self, header: &FrameHeader, length: u64, body: &[u8]) -> Option<Event> {
+    /// The fast path. It returns `None` for any frame that tungstenite must check.
+    fn whole_message(&self, header: &FrameHeader, length: u64, body: &[u8]) -> Option<SocketEvent> {
         let is_plain = header.is_final && !(header.rsv1 || header.rsv2 || header.rsv3);
         let is_expected = !self.is_in_fragments && header.mask.is_some() == self.masks.is_none();
         if !is_plain || !is_expected || length > self.max_message_bytes as u64 {
             return None;
         }
         let mut payload = body.get(..length as usize)?.to_vec();
-        apply(header.mask, &mut payload);
+        apply_mask(header.mask, &mut payload);
         match header.opcode {
-            OpCode::Data(Data::Binary) => Some(Event::Binary(payload.into())),
-            OpCode::Data(Data::Text) => Some(Event::Text(String::from_utf8(payload).ok()?.into())),
+            OpCode::Data(Data::Binary) => Some(SocketEvent::Binary(payload.into())),
+            OpCode::Data(Data::Text) => {
+                Some(SocketEvent::Text(String::from_utf8(payload).ok()?.into()))
+            }
             _ => None,
         }
     }
 
-    /// Gives tungstenite what there is of its frame.
+    /// Passes as much of the current frame as has arrived to tungstenite.
     #[cold]
-    fn feed(&mut self, incoming: &mut &[u8], outgoing: &mut Vec<u8>) -> Option<Event> {
-        let (share, rest) = incoming.split_at(self.owed.min(incoming.len() as u64) as usize);
+    fn parse_slowly(
+        &mut self,
+        incoming: &mut &[u8],
+        outgoing: &mut Vec<u8>,
+    ) -> Option<SocketEvent> {
+        let (share, rest) =
+            incoming.split_at(self.frame_bytes_left.min(incoming.len() as u64) as usize);
         *incoming = rest;
-        self.owed -= share.len() as u64;
-        let mut buffers = Buffers {
+        self.frame_bytes_left -= share.len() as u64;
+        let mut buffers = MemoryStream {
             incoming: share,
             outgoing,
         };
         let event = match self.context.read(&mut buffers) {
-            Ok(Message::Binary(bytes)) => Event::Binary(bytes),
-            Ok(Message::Text(text)) => Event::Text(text),
-            Ok(Message::Close(frame)) => Event::Ended(End::Closed {
+            Ok(Message::Binary(bytes)) => SocketEvent::Binary(bytes),
+            Ok(Message::Text(text)) => SocketEvent::Text(text),
+            Ok(Message::Close(frame)) => SocketEvent::Ended(ConnectionEnd::Closed {
                 code: frame.as_ref().map(|frame| frame.code.into()),
                 reason: frame
                     .map(|frame| printable(&frame.reason))
                     .unwrap_or_default(),
             }),
-            Ok(_) => Event::Control,
+            Ok(_) => SocketEvent::Control,
             // A fragment counts toward the limits on floods like any other frame.
-            Err(Error::Io(_)) => return (self.owed == 0).then_some(Event::Control),
-            Err(Error::Capacity(_)) => Event::Ended(End::Oversized),
-            Err(error) => Event::Ended(malformed(&error)),
+            Err(Error::Io(_)) => {
+                return (self.frame_bytes_left == 0).then_some(SocketEvent::Control);
+            }
+            Err(Error::Capacity(_)) => SocketEvent::Ended(ConnectionEnd::Oversized),
+            Err(error) => SocketEvent::Ended(malformed(&error)),
         };
         // Queues the answer to a ping or a Close frame. Its error only says that the connection is over.
         let _ = self.context.flush(&mut buffers);
@@ -140,8 +156,8 @@ impl Framing {
         Some(event)
     }
 
-    /// Adds a frame straight from borrowed parts; tungstenite's own way allocates for each.
-    pub(crate) fn write(&mut self, opcode: OpCode, parts: &[&[u8]], outgoing: &mut Vec<u8>) {
+    /// Appends one frame. It borrows the parts, where tungstenite needs an owned message.
+    pub fn write(&mut self, opcode: OpCode, parts: &[&[u8]], outgoing: &mut Vec<u8>) {
         if !self.can_write {
             return;
         }
@@ -156,16 +172,16 @@ impl Framing {
             .format(length as u64, outgoing)
             .expect("writing to memory cannot fail");
         let start = outgoing.len();
-        parts
-            .iter()
-            .for_each(|part| outgoing.extend_from_slice(part));
-        apply(mask, &mut outgoing[start..]);
+        for part in parts {
+            outgoing.extend_from_slice(part);
+        }
+        apply_mask(mask, &mut outgoing[start..]);
     }
 
     /// Adds a Close frame, unless one has been sent.
     pub(crate) fn close(&mut self, code: CloseCode, reason: &str, outgoing: &mut Vec<u8>) {
         let reason = reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].into();
-        let mut buffers = Buffers {
+        let mut buffers = MemoryStream {
             incoming: &[],
             outgoing,
         };
@@ -177,11 +193,11 @@ impl Framing {
     }
 }
 
-fn malformed(error: &Error) -> End {
-    End::Malformed(printable(&error.to_string()))
+fn malformed(error: &Error) -> ConnectionEnd {
+    ConnectionEnd::Malformed(printable(&error.to_string()))
 }
 
-fn apply(mask: Option<[u8; 4]>, payload: &mut [u8]) {
+fn apply_mask(mask: Option<[u8; 4]>, payload: &mut [u8]) {
     let Some(mask) = mask else { return };
     let (words, tail) = payload.as_chunks_mut::<4>();
     for word in words {
@@ -200,7 +216,7 @@ mod tests {
 
     use super::*;
 
-    const LIMITS: Limits = Limits {
+    const LIMITS: ConnectionLimits = ConnectionLimits {
         max_message_bytes: 3000,
         max_backlog_bytes: 1 << 20,
     };
@@ -242,26 +258,26 @@ mod tests {
     }
 
     /// The messages and pings, and whether the stream ended the connection.
-    fn by_tungstenite(role: Role, incoming: &[u8]) -> (Vec<Event>, bool) {
+    fn by_tungstenite(role: Role, incoming: &[u8]) -> (Vec<SocketEvent>, bool) {
         let mut context = WebSocketContext::new(role, Some(LIMITS.config()));
-        let mut buffers = Buffers {
+        let mut buffers = MemoryStream {
             incoming,
             outgoing: &mut Vec::new(),
         };
         let mut events = Vec::new();
         loop {
             events.push(match context.read(&mut buffers) {
-                Ok(Message::Binary(bytes)) => Event::Binary(bytes),
-                Ok(Message::Text(text)) => Event::Text(text),
+                Ok(Message::Binary(bytes)) => SocketEvent::Binary(bytes),
+                Ok(Message::Text(text)) => SocketEvent::Text(text),
                 Err(Error::Io(_)) => return (events, false),
                 Ok(Message::Close(_)) | Err(_) => return (events, true),
-                Ok(Message::Ping(_)) => Event::Control,
+                Ok(Message::Ping(_)) => SocketEvent::Control,
                 Ok(_) => continue,
             });
         }
     }
 
-    fn in_random_pieces(role: Role, mut stream: &[u8], rng: &mut Rng) -> (Vec<Event>, bool) {
+    fn in_random_pieces(role: Role, mut stream: &[u8], rng: &mut Rng) -> (Vec<SocketEvent>, bool) {
         let (mut framing, mut events, mut held) =
             (Framing::new(role, LIMITS), Vec::new(), Vec::new());
         while !stream.is_empty() {
@@ -271,9 +287,9 @@ mod tests {
             while let Some(event) = framing.parse(&mut rest, &mut answer) {
                 let was_answered = !std::mem::take(&mut answer).is_empty();
                 match event {
-                    Event::Ended(_) => return (events, true),
-                    // tungstenite tells of no fragment.
-                    Event::Control if !was_answered => {}
+                    SocketEvent::Ended(_) => return (events, true),
+                    // tungstenite reports no event for a fragment.
+                    SocketEvent::Control if !was_answered => {}
                     event => events.push(event),
                 }
             }
@@ -291,8 +307,8 @@ mod tests {
             (b"\x01\x01a\x00\x00\x89\x00\x80\x01b", Vec::new());
         let events: Vec<_> =
             std::iter::from_fn(|| framing.parse(&mut incoming, &mut outgoing)).collect();
-        let mut expected = vec![Event::Control; 3];
-        expected.push(Event::Text("ab".into()));
+        let mut expected = vec![SocketEvent::Control; 3];
+        expected.push(SocketEvent::Text("ab".into()));
         assert_eq!(events, expected);
         assert_eq!(outgoing[..2], [0x8A, 0x80]);
     }

@@ -8,28 +8,29 @@ use lagswarm_metrics::{Measurements, Recorder};
 use lagswarm_net::process_usage;
 use tokio::sync::oneshot;
 
-use super::exposition::Totals;
-use super::worker::Handle;
+use super::exposition::PrometheusTotals;
+use super::worker::WorkerHandle;
 
 /// Anyone may ask for health, and asking interrupts the workers, so an answer is kept this long.
-const HEALTH_KEPT: Duration = Duration::from_millis(100);
+const HEALTH_LIFETIME: Duration = Duration::from_millis(100);
 
 /// What one subscriber has yet to be sent.
 pub(super) type Subscription = Arc<Mutex<Measurements>>;
 
-pub(super) struct Hub {
-    workers: Vec<Handle>,
+pub(super) struct MetricsAggregator {
+    pub(super) workers: Vec<WorkerHandle>,
     tick_budget: Duration,
-    own: Mutex<Recorder>,
-    ledger: tokio::sync::Mutex<Ledger>,
+    /// The listener thread's own counters.
+    recorder: Mutex<Recorder>,
+    gathered: tokio::sync::Mutex<GatheredMetrics>,
     health: tokio::sync::Mutex<Option<(Instant, bool)>>,
 }
 
 #[derive(Default)]
-struct Ledger {
-    /// Kept here, so that a reader who gives up waiting loses nobody's figures.
+struct GatheredMetrics {
+    /// The reports are awaited here, so that none is lost when a reader gives up waiting.
     awaited: Vec<oneshot::Receiver<Measurements>>,
-    totals: Totals,
+    totals: PrometheusTotals,
     subscriptions: Vec<Weak<Mutex<Measurements>>>,
 }
 
@@ -37,20 +38,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Ledger {
-    fn enter(&mut self, measured: &Measurements) {
+impl GatheredMetrics {
+    fn add(&mut self, measured: &Measurements) {
         self.totals.add(measured);
         let deliver = |subscription: Subscription| lock(&subscription).merge(measured);
         self.subscriptions
             .retain(|subscription| subscription.upgrade().map(deliver).is_some());
     }
 
-    /// False if a worker has failed.
-    async fn settle(&mut self) -> bool {
+    /// Adds the awaited reports. Returns false if a worker has failed.
+    async fn receive_reports(&mut self) -> bool {
         let mut all_answered = true;
         while let Some(answer) = self.awaited.last_mut() {
             match answer.await {
-                Ok(measured) => self.enter(&measured),
+                Ok(measured) => self.add(&measured),
                 Err(_) => all_answered = false,
             }
             self.awaited.pop();
@@ -59,44 +60,38 @@ impl Ledger {
     }
 }
 
-impl Hub {
-    pub(super) fn new(workers: Vec<Handle>, tick_budget: Duration) -> Self {
+impl MetricsAggregator {
+    pub(super) fn new(workers: Vec<WorkerHandle>, tick_budget: Duration) -> Self {
         Self {
             workers,
             tick_budget,
-            own: Mutex::default(),
-            ledger: tokio::sync::Mutex::default(),
+            recorder: Mutex::default(),
+            gathered: tokio::sync::Mutex::default(),
             health: tokio::sync::Mutex::default(),
         }
     }
 
-    pub(super) fn workers(&self) -> &[Handle] {
-        &self.workers
-    }
-
     pub(super) fn connections(&self) -> u32 {
-        self.workers.iter().map(Handle::connections).sum()
+        self.workers.iter().map(WorkerHandle::connections).sum()
     }
 
     pub(super) fn count(&self, counter: &str) {
-        lock(&self.own).count(counter, 1);
+        lock(&self.recorder).count(counter, 1);
     }
 
-    /// Brings the ledger up to now, and says whether every worker answered.
-    async fn gather(&self) -> (tokio::sync::MutexGuard<'_, Ledger>, bool) {
-        let mut ledger = self.ledger.lock().await;
-        ledger.settle().await;
-        ledger
-            .awaited
-            .extend(self.workers.iter().map(Handle::report));
-        let all_answered = ledger.settle().await;
-        ledger.enter(&lock(&self.own).take());
-        (ledger, all_answered)
+    /// Collects what was measured until now, and says whether every worker answered.
+    async fn gather(&self) -> (tokio::sync::MutexGuard<'_, GatheredMetrics>, bool) {
+        let mut gathered = self.gathered.lock().await;
+        gathered.receive_reports().await;
+        gathered.awaited = self.workers.iter().map(WorkerHandle::report).collect();
+        let all_answered = gathered.receive_reports().await;
+        gathered.add(&lock(&self.recorder).take());
+        (gathered, all_answered)
     }
 
     pub(super) async fn is_healthy(&self) -> bool {
         let mut health = self.health.lock().await;
-        if let Some((_, is_healthy)) = health.filter(|(at, _)| at.elapsed() < HEALTH_KEPT) {
+        if let Some((_, is_healthy)) = health.filter(|(at, _)| at.elapsed() < HEALTH_LIFETIME) {
             return is_healthy;
         }
         let is_healthy = self.gather().await.1;
@@ -104,22 +99,16 @@ impl Hub {
         is_healthy
     }
 
-    pub(super) async fn exposition(&self) -> String {
-        self.gather()
-            .await
-            .0
-            .totals
-            .page(self.connections(), self.tick_budget)
+    pub(super) async fn page(&self) -> String {
+        let totals = self.gather().await.0.totals.clone();
+        totals.page(self.connections(), self.tick_budget)
     }
 
-    /// It gets what is measured from now on.
+    /// The subscription gets everything that is measured from now on.
     pub(super) async fn subscribe(&self) -> Subscription {
         let subscription = Subscription::default();
-        self.gather()
-            .await
-            .0
-            .subscriptions
-            .push(Arc::downgrade(&subscription));
+        let (mut gathered, _) = self.gather().await;
+        gathered.subscriptions.push(Arc::downgrade(&subscription));
         subscription
     }
 

@@ -1,0 +1,105 @@
+//! URLs of servers. Their paths and queries may hold secrets, so they are never displayed.
+
+use std::fmt;
+
+use hyper::Uri;
+
+use crate::failure::{Cause, ConnectError};
+
+/// A `ws`, `wss`, `http` or `https` URL. It displays as its [`origin`].
+#[derive(Clone)]
+pub struct Url {
+    uri: Uri,
+    pub(crate) secure: bool,
+    pub(crate) port: u16,
+}
+
+impl Url {
+    /// Reads a URL.
+    ///
+    /// # Errors
+    /// Says what is wrong without repeating the text.
+    pub fn parse(text: &str) -> Result<Self, ConnectError> {
+        let bad = |why: &str| ConnectError::new(Cause::BadRequest, format!("the URL {why}"));
+        let (scheme, _) = text.trim().split_once("://").unwrap_or_default();
+        let (secure, default_port) = match scheme.to_ascii_lowercase().as_str() {
+            "ws" | "http" => (false, 80),
+            "wss" | "https" => (true, 443),
+            _ => return Err(bad("must start with ws://, wss://, http:// or https://")),
+        };
+        let uri: Uri =
+            (text.trim().parse()).map_err(|error| bad(&format!("is malformed: {error}")))?;
+        let authority = uri.authority().map_or("", |authority| authority.as_str());
+        if authority.contains('@') {
+            return Err(bad("holds a user name; send it in an Authorization header"));
+        }
+        let host = uri.host().filter(|host| !host.is_empty());
+        let host = host.ok_or_else(|| bad("has no host"))?;
+        let port = match uri.port_u16() {
+            None if authority == host => default_port,
+            None | Some(0) => return Err(bad("needs a port from 1 to 65535")),
+            Some(port) => port,
+        };
+        Ok(Self { uri, secure, port })
+    }
+
+    /// The host's name or address, without the brackets of an IPv6 address.
+    pub fn host(&self) -> &str {
+        self.uri.host().unwrap_or_default().trim_matches(['[', ']'])
+    }
+
+    pub(crate) fn authority(&self) -> &str {
+        self.uri.authority().map_or("", |found| found.as_str())
+    }
+
+    pub(crate) fn path_and_query(&self) -> Uri {
+        (self.uri.path_and_query().cloned()).map_or_else(Uri::default, Uri::from)
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scheme = self.uri.scheme_str().unwrap_or_default();
+        write!(out, "{}://{}", scheme.to_lowercase(), self.authority())
+    }
+}
+
+/// A URL's scheme, host and port, which hold no secret. The rest need not be well formed.
+pub fn origin(url: &str) -> &str {
+    let host_start = url.find("://").map_or(0, |at| at + 3);
+    let length = url[host_start..].find(['/', '?', '#']);
+    &url[..length.map_or(url.len(), |length| host_start + length)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_urls() {
+        for (text, host, port, path) in [
+            ("ws://localhost", "localhost", 80, "/"),
+            ("WSS://localhost?a=b", "localhost", 443, "/?a=b"),
+            ("http://[::1]:81/x/y?z#part", "::1", 81, "/x/y?z"),
+        ] {
+            let url = Url::parse(text).unwrap();
+            assert_eq!((url.host(), url.port), (host, port));
+            assert_eq!(url.path_and_query().to_string(), path);
+        }
+    }
+
+    #[test]
+    fn refuses_bad_urls_without_repeating_them() {
+        for text in [
+            "localhost:80/secret",
+            "ws://a:secret@b",
+            "ws://a:99999/secret",
+            "ws://a/ secret",
+            "ws://:1/secret",
+        ] {
+            let error = Url::parse(text).err().unwrap();
+            assert_eq!(error.cause, Cause::BadRequest, "{text}");
+            assert!(!error.detail.contains("secret"), "{text}");
+        }
+    }
+}

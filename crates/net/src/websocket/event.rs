@@ -1,0 +1,36 @@
+//! What reading a WebSocket can give.
+
+use tokio_tungstenite::tungstenite::{Bytes, Utf8Bytes};
+
+/// What happened on a connection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SocketEvent {
+    /// A text message.
+    Text(Utf8Bytes),
+    /// A binary message.
+    Binary(Bytes),
+    /// A frame that completes no message: a ping (already answered), a pong, or a fragment.
+    Control,
+    /// The last event. The id stays in use until it is removed or dismissed.
+    Ended(ConnectionEnd),
+}
+
+/// How a connection ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ConnectionEnd {
+    /// The peer sent a Close frame, of its own accord or in answer to ours.
+    Closed {
+        /// The status code, if it gave one.
+        code: Option<u16>,
+        /// Its reason, made printable.
+        reason: String,
+    },
+    /// The connection broke, or the peer closed it without a Close frame.
+    Lost(String),
+    /// The peer announced a message over the limit.
+    Oversized,
+    /// The peer broke the WebSocket protocol.
+    Malformed(String),
+    /// The peer has not read what it was sent, and the backlog is at its limit.
+    Backlog,
+}

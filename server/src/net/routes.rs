@@ -1,0 +1,138 @@
+//! Answers each request: health, metrics, telemetry, or a player's WebSocket.
+
+use std::cmp::Reverse;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lagswarm_metrics::DisconnectReason;
+use lagswarm_net::tungstenite::http::{Request, StatusCode};
+use lagswarm_net::{Connection, ConnectionLimits, LINGER, PendingRequest};
+use lagswarm_shared::protocol::MAX_CLIENT_MESSAGE_BYTES;
+use subtle::ConstantTimeEq;
+use tokio::net::TcpStream;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
+
+use super::disconnect::{close, disconnect_counter};
+use super::metrics_aggregator::MetricsAggregator;
+use super::options::ServeOptions;
+use super::worker::WorkerHandle;
+use super::{exposition, telemetry};
+
+const MAX_SUBSCRIBERS: u32 = 32;
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(2);
+const TEXT: &str = "text/plain; charset=utf-8";
+const PLAYER_LIMITS: ConnectionLimits = ConnectionLimits {
+    max_message_bytes: MAX_CLIENT_MESSAGE_BYTES,
+    max_backlog_bytes: 256 << 10,
+};
+
+pub(super) struct Router {
+    pub(super) metrics: MetricsAggregator,
+    pub(super) options: ServeOptions,
+    /// Closes when the server is to stop.
+    pub(super) stop: watch::Receiver<()>,
+    subscribers: Arc<Semaphore>,
+}
+
+impl Router {
+    pub(super) fn new(
+        workers: Vec<WorkerHandle>,
+        options: ServeOptions,
+        stop: watch::Receiver<()>,
+    ) -> Self {
+        Self {
+            metrics: MetricsAggregator::new(workers, options.tick_budget),
+            options,
+            stop,
+            subscribers: Arc::new(Semaphore::new(MAX_SUBSCRIBERS as usize)),
+        }
+    }
+
+    pub(super) async fn route(self: &Arc<Self>, stream: TcpStream) -> io::Result<()> {
+        let pending = PendingRequest::read(stream).await?;
+        let (status, text) = match pending.request.uri().path() {
+            "/telemetry" | "/metrics" if let Some(refusal) = self.refusal(&pending.request) => {
+                refusal
+            }
+            "/health" => match timeout(HEALTH_TIMEOUT, self.metrics.is_healthy()).await {
+                Ok(true) => (StatusCode::OK, "ok"),
+                _ => (StatusCode::SERVICE_UNAVAILABLE, "a worker does not answer"),
+            },
+            "/metrics" => {
+                let (media_type, page) = (exposition::CONTENT_TYPE, self.metrics.page().await);
+                return pending.respond(StatusCode::OK, media_type, page).await;
+            }
+            "/telemetry" if let Ok(permit) = Arc::clone(&self.subscribers).try_acquire_owned() => {
+                let stream = pending.upgrade(telemetry::LIMITS).await?.into_stream();
+                let router = Arc::clone(self);
+                tokio::spawn(async move {
+                    // An error ends only this subscription.
+                    let _ =
+                        telemetry::serve(stream.await, &router.metrics, router.stop.clone()).await;
+                    drop(permit);
+                });
+                return Ok(());
+            }
+            "/telemetry" => (StatusCode::SERVICE_UNAVAILABLE, "too many subscribers"),
+            _ => {
+                self.admit(pending.upgrade(PLAYER_LIMITS).await?).await;
+                return Ok(());
+            }
+        };
+        pending.respond(status, TEXT, format!("{text}\n")).await
+    }
+
+    /// The answer to a request that may not read telemetry or metrics.
+    fn refusal(&self, request: &Request<()>) -> Option<(StatusCode, &'static str)> {
+        let Some(token) = &self.options.token else {
+            let text = "a server that listens beyond loopback needs a token to serve telemetry and metrics";
+            let is_exposed = !self.options.listen.ip().is_loopback();
+            return is_exposed.then_some((StatusCode::FORBIDDEN, text));
+        };
+        let header = request.headers().get("authorization");
+        let offered = header.and_then(|header| header.as_bytes().strip_prefix(b"Bearer "));
+        let accepted = offered.is_some_and(|offered| offered.ct_eq(token.as_bytes()).into());
+        let text = "send the server's token as `Authorization: Bearer TOKEN`";
+        (!accepted).then_some((StatusCode::UNAUTHORIZED, text))
+    }
+
+    async fn admit(&self, connection: Connection) {
+        if self.metrics.connections() >= self.options.max_connections {
+            self.count_disconnect(DisconnectReason::ServerFull);
+            return close(connection.into_stream().await, DisconnectReason::ServerFull).await;
+        }
+        let per_match = self.options.clients_per_match.max(1);
+        let workers = self.metrics.workers.iter();
+        if let Some(worker) = workers.min_by_key(|worker| rank(worker.connections(), per_match)) {
+            worker.admit(connection);
+        }
+    }
+
+    pub(super) fn count_disconnect(&self, reason: DisconnectReason) {
+        self.metrics.count(&disconnect_counter(reason));
+    }
+
+    /// Gives the subscribers of a stopping server time to take their last record.
+    pub(super) async fn wait_for_subscribers(&self) {
+        let _ = timeout(LINGER, self.subscribers.acquire_many(MAX_SUBSCRIBERS)).await;
+    }
+}
+
+/// The fullest part-filled match comes first, so that churn does not split matches between workers.
+/// If there is none, the next match opens on the worker with the fewest connections.
+fn rank(connections: u32, per_match: u32) -> impl Ord {
+    (Reverse(connections % per_match), connections)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_player_goes_to_the_fullest_match_with_room() {
+        for (workers, chosen) in [([31, 1], 31), ([2, 62], 62), ([64, 32], 32), ([32, 65], 65)] {
+            let best = workers.into_iter().min_by_key(|&n| super::rank(n, 32));
+            assert_eq!(best, Some(chosen));
+        }
+    }
+}
