@@ -1,9 +1,9 @@
-//! SocketSet and handshakes for lagswarm's bots and server.
+//! Sockets and handshakes for lagswarm's bots and server.
 //!
 //! Handshakes are rare and slow, so they are `async` and belong on a tokio thread of their own:
-//! [`Connector`] for clients, [`PendingRequest`] for servers. Each gives a [`Connection`]. Messages are
-//! many and must be cheap, so a worker thread moves its connections into one [`SocketSet`] and
-//! drives them all from a plain loop:
+//! [`Connector`] for clients, [`PendingRequest`] for servers. Each gives a [`Connection`].
+//! Messages are many and must be cheap, so a worker thread moves its connections into one
+//! [`SocketSet`] and drives them all from a plain loop:
 //!
 //! ```
 //! use std::time::{Duration, Instant};
@@ -66,7 +66,7 @@ pub use websocket::event::{ConnectionEnd, SocketEvent};
 pub use websocket::framing::{Framing, MemoryStream};
 pub use websocket::socket_set::{LINGER, SocketSet};
 
-pub use AsyncWebSocket as Stream;
+pub use AsyncWebSocket as Stream; // RENAME
 pub use ClientRequest as Request; // RENAME
 pub use ConnectionEnd as End; // RENAME
 pub use ConnectionId as Key; // RENAME
@@ -74,4 +74,4 @@ pub use ConnectionLimits as Limits; // RENAME
 pub use PendingRequest as Visitor; // RENAME
 pub use PollPacing as Pace; // RENAME
 pub use SocketEvent as Event; // RENAME
-pub use SocketSet as Sockets; // RENAME // RENAME
+pub use SocketSet as Sockets; // RENAME

@@ -186,8 +186,8 @@ impl<S: ServerCore> MatchWorker<S> {
         }
     }
 
-    /// Handles the messages that have arrived. It stops early for `deadline`, but not before `slice` has passed, so
-    /// that neither reading nor ticking starves the other under overload.
+    /// Handles the messages that have arrived. It stops early for `deadline`, but not before
+    /// `slice` has passed, so that neither reading nor ticking starves the other under overload.
     fn read(&mut self, deadline: Time, slice: Duration) -> Time {
         let mut now = self.clock.now();
         let until = deadline.max(now + slice);
