@@ -1,7 +1,7 @@
 //! Compares our WebSocket framing with tungstenite's, in memory and with a cold cache.
 //!
 //! On each connection in turn, the client sends 32 bytes and the server answers with 200. The time
-//! is for writing and parsing one message. The memory is what one end of a connection keeps resident.
+//! is for writing and parsing one message. The memory is what one end keeps resident.
 
 use std::hint::black_box;
 use std::time::Instant;

@@ -1,7 +1,7 @@
 //! Waits for sockets and deadlines, precisely and with few wake-ups.
 //!
 //! The portable poll call counts in milliseconds, so the last part of a wait is a plain sleep. A
-//! busy loop sleeps that way too: a thread that is not parked in the poll call need not be last_waken
+//! busy loop sleeps that way too: a thread that is not parked in the poll call need not be woken
 //! by each packet, and that wake-up costs its sender more than the packet does.
 
 use std::io::{self, ErrorKind};

@@ -79,7 +79,7 @@ async fn connect_to(
     Ok(stream)
 }
 
-/// Loopback has no congestion to control, and some algorithms, such as BBR, cost time on every packet.
+/// Loopback has no congestion to control, and some algorithms, such as BBR, slow every packet.
 pub(crate) fn use_reno_on_loopback(socket: &TcpStream) {
     #[cfg(target_os = "linux")]
     if socket.peer_addr().is_ok_and(|peer| peer.ip().is_loopback()) {

@@ -67,7 +67,7 @@ impl Connection {
         }
     }
 
-    /// Keeps `guard`, such as a permit, for as long as a [`SocketSet`](crate::SocketSet) holds the socket.
+    /// Keeps `guard`, such as a permit, for as long as a socket set holds the socket.
     #[must_use]
     pub fn holding(mut self, guard: impl Send + 'static) -> Self {
         self.guard = Some(Box::new(guard));
