@@ -9,10 +9,10 @@ mod game;
 #[doc(hidden)]
 pub mod match_manager;
 #[cfg(feature = "net")]
-mod meter;
-#[cfg(feature = "net")]
 #[doc(hidden)]
 pub mod net;
+#[cfg(feature = "net")]
+mod tick_profiler;
 
 #[doc(inline)]
 pub use lagswarm_rewind as rewind;

@@ -1,43 +1,44 @@
-//! One worker's matches: who plays where, which tick is next, and what each cost.
+//! One worker's matches: which connection plays in which, and whose tick is next.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lagswarm_base::prefetch::{Hop, prefetch};
+use lagswarm_base::prefetch::Hop;
 use lagswarm_base::seed;
 use lagswarm_base::time::Time;
-use lagswarm_metrics::DisconnectReason;
-use lagswarm_metrics::Measurements;
+use lagswarm_metrics::{DisconnectReason, Measurements};
 use lagswarm_net::{ConnectionId, Outbox, ServerCore};
+use lagswarm_shared::arena::Arena;
 use lagswarm_shared::codec::{decode_client, encode};
 use lagswarm_shared::protocol::{ClientMessage, Join, PlayerId, ServerMessage};
 use lagswarm_shared::settings::Settings;
 
-use crate::game::Match;
-use crate::meter::Meter;
-pub use crate::meter::{counters, metrics};
-use lagswarm_rewind::trace::Recorder;
+use crate::game::{Match, prefetch};
+use crate::tick_profiler::TickProfiler;
+
+pub use crate::tick_profiler::{counters, metrics};
+use lagswarm_rewind::trace::TraceRecorder;
 
 /// The reference game, for sockets or a virtual clock to drive.
 pub struct MatchManager {
     settings: Arc<Settings>,
     seed: u64,
-    /// Numbers the matches, differently in each hall.
+    /// The number of the next match. Each worker starts at a different number.
     next_match: u32,
     matches: Vec<Option<Match>>,
     schedule: BinaryHeap<Reverse<(Time, usize)>>,
-    /// By connection: its match, and its player there.
-    seats: Vec<Option<(usize, PlayerId)>>,
-    meter: Meter,
+    /// For each connection, the index of its match and its player's id there.
+    player_slots: Vec<Option<(usize, PlayerId)>>,
+    profiler: TickProfiler,
     encoded: Vec<u8>,
-    /// For the next match to open.
-    recorder: Option<Recorder>,
+    /// The trace recorder, handed to the first match that is created.
+    recorder: Option<TraceRecorder>,
 }
 
 impl MatchManager {
-    /// Takes settings that [`Settings::validate`] has passed.
+    /// The settings must have passed [`Settings::validate`].
     pub fn new(settings: Settings, seed: u64, worker: u32) -> Self {
         Self {
             settings: Arc::new(settings),
@@ -45,31 +46,28 @@ impl MatchManager {
             next_match: worker.wrapping_mul(1009),
             matches: Vec::new(),
             schedule: BinaryHeap::new(),
-            seats: Vec::new(),
-            meter: Meter::default(),
+            player_slots: Vec::new(),
+            profiler: TickProfiler::default(),
             encoded: Vec::new(),
             recorder: None,
         }
     }
 
     /// Gives the trace of the first match to `recorder`, if there is one.
-    pub fn recording(self, recorder: Option<Recorder>) -> Self {
+    pub fn recording(self, recorder: Option<TraceRecorder>) -> Self {
         Self { recorder, ..self }
     }
 
     fn join(&mut self, now: Time, connection: ConnectionId, join: &Join) -> ServerMessage<'static> {
-        let open = self
-            .matches
-            .iter()
-            .position(|game| game.as_ref().is_some_and(Match::has_room));
+        let has_room = |game: &Option<Match>| game.as_ref().is_some_and(Match::has_room);
+        let open = self.matches.iter().position(has_room);
         let index = open.unwrap_or_else(|| self.open_match(now));
-        let game = self.matches[index]
-            .as_mut()
-            .expect("it was just found or opened");
+        let game = self.matches[index].as_mut().expect("the match is open");
         let welcome = game.join(now, connection, join);
-        let seat = connection.0 as usize;
-        self.seats.resize(self.seats.len().max(seat + 1), None);
-        self.seats[seat] = Some((index, welcome.player));
+        let slot = connection.0 as usize;
+        self.player_slots
+            .resize(self.player_slots.len().max(slot + 1), None);
+        self.player_slots[slot] = Some((index, welcome.player));
         ServerMessage::Welcome(Box::new(welcome))
     }
 
@@ -82,24 +80,23 @@ impl MatchManager {
         let seed = seed::derive(self.seed, self.next_match.into());
         self.next_match = self.next_match.wrapping_add(1);
 
-        let index = self
-            .matches
-            .iter()
-            .position(Option::is_none)
-            .unwrap_or(self.matches.len());
-        self.matches
-            .resize_with(self.matches.len().max(index + 1), || None);
-        let game =
-            self.matches[index].insert(Match::new(Arc::clone(&self.settings), seed, first_tick));
+        let arena = Arena::generate(self.settings.rules.match_size, seed);
+        let mut game = Match::new(Arc::clone(&self.settings), arena, seed, first_tick);
         if let Some(recorder) = self.recorder.take() {
-            game.begin_trace(recorder);
+            game.hitboxes.begin_trace(recorder);
         }
+        let free = self.matches.iter().position(Option::is_none);
+        let index = free.unwrap_or_else(|| {
+            self.matches.push(None);
+            self.matches.len() - 1
+        });
+        self.matches[index] = Some(game);
         self.schedule.push(Reverse((first_tick, index)));
         index
     }
 
-    fn seat(&mut self, connection: ConnectionId) -> Option<(&mut Match, PlayerId)> {
-        let (index, player) = (*self.seats.get(connection.0 as usize)?)?;
+    fn player_of(&mut self, connection: ConnectionId) -> Option<(&mut Match, PlayerId)> {
+        let (index, player) = (*self.player_slots.get(connection.0 as usize)?)?;
         Some((self.matches[index].as_mut()?, player))
     }
 }
@@ -112,7 +109,7 @@ impl ServerCore for MatchManager {
         bytes: &[u8],
         outbox: &mut dyn Outbox,
     ) -> Result<(), DisconnectReason> {
-        let answer = match (decode_client(bytes)?, self.seat(connection)) {
+        let answer = match (decode_client(bytes)?, self.player_of(connection)) {
             (ClientMessage::Input(input), Some((game, player))) => {
                 return game.handle_input(now, player, input);
             }
@@ -132,24 +129,14 @@ impl ServerCore for MatchManager {
 
     #[inline]
     fn prefetch(&self, connection: ConnectionId, hop: Hop) {
-        let Some(seat) = self.seats.get(connection.0 as usize) else {
-            return;
-        };
-        if hop == Hop::First {
-            prefetch(seat);
-        } else if let Some((index, player)) = *seat
-            && let Some(game) = &self.matches[index]
-        {
-            game.prefetch_input(player);
+        if let Some(slot) = self.player_slots.get(connection.0 as usize) {
+            prefetch::input(slot, &self.matches, hop);
         }
     }
 
     fn handle_disconnect(&mut self, connection: ConnectionId) {
-        let Some((index, player)) = self
-            .seats
-            .get_mut(connection.0 as usize)
-            .and_then(Option::take)
-        else {
+        let slot = self.player_slots.get_mut(connection.0 as usize);
+        let Some((index, player)) = slot.and_then(Option::take) else {
             return;
         };
         let emptied = self.matches[index].take_if(|game| {
@@ -170,13 +157,13 @@ impl ServerCore for MatchManager {
         if let Some(mut next) = self.schedule.peek_mut().filter(|next| next.0.0 <= now)
             && let Some(game) = &mut self.matches[next.0.1]
         {
-            self.meter.run_tick(game, now, outbox);
-            game.flush_trace();
+            self.profiler.run_tick(game, now, outbox);
+            game.hitboxes.flush_trace();
             next.0.0 = game.due(0);
         }
     }
 
     fn take_measurements(&mut self) -> Measurements {
-        self.meter.take()
+        self.profiler.recorder.take()
     }
 }

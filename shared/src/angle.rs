@@ -4,7 +4,7 @@ use glam::Vec3;
 
 /// A quarter of a turn.
 pub(crate) const QUARTER: i32 = 16_384;
-/// What [`sin`] gives for a quarter turn.
+/// The value that [`sin`] returns for a quarter turn, which stands for 1.
 pub const ONE: i32 = 65_536;
 
 /// The sine, in 65,536ths. Any angle is taken modulo a turn.

@@ -1,22 +1,24 @@
 //! The arena: a square of cells, each with at most one wall, inside a fence.
 
 use glam::Vec3;
-use serde::{Deserialize, Serialize};
-
-use crate::movement::UNITS_PER_M;
-use crate::rules::Weapon;
 use lagswarm_base::geometry::{Sweep, Wall};
 use lagswarm_base::seed;
+use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+use crate::rules::Weapon;
+
+/// Positions are in these units, and velocities in these units a tick.
+pub(crate) const UNITS_PER_M: i32 = 65_536;
 const CELL_M: f32 = 8.0;
 const CELL: i32 = 8 * UNITS_PER_M;
 const PLAYER_RADIUS: i32 = UNITS_PER_M * 3 / 8;
 const FENCE_HEIGHT_M: f32 = 6.0;
 const SIDES: std::ops::RangeInclusive<u8> = 3..=60;
 
-/// Half sizes in quarter metres, by kind of cell: open, low cover and high walls both ways, a
-/// pillar. All keep well inside their cell, so only the cell of a path's centre line matters.
+/// The half size of each kind of cell's wall, in quarter metres: none, low cover in two directions,
+/// a high wall in two directions, and a pillar. Every wall stays well inside its cell, so a trace
+/// needs to test only the cells that its centre line crosses.
 const KINDS: [[u8; 3]; 6] = [
     [0, 0, 0],
     [6, 2, 1],
@@ -37,10 +39,8 @@ pub struct Arena {
 impl Arena {
     /// An arena with two cells for each player.
     pub fn generate(match_size: u32, seed: u64) -> Self {
-        let side = SIDES
-            .clone()
-            .find(|&side| u32::from(side).pow(2) >= 2 * match_size);
-        let side = side.unwrap_or(*SIDES.end());
+        let side = f64::from(2 * match_size).sqrt().ceil() as u8;
+        let side = side.clamp(*SIDES.start(), *SIDES.end());
         let kind = |cell| (seed::derive(seed, cell) % 9).saturating_sub(3) as u8;
         Self {
             side,
@@ -48,7 +48,7 @@ impl Arena {
         }
     }
 
-    /// An arena of given cells, if they make one.
+    /// An arena with the given cells, or `None` if they are not valid.
     pub fn from_cells(side: u8, cells: Vec<u8>) -> Option<Self> {
         Some(Self { side, cells }).filter(Self::is_valid)
     }
@@ -57,42 +57,40 @@ impl Arena {
     pub fn is_valid(&self) -> bool {
         SIDES.contains(&self.side)
             && self.cells.len() == usize::from(self.side).pow(2)
-            && self
-                .cells
-                .iter()
-                .all(|&kind| usize::from(kind) < KINDS.len())
+            && self.cells.iter().all(|&kind| kind < KINDS.len() as u8)
     }
 
-    /// The memory that movement and shots read.
+    /// The memory that movement and shots read, for prefetching.
     #[inline]
     pub fn cells(&self) -> &[impl Sized] {
         &self.cells
     }
 
     /// The distance from the centre to the fence, in metres.
-    pub fn reach(&self) -> f32 {
+    pub fn half_size(&self) -> f32 {
         f32::from(self.side) * CELL_M / 2.0
     }
 
-    /// Everything that stops a shot, the floor and the fence among it.
+    /// Everything that stops a shot, including the floor and the fence.
     pub fn walls(&self) -> Vec<Wall> {
         let side = i32::from(self.side);
         let inner = (0..side * side).filter_map(|cell| self.wall(cell % side, cell / side));
-        self.shell().into_iter().chain(inner).collect()
+        self.boundary_walls().into_iter().chain(inner).collect()
     }
 
     /// How far along `sweep` the first wall is.
     pub fn first_wall(&self, sweep: &Sweep) -> Option<f32> {
         let (start, end) = (sweep.origin, sweep.at(sweep.length));
         let inside = |point: Vec3| {
-            point.y > sweep.radius && point.x.abs().max(point.z.abs()) < self.reach() - sweep.radius
+            point.y > sweep.radius
+                && point.x.abs().max(point.z.abs()) < self.half_size() - sweep.radius
         };
         let mut nearest = f32::INFINITY;
         let mut test = |wall: Wall| {
             nearest = nearest.min(sweep.against_wall(&wall).unwrap_or(f32::INFINITY));
         };
         if !(inside(start) && inside(end)) {
-            self.shell().into_iter().for_each(&mut test);
+            self.boundary_walls().into_iter().for_each(&mut test);
         }
         let (west, east) = if start.x <= end.x {
             (start, end)
@@ -103,7 +101,7 @@ impl Arena {
         let last_column = self.cell_of(east.x);
         let mut entry_z = west.z;
         for column in self.cell_of(west.x)..=last_column {
-            let edge_x = (column + 1) as f32 * CELL_M - self.reach();
+            let edge_x = (column + 1) as f32 * CELL_M - self.half_size();
             let exit_z = if column == last_column {
                 east.z
             } else {
@@ -132,11 +130,11 @@ impl Arena {
     /// Whether a player can stand at a place, given in movement units. No wall can be climbed.
     #[inline]
     pub fn has_room(&self, x: i32, z: i32) -> bool {
-        let reach = i32::from(self.side) * CELL / 2;
-        if x.unsigned_abs().max(z.unsigned_abs()) > (reach - PLAYER_RADIUS) as u32 {
+        let half_size = i32::from(self.side) * CELL / 2;
+        if x.unsigned_abs().max(z.unsigned_abs()) > (half_size - PLAYER_RADIUS) as u32 {
             return false;
         }
-        let (x, z) = (x + reach, z + reach);
+        let (x, z) = (x + half_size, z + half_size);
         let [half_x, height, half_z] = self.kind(x / CELL, z / CELL);
         let clears = |along: i32, half: u8| {
             (along % CELL - CELL / 2).abs() >= i32::from(half) * UNITS_PER_M / 4 + PLAYER_RADIUS
@@ -171,12 +169,12 @@ impl Arena {
     }
 
     fn corner_at(&self, column: u32, row: u32) -> Vec3 {
-        let along = |index: u32| index as f32 * CELL_M - self.reach();
+        let along = |index: u32| index as f32 * CELL_M - self.half_size();
         Vec3::new(along(column), 0.0, along(row))
     }
 
     fn cell_of(&self, metres: f32) -> i32 {
-        (((metres + self.reach()) / CELL_M) as i32).clamp(0, i32::from(self.side) - 1)
+        (((metres + self.half_size()) / CELL_M) as i32).clamp(0, i32::from(self.side) - 1)
     }
 
     #[inline]
@@ -186,12 +184,16 @@ impl Arena {
 
     fn wall(&self, column: i32, row: i32) -> Option<Wall> {
         let half = Vec3::from_array(self.kind(column, row).map(f32::from)) / 4.0;
-        let middle = |index: i32| (index as f32 + 0.5) * CELL_M - self.reach();
+        let middle = |index: i32| (index as f32 + 0.5) * CELL_M - self.half_size();
         (half.y > 0.0).then(|| Wall::new(Vec3::new(middle(column), half.y, middle(row)), half))
     }
 
-    fn shell(&self) -> [Wall; 5] {
-        let (out, span, up) = (self.reach() + 0.5, self.reach() + 1.0, FENCE_HEIGHT_M / 2.0);
+    fn boundary_walls(&self) -> [Wall; 5] {
+        let (out, span, up) = (
+            self.half_size() + 0.5,
+            self.half_size() + 1.0,
+            FENCE_HEIGHT_M / 2.0,
+        );
         [
             Wall::new(Vec3::new(0.0, -0.5, 0.0), Vec3::new(span, 0.5, span)),
             Wall::new(Vec3::new(-out, up, 0.0), Vec3::new(0.5, up, span)),
@@ -236,9 +238,9 @@ mod tests {
 
     #[test]
     fn grows_with_the_match_and_keeps_pickups_in_the_open() {
-        for (players, reach) in [(2, 12.0), (32, 32.0), (1024, 184.0)] {
+        for (players, half_size) in [(2, 12.0), (32, 32.0), (1024, 184.0)] {
             let arena = Arena::generate(players, 5);
-            assert_eq!(arena.reach(), reach);
+            assert_eq!(arena.half_size(), half_size);
             for index in 0..arena.pickups() {
                 let (place, _) = arena.pickup(index).unwrap();
                 assert_eq!(arena.nearest_pickup(place + Vec3::X), index);

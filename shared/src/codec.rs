@@ -1,40 +1,40 @@
-//! Messages to bytes and back. The only module that knows bincode.
+//! Encodes and decodes messages. This is the only module that knows bincode.
 
 use bincode::config::{Config, standard};
+use lagswarm_metrics::DisconnectReason;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::player_snapshot::PlayerSnapshot;
+use crate::player_snapshot::PackedPlayer;
 use crate::protocol::{
-    ActionKind, ClientMessage, MAX_CLIENT_MESSAGE_BYTES, ServerMessage, VERSION, World,
+    ActionKind, ClientMessage, MAX_CLIENT_MESSAGE_BYTES, ServerMessage, VERSION, WorldSnapshot,
 };
 use crate::rules::OutOfRange;
-use lagswarm_metrics::DisconnectReason;
 
-/// Without a limit, a length that claims terabytes aborts the process. bincode counts what
-/// integers take in memory, so this is well above any real message.
+/// Without a limit, a length that claims terabytes aborts the process. bincode counts integers at
+/// their size in memory, so the limit is well above the size of any real message.
 const DECODE_LIMIT_BYTES: usize = 1 << 22;
 
 fn config() -> impl Config {
     standard().with_limit::<DECODE_LIMIT_BYTES>()
 }
 
-/// Why bytes are not a message.
+/// Why a message could not be decoded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
-    /// They end early, go on too long or hold an unknown variant.
+    /// The message ends early, has bytes left over, or holds an unknown variant.
     #[error("the message does not follow the protocol")]
     Malformed,
-    /// There are too many of them.
+    /// The message is too long.
     #[error("the message is over {MAX_CLIENT_MESSAGE_BYTES} bytes")]
     Oversized,
-    /// A number in them is NaN or infinite.
+    /// A number in the message is NaN or infinite.
     #[error("the message holds a number that is not finite")]
     NonFinite,
-    /// They open a conversation in this other version.
+    /// The other end speaks this version of the protocol.
     #[error("the other end speaks version {0} of the protocol, and this one version {VERSION}")]
     WrongVersion(u16),
-    /// They are a welcome with this rule out of range.
+    /// The message is a welcome in which this rule is out of range.
     #[error("in the welcome's rules, {0}")]
     Rules(Box<OutOfRange>),
 }
@@ -50,16 +50,16 @@ impl From<DecodeError> for DisconnectReason {
     }
 }
 
-/// A message from the server, with what follows a snapshot's own part.
+/// A message from the server, decoded.
 #[derive(Clone, Debug, PartialEq)]
-pub struct FromServer<'a> {
+pub struct DecodedMessage<'a> {
     /// The message.
     pub message: ServerMessage<'static>,
-    /// For a snapshot: the match's part, and the figures in rising order of id.
-    pub world: Option<(World<'static>, &'a [[u8; PlayerSnapshot::BYTES]])>,
+    /// For a snapshot, the part that all clients share, and the players in rising order of id.
+    pub world: Option<(WorldSnapshot<'static>, &'a [PackedPlayer])>,
 }
 
-/// Replaces the contents of `buffer` with the bytes of a message or of a [`World`].
+/// Replaces the contents of `buffer` with the bytes of a message or of a [`WorldSnapshot`].
 pub fn encode<'a>(value: &impl Serialize, buffer: &'a mut Vec<u8>) -> &'a [u8] {
     buffer.clear();
     bincode::serde::encode_into_std_write(value, buffer, config())
@@ -93,15 +93,15 @@ pub fn decode_client(bytes: &[u8]) -> Result<ClientMessage, DecodeError> {
 ///
 /// # Errors
 /// Says what is wrong with the bytes.
-pub fn decode_server(bytes: &[u8]) -> Result<FromServer<'_>, DecodeError> {
+pub fn decode_server(bytes: &[u8]) -> Result<DecodedMessage<'_>, DecodeError> {
     check_version(bytes)?;
     let (message, mut rest) = take(bytes)?;
     let mut world = None;
     match &message {
         ServerMessage::Snapshot(_) => {
             let (shared, tail) = take(rest)?;
-            let (figures, left_over) = tail.as_chunks();
-            (world, rest) = (Some((shared, figures)), left_over);
+            let (players, left_over) = tail.as_chunks();
+            (world, rest) = (Some((shared, players)), left_over);
         }
         ServerMessage::Welcome(welcome) => {
             (welcome.rules.validate()).map_err(|error| DecodeError::Rules(error.into()))?;
@@ -116,7 +116,7 @@ pub fn decode_server(bytes: &[u8]) -> Result<FromServer<'_>, DecodeError> {
         ServerMessage::Pong { .. } => {}
     }
     rest.is_empty()
-        .then_some(FromServer { message, world })
+        .then_some(DecodedMessage { message, world })
         .ok_or(DecodeError::Malformed)
 }
 

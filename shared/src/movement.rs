@@ -4,11 +4,9 @@ use glam::Vec3;
 use serde::{Deserialize, Serialize};
 
 use crate::angle;
-use crate::arena::Arena;
+use crate::arena::{Arena, UNITS_PER_M};
 use crate::rules::Rules;
 
-/// Positions are in these units, and velocities in these units a tick.
-pub(crate) const UNITS_PER_M: i32 = 65_536;
 /// No push makes a player faster along an axis, so that nobody passes through a wall.
 const TOP_SPEED: f32 = 15.0;
 /// A push lifts nobody who is above this, or repeated hits could raise a player without bound.
@@ -20,7 +18,7 @@ const MAX_PITCH: i16 = 16_000;
 
 /// What a player does in one tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Command {
+pub struct UserCommand {
     /// Forward if positive, back if negative; only the sign counts.
     pub forward: i8,
     /// Left if positive, right if negative.
@@ -33,7 +31,7 @@ pub struct Command {
     pub pitch: i16,
 }
 
-impl Command {
+impl UserCommand {
     /// Run.
     pub const SPRINT: u8 = 1;
     /// Duck.
@@ -87,23 +85,23 @@ impl Physics {
 
 /// Where a player is and how it moves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Body {
-    /// Of the point between the feet.
+pub struct PlayerBody {
+    /// The position of the point between the feet.
     pub position: [i32; 3],
-    /// In units a tick.
+    /// The velocity, in units a tick.
     pub velocity: [i32; 3],
     /// See [`angle::direction`].
     pub yaw: u16,
     /// See [`angle::direction`].
     pub pitch: i16,
-    /// From 0, upright, to 255.
+    /// How far the player is crouching, from 0 (upright) to 255.
     pub crouch: u8,
-    /// The angle that the legs' cycle has reached.
+    /// The phase of the walk cycle, as an angle.
     pub gait: u16,
 }
 
-impl Body {
-    /// At rest with its feet at `place`.
+impl PlayerBody {
+    /// A player at rest with their feet at `place`.
     pub fn standing_at(place: Vec3) -> Self {
         Self {
             position: (place * UNITS_PER_M as f32).as_ivec3().to_array(),
@@ -131,7 +129,8 @@ impl Body {
         self.velocity.iter().all(slow) && self.position.iter().all(near)
     }
 
-    /// Adds a level velocity, in metres a second, and lifts the player off the ground a little.
+    /// Adds a horizontal velocity, in metres a second, and lifts the player off the ground a
+    /// little.
     pub fn push(&mut self, velocity: Vec3, physics: &Physics) {
         let is_low = self.position[1] < HIGHEST_LIFT;
         let lift = if is_low { velocity.length() / 2.0 } else { 0.0 };
@@ -145,10 +144,10 @@ impl Body {
 
     /// Runs one command.
     #[inline]
-    pub fn step(&mut self, command: Command, physics: &Physics, arena: &Arena) {
+    pub fn step(&mut self, command: UserCommand, physics: &Physics, arena: &Arena) {
         self.yaw = command.yaw;
         self.pitch = command.pitch.clamp(-MAX_PITCH, MAX_PITCH);
-        self.crouch = if command.holds(Command::CROUCH) {
+        self.crouch = if command.holds(UserCommand::CROUCH) {
             self.crouch.saturating_add(physics.crouch_step)
         } else {
             self.crouch.saturating_sub(physics.crouch_step)
@@ -167,7 +166,7 @@ impl Body {
                 self.velocity[axis] = 0;
             }
         }
-        if grounded && command.holds(Command::JUMP) {
+        if grounded && command.holds(UserCommand::JUMP) {
             self.velocity[1] = physics.jump;
         }
         self.velocity[1] = (self.velocity[1] - physics.gravity).max(-physics.top_speed);
@@ -176,24 +175,23 @@ impl Body {
             (self.position[1], self.velocity[1]) = (0, 0);
             let (x, z) = (self.velocity[0].abs(), self.velocity[2].abs());
             // About one cycle of the legs in two metres.
-            self.gait = self
-                .gait
-                .wrapping_add(((x.max(z) + x.min(z) / 2) / 2) as u16);
+            let distance = x.max(z) + x.min(z) / 2;
+            self.gait = self.gait.wrapping_add((distance / 2) as u16);
         }
     }
 }
 
 #[inline]
-fn wished_velocity(command: Command, physics: &Physics) -> [i32; 2] {
+fn wished_velocity(command: UserCommand, physics: &Physics) -> [i32; 2] {
     let eighths = match (command.forward.signum(), command.left.signum()) {
         (0, 0) => return [0, 0],
         (1, left) => i32::from(left),
         (0, left) => 2 * i32::from(left),
         (_, left) => 4 - i32::from(left),
     };
-    let speed = if command.holds(Command::CROUCH) {
+    let speed = if command.holds(UserCommand::CROUCH) {
         physics.crouch
-    } else if command.holds(Command::SPRINT) {
+    } else if command.holds(UserCommand::SPRINT) {
         physics.sprint
     } else {
         physics.walk
@@ -207,20 +205,20 @@ fn wished_velocity(command: Command, physics: &Physics) -> [i32; 2] {
 mod tests {
     use super::*;
 
-    fn after(ticks: u32, start: Vec3, command: Command, cells: Vec<u8>) -> Body {
+    fn after(ticks: u32, start: Vec3, command: UserCommand, cells: Vec<u8>) -> PlayerBody {
         let physics = Physics::new(&Rules::default());
         let arena = Arena::from_cells(3, cells).unwrap();
-        let mut body = Body::standing_at(start);
+        let mut body = PlayerBody::standing_at(start);
         (0..ticks).for_each(|_| body.step(command, &physics, &arena));
         body
     }
 
-    fn moving(forward: i8, left: i8, buttons: u8) -> Command {
-        Command {
+    fn moving(forward: i8, left: i8, buttons: u8) -> UserCommand {
+        UserCommand {
             forward,
             left,
             buttons,
-            ..Command::default()
+            ..UserCommand::default()
         }
     }
 
@@ -228,8 +226,8 @@ mod tests {
     fn each_gait_reaches_its_speed_in_its_direction() {
         for (command, expected) in [
             (moving(1, 0, 0), Vec3::Z * 4.0),
-            (moving(-1, 0, Command::SPRINT), Vec3::Z * -7.0),
-            (moving(0, 1, Command::CROUCH), Vec3::X * 2.0),
+            (moving(-1, 0, UserCommand::SPRINT), Vec3::Z * -7.0),
+            (moving(0, 1, UserCommand::CROUCH), Vec3::X * 2.0),
             (moving(-1, -1, 0), Vec3::new(-2.83, 0.0, -2.83)),
         ] {
             let at = |ticks| after(ticks, Vec3::ZERO, command, vec![0; 9]).feet();
@@ -239,7 +237,7 @@ mod tests {
 
     #[test]
     fn walls_and_the_fence_stop_a_player() {
-        let run = moving(1, 0, Command::SPRINT);
+        let run = moving(1, 0, UserCommand::SPRINT);
         let at_wall = after(300, Vec3::Z * -4.0, run, vec![3; 9]).feet().z;
         assert!((-0.65..=-0.625).contains(&at_wall), "{at_wall}");
         let at_fence = after(300, Vec3::Z * -4.0, run, vec![0; 9]).feet().z;
@@ -253,11 +251,11 @@ mod tests {
             jump_speed: 8.0,
             ..Rules::default()
         };
-        let (physics, mut body) = (Physics::new(&rules), Body::default());
+        let (physics, mut body) = (Physics::new(&rules), PlayerBody::default());
         let arena = Arena::from_cells(3, vec![0; 9]).unwrap();
         for _ in 0..10_000 {
             body.push(Vec3::X * 10.0, &physics);
-            body.step(Command::default(), &physics, &arena);
+            body.step(UserCommand::default(), &physics, &arena);
             assert!(body.is_valid(&physics), "{body:?}");
         }
     }
@@ -265,9 +263,14 @@ mod tests {
     #[test]
     fn a_jump_rises_and_lands() {
         let height = |ticks| {
-            after(ticks, Vec3::ZERO, moving(0, 0, Command::JUMP), vec![0; 9])
-                .feet()
-                .y
+            after(
+                ticks,
+                Vec3::ZERO,
+                moving(0, 0, UserCommand::JUMP),
+                vec![0; 9],
+            )
+            .feet()
+            .y
         };
         assert!((height(24) - 0.78).abs() < 0.02, "{}", height(24));
         assert_eq!(height(49), 0.0);

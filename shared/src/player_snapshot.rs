@@ -2,29 +2,32 @@
 
 use glam::Vec3;
 
-use crate::movement::{Body, Physics};
-use crate::protocol::PlayerId;
+use crate::movement::{Physics, PlayerBody};
 use crate::weapon_state::WeaponState;
 
-/// One player in a snapshot. Its bytes are fixed in size, so a client reads only those it needs.
+/// A player's number in its match. It is given again after the player leaves.
+pub type PlayerId = u16;
+
+/// The bytes of a [`PlayerSnapshot`].
+pub type PackedPlayer = [u8; 18];
+
+/// One player in a snapshot. It has a fixed size, so a client decodes only the players that it
+/// needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PlayerSnapshot(pub [u8; PlayerSnapshot::BYTES]);
+pub struct PlayerSnapshot(pub PackedPlayer);
 
 impl PlayerSnapshot {
-    /// Its size on the wire.
-    pub const BYTES: usize = 18;
-
     /// Quantises a player.
     #[inline]
     pub fn new(
         id: PlayerId,
         life: u16,
-        body: &Body,
-        arms: &WeaponState,
+        body: &PlayerBody,
+        weapon_state: &WeaponState,
         physics: &Physics,
     ) -> Self {
         let [x, y, z] = body.position.map(|units| (units >> 9) as u16);
-        let mut bytes = [0; Self::BYTES];
+        let mut bytes = PackedPlayer::default();
         for (index, word) in [id, life, x, y, z, body.yaw].into_iter().enumerate() {
             bytes[2 * index..][..2].copy_from_slice(&word.to_le_bytes());
         }
@@ -33,7 +36,7 @@ impl PlayerSnapshot {
         bytes[14] = physics.eighths(body.velocity[2]) as u8;
         bytes[15] = (body.gait >> 8) as u8;
         bytes[16] = body.crouch;
-        bytes[17] = (arms.spent as u8) << 2 | arms.weapon as u8;
+        bytes[17] = (weapon_state.spent as u8) << 2 | weapon_state.weapon as u8;
         Self(bytes)
     }
 
@@ -42,7 +45,7 @@ impl PlayerSnapshot {
         u16::from_le_bytes([self.0[2 * index], self.0[2 * index + 1]])
     }
 
-    /// Who it is.
+    /// The player's id.
     #[inline]
     pub fn id(&self) -> PlayerId {
         self.word(0)
@@ -60,23 +63,20 @@ impl PlayerSnapshot {
         Vec3::from_array([2, 3, 4].map(|index| f32::from(self.word(index) as i16))) / 128.0
     }
 
-    /// Level, in metres a second.
+    /// The horizontal velocity, in metres a second.
     #[inline]
     pub fn velocity(&self) -> Vec3 {
-        Vec3::new(
-            f32::from(self.0[13] as i8),
-            0.0,
-            f32::from(self.0[14] as i8),
-        ) / 8.0
+        let [x, z] = [13, 14].map(|index| f32::from(self.0[index] as i8));
+        Vec3::new(x, 0.0, z) / 8.0
     }
 
-    /// From 0, upright, to 255.
+    /// How far the player is crouching, from 0 (upright) to 255.
     #[inline]
     pub fn crouch(&self) -> u8 {
         self.0[16]
     }
 
-    /// Rounds spent in this life, modulo 64. When it rises, other clients draw a shot for show.
+    /// Rounds spent in this life, modulo 64. When it rises, other clients draw a cosmetic shot.
     pub fn shots(&self) -> u8 {
         self.0[17] >> 2
     }

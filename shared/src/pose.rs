@@ -1,10 +1,10 @@
 //! The 18 hitboxes, and how they move.
 
 use glam::{Quat, Vec3, Vec3A, Vec4, Vec4Swizzles};
+use lagswarm_base::geometry::Transform;
 
 use crate::angle;
 use crate::player_snapshot::PlayerSnapshot;
-use lagswarm_base::geometry::Transform;
 
 /// Boxes in a player.
 pub const BOXES: usize = 18;
@@ -110,32 +110,26 @@ impl Joint {
     }
 }
 
-/// The pose of a figure, on grids that the rewind's history stores without loss.
+/// The pose of a player, on grids that the rewind's history stores without loss.
 #[inline]
-pub fn pose(figure: &PlayerSnapshot) -> Pose {
-    let (feet, facing) = (Vec3A::from(figure.feet()), Joint::facing(figure.yaw()));
-    let squat = i32::from(figure.crouch()) * 46;
+pub fn pose(player: &PlayerSnapshot) -> Pose {
+    let (feet, facing) = (Vec3A::from(player.feet()), Joint::facing(player.yaw()));
+    let squat = i32::from(player.crouch()) * 46;
     let hip = feet + Vec3A::Y * (0.08 + 2.0 * BONE * angle::sin_cos(squat).1);
-    let trunk = facing.tilted(squat * 3 / 8 - figure.pitch() / 4);
-    let (gaze, aim) = (
-        facing.tilted(-figure.pitch() / 2),
-        facing.tilted(-figure.pitch()),
-    );
+    let trunk = facing.tilted(squat * 3 / 8 - player.pitch() / 4);
+    let gaze = facing.tilted(-player.pitch() / 2);
+    let aim = facing.tilted(-player.pitch());
     let on_trunk =
         |up: f32, ahead: f32| snapped(hip + trunk.up * up + trunk.ahead * ahead, trunk.rotation);
 
     let shoulders = hip + trunk.up * 0.5;
     let arm = |([x, y, z], turn): ([f32; 3], [f32; 4])| {
         let rotation = Quat::from_vec4(aim.rotation) * Quat::from_array(turn);
-        snapped(
-            shoulders + aim.left * x + aim.up * y + aim.ahead * z,
-            rotation.into(),
-        )
+        let position = shoulders + aim.left * x + aim.up * y + aim.ahead * z;
+        snapped(position, rotation.into())
     };
-    let (left, right) = (
-        leg(figure, hip, facing, squat, 1.0),
-        leg(figure, hip, facing, squat, -1.0),
-    );
+    let left = leg(player, hip, facing, squat, 1.0);
+    let right = leg(player, hip, facing, squat, -1.0);
     [
         snapped(hip + trunk.up * 0.58 + gaze.up * 0.13, gaze.rotation),
         snapped(hip + Vec3A::Y * 0.04, facing.rotation),
@@ -161,23 +155,21 @@ pub fn pose(figure: &PlayerSnapshot) -> Pose {
 /// Thigh, calf and foot. `side` is 1 on the left and -1 on the right.
 #[inline(always)]
 fn leg(
-    figure: &PlayerSnapshot,
+    player: &PlayerSnapshot,
     hip: Vec3A,
     facing: Joint,
     squat: i32,
     side: f32,
 ) -> [Transform; 3] {
-    let speed = |axis: Vec3A| Vec3A::from(figure.velocity()).dot(axis).clamp(-7.0, 7.0);
+    let speed = |axis: Vec3A| Vec3A::from(player.velocity()).dot(axis).clamp(-7.0, 7.0);
     let (forward, sideways) = (speed(facing.ahead), speed(facing.left));
-    let (swing, lift) = angle::sin_cos(figure.gait());
-    let bend = squat + (figure.feet().y.min(0.5) * 8000.0) as i32;
+    let (swing, lift) = angle::sin_cos(player.gait());
+    let bend = squat + (player.feet().y.min(0.5) * 8000.0) as i32;
     let stride = (side * swing * forward * 1000.0) as i32;
     let kick = ((side * lift).max(0.0) * (forward.abs() + sideways.abs()) * 1000.0) as i32;
     let spread = facing.rolled(2 * (side * swing * sideways * 250.0) as i32);
-    let (thigh, calf) = (
-        spread.tilted(-bend - stride),
-        spread.tilted(bend - stride + kick),
-    );
+    let thigh = spread.tilted(-bend - stride);
+    let calf = spread.tilted(bend - stride + kick);
     let joint = hip + facing.left * (0.1 * side);
     let knee = joint - thigh.up * BONE;
     let foot = knee - calf.up * BONE + facing.ahead * 0.06 - Vec3A::Y * 0.04;
@@ -189,7 +181,7 @@ fn leg(
 }
 
 /// Rounds the position to 2^-12 and the rotation to 2^-14. Adding these constants moves a float
-/// to where those are its last bits, which is far cheaper than `round` without SSE4.
+/// into a range where those are its last bits, which is far cheaper than `round` without SSE4.
 #[inline]
 fn snapped(position: Vec3A, rotation: Vec4) -> Transform {
     Transform::new(
@@ -201,32 +193,32 @@ fn snapped(position: Vec3A, rotation: Vec4) -> Transform {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::movement::{Body, Physics};
+    use crate::movement::{Physics, PlayerBody};
     use crate::rules::{Rules, Weapon};
     use crate::weapon_state::WeaponState;
     use lagswarm_base::seed;
 
-    fn posed(body: Body) -> Pose {
+    fn posed(body: PlayerBody) -> Pose {
         let rules = Rules::default();
-        let arms = WeaponState::new(Weapon::Rifle, &rules);
+        let weapon_state = WeaponState::new(Weapon::Rifle, &rules);
         pose(&PlayerSnapshot::new(
             1,
             1,
             &body,
-            &arms,
+            &weapon_state,
             &Physics::new(&rules),
         ))
     }
 
     #[test]
-    fn any_figure_is_bounded_and_on_the_grids() {
+    fn any_pose_is_bounded_and_on_the_grids() {
         for case in 0..20_000 {
             let mut bytes: [u8; 18] = std::array::from_fn(|at| seed::derive(case, at as u64) as u8);
             bytes[7] &= 1;
-            let figure = PlayerSnapshot(bytes);
-            for (place, (name, half)) in pose(&figure).iter().zip(RIG) {
-                let reach = place.position.distance(figure.feet() + Vec3::Y) + half.length();
-                assert!(reach < BOUNDING_RADIUS, "{name} {reach} {figure:?}");
+            let player = PlayerSnapshot(bytes);
+            for (place, (name, half)) in pose(&player).iter().zip(RIG) {
+                let reach = place.position.distance(player.feet() + Vec3::Y) + half.length();
+                assert!(reach < BOUNDING_RADIUS, "{name} {reach} {player:?}");
                 assert_eq!((place.position * 4096.0).fract(), Vec3::ZERO);
                 assert_eq!((Vec4::from(place.rotation) * 16_384.0).fract(), Vec4::ZERO);
                 assert!((place.rotation.length() - 1.0).abs() < 4e-4);
@@ -237,10 +229,10 @@ mod tests {
     #[test]
     fn both_hands_lie_along_the_aim() {
         for (yaw, pitch) in [(0, 0), (20_000, 6400), (50_000, -9600)] {
-            let boxes = posed(Body {
+            let boxes = posed(PlayerBody {
                 yaw,
                 pitch,
-                ..Body::default()
+                ..PlayerBody::default()
             });
             let barrel = (boxes[10].position - boxes[11].position).normalize();
             assert!(barrel.distance(angle::direction(yaw, pitch)) < 0.005);
@@ -250,9 +242,9 @@ mod tests {
     #[test]
     fn the_head_follows_the_eye_down_and_the_feet_stay_on_the_floor() {
         for crouch in [0, 255] {
-            let body = Body {
+            let body = PlayerBody {
                 crouch,
-                ..Body::default()
+                ..PlayerBody::default()
             };
             let boxes = posed(body);
             assert!((boxes[HEAD].position.y - body.eye().y).abs() < 0.03);
@@ -263,10 +255,10 @@ mod tests {
     #[test]
     fn the_legs_swap_with_the_gait() {
         let left_lead = |gait| {
-            let boxes = posed(Body {
+            let boxes = posed(PlayerBody {
                 gait,
                 velocity: [0, 0, 4369],
-                ..Body::default()
+                ..PlayerBody::default()
             });
             boxes[16].position.z - boxes[17].position.z
         };

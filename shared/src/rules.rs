@@ -1,4 +1,4 @@
-//! The game's numbers. The server sends them to each client that joins.
+//! The game's rules. The server sends them to each client that joins.
 
 use std::ops::RangeInclusive;
 
@@ -24,10 +24,10 @@ pub const MAX_PELLETS: usize = 16;
 /// The most players in one match.
 pub const MAX_MATCH_SIZE: u32 = 1024;
 
-/// One weapon's numbers.
+/// One weapon's rules.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WeaponRules {
-    /// Per pellet, on the trunk.
+    /// The damage of one pellet to the torso.
     pub damage: u32,
     /// Damage to the head, in percent of `damage`.
     pub head_percent: u32,
@@ -57,16 +57,16 @@ pub struct WeaponRules {
     pub push: f32,
 }
 
-/// What both ends need in order to simulate alike.
+/// The values that client and server must share for their simulations to agree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rules {
     /// Ticks, and commands from each client, a second.
     pub tick_rate: u32,
     /// Snapshots a second.
     pub snapshot_rate: u32,
-    /// The most players in a match, the host among them.
+    /// The most players in a match, including the host.
     pub match_size: u32,
-    /// The most other players in a snapshot: the nearest.
+    /// The most other players in a snapshot. The nearest are chosen.
     pub snapshot_players: u32,
     /// The wait before a match.
     pub warmup_ms: u32,
@@ -169,7 +169,7 @@ impl Default for Rules {
 pub struct OutOfRange {
     /// The field's name; a weapon's is prefixed, as in `rifle.damage`.
     pub setting: String,
-    /// What it was.
+    /// The value that was given.
     pub value: String,
     /// The least that it may be.
     pub least: String,
@@ -196,7 +196,7 @@ pub(crate) fn within<T: PartialOrd + ToString>(
 const DAY_MS: u32 = 86_400_000;
 
 impl Rules {
-    /// One weapon's numbers.
+    /// One weapon's rules.
     #[inline]
     pub fn weapon(&self, weapon: Weapon) -> &WeaponRules {
         &self.weapons[weapon as usize]

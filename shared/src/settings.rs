@@ -50,7 +50,7 @@ pub enum TooOldPolicy {
 /// Everything that shapes the reference server's matches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
-    /// The game's numbers.
+    /// The game's rules.
     pub rules: Rules,
     /// Which moment a shot is judged at.
     pub rewind: RewindMode,

@@ -1,18 +1,18 @@
 //! The weapon in a player's hands. The client predicts it with the code that the server runs.
 
 use glam::Vec3;
+use lagswarm_base::geometry::Flight;
+use lagswarm_base::seed;
 use serde::{Deserialize, Serialize};
 
 use crate::angle;
-use crate::protocol::Refusal;
+use crate::refusal::Refusal;
 use crate::rules::{Rules, Weapon, WeaponRules};
-use lagswarm_base::geometry::Flight;
-use lagswarm_base::seed;
 
 /// Ammo and timers. Timers count commands, not server time, so the network cannot shift them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WeaponState {
-    /// What is held.
+    /// The weapon in the player's hands.
     pub weapon: Weapon,
     /// Rounds ready to fire.
     pub magazine: u32,
@@ -22,12 +22,12 @@ pub struct WeaponState {
     pub cooldown: u32,
     /// Commands until the reload ends; 0 when there is none.
     pub reloading: u32,
-    /// Rounds spent in this life. It numbers the pellets' seeds.
+    /// Rounds spent in this life. The count goes into the seed of each shot's pellets.
     pub spent: u32,
 }
 
 impl WeaponState {
-    /// Fully loaded.
+    /// A fully loaded weapon.
     pub fn new(weapon: Weapon, rules: &Rules) -> Self {
         Self {
             weapon,
@@ -39,25 +39,22 @@ impl WeaponState {
         }
     }
 
-    /// Lets one command's time pass.
+    /// Advances the timers by one command.
     #[inline]
     pub fn step(&mut self, rules: &Rules) {
         self.cooldown = self.cooldown.saturating_sub(1);
         if self.reloading == 1 {
-            let room = rules
-                .weapon(self.weapon)
-                .magazine
-                .saturating_sub(self.magazine);
-            let moved = room.min(self.reserve);
+            let capacity = rules.weapon(self.weapon).magazine;
+            let moved = capacity.saturating_sub(self.magazine).min(self.reserve);
             self.magazine += moved;
             self.reserve -= moved;
         }
         self.reloading = self.reloading.saturating_sub(1);
     }
 
-    /// Why it cannot fire now, if it cannot.
+    /// The reason why the weapon cannot fire now, or `None` if it can.
     #[inline]
-    pub fn hindrance(&self) -> Option<Refusal> {
+    pub fn fire_refusal(&self) -> Option<Refusal> {
         if self.cooldown > 0 {
             Some(Refusal::TooFast)
         } else if self.magazine == 0 || self.reloading > 0 {
@@ -70,9 +67,9 @@ impl WeaponState {
     /// Spends a round, and gives its number in this life.
     ///
     /// # Errors
-    /// The [`hindrance`](Self::hindrance); nothing is spent.
+    /// Returns the [`fire_refusal`](Self::fire_refusal), and spends nothing.
     pub fn fire(&mut self, rules: &Rules) -> Result<u32, Refusal> {
-        self.hindrance().map_or(Ok(()), Err)?;
+        self.fire_refusal().map_or(Ok(()), Err)?;
         self.magazine -= 1;
         self.cooldown = rules.ticks(rules.weapon(self.weapon).cooldown_ms);
         self.spent = self.spent.wrapping_add(1);
@@ -89,7 +86,7 @@ impl WeaponState {
         starts
     }
 
-    /// Takes a fully loaded `weapon` in exchange.
+    /// Replaces the weapon with a fully loaded `weapon`.
     pub fn swap(&mut self, weapon: Weapon, rules: &Rules) {
         *self = Self {
             cooldown: self.cooldown,
@@ -101,19 +98,19 @@ impl WeaponState {
 
 /// One pull of the trigger, from which both ends derive the same pellets.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Volley {
+pub struct PelletSpread {
     /// Where the pellets start.
     pub origin: Vec3,
     /// See [`angle::direction`].
     pub yaw: u16,
     /// See [`angle::direction`].
     pub pitch: i16,
-    /// From [`Volley::seed`].
+    /// From [`PelletSpread::seed`].
     pub seed: u64,
 }
 
-impl Volley {
-    /// The client has no say in any of the three.
+impl PelletSpread {
+    /// The seed of one shot. The server decides all three arguments, so a client cannot choose it.
     pub fn seed(connection_seed: u64, life: u16, round: u32) -> u64 {
         seed::derive(connection_seed, u64::from(life) << 32 | u64::from(round))
     }
@@ -145,31 +142,31 @@ mod tests {
     #[test]
     fn a_held_trigger_spends_every_round_once_across_reloads() {
         let rules = Rules::default();
-        let mut arms = WeaponState::new(Weapon::Shotgun, &rules);
+        let mut weapon_state = WeaponState::new(Weapon::Shotgun, &rules);
         let mut fired = 0;
         for _ in 0..10_000 {
-            arms.step(&rules);
-            match arms.fire(&rules) {
+            weapon_state.step(&rules);
+            match weapon_state.fire(&rules) {
                 Ok(_) => fired += 1,
-                Err(_) if arms.magazine == 0 => drop(arms.reload(&rules)),
+                Err(_) if weapon_state.magazine == 0 => drop(weapon_state.reload(&rules)),
                 Err(_) => {}
             }
-            assert_eq!(fired + arms.magazine + arms.reserve, 8 + 96);
+            assert_eq!(fired + weapon_state.magazine + weapon_state.reserve, 8 + 96);
         }
-        assert_eq!((fired, arms.spent), (104, 104));
+        assert_eq!((fired, weapon_state.spent), (104, 104));
     }
 
     #[test]
     fn pellets_follow_the_seed_and_stay_in_the_cone() {
         let shotgun = *Rules::default().weapon(Weapon::Shotgun);
         let pellets = |round| -> Vec<Vec3> {
-            let volley = Volley {
+            let pellets = PelletSpread {
                 origin: Vec3::ZERO,
                 yaw: 9000,
                 pitch: -700,
-                seed: Volley::seed(42, 3, round),
+                seed: PelletSpread::seed(42, 3, round),
             };
-            volley.directions(&shotgun).collect()
+            pellets.directions(&shotgun).collect()
         };
         assert_eq!(pellets(1).len(), 8);
         assert_eq!(pellets(1), pellets(1));

@@ -8,20 +8,20 @@ use glam::Vec3;
 use lagswarm_base::time::Time;
 use lagswarm_shared::arena::Arena;
 use lagswarm_shared::codec::{DecodeError, decode_client, decode_server, encode};
-use lagswarm_shared::movement::{Body, Command, Physics};
+use lagswarm_shared::movement::{Physics, PlayerBody, UserCommand};
 use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::pose::pose;
 use lagswarm_shared::protocol::*;
 use lagswarm_shared::rules::{Rules, Weapon};
-use lagswarm_shared::screen::Screen;
-use lagswarm_shared::weapon_state::{Volley, WeaponState};
+use lagswarm_shared::screen_time::ScreenTime;
+use lagswarm_shared::weapon_state::{PelletSpread, WeaponState};
 use proptest::prelude::*;
 use strum::VariantArray;
 
-const RUN: Command = Command {
+const RUN: UserCommand = UserCommand {
     forward: 1,
     left: -1,
-    buttons: Command::SPRINT,
+    buttons: UserCommand::SPRINT,
     yaw: 9000,
     pitch: -700,
 };
@@ -74,30 +74,26 @@ fn rules() -> Rules {
     }
 }
 
-fn body_and_arms() -> (Body, WeaponState) {
-    let (rules, mut body) = (rules(), Body::standing_at(Vec3::new(-4.0, 0.0, -4.0)));
-    let leap = Command {
-        buttons: Command::CROUCH | Command::JUMP,
+fn body_and_weapon() -> (PlayerBody, WeaponState) {
+    let (rules, mut body) = (rules(), PlayerBody::standing_at(Vec3::new(-4.0, 0.0, -4.0)));
+    let leap = UserCommand {
+        buttons: UserCommand::CROUCH | UserCommand::JUMP,
         left: 1,
         ..RUN
     };
     for command in [RUN; 40].into_iter().chain([leap; 7]) {
         body.step(command, &Physics::new(&rules), &arena());
     }
-    let mut arms = WeaponState::new(Weapon::Shotgun, &rules);
-    arms.fire(&rules).unwrap();
-    (body, arms)
+    let mut weapon_state = WeaponState::new(Weapon::Shotgun, &rules);
+    weapon_state.fire(&rules).unwrap();
+    (body, weapon_state)
 }
 
 fn input(origin: [f32; 3]) -> ClientMessage {
-    let shot = Shot {
+    let shot = ShotRequest {
         weapon: Weapon::Shotgun,
         origin,
-        screen: Screen {
-            older: 294,
-            newer: 297,
-            fraction: 16_384,
-        },
+        screen: ScreenTime::new(294, 297, 16_384),
         fired_at: Time::from_micros(1_700_000_005_000_000),
         victims: [4, 300].into_iter().collect(),
     };
@@ -154,28 +150,28 @@ fn client_messages_keep_their_bytes() {
 fn server_messages_keep_their_bytes() {
     let (first_tick, rules) = (Time::from_micros(1_700_000_000_000_000), rules());
     let state = MatchState {
-        period: Period::InProgress,
+        phase: MatchPhase::InProgress,
         since: first_tick,
     };
     let events = vec![
-        Event::State(state),
-        Event::Kill {
+        MatchEvent::State(state),
+        MatchEvent::Kill {
             killer: 3,
             victim: 4,
         },
-        Event::Score {
+        MatchEvent::Score {
             player: 3,
             kills: 2,
             deaths: 1,
         },
-        Event::Taken {
+        MatchEvent::Taken {
             pickup: 0,
             until: 600,
         },
     ];
-    let (body, arms) = body_and_arms();
-    let figure = PlayerSnapshot::new(3, 2, &body, &arms, &Physics::new(&rules));
-    let world = bytes_of(&World {
+    let (body, weapon_state) = body_and_weapon();
+    let player = PlayerSnapshot::new(3, 2, &body, &weapon_state, &Physics::new(&rules));
+    let world = bytes_of(&WorldSnapshot {
         tick: 303,
         events: events.as_slice().into(),
     });
@@ -202,25 +198,25 @@ fn server_messages_keep_their_bytes() {
     let outcomes = Refusal::VARIANTS
         .iter()
         .copied()
-        .map(Outcome::Refused)
-        .chain([Outcome::Traced(Trace {
+        .map(ShotOutcome::Refused)
+        .chain([ShotOutcome::Traced(TracedShot {
             behind_cover: true,
             hits,
-            ..Trace::default()
+            ..TracedShot::default()
         })]);
     let verdicts = (1..)
         .zip(outcomes)
-        .map(|(shot, outcome)| Notice::Verdict(Verdict { shot, outcome }));
+        .map(|(shot, outcome)| Notice::Verdict(ShotResult { shot, outcome }));
     let notices = verdicts
         .chain([Notice::Declined(14), Notice::Rewind(false)])
         .collect();
-    let own = Own {
+    let own = OwnerSnapshot {
         input: 151,
         action: 14,
         life: 2,
         health: 84,
         body,
-        arms,
+        weapon_state,
         notices,
     };
     let inspection = Inspection {
@@ -246,7 +242,7 @@ fn server_messages_keep_their_bytes() {
         (
             "snapshot",
             ServerMessage::Snapshot(own),
-            [&world[..], &figure.0].concat(),
+            [&world[..], &player.0].concat(),
         ),
         (
             "inspection",
@@ -262,12 +258,12 @@ fn server_messages_keep_their_bytes() {
 
 #[test]
 fn poses_and_pellets_keep_their_values() {
-    let (rules, (body, arms)) = (rules(), body_and_arms());
+    let (rules, (body, weapon_state)) = (rules(), body_and_weapon());
     let boxes = pose(&PlayerSnapshot::new(
         3,
         2,
         &body,
-        &arms,
+        &weapon_state,
         &Physics::new(&rules),
     ));
     // One step of the grid: a build with fused multiply-add may round the other way.
@@ -276,13 +272,13 @@ fn poses_and_pellets_keep_their_values() {
         boxes.iter().flat_map(|place| place.to_array()),
         1.0 / 4096.0,
     );
-    let volley = Volley {
+    let pellets = PelletSpread {
         origin: Vec3::ZERO,
         yaw: RUN.yaw,
         pitch: RUN.pitch,
-        seed: Volley::seed(42, 2, 1),
+        seed: PelletSpread::seed(42, 2, 1),
     };
-    let pellets = volley.directions(rules.weapon(Weapon::Shotgun));
+    let pellets = pellets.directions(rules.weapon(Weapon::Shotgun));
     check_numbers(
         "pellets",
         pellets.flat_map(|direction| direction.to_array()),
@@ -339,7 +335,7 @@ proptest! {
             prop_assert_eq!(decode_client(&bytes_of(&message)), Ok(message));
         }
         if let Ok(decoded) = decode_server(&bytes) {
-            let tail = decoded.world.as_ref().map(|(world, figures)| [&bytes_of(world), figures.as_flattened()].concat());
+            let tail = decoded.world.as_ref().map(|(world, players)| [&bytes_of(world), players.as_flattened()].concat());
             let again = [bytes_of(&decoded.message), tail.unwrap_or_default()].concat();
             prop_assert_eq!(decode_server(&again), Ok(decoded));
         }

@@ -18,8 +18,8 @@ thread_local! {
 }
 
 impl Allocated {
-    /// Runs `work`, and gives what it allocated on this thread. Nothing, rather than zero, unless
-    /// [`CountingAllocator`] is the program's global allocator.
+    /// Runs `work`, and gives what it allocated on this thread. The count is `None`, rather than
+    /// zero, unless [`CountingAllocator`] is the program's global allocator.
     pub fn by<T>(work: impl FnOnce() -> T) -> (T, Option<Self>) {
         let at_first = ALLOCATED.get();
         drop(black_box(Box::new(0_u8)));

@@ -2,14 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
-use crate::Results;
 use crate::measure::{COUNTED_FUNCTION, END_FUNCTION};
+use crate::results::BenchResults;
 
 /// Callgrind runs about fifty times slower than the processor, and a user's trace may be long.
 const MAX_WAIT: Duration = Duration::from_secs(1800);
@@ -34,7 +33,7 @@ pub enum CallgrindError {
 /// [`play_for_callgrind`](super::play_for_callgrind) gives for the same workloads.
 pub fn count_instructions(
     command: &[OsString],
-    results: &mut Results,
+    results: &mut BenchResults,
 ) -> Result<(), CallgrindError> {
     let folder = tempfile::tempdir()?;
     let played = run(command, folder.path())?;
@@ -44,9 +43,10 @@ pub fn count_instructions(
     for (index, line) in played.lines().enumerate() {
         let code_path = &results.code_path;
         let mut workloads = results.workloads.iter_mut();
-        let same = workloads
-            .find(|(name, figures)| line == format!("{name} {code_path} {}", figures.verdict_hash));
-        let Some((name, figures)) = same else {
+        let same = workloads.find(|(name, measured)| {
+            line == format!("{name} {code_path} {}", measured.verdict_hash)
+        });
+        let Some((name, measured)) = same else {
             let cause = format!("under valgrind the code path or the verdicts differ ({line})");
             return Err(CallgrindError::Failed(cause));
         };
@@ -59,8 +59,8 @@ pub fn count_instructions(
                 "it counted nothing for {name}; is the binary stripped of its symbols?"
             ))
         })?;
-        figures.instructions_per_shot =
-            Some((total as f64 / figures.count as f64 * 10.0).round() / 10.0);
+        measured.instructions_per_shot =
+            Some((total as f64 / measured.count as f64 * 10.0).round() / 10.0);
     }
     Ok(())
 }

@@ -1,8 +1,7 @@
 //! Fingerprints of workloads and verdicts. Baselines hold them, so their values never change.
 
 use lagswarm_base::seed;
-
-use lagswarm_rewind::trace::{Frame, Header, Path, Shot};
+use lagswarm_rewind::trace::{ShotPath, TraceFrame, TraceHeader, TraceShot};
 use lagswarm_rewind::{Rejection, Vec3, Verdict, View};
 
 #[derive(Clone, Copy, Default)]
@@ -17,7 +16,7 @@ impl Digest {
         self.0 = seed::derive(self.0, word);
     }
 
-    fn words<const N: usize>(&mut self, words: [u64; N]) {
+    fn words(&mut self, words: impl IntoIterator<Item = u64>) {
         words.into_iter().for_each(|word| self.word(word));
     }
 
@@ -43,10 +42,9 @@ impl Digest {
         });
     }
 
-    pub(crate) fn header(&mut self, Header { config, .. }: &Header) {
-        self.words(
-            [config.tick, config.history, config.max_rewind].map(|span| span.as_micros() as u64),
-        );
+    pub(crate) fn header(&mut self, TraceHeader { config, .. }: &TraceHeader) {
+        let spans = [config.tick, config.history, config.max_rewind];
+        self.words(spans.map(|span| span.as_micros() as u64));
         config.rig.iter().for_each(|&half| self.vector(half));
         for wall in &config.walls {
             self.vector(wall.center);
@@ -54,43 +52,35 @@ impl Digest {
         }
     }
 
-    pub(crate) fn frame(&mut self, frame: &Frame) {
+    pub(crate) fn frame(&mut self, frame: &TraceFrame) {
         self.word(frame.time.as_micros());
         for &(id, life) in &frame.players {
             self.words([id.into(), life.into()]);
         }
         for place in &frame.boxes {
-            self.vector(place.position);
-            self.floats(place.rotation.to_array());
+            self.floats(place.to_array());
         }
     }
 
-    pub(crate) fn shot(&mut self, shot: &Shot) {
+    pub(crate) fn shot(&mut self, shot: &TraceShot) {
         let head = shot.head_first.map_or(0, |index| index as u64 + 1);
-        self.words([
-            shot.shooter.into(),
-            head,
-            shot.clamp.into(),
-            shot.claimed.is_some().into(),
-        ]);
-        shot.claimed
-            .iter()
-            .flatten()
-            .for_each(|&id| self.word(id.into()));
+        self.words([shot.shooter.into(), head, shot.clamp.into()]);
+        self.word(shot.claimed.is_some().into());
+        self.words(shot.claimed.iter().flatten().map(|&id| id.into()));
         match &shot.path {
-            Path::Ray {
+            ShotPath::Ray {
                 view,
                 origin,
                 direction,
                 range,
             } => self.rays(view, *origin, &[*direction], *range),
-            Path::Pellets {
+            ShotPath::Pellets {
                 view,
                 origin,
                 directions,
                 range,
             } => self.rays(view, *origin, directions, *range),
-            Path::Projectile {
+            ShotPath::Projectile {
                 flight,
                 step_seconds,
                 views,
@@ -106,9 +96,7 @@ impl Digest {
     fn rays(&mut self, view: &View, origin: Vec3, directions: &[Vec3], range: f32) {
         self.view(view);
         self.vector(origin);
-        directions
-            .iter()
-            .for_each(|&direction| self.vector(direction));
+        directions.iter().for_each(|&ray| self.vector(ray));
         self.floats([range]);
     }
 
@@ -121,12 +109,8 @@ impl Digest {
                 newer,
                 fraction,
             } => {
-                self.words([
-                    2,
-                    older.as_micros(),
-                    newer.as_micros(),
-                    fraction.to_bits().into(),
-                ]);
+                self.words([2, older.as_micros(), newer.as_micros()]);
+                self.floats([fraction]);
             }
             _ => unreachable!("{view:?} has no fingerprint"),
         }

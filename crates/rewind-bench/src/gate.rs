@@ -1,20 +1,24 @@
 //! Compares results with a baseline. Whatever cannot be compared is a failure, not a pass.
 
-use crate::{Figures, Results};
+use crate::results::{BenchResults, WorkloadResults};
 
-/// What moved since a baseline, and whether that is allowed.
+/// What has changed since a baseline, and whether that is allowed.
 #[derive(Debug)]
-pub struct Comparison<'a> {
-    pub(crate) baseline: &'a Results,
-    pub(crate) current: &'a Results,
-    /// Each with the workload that it is about, if it is about one.
+pub struct GateComparison<'a> {
+    pub(crate) baseline: &'a BenchResults,
+    pub(crate) current: &'a BenchResults,
+    /// Each failure, with the name of its workload if it concerns only one.
     pub(crate) failures: Vec<(Option<&'a str>, String)>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> GateComparison<'a> {
     /// Allows each workload `tolerance_percent` more instructions. Where instructions were not
     /// counted this time, the work counters are held to that instead.
-    pub fn new(baseline: &'a Results, current: &'a Results, tolerance_percent: f64) -> Self {
+    pub fn new(
+        baseline: &'a BenchResults,
+        current: &'a BenchResults,
+        tolerance_percent: f64,
+    ) -> Self {
         let mut failures = Vec::new();
         let builds = [
             ("compiler", &baseline.compiler, &current.compiler),
@@ -33,16 +37,11 @@ impl<'a> Comparison<'a> {
             };
             failures.extend(found.into_iter().map(|fault| (Some(name.as_str()), fault)));
         }
-        let not_run = baseline
-            .workloads
-            .keys()
-            .filter(|name| !current.workloads.contains_key(*name));
-        failures.extend(not_run.map(|name| {
-            (
-                Some(name.as_str()),
-                "it is in the baseline, but was not run".into(),
-            )
-        }));
+        for name in baseline.workloads.keys() {
+            if !current.workloads.contains_key(name) {
+                failures.push((Some(name), "it is in the baseline, but was not run".into()));
+            }
+        }
         Self {
             baseline,
             current,
@@ -61,7 +60,7 @@ pub(crate) fn growth_percent(then: f64, now: f64) -> f64 {
     (now - then) * 100.0 / then
 }
 
-fn faults(then: &Figures, now: &Figures, tolerance_percent: f64) -> Vec<String> {
+fn faults(then: &WorkloadResults, now: &WorkloadResults, tolerance_percent: f64) -> Vec<String> {
     let mut faults = Vec::new();
     match now.allocations {
         Some(0) => {}

@@ -3,9 +3,9 @@
 mod allocations;
 mod callgrind;
 mod digest;
-mod figure;
 mod gate;
 mod measure;
+mod player_model;
 mod render;
 mod results;
 mod scene;
@@ -13,8 +13,10 @@ mod workload;
 
 pub use allocations::{Allocated, CountingAllocator};
 pub use callgrind::{CallgrindError, count_instructions};
-pub use gate::Comparison;
+pub use gate::GateComparison;
+pub use gate::GateComparison as Comparison; // RENAME
 pub use measure::{measure, play_for_callgrind};
-pub use results::{BaselineError, Figures, Results};
+pub use results::BenchResults as Results; // RENAME
+pub use results::{BaselineError, BenchResults, WorkloadResults};
 pub use scene::{Scene, ShotKind};
 pub use workload::{Workload, WorkloadError};

@@ -1,17 +1,17 @@
 //! Runs workloads.
 
-use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use crate::digest::Digest;
-use crate::results::{COMPILER, COUNTERS, FORMAT};
-use crate::workload::Counted;
-use crate::{Allocated, Figures, Results, Workload};
-use lagswarm_rewind::trace::Shot;
+use lagswarm_rewind::trace::TraceShot;
 use lagswarm_rewind::{CodePath, History, Verdict, Work};
 
-/// Time is the least of this many passes.
+use crate::allocations::Allocated;
+use crate::digest::Digest;
+use crate::results::{BenchResults, COMPILER, COUNTERS, FORMAT, WorkloadResults};
+use crate::workload::{Counted, Workload};
+
+/// The reported time is the lowest of this many passes.
 const PASSES: usize = 5;
 /// Callgrind counts inside the function of this name.
 pub(crate) const COUNTED_FUNCTION: &str = "lagswarm_rewind_bench::measure::counted";
@@ -19,7 +19,7 @@ pub(crate) const COUNTED_FUNCTION: &str = "lagswarm_rewind_bench::measure::count
 pub(crate) const END_FUNCTION: &str = "lagswarm_rewind_bench::measure::end_of_workload";
 
 /// One workload, ready to be played again and again.
-struct Player<'a> {
+struct WorkloadRunner<'a> {
     workload: &'a Workload,
     history: History,
     verdicts: Vec<Verdict>,
@@ -27,49 +27,43 @@ struct Player<'a> {
     spent: Duration,
 }
 
-impl<'a> Player<'a> {
+impl<'a> WorkloadRunner<'a> {
     fn new(workload: &'a Workload, code_path: CodePath) -> Self {
         let mut config = workload.scene.header.config.clone();
         config.code_path = code_path;
-        let mut player = Self {
+        let mut runner = Self {
             workload,
             history: History::new(&config).expect("a workload's header has been tried"),
-            verdicts: vec![Verdict::Miss; workload.shots().map(Shot::verdict_count).sum()],
+            verdicts: vec![Verdict::Miss; workload.shots().map(TraceShot::verdict_count).sum()],
             work: Work::default(),
             spent: Duration::ZERO,
         };
         if workload.may_grow {
-            player.play(None);
-            player.history.clear_for_repeat();
+            runner.play(None);
+            runner.history.clear_for_repeat();
         }
-        player
+        runner
     }
 
-    /// Plays it through from the start, timing and counting one half of the job.
-    fn play(&mut self, half: Option<Counted>) {
-        let Self {
-            workload,
-            history,
-            verdicts,
-            work,
-            spent,
-        } = self;
+    /// Plays it through from the start, timing and counting either the shots or the frames.
+    fn play(&mut self, part: Option<Counted>) {
+        let (workload, history) = (self.workload, &mut self.history);
         history.clear();
-        (*work, *spent) = (Work::default(), Duration::ZERO);
-        let mut run = |this_half, job: &mut dyn FnMut()| {
-            if half != Some(this_half) {
+        (self.work, self.spent) = (Work::default(), Duration::ZERO);
+        let mut run = |this_part, job: &mut dyn FnMut()| {
+            if part != Some(this_part) {
                 return job();
             }
             let start = Instant::now();
             counted(job);
-            *spent += start.elapsed();
+            self.spent += start.elapsed();
         };
         let (frames, mut recorded, mut judged) = (&workload.scene.frames, 0, 0);
-        let volleys = workload
-            .volleys
+        let batches = workload
+            .batches
             .iter()
             .map(|(after, shots)| (*after, &shots[..]));
-        for (after, shots) in volleys.chain([(frames.len(), &[][..])]) {
+        for (after, shots) in batches.chain([(frames.len(), &[][..])]) {
             run(Counted::Frames, &mut || {
                 for frame in &frames[recorded..after] {
                     frame
@@ -80,8 +74,8 @@ impl<'a> Player<'a> {
             recorded = after;
             run(Counted::Shots, &mut || {
                 for shot in shots {
-                    let verdicts = &mut verdicts[judged..][..shot.verdict_count()];
-                    *work += shot.judge(history, verdicts).work;
+                    let verdicts = &mut self.verdicts[judged..][..shot.verdict_count()];
+                    self.work += shot.judge(history, verdicts).work;
                     judged += verdicts.len();
                 }
             });
@@ -96,42 +90,33 @@ impl<'a> Player<'a> {
         digest.hex()
     }
 
-    fn figures(&mut self) -> Figures {
-        let (half, units) = (self.workload.counted, self.workload.units());
-        let ((), allocated) = Allocated::by(|| self.play(Some(half)));
+    fn results(&mut self) -> WorkloadResults {
+        let (part, units) = (self.workload.counted, self.workload.units());
+        let ((), allocated) = Allocated::by(|| self.play(Some(part)));
         let times = (0..PASSES).map(|_| {
-            self.play(Some(half));
+            self.play(Some(part));
             self.spent
         });
         let best = times.min().unwrap_or_default();
         let each = |total: f64| (total / units as f64 * 100.0).round() / 100.0;
-        let Work {
-            players,
-            bounds,
-            bodies,
-            wall_nodes,
-        } = self.work;
+        let work = self.work;
+        let totals = [work.players, work.bounds, work.bodies, work.wall_nodes];
         let counters = COUNTERS
             .into_iter()
-            .zip([players, bounds, bodies, wall_nodes]);
-        let hits = self
-            .verdicts
-            .iter()
-            .filter(|verdict| matches!(verdict, Verdict::Hit(_)));
-        Figures {
+            .zip(totals)
+            .filter(|_| part == Counted::Shots);
+        let is_hit = |verdict: &&Verdict| matches!(verdict, Verdict::Hit(_));
+        WorkloadResults {
             instructions_per_shot: None,
             verdict_hash: self.verdict_hash(),
             workload_hash: self.workload.digest().hex(),
             count: units,
-            hits: hits.count() as u64,
+            hits: self.verdicts.iter().filter(is_hit).count() as u64,
             ns_per_shot: each(best.as_nanos() as f64),
             allocations: allocated.map(|allocated| allocated.calls),
-            work_per_shot: match half {
-                Counted::Shots => counters
-                    .map(|(name, total)| (name.into(), each(total.into())))
-                    .collect(),
-                Counted::Frames => BTreeMap::new(),
-            },
+            work_per_shot: counters
+                .map(|(name, total)| (name.into(), each(total.into())))
+                .collect(),
         }
     }
 }
@@ -148,19 +133,19 @@ fn end_of_workload() {
     black_box(END_FUNCTION);
 }
 
-/// Everything but the instruction counts.
-pub fn measure(workloads: &[Workload], code_path: CodePath) -> Results {
-    let mut results = Results {
+/// Measures everything but the instruction counts.
+pub fn measure(workloads: &[Workload], code_path: CodePath) -> BenchResults {
+    let mut results = BenchResults {
         format: FORMAT,
         compiler: COMPILER.into(),
-        ..Results::default()
+        ..BenchResults::default()
     };
     for workload in workloads {
-        let mut player = Player::new(workload, code_path);
-        results.code_path = player.history.code_path().into();
+        let mut runner = WorkloadRunner::new(workload, code_path);
+        results.code_path = runner.history.code_path().into();
         results
             .workloads
-            .insert(workload.name.into(), player.figures());
+            .insert(workload.name.into(), runner.results());
     }
     results
 }
@@ -169,15 +154,11 @@ pub fn measure(workloads: &[Workload], code_path: CodePath) -> Results {
 /// the process to print: its name, the code path and the verdicts' hash.
 pub fn play_for_callgrind(workloads: &[Workload], code_path: CodePath) -> String {
     let lines = workloads.iter().map(|workload| {
-        let mut player = Player::new(workload, code_path);
-        player.play(Some(workload.counted));
+        let mut runner = WorkloadRunner::new(workload, code_path);
+        runner.play(Some(workload.counted));
         end_of_workload();
-        format!(
-            "{} {} {}\n",
-            workload.name,
-            player.history.code_path(),
-            player.verdict_hash()
-        )
+        let (code_path, hash) = (runner.history.code_path(), runner.verdict_hash());
+        format!("{} {code_path} {hash}\n", workload.name)
     });
     lines.collect()
 }

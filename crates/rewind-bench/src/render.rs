@@ -1,19 +1,18 @@
-//! Results and comparisons as a terminal, a pull request and github-action-benchmark want them.
+//! Results and comparisons formatted for a terminal, a pull request and github-action-benchmark.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use serde_json::json;
 
-use crate::gate::growth_percent;
-use crate::results::COUNTERS;
-use crate::{Comparison, Figures, Results};
+use crate::gate::{GateComparison, growth_percent};
+use crate::results::{BenchResults, COUNTERS};
 
 const UNIT_NOTE: &str = "Figures are for one shot; under record, for one player in one frame.";
 
 /// A heading and rows. The first column is aligned left, and the others right.
-struct Table(Vec<Vec<String>>);
+struct TextTable(Vec<Vec<String>>);
 
-impl Table {
+impl TextTable {
     fn new(heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Self {
         let heading = heading.iter().map(|&cell| cell.to_owned()).collect();
         Self([heading].into_iter().chain(rows).collect())
@@ -24,8 +23,7 @@ impl Table {
             self.0
                 .iter()
                 .map(|row| row[column].len())
-                .max()
-                .unwrap_or(0)
+                .fold(0, usize::max)
         };
         let mut text = String::new();
         for row in &self.0 {
@@ -39,50 +37,44 @@ impl Table {
     }
 
     fn markdown(&self) -> String {
-        let mut lines: Vec<_> = self
-            .0
-            .iter()
-            .map(|row| format!("| {} |\n", row.join(" | ")))
-            .collect();
+        let line = |row: &Vec<String>| format!("| {} |\n", row.join(" | "));
+        let mut lines: Vec<_> = self.0.iter().map(line).collect();
         lines.insert(1, format!("|:--{}|\n", "|--:".repeat(self.0[0].len() - 1)));
         lines.concat()
     }
 }
 
-fn or_dash(figure: Option<impl Into<f64>>, decimals: usize) -> String {
-    figure.map_or("-".into(), |figure| format!("{:.decimals$}", figure.into()))
+fn or_dash(value: Option<impl Display>, decimals: usize) -> String {
+    value.map_or("-".into(), |value| format!("{value:.decimals$}"))
 }
 
-fn allocations(figures: &Figures) -> String {
-    figures
-        .allocations
-        .map_or("-".into(), |calls| calls.to_string())
-}
-
-impl Results {
-    fn table(&self) -> Table {
+impl BenchResults {
+    fn table(&self) -> TextTable {
         let heading = [
             &["workload", "ns", "instructions"][..],
             &COUNTERS,
             &["allocations", "verdicts"],
         ]
         .concat();
-        let rows = self.workloads.iter().map(|(name, figures)| {
+        let rows = self.workloads.iter().map(|(name, measured)| {
             let costs = [
                 name.clone(),
-                format!("{:.0}", figures.ns_per_shot),
-                or_dash(figures.instructions_per_shot, 0),
+                format!("{:.0}", measured.ns_per_shot),
+                or_dash(measured.instructions_per_shot, 0),
             ];
             let work =
-                COUNTERS.map(|counter| or_dash(figures.work_per_shot.get(counter).copied(), 2));
+                COUNTERS.map(|counter| or_dash(measured.work_per_shot.get(counter).copied(), 2));
             [
                 &costs[..],
                 &work,
-                &[allocations(figures), figures.verdict_hash.clone()],
+                &[
+                    or_dash(measured.allocations, 0),
+                    measured.verdict_hash.clone(),
+                ],
             ]
             .concat()
         });
-        Table::new(&heading, rows)
+        TextTable::new(&heading, rows)
     }
 
     /// For a terminal.
@@ -106,14 +98,14 @@ impl Results {
     /// For github-action-benchmark's `customSmallerIsBetter`. Without instruction counts it gives
     /// times, under other names, so that the two never share a chart.
     pub fn to_github_json(&self) -> String {
-        let entries = self.workloads.iter().map(|(name, figures)| {
-            let (name, unit, value) = match figures.instructions_per_shot {
+        let entries = self.workloads.iter().map(|(name, measured)| {
+            let (name, unit, value) = match measured.instructions_per_shot {
                 Some(count) => (name.clone(), "instructions", count),
-                None => (format!("{name} (time)"), "ns", figures.ns_per_shot),
+                None => (format!("{name} (time)"), "ns", measured.ns_per_shot),
             };
             let extra = format!(
                 "{} ns, verdicts {}",
-                figures.ns_per_shot, figures.verdict_hash
+                measured.ns_per_shot, measured.verdict_hash
             );
             json!({"name": name, "unit": unit, "value": value, "extra": extra})
         });
@@ -121,8 +113,8 @@ impl Results {
     }
 }
 
-impl Comparison<'_> {
-    fn table(&self) -> Table {
+impl GateComparison<'_> {
+    fn table(&self) -> TextTable {
         let heading = [
             "workload",
             "baseline",
@@ -154,19 +146,19 @@ impl Comparison<'_> {
                     format!("{:+.2}%", growth_percent(then, now))
                 }),
                 same(like.map(|then| then.work_per_shot == now.work_per_shot)).into(),
-                allocations(now),
+                or_dash(now.allocations, 0),
                 same(like.map(|then| then.verdict_hash == now.verdict_hash)).into(),
                 if failed { "FAILED" } else { "ok" }.into(),
             ]
         });
-        Table::new(&heading, rows)
+        TextTable::new(&heading, rows)
     }
 
     fn headline(&self) -> &'static str {
-        let mut figures = self.current.workloads.values();
+        let mut measured = self.current.workloads.values();
         match (
             self.passed(),
-            figures.all(|figures| figures.instructions_per_shot.is_some()),
+            measured.all(|measured| measured.instructions_per_shot.is_some()),
         ) {
             (false, _) => "The rewind gate failed",
             (true, true) => "The rewind gate passed",
@@ -176,29 +168,25 @@ impl Comparison<'_> {
         }
     }
 
-    /// A line for each failure. Names from a baseline are escaped, as they are anyone's text.
-    fn reasons(&self) -> impl Iterator<Item = String> {
-        self.failures.iter().map(|(about, failure)| match about {
-            Some(name) => format!("{}: {failure}", name.escape_debug()),
-            None => failure.clone(),
-        })
+    /// A line for each failure. Names from a baseline are escaped, because they come from a user's
+    /// file.
+    fn reasons(&self, indent: &str) -> String {
+        let lines = self.failures.iter().map(|(about, failure)| match about {
+            Some(name) => format!("{indent}{}: {failure}\n", name.escape_debug()),
+            None => format!("{indent}{failure}\n"),
+        });
+        lines.collect()
     }
 
     /// For a terminal.
     pub fn to_text(&self) -> String {
-        let reasons: String = self
-            .reasons()
-            .map(|reason| format!("  {reason}\n"))
-            .collect();
+        let reasons = self.reasons("  ");
         format!("{}\n{}.\n{reasons}", self.table().text(), self.headline())
     }
 
     /// For a pull request.
     pub fn to_markdown(&self) -> String {
-        let reasons: String = self
-            .reasons()
-            .map(|reason| format!("    {reason}\n"))
-            .collect();
+        let reasons = self.reasons("    ");
         format!(
             "### {}\n\n{reasons}\n{}\n{UNIT_NOTE}\n",
             self.headline(),

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 /// The newest version of the format.
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const COMPILER: &str = env!("LAGSWARM_COMPILER");
-/// The keys of [`Figures::work_per_shot`], in the order of the search's stages.
+/// The keys of [`WorkloadResults::work_per_shot`], in the order of the search's stages.
 pub(crate) const COUNTERS: [&str; 4] = ["players", "bounds", "bodies", "wall_nodes"];
 
 /// What `lagswarm bench --save` writes.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub struct Results {
+pub struct BenchResults {
     pub(crate) format: u32,
     /// The compiler's version, target and settings.
     #[serde(default)]
@@ -20,33 +20,33 @@ pub struct Results {
     /// `avx2` or `portable`.
     #[serde(default)]
     pub code_path: String,
-    /// By name.
-    pub workloads: BTreeMap<String, Figures>,
+    /// Each workload's results, by its name.
+    pub workloads: BTreeMap<String, WorkloadResults>,
 }
 
 /// One workload's results. In one that measures recording, a "shot" is one player in one frame.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
-pub struct Figures {
-    /// Nothing where valgrind was not run.
+pub struct WorkloadResults {
+    /// The instructions that one shot takes, or `None` if valgrind was not run.
     pub instructions_per_shot: Option<f64>,
-    /// Of every verdict's kind, victim and box.
+    /// A hash of every verdict's kind, victim and box.
     pub verdict_hash: String,
-    /// Of the frames and shots themselves.
+    /// A hash of the frames and shots.
     pub workload_hash: String,
     /// The shots, or players recorded, that the totals were divided by.
     pub count: u64,
     /// Rays, pellets and projectiles that hit.
     pub hits: u64,
-    /// For information: time is too noisy to gate on.
+    /// The time for one shot. It is only for information, because time is too noisy to gate on.
     pub ns_per_shot: f64,
-    /// In the whole workload. Nothing where the program does not count them.
+    /// The allocations in the whole workload, or `None` if the program does not count them.
     pub allocations: Option<u64>,
     /// What the search did, by counter.
     pub work_per_shot: BTreeMap<String, f64>,
 }
 
-/// Why a file is no baseline.
+/// Why a file cannot be used as a baseline.
 #[derive(Debug, thiserror::Error)]
 pub enum BaselineError {
     /// It is not what `--save` writes.
@@ -57,7 +57,7 @@ pub enum BaselineError {
     Format(u32),
 }
 
-impl Results {
+impl BenchResults {
     /// Reads a saved file.
     pub fn from_json(text: &str) -> Result<Self, BaselineError> {
         #[derive(Deserialize)]

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use lagswarm_base::seed;
 use lagswarm_base::time::Cadence;
-
-use crate::figure::{self, BOXES, turn};
-use lagswarm_rewind::trace::{Frame, Header, Path, Shot};
+use lagswarm_rewind::trace::{ShotPath, TraceFrame, TraceHeader, TraceShot};
 use lagswarm_rewind::{Config, Flight, Quat, Time, Vec3, View, Wall};
+
+use crate::player_model::{self, BOXES, turn};
 
 const TICK_RATE: u32 = 60;
 const TICK_S: f32 = 1.0 / TICK_RATE as f32;
@@ -23,20 +23,20 @@ const ENGAGEMENT_M: f32 = 50.0;
 const AIM_ERROR_M: f32 = 0.4;
 const PROJECTILE_SPEED: f32 = 150.0;
 
-/// A stream of numbers that no dependency's next version can change.
-struct Dice {
+/// A random number generator whose output cannot change with a dependency's version.
+struct StableRng {
     seed: u64,
-    rolls: u64,
+    draws: u64,
 }
 
-impl Dice {
+impl StableRng {
     fn new(seed: u64) -> Self {
-        Self { seed, rolls: 0 }
+        Self { seed, draws: 0 }
     }
 
     fn below(&mut self, bound: usize) -> usize {
-        self.rolls += 1;
-        (seed::derive(self.seed, self.rolls) % bound as u64) as usize
+        self.draws += 1;
+        (seed::derive(self.seed, self.draws) % bound as u64) as usize
     }
 
     /// From -1 to 1.
@@ -68,12 +68,12 @@ pub enum ShotKind {
 #[derive(Debug)]
 pub struct Scene {
     /// Its rig, walls and limits.
-    pub header: Header,
+    pub header: TraceHeader,
     /// At 60 a second. Players' ids count from 0.
-    pub frames: Vec<Frame>,
+    pub frames: Vec<TraceFrame>,
 }
 
-struct Runner {
+struct SimulatedPlayer {
     feet: Vec3,
     facing: Quat,
     steering: Quat,
@@ -83,23 +83,23 @@ struct Runner {
     age: u64,
 }
 
-impl Runner {
-    fn spawn(dice: &mut Dice, reach: f32, age: u64) -> Self {
-        let half_turn = turn(Vec3::Y, dice.signed());
+impl SimulatedPlayer {
+    fn spawn(rng: &mut StableRng, reach: f32, age: u64) -> Self {
+        let half_turn = turn(Vec3::Y, rng.signed());
         Self {
-            feet: dice.in_cube().with_y(0.0) * reach,
+            feet: rng.in_cube().with_y(0.0) * reach,
             facing: half_turn * half_turn,
-            steering: turn(Vec3::Y, 0.015 * dice.signed()),
-            speed: 4.5 + 2.5 * dice.signed(),
-            gait: 9.0 + 8.0 * dice.signed(),
+            steering: turn(Vec3::Y, 0.015 * rng.signed()),
+            speed: 4.5 + 2.5 * rng.signed(),
+            gait: 9.0 + 8.0 * rng.signed(),
             age,
         }
     }
 
-    fn advance(&mut self, dice: &mut Dice, reach: f32) {
+    fn advance(&mut self, rng: &mut StableRng, reach: f32) {
         self.age += 1;
         if self.age.is_multiple_of(LIFE_TICKS) {
-            *self = Self::spawn(dice, reach, self.age);
+            *self = Self::spawn(rng, reach, self.age);
         }
         self.facing = (self.facing * self.steering).normalize();
         self.feet += self.facing * Vec3::Z * self.speed * TICK_S;
@@ -111,52 +111,61 @@ impl Runner {
 impl Scene {
     /// A match in a square arena with this many square metres for each player.
     pub fn generate(players: usize, area_each: f32, frames: usize, seed: u64) -> Self {
-        let (mut dice, reach) = (Dice::new(seed), (players as f32 * area_each).sqrt() / 2.0);
-        let (names, rig) = figure::rig();
+        let (mut rng, reach) = (
+            StableRng::new(seed),
+            (players as f32 * area_each).sqrt() / 2.0,
+        );
+        let (names, rig) = player_model::rig();
         let mut config = Config::new(rig);
         config.players = players;
-        config.walls = walls(&mut dice, reach);
-        let mut runners: Vec<_> = (0..players as u64)
-            .map(|id| Runner::spawn(&mut dice, reach, seed::derive(seed, !id) % LIFE_TICKS))
+        config.walls = walls(&mut rng, reach);
+        let mut simulated: Vec<_> = (0..players as u64)
+            .map(|id| SimulatedPlayer::spawn(&mut rng, reach, seed::derive(seed, !id) % LIFE_TICKS))
             .collect();
         let frames = (0..frames as u64).map(|tick| {
-            let mut frame = Frame {
+            let mut frame = TraceFrame {
                 time: cadence().time_of(tick),
-                ..Frame::default()
+                ..TraceFrame::default()
             };
-            for (id, runner) in (0..).zip(&mut runners) {
-                runner.advance(&mut dice, reach);
-                if runner.age % LIFE_TICKS < LIFE_TICKS - DEAD_TICKS {
-                    frame.players.push((id, (runner.age / LIFE_TICKS) as u32));
+            for (id, player) in (0..).zip(&mut simulated) {
+                player.advance(&mut rng, reach);
+                if player.age % LIFE_TICKS < LIFE_TICKS - DEAD_TICKS {
+                    frame.players.push((id, (player.age / LIFE_TICKS) as u32));
                     frame
                         .boxes
-                        .extend(figure::pose(runner.feet, runner.facing, runner.gait));
+                        .extend(player_model::pose(player.feet, player.facing, player.gait));
                 }
             }
             frame
         });
         Self {
             frames: frames.collect(),
-            header: Header { config, names },
+            header: TraceHeader { config, names },
         }
     }
 
     /// Shot number `id`, arriving after frame `present`, from a depth within `depths_ms`.
-    pub fn shot(&self, id: u64, present: usize, arms: ShotKind, depths_ms: (u64, u64)) -> Shot {
-        let mut dice = Dice::new(id);
-        let spread_us = dice.below(1000 * (depths_ms.1 - depths_ms.0) as usize + 1) as u64;
+    pub fn shot(
+        &self,
+        id: u64,
+        present: usize,
+        kind: ShotKind,
+        depths_ms: (u64, u64),
+    ) -> TraceShot {
+        let mut rng = StableRng::new(id);
+        let spread_us = rng.below(1000 * (depths_ms.1 - depths_ms.0) as usize + 1) as u64;
         let seen =
             self.frames[present].time - Duration::from_micros(1000 * depths_ms.0 + spread_us);
         let frame = &self.frames[cadence().beat_at(seen) as usize];
-        let (shooter, origin, target) = aim(&mut dice, frame);
-        let view = match arms {
+        let (shooter, origin, target) = aim(&mut rng, frame);
+        let view = match kind {
             ShotKind::RifleAtTime => View::At(seen),
             _ => between_snapshots(seen),
         };
         let direction = (target - origin).normalize();
-        let mut stray = |spread: f32| (direction + dice.in_cube() * spread).normalize();
-        let path = match arms {
-            ShotKind::Rifle | ShotKind::RifleAtTime => Path::Ray {
+        let mut stray = |spread: f32| (direction + rng.in_cube() * spread).normalize();
+        let path = match kind {
+            ShotKind::Rifle | ShotKind::RifleAtTime => ShotPath::Ray {
                 view,
                 origin,
                 direction,
@@ -164,7 +173,7 @@ impl Scene {
             },
             ShotKind::Shotgun => {
                 let directions = (0..8).map(|_| stray(0.035)).collect();
-                Path::Pellets {
+                ShotPath::Pellets {
                     view,
                     origin,
                     directions,
@@ -178,7 +187,7 @@ impl Scene {
                 projectile(origin, stray(0.02), origin.distance(target), 0.01, seen)
             }
         };
-        Shot::new(id, shooter, path)
+        TraceShot::new(id, shooter, path)
     }
 }
 
@@ -188,7 +197,7 @@ fn cadence() -> Cadence {
 }
 
 /// A floor, and a wall in two cells of three.
-fn walls(dice: &mut Dice, reach: f32) -> Vec<Wall> {
+fn walls(rng: &mut StableRng, reach: f32) -> Vec<Wall> {
     const SIZES: [[f32; 3]; 4] = [
         [1.5, 0.5, 0.25],
         [0.25, 0.5, 1.5],
@@ -201,7 +210,7 @@ fn walls(dice: &mut Dice, reach: f32) -> Vec<Wall> {
         Vec3::new(reach + CELL_M, 1.0, reach + CELL_M),
     )];
     for cell in 0..side * side {
-        if let Some(&half) = SIZES.get(dice.below(6)) {
+        if let Some(&half) = SIZES.get(rng.below(6)) {
             let place = |index: usize| (index as f32 + 0.5) * CELL_M - reach;
             let centre = Vec3::new(place(cell % side), half[1], place(cell / side));
             walls.push(Wall::new(centre, half.into()));
@@ -211,15 +220,15 @@ fn walls(dice: &mut Dice, reach: f32) -> Vec<Wall> {
 }
 
 /// A shooter, their eye, and a point near one of a neighbour's boxes.
-fn aim(dice: &mut Dice, frame: &Frame) -> (u32, Vec3, Vec3) {
+fn aim(rng: &mut StableRng, frame: &TraceFrame) -> (u32, Vec3, Vec3) {
     const MAX_TRIES: usize = 200;
     let players = frame.players.len();
-    let shooter = dice.below(players);
+    let shooter = rng.below(players);
     let eye = frame.boxes[shooter * BOXES].position;
     let mut target = Vec3::ZERO;
     for _ in 0..MAX_TRIES {
-        let other = (shooter + 1 + dice.below(players - 1)) % players;
-        target = frame.boxes[other * BOXES + dice.below(BOXES)].position;
+        let other = (shooter + 1 + rng.below(players - 1)) % players;
+        target = frame.boxes[other * BOXES + rng.below(BOXES)].position;
         if target.distance(eye) < ENGAGEMENT_M {
             break;
         }
@@ -227,7 +236,7 @@ fn aim(dice: &mut Dice, frame: &Frame) -> (u32, Vec3, Vec3) {
     (
         frame.players[shooter].0,
         eye,
-        target + dice.in_cube() * AIM_ERROR_M,
+        target + rng.in_cube() * AIM_ERROR_M,
     )
 }
 
@@ -246,7 +255,7 @@ fn between_snapshots(seen: Time) -> View {
 }
 
 /// A flight, lofted to make up for its drop, that covers `distance` and ends at `impact`.
-fn projectile(origin: Vec3, direction: Vec3, distance: f32, radius: f32, impact: Time) -> Path {
+fn projectile(origin: Vec3, direction: Vec3, distance: f32, radius: f32, impact: Time) -> ShotPath {
     const GRAVITY: f32 = 9.8;
     let seconds = distance / PROJECTILE_SPEED;
     let velocity = direction * PROJECTILE_SPEED + Vec3::Y * (0.5 * GRAVITY * (seconds + TICK_S));
@@ -255,7 +264,7 @@ fn projectile(origin: Vec3, direction: Vec3, distance: f32, radius: f32, impact:
             impact - Duration::from_micros(steps_left * 1_000_000 / u64::from(TICK_RATE)),
         )
     });
-    Path::Projectile {
+    ShotPath::Projectile {
         flight: Flight::new(origin, velocity, GRAVITY, radius),
         step_seconds: TICK_S,
         views: views.collect(),

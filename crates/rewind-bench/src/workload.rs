@@ -4,10 +4,11 @@ use std::cell::LazyCell;
 use std::io::BufRead;
 use std::rc::Rc;
 
-use crate::digest::Digest;
-use crate::{Scene, ShotKind};
 use lagswarm_rewind::History;
-use lagswarm_rewind::trace::{Event, Path, Reader, Shot, TraceError};
+use lagswarm_rewind::trace::{ShotPath, TraceError, TraceEvent, TraceReader, TraceShot};
+
+use crate::digest::Digest;
+use crate::scene::{Scene, ShotKind};
 
 /// A user's trace is held in memory, up to about this much.
 const MAX_TRACE_BYTES: usize = 2 << 30;
@@ -18,7 +19,7 @@ const SHALLOW_MS: (u64, u64) = (50, 150);
 const DEEP_MS: (u64, u64) = (400, 500);
 const ANY_MS: (u64, u64) = (50, 500);
 
-/// Which half of the job a workload's figures are about.
+/// Whether a workload measures judging shots or recording frames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Counted {
     Shots,
@@ -29,10 +30,10 @@ pub(crate) enum Counted {
 const SCENES: [(usize, f32); 3] = [(32, 128.0), (1024, 128.0), (64, 4.0)];
 
 /// A name, an index in `SCENES`, what is counted, the weapon, and the range of depths.
-type Recipe = (&'static str, usize, Counted, ShotKind, (u64, u64));
+type WorkloadSpec = (&'static str, usize, Counted, ShotKind, (u64, u64));
 
 #[rustfmt::skip]
-const SEEDED: [Recipe; 13] = [
+const SEEDED: [WorkloadSpec; 13] = [
     ("rifle/32/shallow",   0, Counted::Shots,  ShotKind::Rifle,    SHALLOW_MS),
     ("rifle/32/deep",      0, Counted::Shots,  ShotKind::Rifle,    DEEP_MS),
     ("rifle/32/by-time",   0, Counted::Shots,  ShotKind::RifleAtTime, ANY_MS),
@@ -68,8 +69,8 @@ pub struct Workload {
     pub(crate) name: &'static str,
     pub(crate) counted: Counted,
     pub(crate) scene: Rc<Scene>,
-    /// Runs of shots, each after this many frames.
-    pub(crate) volleys: Vec<(usize, Vec<Shot>)>,
+    /// Batches of shots, each with the number of frames that are recorded before it.
+    pub(crate) batches: Vec<(usize, Vec<TraceShot>)>,
     /// Whether the history may need more room than its header calls for.
     pub(crate) may_grow: bool,
 }
@@ -82,15 +83,15 @@ impl Workload {
         });
         let chosen = SEEDED.into_iter().filter(|(name, ..)| name.contains(only));
         let workloads: Vec<_> = chosen
-            .map(|(name, scene, counted, arms, depths_ms)| {
+            .map(|(name, scene, counted, kind, depths_ms)| {
                 let scene = Rc::clone(&scenes[scene]);
-                let shots = (0..SHOTS).map(|id| scene.shot(id, FRAMES - 1, arms, depths_ms));
-                let volleys = vec![(FRAMES, shots.collect())];
+                let shots = (0..SHOTS).map(|id| scene.shot(id, FRAMES - 1, kind, depths_ms));
+                let batches = vec![(FRAMES, shots.collect())];
                 Self {
                     name,
                     counted,
                     scene,
-                    volleys,
+                    batches,
                     may_grow: false,
                 }
             })
@@ -103,39 +104,36 @@ impl Workload {
 
     /// Two workloads from a trace: its shots, and its frames.
     pub fn from_trace(input: impl BufRead) -> Result<Vec<Self>, WorkloadError> {
-        let mut reader = Reader::new(input)?;
+        let mut reader = TraceReader::new(input)?;
         let mut scene = Scene {
             header: reader.header().clone(),
             frames: Vec::new(),
         };
         let mut trial = History::new(&scene.header.config).map_err(|error| reader.error(error))?;
-        let (mut volleys, mut bytes) = (Vec::<(usize, Vec<Shot>)>::new(), 0);
+        let (mut batches, mut bytes) = (Vec::<(usize, Vec<TraceShot>)>::new(), 0);
         while let Some(event) = reader.next_event()? {
             bytes += bytes_held(&event);
             if bytes > MAX_TRACE_BYTES {
                 let limit = MAX_TRACE_BYTES >> 30;
-                return Err(reader
-                    .error(format!(
-                        "the trace passes {limit} GiB in memory; cut it here"
-                    ))
-                    .into());
+                let problem = format!("the trace passes {limit} GiB in memory; cut it here");
+                return Err(reader.error(problem).into());
             }
-            match (event, volleys.last_mut()) {
-                (Event::Frame(frame), _) => {
+            match (event, batches.last_mut()) {
+                (TraceEvent::Frame(frame), _) => {
                     frame
                         .record(&mut trial)
                         .map_err(|error| reader.error(error))?;
                     scene.frames.push(frame);
                 }
-                (Event::Shot(shot), Some((after, shots))) if *after == scene.frames.len() => {
+                (TraceEvent::Shot(shot), Some((after, shots))) if *after == scene.frames.len() => {
                     shots.push(*shot)
                 }
-                (Event::Shot(shot), _) => volleys.push((scene.frames.len(), vec![*shot])),
+                (TraceEvent::Shot(shot), _) => batches.push((scene.frames.len(), vec![*shot])),
             }
         }
         let players = scene.frames.iter().map(|frame| frame.players.len()).max();
         scene.header.config.players = players
-            .filter(|&most| most > 0 && !volleys.is_empty())
+            .filter(|&most| most > 0 && !batches.is_empty())
             .ok_or(WorkloadError::Empty)?;
         let scene = Rc::new(scene);
         let halves = [
@@ -146,36 +144,31 @@ impl Workload {
             name,
             counted,
             scene: Rc::clone(&scene),
-            volleys: volleys.clone(),
+            batches: batches.clone(),
             may_grow: true,
         })))
     }
 
-    pub(crate) fn shots(&self) -> impl Iterator<Item = &Shot> {
-        self.volleys.iter().flat_map(|(_, shots)| shots)
+    pub(crate) fn shots(&self) -> impl Iterator<Item = &TraceShot> {
+        self.batches.iter().flat_map(|(_, shots)| shots)
     }
 
     /// How many shots, or players recorded, its totals are divided by.
     pub(crate) fn units(&self) -> u64 {
+        let frames = self.scene.frames.iter();
         match self.counted {
             Counted::Shots => self.shots().count() as u64,
-            Counted::Frames => self
-                .scene
-                .frames
-                .iter()
-                .map(|frame| frame.players.len() as u64)
-                .sum(),
+            Counted::Frames => frames.map(|frame| frame.players.len() as u64).sum(),
         }
     }
 
     pub(crate) fn digest(&self) -> Digest {
         let mut digest = Digest::default();
         digest.header(&self.scene.header);
-        self.scene
-            .frames
-            .iter()
-            .for_each(|frame| digest.frame(frame));
-        for (after, shots) in &self.volleys {
+        for frame in &self.scene.frames {
+            digest.frame(frame);
+        }
+        for (after, shots) in &self.batches {
             digest.word(*after as u64);
             shots.iter().for_each(|shot| digest.shot(shot));
         }
@@ -183,15 +176,15 @@ impl Workload {
     }
 }
 
-fn bytes_held(event: &Event) -> usize {
+fn bytes_held(event: &TraceEvent) -> usize {
     match event {
-        Event::Frame(frame) => size_of_val(frame) + size_of_val(&frame.boxes[..]),
-        Event::Shot(shot) => {
-            size_of::<Shot>()
+        TraceEvent::Frame(frame) => size_of_val(frame) + size_of_val(&frame.boxes[..]),
+        TraceEvent::Shot(shot) => {
+            size_of::<TraceShot>()
                 + match &shot.path {
-                    Path::Ray { .. } => 0,
-                    Path::Pellets { directions, .. } => size_of_val(&directions[..]),
-                    Path::Projectile { views, .. } => size_of_val(&views[..]),
+                    ShotPath::Ray { .. } => 0,
+                    ShotPath::Pellets { directions, .. } => size_of_val(&directions[..]),
+                    ShotPath::Projectile { views, .. } => size_of_val(&views[..]),
                 }
         }
     }

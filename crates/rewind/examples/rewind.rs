@@ -1,6 +1,6 @@
 //! The rewind alone, in another game: a rig of two boxes, uneven frames, and three late shots.
 //!
-//! `cargo run --package lagswarm-server --no-default-features --example rewind`
+//! `cargo run --package lagswarm-rewind --example rewind`
 
 use std::error::Error;
 use std::time::Duration;

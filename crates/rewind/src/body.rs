@@ -8,7 +8,7 @@ use fearless_simd::{Simd, f32x8, i16x8, mask32x8, prelude::*};
 use glam::{Quat, Vec3, Vec3A, Vec4};
 use lagswarm_base::geometry::Transform;
 
-use crate::MAX_BOXES;
+use crate::config::MAX_BOXES;
 use crate::lanes::{LANES, Vec3x8};
 
 const ROWS: usize = 7;
@@ -103,7 +103,7 @@ impl Rig {
 /// All that is needed to rule a player out, in one cache line.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
-pub(crate) struct Header {
+pub(crate) struct BodyHeader {
     /// The centre of the first box. The rest is measured from here.
     pub(crate) anchor: Vec3A,
     /// The corners of bounds that hold every box, however it is turned.
@@ -117,7 +117,7 @@ pub(crate) struct Header {
     pub(crate) slot: u32,
 }
 
-impl Header {
+impl BodyHeader {
     pub(crate) const VACANT: Self = Self {
         anchor: Vec3A::ZERO,
         low: Vec3A::ZERO,
@@ -156,7 +156,7 @@ impl Rows {
 /// A recorded player, ready to be read.
 #[derive(Clone, Copy)]
 pub(crate) struct Body<'a> {
-    pub(crate) header: &'a Header,
+    pub(crate) header: &'a BodyHeader,
     pub(crate) rows: &'a [i16; WINDOW],
     pub(crate) remainders: Option<&'a [i16; WINDOW]>,
 }
@@ -234,6 +234,11 @@ impl Blend<'_> {
 
 /// From `origin` to a blended anchor. Subtracting first keeps it exact far from the world's origin.
 #[inline(always)]
-pub(crate) fn anchor_from(origin: Vec3A, older: &Header, newer: &Header, fraction: f32) -> Vec3A {
+pub(crate) fn anchor_from(
+    origin: Vec3A,
+    older: &BodyHeader,
+    newer: &BodyHeader,
+    fraction: f32,
+) -> Vec3A {
     (older.anchor - origin) + (newer.anchor - older.anchor) * fraction
 }

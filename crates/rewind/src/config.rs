@@ -1,4 +1,4 @@
-//! What a history is made from, and its limits.
+//! A history's configuration, and its limits.
 
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ pub enum CodePath {
     Portable,
 }
 
-/// The shape of a [`History`](super::History).
+/// The configuration of a [`History`](crate::History).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
@@ -35,7 +35,8 @@ pub struct Config {
     pub rig: Vec<Vec3>,
     /// What stops shots. None by default.
     pub walls: Vec<Wall>,
-    /// The usual time between frames, and how far past the newest a view may lie. 1/60 s by default.
+    /// The usual time between frames, and how far past the newest a view may lie. 1/60 s by
+    /// default.
     pub tick: Duration,
     /// How long frames are kept. 4 s by default.
     pub history: Duration,

@@ -1,32 +1,32 @@
 //! Every player at one moment.
 //!
-//! A player keeps one slot from frame to frame wherever that is possible, so a query knows where
-//! to read in every frame as soon as it has found them in one. That is only a shortcut: the table
-//! of ids has the last word.
+//! A player keeps one slot from frame to frame wherever that is possible, so a query knows where to
+//! read in every frame as soon as it has found them in one. That is only a shortcut: the table of
+//! ids is authoritative.
 
 use fearless_simd::Simd;
 use lagswarm_base::prefetch::{prefetch as prefetch_all, prefetch_room};
 use lagswarm_base::time::Time;
 
-use crate::body::{Body, Header, Rig, Rows, WINDOW};
+use crate::body::{Body, BodyHeader, Rig, Rows, WINDOW};
 use crate::grid::Grid;
 use crate::lanes::{prefetch, prefetch_lines};
 
 /// Marks a free place in the table of ids.
 const FREE: u16 = u16::MAX;
 
-/// What every query reads comes first, within as few cache lines as it can.
+/// The fields that every query reads come first, so that they take few cache lines.
 #[derive(Debug)]
 #[repr(C, align(64))]
 pub(crate) struct Frame {
     pub(crate) time: Time,
-    /// A running total over frames. No anchor that blends between two frames moves further on the
-    /// ground plan than the difference of their totals.
-    pub(crate) odometer: f64,
-    /// By slot, as are the rows.
-    headers: Vec<Header>,
+    /// The sum, over all frames so far, of the furthest move in each. No anchor that blends between
+    /// two frames moves further horizontally than the difference of their totals.
+    pub(crate) total_movement: f64,
+    /// The headers and the rows are both indexed by slot.
+    headers: Vec<BodyHeader>,
     rows: Vec<i16>,
-    /// How far any player's boxes reach from their anchor, on the ground plan.
+    /// How far any player's boxes reach from their anchor, in the horizontal plane.
     pub(crate) reach: f32,
     pub(crate) grid: Grid,
     /// From id to slot, by open addressing. At most half full.
@@ -41,7 +41,7 @@ impl Frame {
         let entries = players * rig.stride + WINDOW;
         Box::new(Self {
             time: Time::ZERO,
-            odometer: 0.0,
+            total_movement: 0.0,
             headers: Vec::with_capacity(players),
             rows: vec![0; entries],
             reach: 0.0,
@@ -79,13 +79,13 @@ impl Frame {
 
     /// The player in a slot.
     #[inline(always)]
-    pub(crate) fn in_slot(&self, slot: usize) -> Option<&Header> {
+    pub(crate) fn in_slot(&self, slot: usize) -> Option<&BodyHeader> {
         self.headers.get(slot).filter(|header| !header.is_vacant())
     }
 
     /// Where `id` is in the table, or would go, and its header if it is there.
     #[inline(always)]
-    fn probe(&self, id: u32) -> (usize, Option<&Header>) {
+    fn probe(&self, id: u32) -> (usize, Option<&BodyHeader>) {
         let hash = u64::from(id.wrapping_mul(0x9E37_79B9));
         let mut place = ((hash * self.table.len() as u64) >> 32) as usize;
         loop {
@@ -97,13 +97,13 @@ impl Frame {
     }
 
     #[inline]
-    pub(crate) fn find(&self, id: u32) -> Option<&Header> {
+    pub(crate) fn find(&self, id: u32) -> Option<&BodyHeader> {
         self.probe(id).1
     }
 
     /// The player who has this header in another frame.
     #[inline(always)]
-    pub(crate) fn find_again(&self, other: &Header) -> Option<&Header> {
+    pub(crate) fn find_again(&self, other: &BodyHeader) -> Option<&BodyHeader> {
         match self.in_slot(other.slot as usize) {
             Some(header) if header.id == other.id => Some(header),
             _ => self.find_elsewhere(other.id),
@@ -111,12 +111,12 @@ impl Frame {
     }
 
     #[cold]
-    fn find_elsewhere(&self, id: u32) -> Option<&Header> {
+    fn find_elsewhere(&self, id: u32) -> Option<&BodyHeader> {
         self.find(id)
     }
 
     #[inline(always)]
-    pub(crate) fn body<'a>(&'a self, rig: &Rig, header: &'a Header) -> Body<'a> {
+    pub(crate) fn body<'a>(&'a self, rig: &Rig, header: &'a BodyHeader) -> Body<'a> {
         let start = header.slot as usize * rig.stride;
         let window = |rows: &'a [i16]| {
             (rows[start..].first_chunk()).expect("a window is kept to spare after the last body")
@@ -151,9 +151,9 @@ impl Frame {
         prefetch_all(&self.rows[..self.rows.len().min(slots * rig.stride)]);
     }
 
-    /// Keeps a player, in the vacant slot that the header names.
+    /// Stores a player in the vacant slot that the header names.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, rig: &Rig, header: Header, rows: &Rows) {
+    pub(crate) fn insert(&mut self, rig: &Rig, header: BodyHeader, rows: &Rows) {
         let slot = header.slot as usize;
         let body = slot * rig.stride..(slot + 1) * rig.stride;
         let place = |into: &mut Vec<i16>, from: &[i16; WINDOW]| {
@@ -169,7 +169,7 @@ impl Frame {
         if let Some(vacant) = self.headers.get_mut(slot) {
             *vacant = header;
         } else {
-            self.headers.resize(slot, Header::VACANT);
+            self.headers.resize(slot, BodyHeader::VACANT);
             self.headers.push(header);
         }
         self.players += 1;
@@ -196,21 +196,21 @@ fn table_size(players: usize) -> usize {
 
 /// Picks the slots of a frame that is being recorded.
 #[derive(Debug, Default)]
-pub(crate) struct Seating {
+pub(crate) struct SlotAllocator {
     /// Every slot before this is taken, in the frame or in the one before it.
     first_unclaimed: usize,
     /// Every slot before this is taken in the frame.
     first_vacant: usize,
 }
 
-impl Seating {
+impl SlotAllocator {
     /// The slot that a player had, or else one that nobody had, or else any that is vacant.
     #[inline(always)]
     pub(crate) fn pick(
         &mut self,
         frame: &Frame,
         before: Option<&Frame>,
-        had: Option<&Header>,
+        had: Option<&BodyHeader>,
     ) -> u32 {
         let is_vacant = |slot: usize| slot < frame.room() && frame.in_slot(slot).is_none();
         if let Some(had) = had.filter(|had| is_vacant(had.slot as usize)) {

@@ -1,4 +1,4 @@
-//! A frame's ground plan: where each player's anchor is, in 16 bits an axis.
+//! A frame's broad-phase grid: each player's anchor in the horizontal plane, in 16 bits an axis.
 //!
 //! In a large match the players are sorted into cells, row by row, so the part of a row that a
 //! shot crosses is one run of blocks. A block of eight is compared with the shot's path at once.
@@ -15,7 +15,7 @@ const MAX_UNSORTED: usize = 128;
 /// One lane for each row finds every run at once.
 const ROWS: usize = LANES;
 const COLUMNS: usize = 16;
-/// The plan is this many units across, with zero in the middle.
+/// The grid is this many units across, with zero in the middle.
 const UNITS: f32 = 65_536.0;
 /// More than rounding to units and unpacking can move a place.
 const ROUNDING_UNITS: f32 = 4.0;
@@ -111,7 +111,7 @@ impl Grid {
         }
     }
 
-    /// Fits the plan to the players, and puts them on it.
+    /// Fits the grid to the players, and puts them on it.
     #[inline(always)]
     pub(crate) fn build<S: Simd>(&mut self, simd: S, places: &mut Places) {
         let (low, high) = if places.players == 0 {
@@ -177,7 +177,7 @@ impl Grid {
         }
     }
 
-    /// Asks for the memory that `build` will write first.
+    /// Prefetches the memory that `build` will write first.
     #[inline(always)]
     pub(crate) fn prefetch<S: Simd>(&self, simd: S) {
         prefetch_lines::<S, 6>(simd, self.blocks.as_ptr().cast());
@@ -191,8 +191,8 @@ fn in_units<S: Simd>(simd: S, metres: &[f32; LANES], centre: f32, scale: f32) ->
     units.max(-UNITS / 2.0).to_int()
 }
 
-/// The strip of a ground plan in which an anchor must lie for a shot to touch its player, in the
-/// plan's units.
+/// The strip of a grid in which an anchor must lie for a shot to touch its player, in the grid's
+/// units.
 #[derive(Clone, Copy)]
 pub(crate) struct Corridor {
     middle: Vec2,

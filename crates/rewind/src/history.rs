@@ -6,21 +6,21 @@ use lagswarm_base::geometry::Transform;
 use lagswarm_base::time::Time;
 
 use crate::body::{Rig, Rows};
-use crate::frame::{Frame, Seating};
+use crate::config::{Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS};
+use crate::frame::{Frame, SlotAllocator};
+use crate::frame_ring::FrameRing;
 use crate::grid::Places;
-use crate::lanes::{Path, on_path, prefetch_lines};
+use crate::lanes::{SimdBackend, prefetch_lines, with_simd};
 use crate::pack::{measure, pack};
-use crate::timeline::Timeline;
 use crate::walls::Walls;
-use crate::{Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS};
 
 /// The recent past of one match's hitboxes.
 #[derive(Debug)]
 pub struct History {
-    pub(crate) path: Path,
+    pub(crate) backend: SimdBackend,
     pub(crate) rig: Rig,
     pub(crate) walls: Walls,
-    pub(crate) timeline: Timeline,
+    pub(crate) ring: FrameRing,
     /// Frames waiting to be used.
     #[expect(
         clippy::vec_box,
@@ -32,7 +32,7 @@ pub struct History {
     players: usize,
 }
 
-/// Why a frame, or a player in it, was not recorded. The history is as it was.
+/// Why a frame, or a player in it, was not recorded. The history is unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RecordError {
@@ -77,11 +77,11 @@ impl History {
         let rig = Rig::new(&config.rig);
         let spare = (0..config.frames()).map(|_| Frame::with_room(&rig, config.players));
         Ok(Self {
-            path: Path::choose(config.code_path),
+            backend: SimdBackend::choose(config.code_path),
             spare: spare.collect(),
             rig,
             walls: Walls::new(&config.walls),
-            timeline: Timeline::new(config),
+            ring: FrameRing::new(config),
             places: Places::with_room(config.players),
             rows: Box::new(Rows::ZERO),
             players: config.players,
@@ -91,18 +91,18 @@ impl History {
     /// The instructions in use: `avx2` or `portable`.
     #[doc(hidden)]
     pub fn code_path(&self) -> &'static str {
-        self.path.name()
+        self.backend.name()
     }
 
     /// The time of the newest frame.
     #[inline]
     pub fn present(&self) -> Option<Time> {
-        self.timeline.present().map(|frame| frame.time)
+        self.ring.present().map(|frame| frame.time)
     }
 
     /// Forgets every frame and keeps the memory, for a new match or a clock that starts again.
     pub fn clear(&mut self) {
-        self.spare.extend(self.timeline.drain().rev());
+        self.spare.extend(self.ring.drain().rev());
     }
 
     /// Clears it so that recording the same frames again allocates nothing. Frames are reused in
@@ -125,24 +125,24 @@ impl History {
         if let Some(newest) = self.present().filter(|&newest| newest >= time) {
             return Err(RecordError::NotLater(newest));
         }
-        while let Some(frame) = self.timeline.pop_expired(time) {
+        while let Some(frame) = self.ring.pop_expired(time) {
             self.spare.push(frame);
         }
-        if self.timeline.len() == MAX_FRAMES {
+        if self.ring.len() == MAX_FRAMES {
             return Err(RecordError::TooManyFrames);
         }
         let spare = self.spare.pop();
         let mut frame = spare.unwrap_or_else(|| Frame::with_room(&self.rig, self.players));
         frame.clear(time);
-        on_path!(self.path, simd => frame.grid.prefetch(simd));
-        if let Some(before) = self.timeline.present() {
+        with_simd!(self.backend, simd => frame.grid.prefetch(simd));
+        if let Some(before) = self.ring.present() {
             frame.prefetch_to_follow(before, &self.rig);
         }
         self.places.clear();
         Ok(FrameWriter {
             history: self,
             frame: Some(frame),
-            seating: Seating::default(),
+            slots: SlotAllocator::default(),
             moved: 0.0,
         })
     }
@@ -154,7 +154,7 @@ pub struct FrameWriter<'a> {
     history: &'a mut History,
     /// Taken when the writer is dropped.
     frame: Option<Box<Frame>>,
-    seating: Seating,
+    slots: SlotAllocator,
     /// The furthest that any player has moved.
     moved: f32,
 }
@@ -166,7 +166,7 @@ impl FrameWriter<'_> {
     /// quaternions on a grid of 2⁻¹⁴, are kept exactly.
     ///
     /// # Errors
-    /// If the pose is unusable or the player is already there. The rest of the frame stands.
+    /// If the pose is unusable or the player is already there. The rest of the frame is kept.
     pub fn add(&mut self, id: u32, life: u32, boxes: &[Transform]) -> Result<(), RecordError> {
         match self.add_as_given(id, life, boxes) {
             Err(RecordError::Rotation(_)) => self.add_normalised(id, life, boxes),
@@ -178,7 +178,7 @@ impl FrameWriter<'_> {
     pub fn finish(self) {}
 
     fn add_as_given(&mut self, id: u32, life: u32, boxes: &[Transform]) -> Result<(), RecordError> {
-        on_path!(self.history.path, simd => self.store(simd, id, life, boxes))
+        with_simd!(self.history.backend, simd => self.store(simd, id, life, boxes))
     }
 
     #[cold]
@@ -188,16 +188,16 @@ impl FrameWriter<'_> {
         life: u32,
         boxes: &[Transform],
     ) -> Result<(), RecordError> {
-        let mut mended = [Transform::default(); MAX_BOXES];
-        for (mended, place) in mended.iter_mut().zip(boxes) {
+        let mut normalised = [Transform::default(); MAX_BOXES];
+        for (normalised, place) in normalised.iter_mut().zip(boxes) {
             if !place.position.is_finite() {
                 return Err(RecordError::Position(id));
             }
             let rotation = Vec4::from(place.rotation).try_normalize();
             let rotation = rotation.ok_or(RecordError::Rotation(id))?;
-            *mended = Transform::new(place.position, Quat::from_vec4(rotation));
+            *normalised = Transform::new(place.position, Quat::from_vec4(rotation));
         }
-        self.add_as_given(id, life, &mended[..boxes.len()])
+        self.add_as_given(id, life, &normalised[..boxes.len()])
     }
 
     #[inline(always)]
@@ -210,7 +210,7 @@ impl FrameWriter<'_> {
     ) -> Result<(), RecordError> {
         let History {
             rig,
-            timeline,
+            ring,
             places,
             rows,
             ..
@@ -228,8 +228,8 @@ impl FrameWriter<'_> {
         }
         // The caller's boxes are often out of the cache.
         prefetch_lines::<S, 9>(simd, boxes.as_ptr().cast());
-        let previous = timeline.present().and_then(|before| before.find(id));
-        let slot = self.seating.pick(frame, timeline.present(), previous);
+        let previous = ring.present().and_then(|before| before.find(id));
+        let slot = self.slots.pick(frame, ring.present(), previous);
         frame.prefetch_rows(simd, rig, slot as usize + 1);
         let mut header = measure(rig, id, life, boxes).ok_or(RecordError::Position(id))?;
         let reach = pack(simd, rig, &header, boxes, rows).ok_or(RecordError::Rotation(id))?;
@@ -237,7 +237,7 @@ impl FrameWriter<'_> {
         frame.insert(rig, header, rows);
         frame.reach = frame.reach.max(reach);
         places.push(header.anchor, slot as u16);
-        self.moved = self.moved.max(timeline.moved(&header, previous));
+        self.moved = self.moved.max(ring.moved(&header, previous));
         Ok(())
     }
 }
@@ -248,14 +248,14 @@ impl Drop for FrameWriter<'_> {
             return;
         };
         let History {
-            path,
-            timeline,
+            backend,
+            ring,
             places,
             ..
         } = &mut *self.history;
-        on_path!(*path, simd => frame.grid.build(simd, places));
-        let odometer = timeline.present().map_or(0.0, |last| last.odometer);
-        frame.odometer = odometer + f64::from(self.moved);
-        timeline.push(frame);
+        with_simd!(*backend, simd => frame.grid.build(simd, places));
+        let total_movement = ring.present().map_or(0.0, |last| last.total_movement);
+        frame.total_movement = total_movement + f64::from(self.moved);
+        ring.push(frame);
     }
 }

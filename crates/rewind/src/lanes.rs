@@ -3,24 +3,24 @@
 //! The kernel is written once, over [`Simd`]. Whatever decides a verdict uses no fused
 //! multiply-add and no estimate, so every path rounds it alike; only the culls, which allow for
 //! rounding, are fused. Whatever takes an `S` is `#[inline(always)]`: only code inlined into
-//! [`on_path!`] is compiled with AVX2.
+//! [`with_simd!`] is compiled with AVX2.
 
 use fearless_simd::{Simd, f32x8, prelude::*};
 use glam::Vec3A;
 
-use crate::CodePath;
+use crate::config::CodePath;
 
 pub(crate) const LANES: usize = 8;
 
-/// Proof of which instructions may run.
+/// The instruction set in use. Holding a variant proves that the processor supports it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Path {
+pub(crate) enum SimdBackend {
     #[cfg(target_arch = "x86_64")]
     Avx2(fearless_simd::Avx2),
     Portable,
 }
 
-impl Path {
+impl SimdBackend {
     pub(crate) fn choose(wanted: CodePath) -> Self {
         match wanted {
             #[cfg(target_arch = "x86_64")]
@@ -40,24 +40,24 @@ impl Path {
     }
 }
 
-/// Compiles `$body` once for each [`Path`], with `$simd` bound to its token, and runs one.
-macro_rules! on_path {
+/// Compiles `$body` once for each [`SimdBackend`], with `$simd` bound to its token, and runs one.
+macro_rules! with_simd {
     ($path:expr, $simd:ident => $body:expr) => {
         match $path {
             #[cfg(target_arch = "x86_64")]
-            $crate::lanes::Path::Avx2($simd) => fearless_simd::Simd::vectorize(
+            $crate::lanes::SimdBackend::Avx2($simd) => fearless_simd::Simd::vectorize(
                 $simd,
                 #[inline(always)]
                 || $body,
             ),
-            $crate::lanes::Path::Portable => {
+            $crate::lanes::SimdBackend::Portable => {
                 let $simd = fearless_simd::Fallback::new();
                 $crate::lanes::out_of_line(|| $body)
             }
         }
     };
 }
-pub(crate) use on_path;
+pub(crate) use with_simd;
 
 /// Keeps the portable path's large stack frame out of callers that take another.
 #[inline(never)]
@@ -103,7 +103,7 @@ impl<S: Simd> Vec3x8<S> {
         Self([self.0[0] * factor, self.0[1] * factor, self.0[2] * factor])
     }
 
-    /// For culls alone: it rounds differently on each path.
+    /// Use this only for culling, because it rounds differently on each path.
     #[inline(always)]
     pub(crate) fn rough_dot(self, Self([x, y, z]): Self) -> f32x8<S> {
         self.0[0].mul_add(x, self.0[1].mul_add(y, self.0[2] * z))
@@ -159,7 +159,7 @@ pub(crate) fn prefetch<S: Simd, T>(simd: S, address: *const T) {
     }
 }
 
-/// Starts fetching `LINES` cache lines. A fixed number costs less than a loop that ends in time.
+/// Starts fetching `LINES` cache lines. A fixed count costs less than a loop with an exact bound.
 #[inline(always)]
 pub(crate) fn prefetch_lines<S: Simd, const LINES: usize>(simd: S, start: *const u8) {
     for line in 0..LINES {

@@ -4,6 +4,8 @@
 //! projectile met at the moment that its shooter saw. A query only reads: no hitbox is moved and
 //! put back. Neither recording nor judging allocates while the game keeps to its [`Config`].
 //!
+//! This crate is also available as `lagswarm_server::rewind`, with the same items.
+//!
 //! Units are metres, with Y up. [`Vec3`] and [`Quat`] are glam's; from another version of it, or
 //! another library, convert through arrays.
 //!
@@ -31,14 +33,15 @@
 mod body;
 mod config;
 mod frame;
+mod frame_ring;
 mod grid;
 mod history;
 mod lanes;
-mod narrow;
+mod narrow_phase;
+mod options;
 mod pack;
 mod query;
 mod search;
-mod timeline;
 #[cfg(feature = "trace")]
 #[doc(hidden)]
 pub mod trace;
@@ -48,12 +51,12 @@ mod walls;
 #[doc(hidden)]
 pub use config::CodePath;
 pub use config::{Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS};
+pub use frame_ring::View;
 pub use glam::{Quat, Vec3};
 pub use history::{FrameWriter, History, RecordError};
 pub use lagswarm_base::geometry::{Flight, Transform, Wall};
 pub use lagswarm_base::time::Time;
-pub use query::Options;
-pub use timeline::View;
+pub use options::Options;
 #[doc(hidden)]
 pub use verdict::Work;
 pub use verdict::{Contact, Judgement, Reach, Rejection, Verdict};

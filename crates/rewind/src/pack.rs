@@ -1,19 +1,19 @@
-//! From a caller's transforms to a body's header and rows.
+//! Packs a caller's transforms into a body's header and rows.
 
 use fearless_simd::{Simd, f32x4, f32x8, i32x8, prelude::*};
 use glam::{Vec3A, Vec4};
 use lagswarm_base::geometry::Transform;
 
-use crate::body::{FINE_STEPS, Header, QUATERNION_UNIT, Rig, Rows, WINDOW};
+use crate::body::{BodyHeader, FINE_STEPS, QUATERNION_UNIT, Rig, Rows, WINDOW};
+use crate::config::{MAX_BOXES, MAX_COORDINATE};
 use crate::lanes::{LANES, Vec3x8};
-use crate::{MAX_BOXES, MAX_COORDINATE};
 
 /// How far a quaternion's squared length may be from 1 for it to be stored as it is.
 const NEAR_UNIT: f32 = 0.01;
 
-/// The header of a pose, in no slot as yet. Nothing if it is out of range.
+/// The header of a pose, without a slot yet. Returns `None` if the pose is out of range.
 #[inline(always)]
-pub(crate) fn measure(rig: &Rig, id: u32, life: u32, boxes: &[Transform]) -> Option<Header> {
+pub(crate) fn measure(rig: &Rig, id: u32, life: u32, boxes: &[Transform]) -> Option<BodyHeader> {
     let anchor = Vec3A::from(boxes[0].position);
     let (mut low, mut high) = (anchor, anchor);
     for (place, radius) in boxes.iter().zip(&rig.radii) {
@@ -27,7 +27,7 @@ pub(crate) fn measure(rig: &Rig, id: u32, life: u32, boxes: &[Transform]) -> Opt
     let extent = (-low).max(high).max(Vec3A::splat(rig.least_extent));
     let power_of_two_below = f32::from_bits(extent.max_element().to_bits() & 0x7F80_0000);
     let step = power_of_two_below / 16_384.0;
-    (in_range & anchored).all().then_some(Header {
+    (in_range & anchored).all().then_some(BodyHeader {
         anchor,
         low,
         high,
@@ -38,19 +38,19 @@ pub(crate) fn measure(rig: &Rig, id: u32, life: u32, boxes: &[Transform]) -> Opt
     })
 }
 
-/// Packs a pose into `rows`, and gives how far it reaches from its anchor on the ground plan.
-/// Nothing if a position is NaN or a rotation is not of about unit length.
+/// Packs a pose into `rows`, and gives how far it reaches from its anchor in the horizontal plane.
+/// Returns `None` if a position is NaN or a rotation is not of about unit length.
 #[inline(always)]
 pub(crate) fn pack<S: Simd>(
     simd: S,
     rig: &Rig,
-    header: &Header,
+    header: &BodyHeader,
     boxes: &[Transform],
     rows: &mut Rows,
 ) -> Option<f32> {
     let (len, anchor) = (rig.len(), Vec3x8::splat(simd, header.anchor));
     let per_metre = f32x8::splat(simd, header.step.recip());
-    let (mut reach, mut sound) = (f32x8::splat(simd, 0.0), u64::MAX);
+    let (mut reach, mut valid) = (f32x8::splat(simd, 0.0), u64::MAX);
     let padded;
     let boxes = if len >= LANES {
         boxes
@@ -67,7 +67,7 @@ pub(crate) fn pack<S: Simd>(
         reach = reach.max(flat + f32x8::load_array_ref(simd, radius));
         let unit_error = (x * x + y * y + z * z + w * w - 1.0).abs();
         let nan_if_lost = (flat + up) * 0.0;
-        sound &= (unit_error + nan_if_lost).simd_le(NEAR_UNIT).to_bitmask();
+        valid &= (unit_error + nan_if_lost).simd_le(NEAR_UNIT).to_bitmask();
 
         // In this order, what a rig of under eight boxes writes past a row's end is overwritten.
         for (row, steps) in offset.times(per_metre).0.into_iter().enumerate() {
@@ -84,11 +84,11 @@ pub(crate) fn pack<S: Simd>(
     if header.is_wide() {
         pack_remainders(header, &boxes[..len], rows);
     }
-    (sound == 0xFF).then_some(reach.reduce_max())
+    (valid == 0xFF).then_some(reach.reduce_max())
 }
 
 #[cold]
-fn pack_remainders(header: &Header, boxes: &[Transform], rows: &mut Rows) {
+fn pack_remainders(header: &BodyHeader, boxes: &[Transform], rows: &mut Rows) {
     for (index, place) in boxes.iter().enumerate() {
         let steps = (Vec3A::from(place.position) - header.anchor) / header.step;
         let turn = Vec4::from(place.rotation) * QUATERNION_UNIT;

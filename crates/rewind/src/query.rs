@@ -8,40 +8,17 @@ use lagswarm_base::geometry::{Flight, Sweep, Transform};
 use lagswarm_base::time::Time;
 
 use crate::body::Blend;
-use crate::lanes::on_path;
-use crate::narrow::{Fan, MAX_RAYS, Nearest};
+use crate::config::MAX_COORDINATE;
+use crate::frame_ring::{ResolvedView, View};
+use crate::history::History;
+use crate::lanes::with_simd;
+use crate::narrow_phase::{Fan, MAX_RAYS, NearestHit};
+use crate::options::Options;
 use crate::search::nearest_boxes;
-use crate::timeline::Moment;
-use crate::{Contact, History, Judgement, MAX_COORDINATE, Reach, Rejection, Verdict, View, Work};
+use crate::verdict::{Contact, Judgement, Reach, Rejection, Verdict, Work};
 
 /// Longer than any line between two points in range.
 const MAX_RANGE_M: f32 = 8.0 * MAX_COORDINATE;
-
-/// How a shot is judged. By default: against everyone, by the nearest box, and rejected if too old.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Options<'a> {
-    /// Whose own boxes the shot passes through.
-    pub shooter: Option<u32>,
-    /// If given, the shot passes through every player but these.
-    pub claimed: Option<&'a [u32]>,
-    /// The index of a box that counts, on the player hit, if it is anywhere on the ray (for a
-    /// projectile, on the step that hit). One that the rig lacks has no effect.
-    pub head_first: Option<usize>,
-    /// Whether a shot that reaches too far back is judged at the limit.
-    pub clamp: bool,
-}
-
-impl Options<'_> {
-    /// The defaults, for a shot that this player fired.
-    #[inline]
-    pub fn by(shooter: u32) -> Self {
-        Self {
-            shooter: Some(shooter),
-            ..Self::default()
-        }
-    }
-}
 
 impl History {
     /// Judges one ray of `range` metres. `direction` need not be of unit length.
@@ -53,7 +30,7 @@ impl History {
         range: f32,
         options: &Options<'_>,
     ) -> Judgement {
-        on_path!(self.path, simd => {
+        with_simd!(self.backend, simd => {
             let (line, mut verdicts) = ((origin.into(), range), [Verdict::Miss]);
             let reach = self.hitscan::<_, 1>(simd, view, line, &[direction], options, &mut verdicts);
             Judgement { verdict: verdicts[0], reach, step: 0 }
@@ -85,7 +62,7 @@ impl History {
             .zip(verdicts.chunks_mut(MAX_RAYS))
         {
             let work = reach.work;
-            reach = on_path!(self.path, simd => {
+            reach = with_simd!(self.backend, simd => {
                 self.hitscan::<_, MAX_RAYS>(simd, view, line, directions, options, verdicts)
             });
             reach.work += work;
@@ -117,13 +94,14 @@ impl History {
     }
 
     /// Writes a player's boxes at `view` into `boxes`, as many as fit, and gives the player's life.
-    /// Nothing if the player or the moment is not in the history. The reach limit does not apply.
+    /// Returns `None` if the player or the moment is not in the history. The reach limit does not
+    /// apply.
     pub fn pose(&self, view: View, id: u32, boxes: &mut [Transform]) -> Option<u32> {
-        let time = self.timeline.time_of(view).ok()?;
-        if time < self.timeline.history_limit() {
+        let time = self.ring.time_of(view).ok()?;
+        if time < self.ring.history_limit() {
             return None;
         }
-        let moment = self.timeline.resolve(view, time).ok()?;
+        let moment = self.ring.resolve(view, time).ok()?;
         let player = moment.blend(&self.rig, moment.older.find(id)?);
         for (index, place) in boxes.iter_mut().enumerate().take(self.rig.len()) {
             *place = player.transform(&self.rig, index);
@@ -139,16 +117,16 @@ impl History {
         limit: Time,
         clamp: bool,
         reach: &mut Reach,
-    ) -> Result<Moment<'_>, Rejection> {
-        let mut time = self.timeline.time_of(view)?;
+    ) -> Result<ResolvedView<'_>, Rejection> {
+        let mut time = self.ring.time_of(view)?;
         if time < limit && clamp {
             (view, time, reach.clamped) = (View::At(limit), limit, true);
         }
-        reach.depth = self.timeline.depth_of(time);
+        reach.depth = self.ring.depth_of(time);
         if time < limit {
             return Err(Rejection::TooOld);
         }
-        self.timeline.resolve(view, time)
+        self.ring.resolve(view, time)
     }
 
     #[inline(always)]
@@ -170,7 +148,7 @@ impl History {
             }
         }
         let mut reach = Reach::default();
-        let admitted = self.admit(view, self.timeline.reach_limit(), options.clamp, &mut reach);
+        let admitted = self.admit(view, self.ring.reach_limit(), options.clamp, &mut reach);
         match admitted {
             Ok(moment) if valid => {
                 let length = if range < MAX_RANGE_M {
@@ -200,7 +178,7 @@ impl History {
             reach: Reach::default(),
             step: 0,
         };
-        let flown = on_path!(self.path, simd => {
+        let flown = with_simd!(self.backend, simd => {
             self.fly(simd, flight, steps, view_of, options, &mut judgement)
         });
         judgement.verdict = flown.unwrap_or_else(Verdict::Rejected);
@@ -220,18 +198,18 @@ impl History {
         let Some(last) = steps.checked_sub(1) else {
             return Ok(Verdict::Miss);
         };
-        let (impact, limit) = (view_of(last), self.timeline.reach_limit());
+        let (impact, limit) = (view_of(last), self.ring.reach_limit());
         self.admit(impact, limit, options.clamp, reach)?;
-        let delay = limit - self.timeline.time_of(impact)?;
+        let delay = limit - self.ring.time_of(impact)?;
         let mut flown = 0.0;
         for index in 0..steps {
             *step = index;
             let mut view = view_of(index);
             if delay > Duration::ZERO {
-                view = View::At(self.timeline.time_of(view)? + delay);
+                view = View::At(self.ring.time_of(view)? + delay);
             }
             let mut this_step = Reach::default();
-            let oldest = self.timeline.history_limit();
+            let oldest = self.ring.history_limit();
             let moment = self.admit(view, oldest, options.clamp, &mut this_step)?;
             reach.clamped |= this_step.clamped;
 
@@ -256,12 +234,12 @@ impl History {
     fn trace<S: Simd, const N: usize>(
         &self,
         simd: S,
-        moment: &Moment<'_>,
+        moment: &ResolvedView<'_>,
         fan: &Fan<'_>,
         options: &Options<'_>,
         verdicts: &mut [Verdict],
     ) -> Work {
-        let mut nearest = [Nearest::nothing_within(fan.length); N];
+        let mut nearest = [NearestHit::nothing_within(fan.length); N];
         let nearest = &mut nearest[..fan.directions.len()];
         let mut work = nearest_boxes::<S, N>(simd, &self.rig, moment, fan, options, nearest);
         for (ray, (nearest, verdict)) in nearest.iter().zip(verdicts).enumerate() {
@@ -292,7 +270,7 @@ impl History {
                             &mut contact,
                         );
                     }
-                    if moment.still_lives(victim) {
+                    if moment.is_same_life(victim) {
                         Verdict::Hit(contact)
                     } else {
                         Verdict::Stale(contact)
@@ -319,14 +297,14 @@ fn in_range(point: Vec3A) -> bool {
     point.abs().cmple(Vec3A::splat(MAX_COORDINATE)).all()
 }
 
-/// Nothing if there is no direction. One that is of unit length already keeps its bits.
+/// Returns `None` if the vector has no direction. One that already has unit length keeps its bits.
 #[inline(always)]
 fn normalised(direction: Vec3A) -> Option<Vec3A> {
     if (direction.length_squared() - 1.0).abs() < 5e-7 {
         return Some(direction);
     }
-    let tamed = direction / direction.abs().max_element();
-    Some(tamed / tamed.length()).filter(|unit| !unit.is_nan())
+    let scaled = direction / direction.abs().max_element();
+    Some(scaled / scaled.length()).filter(|unit| !unit.is_nan())
 }
 
 /// The next step of a flight. One that stands still for the step is a sphere in place.

@@ -1,46 +1,53 @@
-//! From everyone in a frame to the nearest box on each ray.
+//! Finds the nearest box on each ray, among all players of a frame.
 //!
-//! Three sieves, each dearer and finer than the last: the ground plan, each player's blended
-//! bounds, and the boxes. Players meet the last one front to back, and it stops at the first who
-//! is behind what has already been hit. History is mostly out of the cache, so each sieve asks
-//! for all that the next will read before that one starts.
+//! There are three stages, each more costly and more exact than the last: the grid, each player's
+//! blended bounds, and the boxes. The last stage takes players front to back, and stops at the
+//! first one who is behind what has already been hit. History is mostly out of the cache, so each
+//! stage prefetches all that the next will read before that one starts.
 
 use fearless_simd::Simd;
 use glam::Vec3A;
 
-use crate::body::{Header, Rig, anchor_from};
+use crate::body::{BodyHeader, Rig, anchor_from};
+use crate::frame_ring::ResolvedView;
 use crate::grid::{Corridor, Grid, Scan};
 use crate::lanes::{Bits, finite_reciprocal};
-use crate::narrow::{Fan, Nearest, trace_body};
-use crate::timeline::Moment;
-use crate::{Options, Work};
+use crate::narrow_phase::{Fan, NearestHit, trace_body};
+use crate::options::Options;
+use crate::verdict::Work;
 
-/// Players ordered at once. A crowd is taken in several rounds.
-const ROUND: usize = 16;
+/// How many players are sorted at once. A crowd is taken in several batches.
+const BATCH: usize = 16;
 
 /// The players whose bounds some ray enters.
-struct Round<'a> {
-    /// Each in the older frame, and what they blend into.
-    players: [(Option<&'a Header>, Option<&'a Header>); ROUND],
-    candidates: [Candidate; ROUND],
+struct CandidateBatch<'a> {
+    /// Each player's header in the older frame, and the header that it blends into.
+    players: [(Option<&'a BodyHeader>, Option<&'a BodyHeader>); BATCH],
+    candidates: [Candidate; BATCH],
     count: usize,
 }
 
-/// One number that sorts front to back: the distance before which no ray meets a box, the
-/// player's index in the round, and a bit for each ray that enters.
+/// One number that sorts front to back: the distance before which no ray meets a box, the player's
+/// index in the batch, and a bit for each ray that enters.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate(u64);
 
-impl<'a> Round<'a> {
+impl<'a> CandidateBatch<'a> {
     const EMPTY: Self = Self {
-        players: [(None, None); ROUND],
-        candidates: [Candidate(0); ROUND],
+        players: [(None, None); BATCH],
+        candidates: [Candidate(0); BATCH],
         count: 0,
     };
 
     #[inline(always)]
-    fn push(&mut self, older: &'a Header, successor: Option<&'a Header>, entry: f32, rays: u16) {
-        let index = self.count % ROUND;
+    fn push(
+        &mut self,
+        older: &'a BodyHeader,
+        successor: Option<&'a BodyHeader>,
+        entry: f32,
+        rays: u16,
+    ) {
+        let index = self.count % BATCH;
         self.players[index] = (Some(older), successor);
         let entry = u64::from(entry.abs().to_bits());
         self.candidates[index] = Candidate((entry << 32) | (index as u64) << 16 | u64::from(rays));
@@ -53,16 +60,16 @@ impl<'a> Round<'a> {
         &mut self,
         simd: S,
         rig: &Rig,
-        moment: &Moment<'a>,
+        moment: &ResolvedView<'a>,
         fan: &Fan<'_>,
-        nearest: &mut [Nearest<'a>],
+        nearest: &mut [NearestHit<'a>],
     ) -> u32 {
         let (mut waiting, mut traced) = (&mut self.candidates[..self.count], 0);
         while let Some(Candidate(bits)) = take_first(&mut waiting) {
             let entering = Bits(if N == 1 { 1 } else { bits & 0xFFFF });
             let rays = still_open(entering, f32::from_bits((bits >> 32) as u32), nearest);
             if rays.0 != 0
-                && let (Some(older), successor) = self.players[(bits >> 16) as usize % ROUND]
+                && let (Some(older), successor) = self.players[(bits >> 16) as usize % BATCH]
             {
                 traced += 1;
                 trace_body(
@@ -86,10 +93,10 @@ impl<'a> Round<'a> {
 pub(crate) fn nearest_boxes<'a, S: Simd, const N: usize>(
     simd: S,
     rig: &Rig,
-    moment: &Moment<'a>,
+    moment: &ResolvedView<'a>,
     fan: &Fan<'_>,
     options: &Options<'_>,
-    nearest: &mut [Nearest<'a>],
+    nearest: &mut [NearestHit<'a>],
 ) -> Work {
     let grid = &moment.older.grid;
     let mut scan = Scan::new(simd, grid, corridor(grid, fan, moment.reach));
@@ -100,8 +107,8 @@ pub(crate) fn nearest_boxes<'a, S: Simd, const N: usize>(
     }
     let mut work = Work::default();
     loop {
-        let (mut slots, mut found) = ([0_u16; ROUND], 0);
-        while found < ROUND {
+        let (mut slots, mut found) = ([0_u16; BATCH], 0);
+        while found < BATCH {
             let next = match &mut claimed {
                 Some(ids) => next_claimed(moment, ids),
                 None => scan.next(simd),
@@ -111,7 +118,7 @@ pub(crate) fn nearest_boxes<'a, S: Simd, const N: usize>(
             slots[found] = slot as u16;
             found += 1;
         }
-        let mut round = Round::EMPTY;
+        let mut batch = CandidateBatch::EMPTY;
         for &slot in &slots[..found] {
             if let Some(header) = moment.older.in_slot(slot.into())
                 && Some(header.id) != options.shooter
@@ -122,19 +129,19 @@ pub(crate) fn nearest_boxes<'a, S: Simd, const N: usize>(
                 let (entry, rays) = enter_bounds(pair, moment.fraction, fan, &inverses, nearest);
                 if rays != 0 {
                     moment.prefetch_bodies(simd, rig, slot.into());
-                    round.push(header, successor, entry, rays);
+                    batch.push(header, successor, entry, rays);
                 }
             }
         }
-        work.bodies += round.trace::<S, N>(simd, rig, moment, fan, nearest);
-        if found < ROUND {
+        work.bodies += batch.trace::<S, N>(simd, rig, moment, fan, nearest);
+        if found < BATCH {
             work.players = scan.players as u32;
             return work;
         }
     }
 }
 
-fn next_claimed(moment: &Moment<'_>, ids: &mut std::slice::Iter<'_, u32>) -> Option<usize> {
+fn next_claimed(moment: &ResolvedView<'_>, ids: &mut std::slice::Iter<'_, u32>) -> Option<usize> {
     ids.find_map(|&id| Some(moment.older.find(id)?.slot as usize))
 }
 
@@ -160,11 +167,11 @@ fn corridor(grid: &Grid, fan: &Fan<'_>, reach: f32) -> Corridor {
 /// Where the first ray enters a player's blended bounds, and a bit for each ray that does.
 #[inline(always)]
 fn enter_bounds(
-    (older, newer): (&Header, &Header),
+    (older, newer): (&BodyHeader, &BodyHeader),
     fraction: f32,
     fan: &Fan<'_>,
     inverses: &[Vec3A],
-    nearest: &[Nearest<'_>],
+    nearest: &[NearestHit<'_>],
 ) -> (f32, u16) {
     let anchor = anchor_from(fan.origin, older, newer, fraction);
     let low = anchor + (older.low - fan.grow + (newer.low - older.low) * fraction);
@@ -196,7 +203,7 @@ fn take_first(waiting: &mut &mut [Candidate]) -> Option<Candidate> {
 
 /// Those of `rays` that have met nothing before `entry`.
 #[inline(always)]
-fn still_open(rays: Bits, entry: f32, nearest: &[Nearest<'_>]) -> Bits {
+fn still_open(rays: Bits, entry: f32, nearest: &[NearestHit<'_>]) -> Bits {
     let mut open = 0;
     for (ray, nearest) in nearest.iter().enumerate() {
         open |= u64::from(entry <= nearest.distance) << ray;

@@ -1,4 +1,4 @@
-//! What a query answers.
+//! The results of queries.
 
 use std::ops::AddAssign;
 use std::time::Duration;
@@ -54,7 +54,8 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Reach {
-    /// From the moment judged to the newest frame. For a rejected shot, from the moment it named.
+    /// The time from the moment judged to the newest frame. For a rejected shot, it runs from the
+    /// moment it named.
     pub depth: Duration,
     /// Whether it named an older moment, and was judged at the limit.
     pub clamped: bool,
@@ -74,10 +75,10 @@ pub struct Judgement {
     pub step: u32,
 }
 
-/// What a query did, counted. Not part of the stable surface.
+/// Counters of the work that a query did. Not part of the stable surface.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Work {
-    /// Players whose place on the ground plan was compared with the shot's path.
+    /// Players whose place in the grid was compared with the shot's path.
     pub players: u32,
     /// Players whose bounds were blended and tested.
     pub bounds: u32,

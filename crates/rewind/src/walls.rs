@@ -4,10 +4,11 @@ use fearless_simd::{Simd, f32x8, prelude::*};
 use glam::{Vec3, Vec3A};
 use lagswarm_base::geometry::{Sweep, Wall};
 
-use crate::Work;
 use crate::lanes::{Bits, LANES, Vec3x8, finite_reciprocal};
+use crate::verdict::Work;
 
-/// Each level leaves at most seven nodes waiting, and 11 levels hold more walls than memory does.
+/// Each level of the tree leaves at most seven nodes waiting, and 11 levels hold more walls than
+/// memory does.
 const MAX_WAITING: usize = 80;
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,74 +3,82 @@
 use std::collections::VecDeque;
 
 use lagswarm_base::time::Time;
-use lagswarm_bots::driver::{DrawnBox, ShotSample};
+use lagswarm_bots::driver::{BotInfo, Context, DrawnBox, ShotSample};
+use lagswarm_metrics::names;
 use lagswarm_shared::pose::RIG;
-use lagswarm_shared::protocol::{Inspect, Inspection, Outcome, PelletHit, Refusal, Trace, Verdict};
+use lagswarm_shared::protocol::{
+    Inspect, Inspection, PelletHit, Refusal, ShotOutcome, ShotResult, TracedShot,
+};
 use lagswarm_shared::rules::Weapon;
 
-use crate::picture::Sighting;
-use crate::tally::{self, Denial, Tally};
-use lagswarm_bots::driver::{BotInfo, Context};
+use crate::counters::{self, Denial, count_denial, count_shot};
+use crate::interpolation::SeenHit;
 
 /// A shot that awaits its verdict.
 #[derive(Debug)]
-pub(crate) struct OpenShot {
+pub(crate) struct UnansweredShot {
     pub(crate) number: u32,
     pub(crate) weapon: Weapon,
-    /// The trigger or, for a projectile, the impact.
+    /// The time of the trigger or, for a projectile, the impact.
     pub(crate) since: Time,
-    pub(crate) seen: Vec<Sighting>,
+    pub(crate) seen: Vec<SeenHit>,
     pub(crate) breaks_rules: bool,
 }
 
+impl UnansweredShot {
+    pub(crate) fn new(number: u32, weapon: Weapon, since: Time, seen: Vec<SeenHit>) -> Self {
+        Self {
+            number,
+            weapon,
+            since,
+            seen,
+            breaks_rules: false,
+        }
+    }
+}
+
 #[derive(Debug)]
-pub(crate) struct Audit {
-    open: VecDeque<OpenShot>,
-    profile: String,
-    /// Whether this bot still owes the inspector a mismatch, another denial, a confirmed hit.
+pub(crate) struct HitAuditor {
+    pub(crate) open: VecDeque<UnansweredShot>,
+
+    /// Whether the shot inspector still wants a sample from this bot of each kind: a mismatch,
+    /// another denial, and a confirmed hit.
     samples_wanted: [bool; 3],
     inspecting: Vec<(u32, ShotSample)>,
 }
 
-impl Audit {
+impl HitAuditor {
     pub(crate) fn new(info: &BotInfo) -> Self {
         Self {
             open: VecDeque::new(),
-            profile: info.profile.clone(),
-            // Mismatches are rare and telling; of the rest a few bots' worth is plenty.
+
+            // Mismatches are rare and show most, so every bot samples one. A few bots sample the
+            // rest.
             samples_wanted: [true, info.id % 8 == 1, info.id.is_multiple_of(16)],
             inspecting: Vec::new(),
         }
-    }
-
-    pub(crate) fn expect(&mut self, shot: OpenShot) {
-        self.open.push_back(shot);
-    }
-
-    pub(crate) fn unanswered(&self) -> impl ExactSizeIterator<Item = &OpenShot> {
-        self.open.iter()
     }
 
     pub(crate) fn is_idle(&self) -> bool {
         self.open.is_empty() && self.inspecting.is_empty()
     }
 
-    /// Counts a verdict, and gives a request to send if the shot is wanted for the inspector.
+    /// Counts a verdict, and returns a request to send if the shot inspector wants this shot.
     pub(crate) fn handle_verdict(
         &mut self,
-        verdict: &Verdict,
+        verdict: &ShotResult,
         cx: &mut Context<'_>,
     ) -> Option<Inspect> {
-        let index = self
-            .open
-            .iter()
-            .position(|shot| shot.number == verdict.shot)?;
+        let is_answered = |shot: &UnansweredShot| shot.number == verdict.shot;
+        let index = self.open.iter().position(is_answered)?;
         let shot = self.open.remove(index)?;
-        cx.record("shot_latency", cx.now() - shot.since);
-        Tally::Answered.count(shot.weapon, cx);
+        cx.record(names::SHOT_LATENCY, cx.now() - shot.since);
+        count_shot(names::SHOTS_ANSWERED, shot.weapon, cx);
         match (&verdict.outcome, shot.breaks_rules) {
-            (Outcome::Refused(refusal), true) => cx.count(&tally::refused_rule_break(*refusal), 1),
-            (Outcome::Traced(_), true) => cx.count("rule_breaks_accepted", 1),
+            (ShotOutcome::Refused(refusal), true) => {
+                cx.count(&counters::refused_rule_break(*refusal), 1)
+            }
+            (ShotOutcome::Traced(_), true) => cx.count(names::RULE_BREAKS_ACCEPTED, 1),
             (outcome, false) => return self.compare(&shot, outcome, cx),
         }
         None
@@ -78,44 +86,42 @@ impl Audit {
 
     fn compare(
         &mut self,
-        shot: &OpenShot,
-        outcome: &Outcome,
+        shot: &UnansweredShot,
+        outcome: &ShotOutcome,
         cx: &mut Context<'_>,
     ) -> Option<Inspect> {
         let hits = match outcome {
-            Outcome::Traced(trace) => trace.hits.as_slice(),
-            Outcome::Refused(refusal) => {
-                cx.count("honest_refused", refusal.is_rule_break().into());
+            ShotOutcome::Traced(trace) => trace.hits.as_slice(),
+            ShotOutcome::Refused(refusal) => {
+                cx.count(names::HONEST_REFUSED, refusal.is_rule_break().into());
                 &[]
             }
         };
-        let was_seen = |hit: &PelletHit| {
-            shot.seen
-                .iter()
-                .any(|seen| seen.victim.older.id() == hit.victim)
-        };
+        let was_seen =
+            |hit: &PelletHit| shot.seen.iter().any(|seen| seen.victim.id() == hit.victim);
         if hits.iter().any(|hit| !hit.stale && !was_seen(hit)) {
-            Tally::UnseenHit.count(shot.weapon, cx);
+            count_shot(names::SHOTS_UNSEEN_HIT, shot.weapon, cx);
         }
         let first = shot.seen.first()?;
-        Tally::SeenHit.count(shot.weapon, cx);
-        let (denial, telling) = match outcome {
-            Outcome::Refused(refusal) => (Some(Denial::Refused(*refusal)), None),
-            Outcome::Traced(trace) => deny(&shot.seen, trace),
+        count_shot(names::SHOTS_SEEN_HIT, shot.weapon, cx);
+        let (denial, missing) = match outcome {
+            ShotOutcome::Refused(refusal) => (Some(Denial::Refused(*refusal)), None),
+            ShotOutcome::Traced(trace) => find_denial(&shot.seen, trace),
         };
-        denial
-            .map_or(Tally::Confirmed, Tally::Denied)
-            .count(shot.weapon, cx);
-        if denial.is_none() && matches!(outcome, Outcome::Traced(trace) if trace.behind_cover) {
-            Tally::BehindCover.count(shot.weapon, cx);
+        match denial {
+            Some(denial) => count_denial(denial, shot.weapon, cx),
+            None => count_shot(names::SHOTS_CONFIRMED, shot.weapon, cx),
         }
-        self.sample(shot, telling.unwrap_or(first), denial, hits)
+        if denial.is_none() && matches!(outcome, ShotOutcome::Traced(trace) if trace.behind_cover) {
+            count_shot(names::HITS_BEHIND_COVER, shot.weapon, cx);
+        }
+        self.sample(shot, missing.unwrap_or(first), denial, hits)
     }
 
     fn sample(
         &mut self,
-        shot: &OpenShot,
-        seen: &Sighting,
+        shot: &UnansweredShot,
+        seen: &SeenHit,
         denial: Option<Denial>,
         hits: &[PelletHit],
     ) -> Option<Inspect> {
@@ -127,13 +133,10 @@ impl Audit {
         if !std::mem::take(&mut self.samples_wanted[kind]) {
             return None;
         }
-        let name = |hitbox: u8| {
-            RIG.get(usize::from(hitbox))
-                .map(|(name, _)| name.to_string())
-        };
+        let name = |hitbox: u8| Some(RIG.get(usize::from(hitbox))?.0.to_string());
         let boxes = seen.victim.boxes().map(|place| place.to_array());
         let mut sample = ShotSample::default();
-        sample.profile = self.profile.clone();
+
         sample.weapon = shot.weapon.as_ref().into();
         sample.denied = denial.map(|denial| denial.name().into());
         sample.box_seen = name(seen.hitbox)?;
@@ -144,18 +147,15 @@ impl Audit {
         self.inspecting.push((shot.number, sample));
         Some(Inspect {
             shot: shot.number,
-            victim: seen.victim.older.id(),
+            victim: seen.victim.id(),
         })
     }
 
     pub(crate) fn handle_inspection(&mut self, inspection: &Inspection, cx: &mut Context<'_>) {
-        let asked = self
-            .inspecting
-            .iter()
-            .position(|(shot, _)| *shot == inspection.shot);
-        let sample = asked.map(|index| self.inspecting.remove(index).1);
+        let is_answered = |(shot, _): &mut (u32, _)| *shot == inspection.shot;
+        let asked = self.inspecting.extract_if(.., is_answered).next();
         // Without a depth the server no longer knew the shot, and there is nothing true to draw.
-        if let Some((mut sample, depth_us)) = sample.zip(inspection.depth_us) {
+        if let Some(((_, mut sample), depth_us)) = asked.zip(inspection.depth_us) {
             sample.depth_ms = depth_us as f64 / 1000.0;
             sample.rewound = drawn(&inspection.rewound);
             sample.present = drawn(&inspection.present);
@@ -164,16 +164,19 @@ impl Audit {
     }
 }
 
-/// The server's word on the same pellet, if that met the same victim.
-fn counterpart<'a>(seen: &Sighting, hits: &'a [PelletHit]) -> Option<&'a PelletHit> {
+/// The server's hit for the same pellet, if it hit the same victim.
+fn counterpart<'a>(seen: &SeenHit, hits: &'a [PelletHit]) -> Option<&'a PelletHit> {
     hits.iter()
-        .find(|hit| (hit.pellet, hit.victim) == (seen.pellet, seen.victim.older.id()))
+        .find(|hit| (hit.pellet, hit.victim) == (seen.pellet, seen.victim.id()))
 }
 
-/// A shot is confirmed only when every pellet seen to hit was found in the same box. Gives the
+/// A shot is confirmed only when every pellet seen to hit was found in the same box. Returns the
 /// cause of a denial, and the first pellet that was not found.
-fn deny<'a>(seen: &'a [Sighting], trace: &Trace) -> (Option<Denial>, Option<&'a Sighting>) {
-    let found = |seen: &Sighting| counterpart(seen, &trace.hits);
+fn find_denial<'a>(
+    seen: &'a [SeenHit],
+    trace: &TracedShot,
+) -> (Option<Denial>, Option<&'a SeenHit>) {
+    let found = |seen: &SeenHit| counterpart(seen, &trace.hits);
     let missing = seen
         .iter()
         .find(|seen| found(seen).is_none_or(|hit| hit.hitbox != seen.hitbox));
@@ -181,11 +184,8 @@ fn deny<'a>(seen: &'a [Sighting], trace: &Trace) -> (Option<Denial>, Option<&'a 
         Some(_) if trace.high_ping => Some(Denial::HighPing),
         Some(_) if trace.clamped => Some(Denial::Refused(Refusal::TooOld)),
         Some(_) => Some(Denial::Mismatch),
-        None => seen
-            .iter()
-            .filter_map(found)
-            .all(|hit| hit.stale)
-            .then_some(Denial::Stale),
+        None if seen.iter().filter_map(found).all(|hit| hit.stale) => Some(Denial::Stale),
+        None => None,
     };
     (denial, missing)
 }

@@ -6,23 +6,23 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use lagswarm_base::time::{Cadence, Time};
-use lagswarm_metrics::DisconnectReason;
-use lagswarm_shared::codec::{self, DecodeError, FromServer};
+use lagswarm_bots::driver::{Bot, BotInfo, Context, Ending, Message, Prefetch};
+use lagswarm_metrics::{DisconnectReason, names};
+use lagswarm_shared::codec::{self, DecodeError, DecodedMessage};
 use lagswarm_shared::protocol::{
     ClientMessage, Join, MAX_INTERPOLATION_MS, Notice, ServerMessage, VERSION, Welcome,
 };
 
-use crate::audit::Audit;
-use crate::brain::Brain;
-use crate::clock::{BURST, Clock};
-use crate::play::Play;
+use crate::ai::BotAi;
+use crate::audit::HitAuditor;
+use crate::client_game::ClientGame;
+use crate::clock::{BURST, ServerClock};
+use crate::counters::{self, count_shot};
 use crate::settings::{Behaviour, ShooterSettings};
-use crate::tally::Tally;
-use lagswarm_bots::driver::{Bot, BotInfo, Context, Ending, Message, Prefetch};
 
 /// A bot gives up on a server that leaves this many inputs, pings or shots unanswered.
 pub(crate) const MAX_UNANSWERED: usize = 4096;
-/// What is unanswered at the end for this long beyond a round trip was stalled, not on its way.
+/// At the end, an input that is unanswered for this long beyond a round trip counts as stalled.
 const STALL: Duration = Duration::from_secs(1);
 
 thread_local! {
@@ -37,17 +37,17 @@ pub struct Shooter {
     info: BotInfo,
     behaviour: Behaviour,
     join: Join,
-    session: Option<Session>,
+    session: Option<ShooterSession>,
     stopping: bool,
 }
 
 #[derive(Debug)]
-struct Session {
-    play: Play,
-    clock: Clock,
+struct ShooterSession {
+    game: ClientGame,
+    clock: ServerClock,
     sends: Cadence,
     input_rate: u32,
-    /// The number of the next input, and its beat.
+    /// The number of the next input, which is also its index in the send schedule.
     sequence: u32,
     pings: VecDeque<Time>,
 }
@@ -55,13 +55,11 @@ struct Session {
 impl Shooter {
     pub(crate) fn new(settings: &Arc<ShooterSettings>, info: &BotInfo) -> Self {
         let (behaviour, weapon) = settings.role(info.id);
-        let interpolation_ms = match behaviour {
-            Behaviour::WorstCase => MAX_INTERPOLATION_MS,
-            _ => settings
-                .interpolation
-                .as_millis()
-                .min(MAX_INTERPOLATION_MS.into()) as u16,
+        let delay_ms = match behaviour {
+            Behaviour::WorstCase => u128::MAX,
+            _ => settings.interpolation.as_millis(),
         };
+        let interpolation_ms = delay_ms.min(MAX_INTERPOLATION_MS.into()) as u16;
         Self {
             settings: Arc::clone(settings),
             info: info.clone(),
@@ -78,25 +76,16 @@ impl Shooter {
 
     fn begin(&mut self, welcome: Welcome, cx: &mut Context<'_>) {
         let input_rate = self.settings.input_rate.clamp(5, welcome.rules.tick_rate);
-        // A phase of its own spreads the swarm's sends evenly.
+        // Each bot has its own phase, which spreads the swarm's sends evenly.
         let phase = Duration::from_micros(self.info.seed % (1_000_000 / u64::from(input_rate)));
         let sends = Cadence::new(cx.due() + phase, input_rate);
-        let brain = Brain::new(
-            self.behaviour,
-            self.info.seed,
-            self.settings.aim_error_degrees,
-            input_rate,
-        );
+        let aim_error = self.settings.aim_error_degrees;
+        let ai = BotAi::new(self.behaviour, self.info.seed, aim_error, input_rate);
         let delay = Duration::from_millis(self.join.interpolation_ms.into());
-        self.session = Some(Session {
-            play: Play::new(
-                welcome,
-                Arc::clone(&self.settings),
-                brain,
-                Audit::new(&self.info),
-                delay,
-            ),
-            clock: Clock::default(),
+        let (settings, audit) = (Arc::clone(&self.settings), HitAuditor::new(&self.info));
+        self.session = Some(ShooterSession {
+            game: ClientGame::new(welcome, settings, ai, audit, delay),
+            clock: ServerClock::default(),
             sends,
             input_rate,
             sequence: 1,
@@ -110,16 +99,17 @@ impl Shooter {
 
     fn handle(
         &mut self,
-        FromServer { message, world }: FromServer<'_>,
+        DecodedMessage { message, world }: DecodedMessage<'_>,
         cx: &mut Context<'_>,
     ) -> Result<(), &'static str> {
         match (message, world, &mut self.session) {
             (ServerMessage::Welcome(welcome), _, None) => self.begin(*welcome, cx),
-            (ServerMessage::Snapshot(own), Some((world, figures)), Some(session)) => {
-                session.play.handle_snapshot(&own, &world, figures, cx)?;
+            (ServerMessage::Snapshot(own), Some((world, players)), Some(session)) => {
+                session.game.handle_snapshot(&own, &world, players, cx)?;
                 for notice in own.notices.iter() {
                     if let Notice::Verdict(verdict) = notice
-                        && let Some(inspect) = session.play.gunner.audit.handle_verdict(verdict, cx)
+                        && let Some(inspect) =
+                            session.game.weapons.audit.handle_verdict(verdict, cx)
                     {
                         send(&ClientMessage::Inspect(inspect), cx);
                     }
@@ -133,17 +123,21 @@ impl Shooter {
                 _,
                 Some(session),
             ) => {
-                let sent = session
-                    .pings
-                    .pop_front()
-                    .filter(|&sent| sent == client_time);
-                let sent = sent.ok_or("a pong does not answer the oldest ping")?;
-                cx.record("rtt", cx.now() - sent);
-                session.clock.handle_pong(sent, server_time, cx.now());
+                if session.pings.pop_front() != Some(client_time) {
+                    return Err("a pong does not answer the oldest ping");
+                }
+                cx.record(names::RTT, cx.now() - client_time);
+                session
+                    .clock
+                    .handle_pong(client_time, server_time, cx.now());
                 self.record_clock_error(cx);
             }
             (ServerMessage::Inspection(inspection), _, Some(session)) => {
-                session.play.gunner.audit.handle_inspection(&inspection, cx);
+                session
+                    .game
+                    .weapons
+                    .audit
+                    .handle_inspection(&inspection, cx);
             }
             _ => return Err("the welcome must come first, and once"),
         }
@@ -152,38 +146,36 @@ impl Shooter {
 
     fn record_clock_error(&self, cx: &mut Context<'_>) {
         if self.settings.server_shares_clock
-            && let Some((synced, _)) = self
-                .session
-                .as_ref()
-                .and_then(|session| session.clock.read(cx.now()))
+            && let Some(session) = &self.session
+            && let Some((synced, _)) = session.clock.read(cx.now())
             && let Ok(epoch) = self.info.epoch.duration_since(UNIX_EPOCH)
         {
-            let truth = cx.now() + epoch;
-            cx.record("clock_error", (synced - truth).max(truth - synced));
+            let actual = cx.now() + epoch;
+            cx.record(names::CLOCK_ERROR, (synced - actual).max(actual - synced));
         }
     }
 
     fn close_if_done(&self, cx: &mut Context<'_>) {
-        if self.stopping && self.session.as_ref().is_some_and(Session::is_idle) {
+        if self.stopping && self.session.as_ref().is_some_and(ShooterSession::is_idle) {
             cx.close();
         }
     }
 }
 
-impl Session {
+impl ShooterSession {
     fn is_idle(&self) -> bool {
-        self.unanswered() == 0 && self.play.gunner.audit.is_idle()
+        self.unanswered() == 0 && self.game.weapons.audit.is_idle()
     }
 
     fn unanswered(&self) -> usize {
-        let inputs = self.play.prediction.unacknowledged().len();
+        let inputs = self.game.prediction.unacknowledged().len();
         inputs
             .max(self.pings.len())
-            .max(self.play.gunner.audit.unanswered().len())
+            .max(self.game.weapons.audit.open.len())
     }
 
-    /// How many beats of a rate fall to the next input.
-    fn beats(&self, per_second: u32) -> usize {
+    /// How many events of the given rate are due with the next input.
+    fn events_due(&self, per_second: u32) -> usize {
         let by = |sequence: u32| {
             u64::from(sequence) * u64::from(per_second) / u64::from(self.input_rate)
         };
@@ -217,21 +209,17 @@ impl Bot for Shooter {
         };
         if session.unanswered() >= MAX_UNANSWERED {
             return cx.fail(
-                "unanswered",
+                counters::UNANSWERED,
                 "the server left 4,096 inputs, pings or shots unanswered",
             );
         }
-        if session.sequence as usize <= BURST || session.beats(self.settings.ping_rate) > 0 {
+        if session.sequence as usize <= BURST || session.events_due(self.settings.ping_rate) > 0 {
             session.pings.push_back(cx.due());
             send(&ClientMessage::Ping(cx.due()), cx);
         }
-        let (commands, clock) = (
-            session.beats(session.play.level.rules.tick_rate),
-            session.clock.read(cx.due()),
-        );
-        let input = session
-            .play
-            .next_input(session.sequence, commands, clock, cx);
+        let commands = session.events_due(session.game.level.rules.tick_rate);
+        let (sequence, clock) = (session.sequence, session.clock.read(cx.due()));
+        let input = session.game.next_input(sequence, commands, clock, cx);
         send(&ClientMessage::Input(input), cx);
         session.sequence += 1;
         cx.wake_at(session.sends.time_of(session.sequence.into()));
@@ -240,7 +228,7 @@ impl Bot for Shooter {
     #[inline]
     fn prefetch(&self, ahead: Prefetch) {
         if let Some(session) = &self.session {
-            crate::prefetch::next_call(&session.play, ahead);
+            crate::prefetch::next_call(&session.game, ahead);
         }
     }
 
@@ -250,42 +238,41 @@ impl Bot for Shooter {
     }
 
     fn on_close(&mut self, ending: Ending, cx: &mut Context<'_>) {
-        let Some(Session {
-            play, pings, clock, ..
-        }) = self.session.take()
-        else {
+        let Some(session) = self.session.take() else {
             return;
         };
-        let shots = || play.gunner.audit.unanswered();
-        let fate = if ending == Ending::Lost {
-            Tally::Lost
+        let game = &session.game;
+        let shots = || game.weapons.audit.open.iter();
+        let counter = if ending == Ending::Lost {
+            names::SHOTS_LOST
         } else {
-            Tally::InFlight
+            names::SHOTS_IN_FLIGHT
         };
-        for weapon in shots()
-            .map(|shot| shot.weapon)
-            .chain(play.gunner.projectiles.weapons())
-        {
-            fate.count(weapon, cx);
+        let unanswered = shots().map(|shot| shot.weapon);
+        for weapon in unanswered.chain(game.weapons.projectiles.weapons()) {
+            count_shot(counter, weapon, cx);
         }
-        let inputs = || play.prediction.unacknowledged();
-        cx.count("inputs_unanswered", inputs().len() as u64);
+        let inputs = || game.prediction.unacknowledged();
+        cx.count(names::INPUTS_UNANSWERED, inputs().len() as u64);
 
         // A stall that outlasts the run must still show: record each wait so far, a lower bound.
         let now = cx.now();
-        let round_trip = clock.read(now).unwrap_or_default().1;
+        let round_trip = session.clock.read(now).unwrap_or_default().1;
         let is_stalled = (inputs().next()).is_some_and(|oldest| now - oldest > round_trip + STALL);
         if is_stalled {
-            inputs().for_each(|due| cx.record("input_latency", now - due));
-            let silence = play.last_heard().map(|heard| now - heard);
+            inputs().for_each(|due| cx.record(names::INPUT_LATENCY, now - due));
+            let silence = game.last_heard().map(|heard| now - heard);
             if let Some(gap) = silence.filter(|&gap| gap > STALL) {
-                cx.record("snapshot_gap", gap);
+                cx.record(names::SNAPSHOT_GAP, gap);
             }
         }
         let triggers = shots().map(|shot| shot.since).collect();
-        for (what, metric, dues) in [("ping", "rtt", pings), ("shot", "shot_latency", triggers)] {
-            // No network does this, since it keeps messages in order.
-            let is_passed_over = dues.iter().any(|&due| play.last_acknowledged - due > STALL);
+        for (what, metric, dues) in [
+            ("ping", names::RTT, session.pings),
+            ("shot", names::SHOT_LATENCY, triggers),
+        ] {
+            // The network keeps messages in order, so only the server can have skipped these.
+            let is_passed_over = dues.iter().any(|&due| game.last_acknowledged - due > STALL);
             if is_stalled || is_passed_over {
                 dues.iter().for_each(|&due| cx.record(metric, now - due));
             }

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use lagswarm_base::time::Time;
 use lagswarm_shared::arena::Arena;
-use lagswarm_shared::movement::{Body, Command, Physics};
-use lagswarm_shared::protocol::{Input, Own};
+use lagswarm_shared::movement::{Physics, PlayerBody, UserCommand};
+use lagswarm_shared::protocol::{Input, OwnerSnapshot};
 use lagswarm_shared::rules::Rules;
 use lagswarm_shared::weapon_state::WeaponState;
 
@@ -17,42 +17,53 @@ pub(crate) struct Level {
     pub(crate) arena: Arena,
 }
 
+impl Level {
+    pub(crate) fn new(rules: Rules, arena: Arena) -> Self {
+        let physics = Physics::new(&rules);
+        Self {
+            rules,
+            physics,
+            arena,
+        }
+    }
+}
+
 /// All of a player that is predicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avatar {
-    pub(crate) body: Body,
-    pub(crate) arms: WeaponState,
+    pub(crate) body: PlayerBody,
+    pub(crate) weapon_state: WeaponState,
 }
 
 impl Avatar {
-    pub(crate) fn step(&mut self, command: Command, level: &Level) {
+    pub(crate) fn step(&mut self, command: UserCommand, level: &Level) {
         self.body.step(command, &level.physics, &level.arena);
-        self.arms.step(&level.rules);
+        self.weapon_state.step(&level.rules);
     }
 }
 
 /// What an input's action does to the avatar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Deed {
+pub(crate) enum PredictedAction {
     Fire,
     Reload,
-    /// Not predicted: the server decides.
+    /// A pick-up is not predicted, because the server decides who gets it.
     PickUp,
 }
 
 #[derive(Debug)]
-pub(crate) struct Pending {
+pub(crate) struct PendingInput {
     sequence: u32,
     due: Time,
     life: u16,
     commands: u8,
-    deed: Option<Deed>,
+    action: Option<PredictedAction>,
     after: Option<Avatar>,
 }
 
 /// How far a prediction was off.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Correction {
+pub(crate) struct PredictionError {
     pub(crate) metres: f32,
     pub(crate) ammo: bool,
 }
@@ -63,31 +74,27 @@ pub(crate) struct Prediction {
     /// `None` while dead.
     pub(crate) avatar: Option<Avatar>,
     pub(crate) life: u16,
-    pub(crate) pending: VecDeque<Pending>,
-    pub(crate) commands: VecDeque<Command>,
+    pub(crate) pending: VecDeque<PendingInput>,
+    pub(crate) commands: VecDeque<UserCommand>,
     /// What the server should hold after the last input that it acknowledged.
     expected: Option<Avatar>,
-    asking_for_pickup: bool,
+    /// Until the server answers a pick-up, the bot cannot know which weapon it holds.
+    pub(crate) awaits_pickup: bool,
 }
 
 impl Prediction {
-    /// Notes an input whose effects are already in `avatar`.
-    pub(crate) fn sent(&mut self, input: &Input, due: Time, deed: Option<Deed>) {
+    /// Remembers an input whose effects are already in `avatar`.
+    pub(crate) fn sent(&mut self, input: &Input, due: Time, action: Option<PredictedAction>) {
         self.commands.extend(&input.commands);
-        self.asking_for_pickup |= deed == Some(Deed::PickUp);
-        self.pending.push_back(Pending {
+        self.awaits_pickup |= action == Some(PredictedAction::PickUp);
+        self.pending.push_back(PendingInput {
             sequence: input.sequence,
             due,
             life: input.life,
             commands: input.commands.len() as u8,
-            deed,
+            action,
             after: self.avatar,
         });
-    }
-
-    /// Until the answer comes, the bot cannot know which weapon it holds.
-    pub(crate) fn awaits_pickup(&self) -> bool {
-        self.asking_for_pickup
     }
 
     /// When each unacknowledged input was due, oldest first.
@@ -95,13 +102,14 @@ impl Prediction {
         self.pending.iter().map(|pending| pending.due)
     }
 
-    /// Takes the server's state. `acknowledged` gets the due time of each input that it covers.
+    /// Reconciles the prediction with the server's state. `acknowledged` is called with the due
+    /// time of each input that it covers.
     pub(crate) fn reconcile(
         &mut self,
-        own: &Own<'_>,
+        own: &OwnerSnapshot<'_>,
         level: &Level,
         mut acknowledged: impl FnMut(Time),
-    ) -> Option<Correction> {
+    ) -> Option<PredictionError> {
         let mut picked_up = false;
         while let Some(done) = self
             .pending
@@ -111,44 +119,45 @@ impl Prediction {
             if done.life == self.life {
                 self.expected = done.after;
             }
-            picked_up |= done.deed == Some(Deed::PickUp);
+            picked_up |= done.action == Some(PredictedAction::PickUp);
             acknowledged(done.due);
         }
-        self.asking_for_pickup &= !picked_up;
+        self.awaits_pickup &= !picked_up;
 
-        let truth = (own.health > 0).then_some(Avatar {
+        let authoritative = (own.health > 0).then_some(Avatar {
             body: own.body,
-            arms: own.arms,
+            weapon_state: own.weapon_state,
         });
-        let expected = std::mem::replace(&mut self.expected, truth);
+        let expected = std::mem::replace(&mut self.expected, authoritative);
         let same_life = std::mem::replace(&mut self.life, own.life) == own.life;
-        if same_life && expected == truth {
+        if same_life && expected == authoritative {
             return None;
         }
         let shown = self.avatar;
-        self.replay(truth, level);
+        self.replay(authoritative, level);
         let (shown, replayed) = (shown.filter(|_| same_life)?, self.avatar?);
-        Some(Correction {
+        Some(PredictionError {
             metres: shown.body.feet().distance(replayed.body.feet()),
-            ammo: !picked_up && shown.arms != replayed.arms,
+            ammo: !picked_up && shown.weapon_state != replayed.weapon_state,
         })
     }
 
-    fn replay(&mut self, truth: Option<Avatar>, level: &Level) {
-        self.avatar = truth;
-        let mut commands = self.commands.iter();
+    fn replay(&mut self, authoritative: Option<Avatar>, level: &Level) {
+        self.avatar = authoritative;
+        let mut end = 0;
         for pending in &mut self.pending {
+            let start = end;
+            end += usize::from(pending.commands);
             // The server runs nothing that was meant for an earlier life.
-            let mut avatar = self.avatar.as_mut().filter(|_| pending.life == self.life);
-            for &command in commands.by_ref().take(pending.commands.into()) {
-                avatar
-                    .iter_mut()
-                    .for_each(|avatar| avatar.step(command, level));
-            }
-            match (avatar, pending.deed) {
-                (Some(avatar), Some(Deed::Fire)) => _ = avatar.arms.fire(&level.rules),
-                (Some(avatar), Some(Deed::Reload)) => _ = avatar.arms.reload(&level.rules),
-                _ => {}
+            if let Some(avatar) = self.avatar.as_mut().filter(|_| pending.life == self.life) {
+                for &command in self.commands.range(start..end) {
+                    avatar.step(command, level);
+                }
+                match pending.action {
+                    Some(PredictedAction::Fire) => _ = avatar.weapon_state.fire(&level.rules),
+                    Some(PredictedAction::Reload) => _ = avatar.weapon_state.reload(&level.rules),
+                    _ => {}
+                }
             }
             pending.after = self.avatar;
         }
@@ -162,7 +171,7 @@ mod tests {
 
     use super::*;
 
-    const WALK: Command = Command {
+    const WALK: UserCommand = UserCommand {
         forward: 1,
         left: 0,
         buttons: 0,
@@ -171,23 +180,17 @@ mod tests {
     };
 
     fn level() -> Level {
-        let rules = Rules::default();
-        let arena = Arena::from_cells(8, vec![0; 64]).unwrap();
-        Level {
-            physics: Physics::new(&rules),
-            rules,
-            arena,
-        }
+        Level::new(Rules::default(), Arena::from_cells(8, vec![0; 64]).unwrap())
     }
 
-    fn own(input: u32, life: u16, Avatar { body, arms }: Avatar) -> Own<'static> {
-        Own {
+    fn own(input: u32, life: u16, Avatar { body, weapon_state }: Avatar) -> OwnerSnapshot<'static> {
+        OwnerSnapshot {
             input,
             action: 0,
             life,
             health: 100,
             body,
-            arms,
+            weapon_state,
             notices: Vec::new().into(),
         }
     }
@@ -195,15 +198,19 @@ mod tests {
     /// Ten inputs of walking with the trigger held, and the avatar after each.
     fn run_ahead(level: &Level) -> (Prediction, Vec<Avatar>) {
         let mut avatar = Avatar {
-            body: Body::default(),
-            arms: WeaponState::new(Weapon::Rifle, &level.rules),
+            body: PlayerBody::default(),
+            weapon_state: WeaponState::new(Weapon::Rifle, &level.rules),
         };
         let mut prediction = Prediction::default();
         let mut states = vec![avatar];
         prediction.reconcile(&own(0, 1, avatar), level, drop);
         for sequence in 1..=10 {
             (0..2).for_each(|_| avatar.step(WALK, level));
-            let deed = avatar.arms.fire(&level.rules).ok().map(|_| Deed::Fire);
+            let action = avatar
+                .weapon_state
+                .fire(&level.rules)
+                .ok()
+                .map(|_| PredictedAction::Fire);
             let input = Input {
                 sequence,
                 life: 1,
@@ -211,7 +218,7 @@ mod tests {
                 ..Input::default()
             };
             prediction.avatar = Some(avatar);
-            prediction.sent(&input, Time::from_micros(sequence.into()), deed);
+            prediction.sent(&input, Time::from_micros(sequence.into()), action);
             states.push(avatar);
         }
         (prediction, states)
@@ -238,14 +245,17 @@ mod tests {
         let correction = prediction.reconcile(&own(3, 1, moved), &level, drop);
         assert_eq!(
             correction,
-            Some(Correction {
+            Some(PredictionError {
                 metres: 0.5,
                 ammo: false
             })
         );
         let avatar = prediction.avatar.unwrap();
         assert_eq!(avatar.body.feet(), states[10].body.feet() + Vec3::X * 0.5);
-        assert_eq!((avatar.arms, avatar.arms.magazine), (states[10].arms, 27));
+        assert_eq!(
+            (avatar.weapon_state, avatar.weapon_state.magazine),
+            (states[10].weapon_state, 27)
+        );
     }
 
     #[test]

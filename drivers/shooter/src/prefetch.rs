@@ -3,26 +3,26 @@
 use lagswarm_base::prefetch::prefetch_ends;
 use lagswarm_bots::driver::{Hop, Prefetch};
 
-use crate::play::Play;
+use crate::client_game::ClientGame;
 
 #[inline]
-pub(crate) fn next_call(play: &Play, ahead: Prefetch) {
-    let snapshots = &play.snapshots;
+pub(crate) fn next_call(game: &ClientGame, ahead: Prefetch) {
+    let snapshots = &game.snapshots;
     match ahead.hop {
         Hop::First => {
             prefetch_ends(&snapshots.held);
-            prefetch_ends(&play.prediction.pending);
-            prefetch_ends(&play.prediction.commands);
-            ahead.fetch(play.taken.as_slice());
+            prefetch_ends(&game.prediction.pending);
+            prefetch_ends(&game.prediction.commands);
+            ahead.fetch(game.taken.as_slice());
             if ahead.is_wake {
-                ahead.fetch(play.level.arena.cells());
-                ahead.fetch(play.gunner.projectiles.0.as_slice());
+                ahead.fetch(game.level.arena.cells());
+                ahead.fetch(game.weapons.projectiles.0.as_slice());
             }
         }
         Hop::Second if ahead.is_wake => {
             // The screen shows the first two, unless it moves on to the third.
             for held in snapshots.held.iter().take(3) {
-                ahead.fetch(&*held.figures);
+                ahead.fetch(&*held.players);
             }
         }
         Hop::Second => ahead.fetch(snapshots.spare.as_slice()),

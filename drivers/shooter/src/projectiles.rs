@@ -3,12 +3,12 @@
 use arrayvec::ArrayVec;
 use lagswarm_base::geometry::Flight;
 use lagswarm_base::time::Time;
-use lagswarm_shared::protocol::{Claim, Impact, MAX_PROJECTILES, PlayerId};
+use lagswarm_shared::protocol::{Claim, Impact, MAX_PROJECTILES};
 use lagswarm_shared::rules::{MAX_PELLETS, Weapon};
-use lagswarm_shared::screen::Moment;
-use lagswarm_shared::weapon_state::Volley;
+use lagswarm_shared::screen_time::TickTime;
+use lagswarm_shared::weapon_state::PelletSpread;
 
-use crate::picture::{Path, Sighting, Snapshots};
+use crate::interpolation::{PelletPath, SeenHit, SnapshotBuffer};
 use crate::prediction::Level;
 
 /// How long a claim waits for more pellets after the first hit. The reach limit applies to each
@@ -17,20 +17,20 @@ const GATHER_MS: u32 = 50;
 
 /// The projectiles of one shot.
 #[derive(Debug)]
-pub(crate) struct Salvo {
+pub(crate) struct ProjectileShot {
     pub(crate) weapon: Weapon,
     pub(crate) claim: Claim,
-    pub(crate) seen: Vec<Sighting>,
+    pub(crate) seen: Vec<SeenHit>,
     pub(crate) first_impact: Option<Time>,
-    launched: Moment,
+    launched: TickTime,
     steps: u32,
     last_step: u32,
     flying: Vec<(u8, Flight)>,
 }
 
-/// Every salvo in the air.
+/// Every projectile shot in flight.
 #[derive(Debug, Default)]
-pub(crate) struct Projectiles(pub(crate) Vec<Salvo>);
+pub(crate) struct Projectiles(pub(crate) Vec<ProjectileShot>);
 
 impl Projectiles {
     pub(crate) fn has_room(&self) -> bool {
@@ -38,22 +38,22 @@ impl Projectiles {
     }
 
     pub(crate) fn weapons(&self) -> impl Iterator<Item = Weapon> {
-        self.0.iter().map(|salvo| salvo.weapon)
+        self.0.iter().map(|shot| shot.weapon)
     }
 
     pub(crate) fn launch(
         &mut self,
         shot: u32,
         weapon: Weapon,
-        volley: &Volley,
-        launched: Moment,
+        pellets: &PelletSpread,
+        launched: TickTime,
         level: &Level,
     ) {
         let rules = level.rules.weapon(weapon);
-        let flights = volley
+        let flights = pellets
             .directions(rules)
-            .map(|direction| volley.launch(direction, rules, &level.rules));
-        self.0.push(Salvo {
+            .map(|direction| pellets.launch(direction, rules, &level.rules));
+        self.0.push(ProjectileShot {
             weapon,
             claim: Claim {
                 shot,
@@ -68,61 +68,57 @@ impl Projectiles {
         });
     }
 
-    /// Flies everything up to the moment on the screen, and gives the salvos that have ended.
+    /// Flies everything up to the moment on the screen, and returns the shots that have ended.
     pub(crate) fn fly<'a>(
         &'a mut self,
         now: Time,
-        shown: Moment,
-        snapshots: &'a Snapshots,
-        viewer: PlayerId,
+        shown: TickTime,
+        snapshots: &'a SnapshotBuffer,
+
         level: &'a Level,
-    ) -> impl Iterator<Item = Salvo> {
-        self.0.extract_if(.., move |salvo| {
-            while !salvo.flying.is_empty() && salvo.launched.after_ticks(salvo.steps + 1) <= shown {
-                salvo.step(snapshots, viewer, level);
+    ) -> impl Iterator<Item = ProjectileShot> {
+        self.0.extract_if(.., move |shot| {
+            while !shot.flying.is_empty() && shot.launched.after_ticks(shot.steps + 1) <= shown {
+                shot.step(snapshots, level);
             }
-            if !salvo.seen.is_empty() {
-                salvo.first_impact.get_or_insert(now);
+            if !shot.seen.is_empty() {
+                shot.first_impact.get_or_insert(now);
             }
-            salvo.flying.is_empty()
+            shot.flying.is_empty()
         })
     }
 }
 
-impl Salvo {
-    fn step(&mut self, snapshots: &Snapshots, viewer: PlayerId, level: &Level) {
+impl ProjectileShot {
+    fn step(&mut self, snapshots: &SnapshotBuffer, level: &Level) {
         self.steps += 1;
-        let Some(picture) = snapshots.picture(self.launched.after_ticks(self.steps), viewer) else {
+        let Some(view) = snapshots.view(self.launched.after_ticks(self.steps)) else {
             // A burst after a long stall pushed that moment's snapshots out.
             return self.flying.clear();
         };
         let seconds = 1.0 / level.rules.tick_rate as f32;
         let mut paths = ArrayVec::<_, MAX_PELLETS>::new();
         let flights = self.flying.iter_mut();
-        paths.extend(flights.map(|(pellet, flight)| Path::new(*pellet, flight.step(seconds))));
-        picture.trace(&mut paths, &level.arena);
+        paths
+            .extend(flights.map(|(pellet, flight)| PelletPath::new(*pellet, flight.step(seconds))));
+        view.trace(&mut paths, &level.arena);
         for seen in paths.iter().filter_map(|path| path.seen) {
-            let (pellet, victim, step) = (seen.pellet, seen.victim.older.id(), self.steps as u16);
+            let impact = Impact {
+                pellet: seen.pellet,
+                step: self.steps as u16,
+                victim: seen.victim.id(),
+            };
             let impacts = &mut self.claim.impacts;
-            let place = impacts.partition_point(|impact| impact.pellet < pellet);
-            impacts.insert(
-                place,
-                Impact {
-                    pellet,
-                    step,
-                    victim,
-                },
-            );
+            let place = impacts.partition_point(|other| other.pellet < seen.pellet);
+            impacts.insert(place, impact);
             self.seen.push(seen);
-            self.last_step = self
-                .last_step
-                .min(self.steps + level.rules.ticks(GATHER_MS));
+            let deadline = self.steps + level.rules.ticks(GATHER_MS);
+            self.last_step = self.last_step.min(deadline);
         }
         let goes_on = self.steps < self.last_step;
-        let mut clear = paths
-            .iter()
-            .map(|path| !path.met_wall && path.seen.is_none());
+        let is_clear = |path: &PelletPath| !path.hit_wall && path.seen.is_none();
+        let mut paths = paths.iter();
         self.flying
-            .retain(|_| goes_on && clear.next() == Some(true));
+            .retain(|_| goes_on && paths.next().is_some_and(is_clear));
     }
 }

@@ -1,7 +1,7 @@
 //! The rule-breaker's shots. Each breaks one rule, so that none may do damage.
 
-use lagswarm_shared::protocol::Shot;
-use lagswarm_shared::screen::Screen;
+use lagswarm_shared::protocol::ShotRequest;
+use lagswarm_shared::screen_time::ScreenTime;
 
 const WRONG_ORIGIN_M: f32 = 5.0;
 
@@ -10,20 +10,14 @@ const WRONG_ORIGIN_M: f32 = 5.0;
 ///
 /// `too_early` is a tick older than the server allows this connection, if the match is that old.
 pub(crate) fn corrupt(
-    honest: Shot,
+    honest: ShotRequest,
     number: u32,
     round: u32,
     too_early: Option<u64>,
-) -> [(u32, Shot); 3] {
+) -> [(u32, ShotRequest); 3] {
     let mut first = honest.clone();
     match too_early.filter(|_| round.is_multiple_of(2)) {
-        Some(tick) => {
-            first.screen = Screen {
-                older: tick,
-                newer: tick,
-                fraction: 0,
-            }
-        }
+        Some(tick) => first.screen = ScreenTime::new(tick, tick, 0),
         None => first.origin[1] += WRONG_ORIGIN_M,
     }
     [

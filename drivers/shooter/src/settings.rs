@@ -18,7 +18,7 @@ pub enum Behaviour {
     Camper,
     /// Sends its inputs and does nothing.
     Idle,
-    /// The dearest to rewind: crowds the centre with a shotgun, at the deepest reach.
+    /// Costs the most to rewind: it crowds the centre with a shotgun, at the deepest reach.
     WorstCase,
     /// Fires only backdated, repeated, too-fast and wrong-origin shots.
     RuleBreaker,
@@ -27,9 +27,9 @@ pub enum Behaviour {
 /// What a scenario can say about the shooters.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ShooterSettings {
-    /// By weight.
+    /// The behaviours, each with its weight in the mix.
     pub behaviours: Vec<(Behaviour, u32)>,
-    /// What they start each life with, by weight. They pick up only these.
+    /// The weapons that bots start each life with, each with its weight. Bots pick up only these.
     pub weapons: Vec<(Weapon, u32)>,
     /// How far behind the arriving snapshots they show others.
     pub interpolation: Duration,
@@ -84,34 +84,21 @@ impl ShooterSettings {
     pub fn validate(&self) -> Result<(), InvalidShooterSettings> {
         let longest = Duration::from_millis(MAX_INTERPOLATION_MS.into());
         let aim_error = (0.0..=45.0).contains(&self.aim_error_degrees);
-        let checks = [
-            (
-                total(&self.behaviours) > 0,
-                "behaviours",
-                "have a weight above 0",
-            ),
-            (total(&self.weapons) > 0, "weapons", "have a weight above 0"),
-            (
-                self.interpolation <= longest,
-                "interpolation",
-                "be at most 1s",
-            ),
-            (
-                (5..=128).contains(&self.input_rate),
-                "input_rate",
-                "be from 5 to 128",
-            ),
-            (
-                (1..=30).contains(&self.ping_rate),
-                "ping_rate",
-                "be from 1 to 30",
-            ),
-            (aim_error, "aim_error_degrees", "be from 0 to 45"),
-        ];
-        match checks.into_iter().find(|&(holds, ..)| !holds) {
-            Some((_, setting, allowed)) => Err(InvalidShooterSettings { setting, allowed }),
-            None => Ok(()),
-        }
+        let require = |holds: bool, setting, allowed| {
+            holds
+                .then_some(())
+                .ok_or(InvalidShooterSettings { setting, allowed })
+        };
+        let interpolation = self.interpolation <= longest;
+        let input_rate = (5..=128).contains(&self.input_rate);
+        let ping_rate = (1..=30).contains(&self.ping_rate);
+        let behaviours = total(&self.behaviours) > 0;
+        require(behaviours, "behaviours", "have a weight above 0")?;
+        require(total(&self.weapons) > 0, "weapons", "have a weight above 0")?;
+        require(interpolation, "interpolation", "be at most 1s")?;
+        require(input_rate, "input_rate", "be from 5 to 128")?;
+        require(ping_rate, "ping_rate", "be from 1 to 30")?;
+        require(aim_error, "aim_error_degrees", "be from 0 to 45")
     }
 
     /// What bot `id` does and starts with. Steps of √2 and √3 through the weights keep every

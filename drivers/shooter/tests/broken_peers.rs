@@ -6,11 +6,10 @@ use std::time::Duration;
 use fastrand::Rng;
 use lagswarm_base::time::Time;
 use lagswarm_bots::engine::{Plan, run_virtual};
-use lagswarm_metrics::DisconnectReason;
-use lagswarm_metrics::Measurements;
+use lagswarm_metrics::{DisconnectReason, Measurements};
 use lagswarm_net::{ConnectionId, Outbox, ServerCore};
 use lagswarm_server::match_manager::MatchManager;
-use lagswarm_shared::codec::{FromServer, decode_server, encode};
+use lagswarm_shared::codec::{DecodedMessage, decode_server, encode};
 use lagswarm_shared::protocol::{Inspection, ServerMessage};
 use lagswarm_shared::settings::Settings;
 use lagswarm_shooter::{ShooterSettings, Shooters};
@@ -27,7 +26,7 @@ fn damage(odds: u32, seed: u32) -> Tamper {
     let mut rng = Rng::with_seed(seed.into());
     Box::new(move |bytes| {
         if rng.u32(..odds) == 0 {
-            // The start of a message holds its structure; the rest is mostly figures.
+            // The start of a message holds its structure; the rest is mostly players.
             let at = rng.usize(..bytes.len().min(200));
             match rng.u8(..4) {
                 0 => drop(bytes.splice(at..=at, [252, 255, 255, 255, 255])),
@@ -38,19 +37,19 @@ fn damage(odds: u32, seed: u32) -> Tamper {
     })
 }
 
-/// Gives a server's message and its figures to `change`, which says whether to send it.
+/// Gives a server's message and its players to `change`, which says whether to send it.
 type Change = fn(&mut ServerMessage<'static>, &mut [[u8; 18]]) -> bool;
 
 fn rewrite(change: Change) -> Tamper {
     Box::new(move |bytes| {
-        let FromServer { mut message, world } = decode_server(bytes).unwrap();
-        let mut figures = world.as_ref().map_or(Vec::new(), |world| world.1.into());
+        let DecodedMessage { mut message, world } = decode_server(bytes).unwrap();
+        let mut players = world.as_ref().map_or(Vec::new(), |world| world.1.into());
         let mut changed = Vec::new();
-        if change(&mut message, &mut figures) {
+        if change(&mut message, &mut players) {
             encode(&message, &mut changed);
             if let Some((world, _)) = world {
                 changed.extend(encode(&world, &mut Vec::new()));
-                changed.extend(figures.as_flattened());
+                changed.extend(players.as_flattened());
             }
         }
         *bytes = changed;
@@ -70,7 +69,7 @@ impl Outbox for Tampering<'_> {
 }
 
 struct Faulty {
-    hall: MatchManager,
+    matches: MatchManager,
     up: Tamper,
     down: Tamper,
 }
@@ -86,36 +85,35 @@ impl ServerCore for Faulty {
         let mut bytes = bytes.to_vec();
         (self.up)(&mut bytes);
         let outbox = &mut Tampering(&mut self.down, outbox);
-        self.hall.handle_message(now, connection, &bytes, outbox)
+        self.matches.handle_message(now, connection, &bytes, outbox)
     }
 
     fn handle_disconnect(&mut self, connection: ConnectionId) {
-        self.hall.handle_disconnect(connection);
+        self.matches.handle_disconnect(connection);
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        self.hall.next_deadline()
+        self.matches.next_deadline()
     }
 
     fn handle_deadline(&mut self, now: Time, outbox: &mut dyn Outbox) {
         let outbox = &mut Tampering(&mut self.down, outbox);
-        self.hall.handle_deadline(now, outbox);
+        self.matches.handle_deadline(now, outbox);
     }
 
     fn take_measurements(&mut self) -> Measurements {
-        self.hall.take_measurements()
+        self.matches.take_measurements()
     }
 }
 
-/// Gives the totals, and every cause that was told. `tampers` gives a world's two, up and down.
+/// Gives the totals, and every cause that was reported. `tampers` makes a world's two, one for each
+/// direction.
 fn play(plan: &Plan, tampers: impl Fn(u32) -> (Tamper, Tamper) + Sync) -> (Measurements, String) {
     let (mut total, mut causes) = (Measurements::default(), String::new());
     let server = |world| {
-        let (hall, (up, down)) = (
-            MatchManager::new(Settings::default(), 1, world),
-            tampers(world),
-        );
-        Faulty { hall, up, down }
+        let matches = MatchManager::new(Settings::default(), 1, world);
+        let (up, down) = tampers(world);
+        Faulty { matches, up, down }
     };
     run_virtual(
         plan,
@@ -187,8 +185,8 @@ fn a_server_that_breaks_the_protocol_is_told_how() {
         }
         true
     });
-    check_found_out("disconnects.malformed", "order of id", |_, figures| {
-        figures.reverse();
+    check_found_out("disconnects.malformed", "order of id", |_, players| {
+        players.reverse();
         true
     });
     check_found_out("disconnects.non_finite", "not finite", |message, _| {

@@ -130,9 +130,9 @@ const FAR: &str = "rtt=140ms,jitter=15ms";
 
 #[test]
 fn only_the_view_method_agrees_with_the_screen() {
-    let play = |when| {
+    let play = |mode| {
         Run::new(64, 30, &[FAR])
-            .with(|run| run.server.rewind = when)
+            .with(|run| run.server.rewind = mode)
             .play()
     };
     let [view, half_rtt, off] = [RewindMode::View, RewindMode::HalfRtt, RewindMode::Off].map(play);

@@ -1,4 +1,4 @@
-//! A place in a match, and the connection that holds it.
+//! A player's slot in a match, and the client that occupies it.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -8,37 +8,38 @@ use glam::Vec3;
 use lagswarm_base::time::{Cadence, Time, micros};
 use lagswarm_metrics::DisconnectReason;
 use lagswarm_net::ConnectionId;
+use lagswarm_rewind::View;
 use lagswarm_shared::arena::Arena;
-use lagswarm_shared::movement::Body;
+use lagswarm_shared::movement::{Physics, PlayerBody};
+use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::protocol::{
-    Event, Input, Join, MAX_INTERPOLATION_MS, MAX_PROJECTILES, Notice, PlayerId,
+    Input, Join, MAX_INTERPOLATION_MS, MAX_PROJECTILES, MatchEvent, Notice, PlayerId,
 };
 use lagswarm_shared::rules::{Rules, Weapon};
 use lagswarm_shared::settings::Settings;
 use lagswarm_shared::weapon_state::WeaponState;
 
-use super::checks::Fired;
-use super::combat::Precedent;
+use super::rewind_target::SentSnapshot;
 use super::round_trip::RoundTrip;
-use super::snapshot::SentSnapshot;
+use super::shot_checks::FiredShot;
 
 /// The most inputs of one client that wait for a tick: over two minutes' worth.
 const MAX_QUEUED_INPUTS: u32 = 4096;
 const MAX_ACTIONS_PER_INPUT: usize = 8;
 /// A client's commands may run this far ahead of the server's clock, plus 2% for drift.
 const COMMAND_LEAD: Duration = Duration::from_millis(250);
-/// Judged shots that each client can still ask about.
-pub(super) const PRECEDENTS: usize = 16;
-/// How many times a connection is told the boxes of a shot.
+/// How many judged shots each client can still ask about.
+pub(super) const MAX_JUDGED_SHOTS: usize = 16;
+/// How many inspections one connection may ask for.
 const INSPECTIONS: u8 = 8;
 
 pub(super) struct Player {
     pub(super) id: PlayerId,
-    pub(super) seated: bool,
+    pub(super) occupied: bool,
     pub(super) life: u16,
     pub(super) health: u32,
-    pub(super) body: Body,
-    pub(super) arms: WeaponState,
+    pub(super) body: PlayerBody,
+    pub(super) weapon_state: WeaponState,
     pub(super) respawn_tick: u64,
     /// The last tick in which a hit moved the player, which it could not predict.
     pub(super) pushed_tick: Option<u64>,
@@ -46,7 +47,7 @@ pub(super) struct Player {
     pub(super) deaths: u32,
     loadout: Weapon,
     /// `None` for the host.
-    pub(super) client: Option<Client>,
+    pub(super) client: Option<RemoteClient>,
 }
 
 impl Player {
@@ -54,16 +55,16 @@ impl Player {
         id: PlayerId,
         life: u16,
         loadout: Weapon,
-        client: Option<Client>,
+        client: Option<RemoteClient>,
         rules: &Rules,
     ) -> Self {
         Self {
             id,
-            seated: true,
+            occupied: true,
             life,
             health: 0,
-            body: Body::default(),
-            arms: WeaponState::new(loadout, rules),
+            body: PlayerBody::default(),
+            weapon_state: WeaponState::new(loadout, rules),
             respawn_tick: 0,
             pushed_tick: None,
             kills: 0,
@@ -86,18 +87,22 @@ impl Player {
         // Life 0 is what a client sends before its first snapshot.
         self.life = self.life.checked_add(1).unwrap_or(1);
         self.health = rules.health;
-        self.body = Body::standing_at(arena.corner(rng.u32(..)) + scatter);
-        self.arms = WeaponState::new(self.loadout, rules);
+        self.body = PlayerBody::standing_at(arena.corner(rng.u32(..)) + scatter);
+        self.weapon_state = WeaponState::new(self.loadout, rules);
         self.pushed_tick = None;
     }
 
     pub(super) fn vacate(&mut self) {
-        (self.seated, self.client) = (false, None);
+        (self.occupied, self.client) = (false, None);
         (self.health, self.kills, self.deaths) = (0, 0, 0);
     }
 
-    pub(super) fn score(&self) -> Event {
-        Event::Score {
+    pub(super) fn snapshot(&self, physics: &Physics) -> PlayerSnapshot {
+        PlayerSnapshot::new(self.id, self.life, &self.body, &self.weapon_state, physics)
+    }
+
+    pub(super) fn score(&self) -> MatchEvent {
+        MatchEvent::Score {
             player: self.id,
             kills: self.kills,
             deaths: self.deaths,
@@ -111,7 +116,16 @@ impl Player {
     }
 }
 
-pub(super) struct Client {
+/// What the server remembers of a judged shot, in order to answer an inspection.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct JudgedShot {
+    pub(super) shot: u32,
+    pub(super) view: Option<View>,
+    pub(super) present: Time,
+    pub(super) depth: Duration,
+}
+
+pub(super) struct RemoteClient {
     pub(super) connection: ConnectionId,
     pub(super) seed: u64,
     pub(super) interpolation: Duration,
@@ -127,15 +141,15 @@ pub(super) struct Client {
     pub(super) action_run: u32,
     pub(super) round_trip: RoundTrip,
     pub(super) notices: Vec<Notice>,
-    /// A fixed pool of shots in the air. A new one takes the oldest's place when it is full.
-    pub(super) projectiles: VecDeque<Fired>,
-    /// The number of the last shot that lost its place so.
+    /// The projectile shots in flight. When the pool is full, a new shot evicts the oldest.
+    pub(super) projectiles: VecDeque<FiredShot>,
+    /// The number of the last shot that was evicted.
     pub(super) evicted: u32,
-    pub(super) precedents: VecDeque<Precedent>,
+    pub(super) judged_shots: VecDeque<JudgedShot>,
     pub(super) inspections_left: u8,
 }
 
-impl Client {
+impl RemoteClient {
     pub(super) fn new(now: Time, connection: ConnectionId, join: &Join, seed: u64) -> Self {
         Self {
             connection,
@@ -155,12 +169,13 @@ impl Client {
             notices: Vec::with_capacity(4),
             projectiles: VecDeque::with_capacity(MAX_PROJECTILES),
             evicted: 0,
-            precedents: VecDeque::with_capacity(PRECEDENTS),
+            judged_shots: VecDeque::with_capacity(MAX_JUDGED_SHOTS),
             inspections_left: INSPECTIONS,
         }
     }
 
-    /// Checks an input's place in the stream, and times the snapshot that it acknowledges.
+    /// Checks an input's order and rate, and measures the round trip of the snapshot that it
+    /// acknowledges.
     pub(super) fn admit(
         &mut self,
         now: Time,
@@ -188,9 +203,8 @@ impl Client {
             return Err(DisconnectReason::Flood);
         }
 
-        if let Some(tick) = input
-            .snapshot
-            .filter(|_| input.snapshot > self.snapshot_received)
+        if let Some(tick) = input.snapshot
+            && input.snapshot > self.snapshot_received
         {
             let found = sent.iter().rev().find(|snapshot| snapshot.tick <= tick);
             let sent_at = found.map_or(ticks.time_of(tick), |snapshot| snapshot.at);
@@ -202,8 +216,8 @@ impl Client {
         Ok(())
     }
 
-    /// Whether a shot keeps to the weapon's rate on the server's clock, give or take the slack.
-    /// Commands alone would let a client save up time and then empty a magazine in one tick.
+    /// Whether a shot keeps to the weapon's rate on the server's clock, within the slack. Commands
+    /// alone would let a client save up time and then empty a magazine in one tick.
     pub(super) fn pace_shot(&mut self, now: Time, weapon: Weapon, settings: &Settings) -> bool {
         let keeps_pace = self.weapon_ready <= now + Duration::from_millis(settings.slack_ms.into());
         if keeps_pace {
@@ -214,7 +228,7 @@ impl Client {
         keeps_pace
     }
 
-    pub(super) fn launch(&mut self, fired: Fired) {
+    pub(super) fn launch(&mut self, fired: FiredShot) {
         if self.projectiles.len() == MAX_PROJECTILES
             && let Some(oldest) = self.projectiles.pop_front()
         {

@@ -25,14 +25,14 @@ impl RoundTrip {
         self.samples += 1;
     }
 
-    /// The median of the recent samples, which one stall does not move.
+    /// The median of the recent samples, so that one stall does not move it.
     pub(super) fn estimate(&self) -> Duration {
         let mut recent = self.recent_us;
         let recent = &mut recent[..self.samples.clamp(1, WINDOW)];
         Duration::from_micros((*recent.select_nth_unstable(recent.len() / 2).1).into())
     }
 
-    /// Runs the check if it is due. If that changes anything, gives whether rewind is now on.
+    /// Runs the check if it is due. If the result changes, returns whether rewind is now on.
     pub(super) fn check(&mut self, now: Time, settings: &Settings) -> Option<bool> {
         if now < self.next_check || self.samples < FIRST_CHECK {
             return None;

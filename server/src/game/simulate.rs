@@ -2,31 +2,29 @@
 
 use std::time::Duration;
 
-use lagswarm_base::prefetch::prefetch;
 use lagswarm_base::time::Time;
 use lagswarm_shared::protocol::{
-    ActionKind, Claim, Event, Input, MatchState, Notice, PICKUP_REACH, Period, PlayerId, Refusal,
-    Shot,
+    Action, ActionKind, Claim, Input, MatchEvent, MatchPhase, MatchState, Notice, PICKUP_REACH,
+    PlayerId, Refusal, ShotRequest,
 };
 use lagswarm_shared::settings::TooOldPolicy;
-use lagswarm_shared::weapon_state::Volley;
+use lagswarm_shared::weapon_state::PelletSpread;
 
-use super::Match;
-use super::checks::{Case, Evidence, Fired, Horizon};
+use super::prefetch;
+use super::shot_checks::{ClaimedHits, FiredShot, ShotTimeBounds};
+use super::state::Match;
 
 const PICKUP_RETURN_MS: u32 = 5000;
 
 impl Match {
-    /// Begins the latest tick that is due, and gives how many before it were skipped.
+    /// Begins the latest tick that is due, and returns how many before it were skipped.
     pub(crate) fn simulate(&mut self, now: Time) -> u64 {
-        prefetch(self);
-        prefetch(self.players.as_slice());
-        prefetch(self.inputs.as_slice());
+        prefetch::tick(self);
         self.tick = self.ticks.beat_at(now).max(self.next_tick);
         let skipped = self.tick - self.next_tick;
         self.next_tick = self.tick + 1;
         self.advance_state();
-        for player in self.players.iter_mut().filter(|player| player.seated) {
+        for player in self.players.iter_mut().filter(|player| player.occupied) {
             if !player.is_alive() && self.tick >= player.respawn_tick {
                 player.respawn(&self.arena, &self.settings.rules, &mut self.rng);
             }
@@ -53,14 +51,14 @@ impl Match {
         if self.ticks.time_of(self.tick) < since {
             return;
         }
-        let period = match self.state.period {
-            Period::Waiting => Period::InProgress,
-            Period::InProgress => Period::PostMatch,
-            Period::PostMatch => Period::Waiting,
+        let phase = match self.state.phase {
+            MatchPhase::Waiting => MatchPhase::InProgress,
+            MatchPhase::InProgress => MatchPhase::PostMatch,
+            MatchPhase::PostMatch => MatchPhase::Waiting,
         };
-        self.state = MatchState { period, since };
-        self.events.push(Event::State(self.state));
-        if period == Period::Waiting {
+        self.state = MatchState { phase, since };
+        self.events.push(MatchEvent::State(self.state));
+        if phase == MatchPhase::Waiting {
             for player in &mut self.players {
                 (player.health, player.respawn_tick) = (0, 0);
                 (player.kills, player.deaths) = (0, 0);
@@ -73,14 +71,15 @@ impl Match {
         if player.is_living(input.life) {
             for &command in &input.commands {
                 player.body.step(command, &self.physics, &self.arena);
-                player.arms.step(&self.settings.rules);
+                player.weapon_state.step(&self.settings.rules);
             }
         }
         let Some(client) = &mut player.client else {
             return;
         };
         client.input_run = input.sequence;
-        // The input before, because a client may have acted just before this one's snapshot came.
+        // Use the snapshot that the previous input acknowledged, because the client may have acted
+        // just before this input's snapshot arrived.
         let known = std::mem::replace(&mut client.snapshot_run, input.snapshot);
         if input.actions.is_empty() && input.claims.is_empty() {
             return;
@@ -89,7 +88,7 @@ impl Match {
         let slack = Duration::from_millis(self.settings.slack_ms.into());
         let timely_trigger = self.ticks.time_of(self.tick) - client.round_trip.estimate() - slack;
         let between_snapshots = Duration::from_secs(1) / self.settings.rules.snapshot_rate;
-        let horizon = Horizon {
+        let bounds = ShotTimeBounds {
             timely_trigger,
             timely_screen: timely_trigger - client.interpolation.max(between_snapshots),
             earliest_trigger: known_time - slack,
@@ -98,21 +97,15 @@ impl Match {
             unaware_of_push: player.pushed_tick > known,
         };
         for action in &input.actions {
-            self.run_action(id, input.life, action.number, &action.kind, horizon);
+            self.run_action(id, input.life, action, bounds);
         }
         for claim in &input.claims {
-            self.take_claim(id, claim, horizon);
+            self.take_claim(id, claim, bounds);
         }
     }
 
-    fn run_action(
-        &mut self,
-        id: PlayerId,
-        life: u16,
-        number: u32,
-        kind: &ActionKind,
-        horizon: Horizon,
-    ) {
+    fn run_action(&mut self, id: PlayerId, life: u16, action: &Action, bounds: ShotTimeBounds) {
+        let number = action.number;
         let player = &mut self.players[usize::from(id)];
         let living = player.is_living(life);
         let Some(client) = &mut player.client else {
@@ -120,14 +113,12 @@ impl Match {
         };
         let fresh = number > client.action_run;
         client.action_run = client.action_run.max(number);
-        let done = match kind {
-            ActionKind::Fire(shot) if fresh => return self.fire(id, life, number, shot, horizon),
-            ActionKind::Fire(_) => {
-                return self
-                    .cases
-                    .push_back(Case::refused(id, number, Refusal::Repeated));
+        let done = match &action.kind {
+            ActionKind::Fire(shot) if fresh => return self.fire(id, life, number, shot, bounds),
+            ActionKind::Fire(_) => return self.queue_shot(id, number, Err(Refusal::Repeated)),
+            ActionKind::Reload => {
+                fresh && living && player.weapon_state.reload(&self.settings.rules)
             }
-            ActionKind::Reload => fresh && living && player.arms.reload(&self.settings.rules),
             ActionKind::PickUp(index) => fresh && living && self.pick_up(id, *index),
         };
         if !done {
@@ -135,86 +126,82 @@ impl Match {
         }
     }
 
-    /// A shot that the weapon allows spends its round whatever becomes of it, as the client
-    /// predicted; so the two never disagree on ammo.
-    fn fire(&mut self, id: PlayerId, life: u16, number: u32, shot: &Shot, horizon: Horizon) {
+    /// A shot that the weapon allows spends its round even if it is refused later. The client
+    /// predicts the same, so the two never disagree on ammo.
+    fn fire(
+        &mut self,
+        id: PlayerId,
+        life: u16,
+        number: u32,
+        shot: &ShotRequest,
+        bounds: ShotTimeBounds,
+    ) {
         let (player, rules) = (&mut self.players[usize::from(id)], &self.settings.rules);
         let round = if !player.is_living(life) {
             Err(Refusal::ShooterDead)
-        } else if shot.weapon != player.arms.weapon {
+        } else if shot.weapon != player.weapon_state.weapon {
             Err(Refusal::WrongWeapon)
         } else {
-            player.arms.fire(rules)
+            player.weapon_state.fire(rules)
         };
         let Some(client) = &mut player.client else {
             return;
         };
-        let in_progress = self.state.period == Period::InProgress;
+        let out_of_play =
+            (self.state.phase != MatchPhase::InProgress).then_some(Refusal::NotInProgress);
         // An overdue shot that will be refused anyway must not crowd out the timely ones behind it.
-        let is_timely = horizon
-            .overdue(shot.screen, shot.fired_at, self.ticks)
-            .is_zero();
-        let may_count =
-            round.is_ok() && (is_timely || self.settings.too_old == TooOldPolicy::Clamp);
+        let overdue = bounds.overdue(shot.screen, shot.fired_at, self.ticks);
+        let clamps = self.settings.too_old == TooOldPolicy::Clamp;
+        let may_count = round.is_ok() && (overdue.is_zero() || clamps);
         let in_burst = may_count
             && !client.pace_shot(self.ticks.time_of(self.tick), shot.weapon, &self.settings);
-        let fired = Fired {
+        let fired = FiredShot {
             in_burst,
             number,
             life,
             weapon: shot.weapon,
-            volley: Volley {
+            pellets: PelletSpread {
                 origin: shot.origin.into(),
                 yaw: player.body.yaw,
                 pitch: player.body.pitch,
-                seed: Volley::seed(client.seed, life, round.unwrap_or(0)),
+                seed: PelletSpread::seed(client.seed, life, round.unwrap_or(0)),
             },
             eye: player.body.eye(),
             screen: shot.screen,
             fired_at: shot.fired_at,
-            horizon,
-            refusal: round
-                .err()
-                .or((!in_progress).then_some(Refusal::NotInProgress)),
+            bounds,
+            refusal: round.err().or(out_of_play),
         };
         if rules.weapon(shot.weapon).is_projectile() {
             client.launch(fired);
         } else {
-            self.cases.push_back(Case::new(
-                id,
-                fired,
-                Evidence::Victims(shot.victims.clone()),
-            ));
+            let victims = ClaimedHits::Victims(shot.victims.clone());
+            self.queue_shot(id, number, fired.with(victims));
         }
     }
 
-    fn take_claim(&mut self, id: PlayerId, claim: &Claim, horizon: Horizon) {
+    fn take_claim(&mut self, id: PlayerId, claim: &Claim, bounds: ShotTimeBounds) {
         let player = &mut self.players[usize::from(id)];
         let Some(client) = &mut player.client else {
             return;
         };
-        let index = client
-            .projectiles
-            .iter()
-            .position(|fired| fired.number == claim.shot);
+        let is_claimed = |fired: &FiredShot| fired.number == claim.shot;
+        let index = client.projectiles.iter().position(is_claimed);
         let Some(mut fired) = index.and_then(|index| client.projectiles.remove(index)) else {
             let refusal = match claim.shot {
                 shot if shot > client.action_run => Refusal::Impossible,
                 shot if shot <= client.evicted => Refusal::TooOld,
                 _ => Refusal::Repeated,
             };
-            return self.cases.push_back(Case::refused(id, claim.shot, refusal));
+            return self.queue_shot(id, claim.shot, Err(refusal));
         };
         if !player.is_living(fired.life) {
             fired.refusal.get_or_insert(Refusal::ShooterDead);
-        } else if self.state.period != Period::InProgress {
+        } else if self.state.phase != MatchPhase::InProgress {
             fired.refusal.get_or_insert(Refusal::NotInProgress);
         }
-        self.cases.push_back(Case::new(
-            id,
-            fired,
-            Evidence::Impacts(claim.impacts.clone(), horizon),
-        ));
+        let impacts = ClaimedHits::Impacts(claim.impacts.clone(), bounds);
+        self.queue_shot(id, claim.shot, fired.with(impacts));
     }
 
     fn pick_up(&mut self, id: PlayerId, pickup: u16) -> bool {
@@ -222,15 +209,14 @@ impl Match {
         let Some((place, weapon)) = self.arena.pickup(pickup) else {
             return false;
         };
-        let until = &mut self.pickups[usize::from(pickup)];
-        let granted = *until <= self.tick && place.distance(player.body.feet()) <= PICKUP_REACH;
+        let away_until = &mut self.pickups[usize::from(pickup)];
+        let granted =
+            *away_until <= self.tick && place.distance(player.body.feet()) <= PICKUP_REACH;
         if granted {
-            *until = self.tick + u64::from(rules.ticks(PICKUP_RETURN_MS));
-            player.arms.swap(weapon, rules);
-            self.events.push(Event::Taken {
-                pickup,
-                until: *until,
-            });
+            let until = self.tick + u64::from(rules.ticks(PICKUP_RETURN_MS));
+            *away_until = until;
+            player.weapon_state.swap(weapon, rules);
+            self.events.push(MatchEvent::Taken { pickup, until });
         }
         granted
     }

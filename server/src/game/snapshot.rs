@@ -1,45 +1,30 @@
-//! The last phase of a tick: telling each client what it may know.
+//! The last phase of a tick: each client gets its snapshot.
 
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
 use lagswarm_net::Outbox;
 use lagswarm_shared::codec::encode;
-use lagswarm_shared::protocol::{Own, ServerMessage, World};
+use lagswarm_shared::protocol::{OwnerSnapshot, ServerMessage, WorldSnapshot};
 
-use super::Match;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct SentSnapshot {
-    pub(super) tick: u64,
-    pub(super) at: Time,
-}
+use super::prefetch;
+use super::rewind_target::SentSnapshot;
+use super::state::Match;
 
 impl Match {
-    /// Sends this tick's snapshots, if it is their turn.
+    /// Sends this tick's snapshots, if they are due.
     pub(crate) fn send_snapshots(&mut self, now: Time, outbox: &mut dyn Outbox) {
         let rules = &self.settings.rules;
         let turn = |tick: u64| tick * u64::from(rules.snapshot_rate) / u64::from(rules.tick_rate);
-        if self
-            .sent
-            .back()
-            .is_some_and(|last| turn(last.tick) == turn(self.tick))
-        {
+        let last_turn = self.sent.back().map(|last| turn(last.tick));
+        if last_turn == Some(turn(self.tick)) {
             return;
         }
-        for client in self
-            .players
-            .iter()
-            .filter_map(|player| player.client.as_ref())
-        {
-            outbox.prefetch(client.connection);
-        }
+        prefetch::snapshots(self, outbox);
         let forgotten =
             self.ticks.time_of(self.tick) - Duration::from_millis(self.settings.history_ms.into());
-        while self
-            .sent
-            .get(1)
-            .is_some_and(|next| self.ticks.time_of(next.tick) < forgotten)
+        while let Some(next) = self.sent.get(1)
+            && self.ticks.time_of(next.tick) < forgotten
         {
             self.sent.pop_front();
         }
@@ -49,42 +34,39 @@ impl Match {
         });
 
         let [own_buffer, world_buffer] = &mut self.encoded;
-        let world = encode(
-            &World {
-                tick: self.tick,
-                events: self.events.as_slice().into(),
-            },
-            world_buffer,
-        );
+        let (tick, events) = (self.tick, self.events.as_slice().into());
+        let world = encode(&WorldSnapshot { tick, events }, world_buffer);
         let most = rules.snapshot_players as usize;
-        if self.figures.len() > most {
-            self.nearest.survey(&self.figures);
+        if self.packed_players.len() > most {
+            self.interest.update(&self.packed_players);
         }
         for player in &mut self.players {
-            // A living owner is among its own figures, and is not one of the others.
+            // A living player is in its own snapshot, and does not count towards the limit.
             let count = most + usize::from(player.is_alive());
             let Some(client) = &mut player.client else {
                 continue;
             };
-            let figures = if self.figures.len() > count {
-                self.nearest
-                    .around(player.body.feet(), count, &self.figures)
+            let packed_players = if self.packed_players.len() > count {
+                self.interest
+                    .nearest_to(player.body.feet(), count, &self.packed_players)
             } else {
-                &self.figures
+                &self.packed_players
             };
-            let own = ServerMessage::Snapshot(Own {
+            let own = ServerMessage::Snapshot(OwnerSnapshot {
                 input: client.input_run,
                 action: client.action_run,
                 life: player.life,
                 health: player.health,
                 body: player.body,
-                arms: player.arms,
+                weapon_state: player.weapon_state,
                 notices: client.notices.as_slice().into(),
             });
-            outbox.send(
-                client.connection,
-                &[encode(&own, own_buffer), world, figures.as_flattened()],
-            );
+            let parts = [
+                encode(&own, own_buffer),
+                world,
+                packed_players.as_flattened(),
+            ];
+            outbox.send(client.connection, &parts);
             client.notices.clear();
         }
         self.events.clear();

@@ -1,13 +1,16 @@
 //! What a client sends.
 
 use arrayvec::ArrayVec;
+use lagswarm_base::time::Time;
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_COMMANDS, PlayerId};
-use crate::movement::Command;
+use crate::movement::UserCommand;
+use crate::player_snapshot::PlayerId;
 use crate::rules::{MAX_PELLETS, Weapon};
-use crate::screen::Screen;
-use lagswarm_base::time::Time;
+use crate::screen_time::ScreenTime;
+
+/// The most commands in one input.
+const MAX_COMMANDS: usize = 32;
 
 /// Any message from a client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,18 +32,18 @@ pub enum ClientMessage {
 /// Asks for a place in a match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Join {
-    /// First in every version, so that any server can read it.
+    /// The protocol's version. It comes first in every version, so that any server can read it.
     pub version: u16,
-    /// The most that this client shows others in the past.
+    /// The longest interpolation delay that this client will use.
     pub interpolation_ms: u16,
-    /// What each life starts with.
+    /// The weapon that the player starts each life with.
     pub weapon: Weapon,
 }
 
-/// One packet of play. Its commands run first, then its actions, then its claims.
+/// One packet of input. Its commands run first, then its actions, then its claims.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Input {
-    /// From 1, rising by one.
+    /// The input's number, which starts at 1 and rises by one.
     pub sequence: u32,
     /// The tick of the newest snapshot received.
     pub snapshot: Option<u64>,
@@ -48,9 +51,9 @@ pub struct Input {
     pub held_us: u32,
     /// The life that the client believes it is playing.
     pub life: u16,
-    /// One for each tick.
-    pub commands: ArrayVec<Command, MAX_COMMANDS>,
-    /// In order of number.
+    /// One command for each tick.
+    pub commands: ArrayVec<UserCommand, MAX_COMMANDS>,
+    /// The actions, in order of their numbers.
     pub actions: Vec<Action>,
     /// Projectiles that have landed.
     pub claims: Vec<Claim>,
@@ -59,9 +62,9 @@ pub struct Input {
 /// Something that a player does once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Action {
-    /// From 1, and rising. A shot is known by this number.
+    /// The action's number, which starts at 1 and rises. It also identifies a shot.
     pub number: u32,
-    /// What it is.
+    /// What the player does.
     pub kind: ActionKind,
 }
 
@@ -69,7 +72,7 @@ pub struct Action {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ActionKind {
     /// Pulls the trigger.
-    Fire(Shot),
+    Fire(ShotRequest),
     /// Starts a reload.
     Reload,
     /// Asks for the pick-up with this index.
@@ -78,16 +81,16 @@ pub enum ActionKind {
 
 /// A pull of the trigger, along the aim of the last command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shot {
-    /// What the client believes it holds.
+pub struct ShotRequest {
+    /// The weapon that the client believes it holds.
     pub weapon: Weapon,
-    /// The client's own eye.
+    /// The position of the player's eye, as the client predicted it.
     pub origin: [f32; 3],
-    /// What was on its screen.
-    pub screen: Screen,
-    /// Its estimate of the server's time.
+    /// The moment that the client's screen showed.
+    pub screen: ScreenTime,
+    /// The client's estimate of the server's time at the trigger.
     pub fired_at: Time,
-    /// TargetSet it saw a hitscan shot hit.
+    /// The players whom the client saw a hitscan shot hit.
     pub victims: ArrayVec<PlayerId, MAX_PELLETS>,
 }
 
@@ -96,26 +99,26 @@ pub struct Shot {
 pub struct Claim {
     /// The number of the action that fired it.
     pub shot: u32,
-    /// At least one, in rising order of pellet.
+    /// There is at least one impact, and they are in rising order of pellet.
     pub impacts: ArrayVec<Impact, MAX_PELLETS>,
 }
 
 /// One projectile that the client saw hit a player.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Impact {
-    /// From 0.
+    /// The pellet's index, from 0.
     pub pellet: u8,
     /// The step of the flight in which it hit, from 1.
     pub step: u16,
-    /// TargetSet it hit.
+    /// The player whom it hit.
     pub victim: PlayerId,
 }
 
 /// Asks for a victim's boxes as they were when a shot was judged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inspect {
-    /// A shot of this client's.
+    /// The number of one of this client's shots.
     pub shot: u32,
-    /// Whose boxes.
+    /// The player whose boxes are wanted.
     pub victim: PlayerId,
 }

@@ -4,24 +4,24 @@
 mod client;
 mod server;
 
-pub use client::{Action, ActionKind, Claim, ClientMessage, Impact, Input, Inspect, Join, Shot};
+pub use crate::player_snapshot::PlayerId;
+pub use crate::refusal::Refusal;
+pub use client::ShotRequest as Shot; // RENAME
+pub use client::{
+    Action, ActionKind, Claim, ClientMessage, Impact, Input, Inspect, Join, ShotRequest,
+};
 pub use server::{
-    Event, Inspection, MatchState, Notice, Outcome, Own, PelletHit, Period, Refusal, ServerMessage,
-    Trace, Verdict, Welcome, World,
+    Inspection, MatchEvent, MatchPhase, MatchState, Notice, OwnerSnapshot, PelletHit,
+    ServerMessage, ShotOutcome, ShotResult, TracedShot, Welcome, WorldSnapshot,
 };
 
 /// The version of the protocol that this build speaks.
 pub const VERSION: u16 = 1;
 /// The longest message that a client may send.
 pub const MAX_CLIENT_MESSAGE_BYTES: usize = 4096;
-/// The most commands in one input.
-pub const MAX_COMMANDS: usize = 32;
 /// The most projectile shots that one player can have unclaimed.
 pub const MAX_PROJECTILES: usize = 32;
 /// The longest interpolation delay that a client may declare.
 pub const MAX_INTERPOLATION_MS: u16 = 1000;
 /// How near a player must be to take a pick-up, in metres.
 pub const PICKUP_REACH: f32 = 2.0;
-
-/// A player's number in its match. It is given again after the player leaves.
-pub type PlayerId = u16;

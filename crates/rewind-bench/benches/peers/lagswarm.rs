@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lagswarm_rewind::trace::Frame;
+use lagswarm_rewind::trace::TraceFrame;
 use lagswarm_rewind::{Config, History, Options, Verdict, View};
 
 use crate::{Design, Hit, Shot, timed};
@@ -14,7 +14,7 @@ impl Design for Lagswarm {
         Self(History::new(config).expect("the scene is valid"))
     }
 
-    fn record(&mut self, frame: &Frame) -> Duration {
+    fn record(&mut self, frame: &TraceFrame) -> Duration {
         let writer = frame.record(&mut self.0).expect("the scene is valid");
         timed(|| writer.finish())
     }

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, LinkedList};
 use std::time::Duration;
 
-use lagswarm_rewind::trace::Frame;
+use lagswarm_rewind::trace::TraceFrame;
 use lagswarm_rewind::{Config, Time};
 use parry3d::math::Pose;
 use parry3d::query::RayCast;
@@ -15,16 +15,16 @@ use crate::{Design, Hit, Shot};
 
 type Boxes = HashMap<&'static str, Pose>;
 
-struct Package {
+struct PlayerFrame {
     time: Time,
-    /// Nothing while the player is dead.
+    /// It is `None` while the player is dead.
     life: Option<u32>,
     boxes: Boxes,
 }
 
 pub(crate) struct List {
     /// Newest first. A player's id is their index.
-    players: Vec<LinkedList<Package>>,
+    players: Vec<LinkedList<PlayerFrame>>,
     rig: Vec<(&'static str, Cuboid)>,
     /// Reused for each player, so that a shot allocates nothing.
     rewound: Boxes,
@@ -34,13 +34,13 @@ impl List {
     /// Fills `rewound` with a player's boxes at `time`, and gives their life then.
     fn rewind(&mut self, id: usize, time: Time) -> Option<u32> {
         let mut newer = None;
-        let older = self.players[id].iter().find(|package| {
-            let found = package.time <= time;
-            newer = if found { newer } else { Some(*package) };
+        let older = self.players[id].iter().find(|stored| {
+            let found = stored.time <= time;
+            newer = if found { newer } else { Some(*stored) };
             found
         })?;
         let (life, head) = (older.life?, self.rig[0].0);
-        let blends = |newer: &&Package| {
+        let blends = |newer: &&PlayerFrame| {
             newer.life == older.life && !teleported(&older.boxes[head], &newer.boxes[head])
         };
         let (newer, fraction) = match newer.filter(blends) {
@@ -68,23 +68,23 @@ impl Design for List {
         }
     }
 
-    fn record(&mut self, frame: &Frame) -> Duration {
-        for packages in &mut self.players {
-            if packages.len() == FRAMES_KEPT {
-                packages.pop_back();
+    fn record(&mut self, frame: &TraceFrame) -> Duration {
+        for frames in &mut self.players {
+            if frames.len() == FRAMES_KEPT {
+                frames.pop_back();
             }
-            packages.push_front(Package {
+            frames.push_front(PlayerFrame {
                 time: frame.time,
                 life: None,
                 boxes: Boxes::new(),
             });
         }
         for (id, life, boxes) in frame.poses() {
-            let package = self.players[id as usize]
+            let stored = self.players[id as usize]
                 .front_mut()
                 .expect("it was just pushed");
-            package.life = Some(life);
-            package.boxes = self
+            stored.life = Some(life);
+            stored.boxes = self
                 .rig
                 .iter()
                 .map(|&(name, _)| name)

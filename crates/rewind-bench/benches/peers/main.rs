@@ -12,7 +12,7 @@ mod parry_bvh;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use lagswarm_rewind::trace::{Frame, Path};
+use lagswarm_rewind::trace::{ShotPath, TraceFrame};
 use lagswarm_rewind::{Config, Time, Vec3, View};
 use lagswarm_rewind_bench::{Scene, ShotKind};
 
@@ -25,7 +25,7 @@ const SHOTS_PER_PLAYER_SECOND: usize = 2;
 const DEPTHS_MS: (u64, u64) = (0, 500);
 const ROUNDS: usize = 7;
 /// A shot is left out if moving it this far changes its verdict: rounding could then decide it.
-const KNIFE_EDGE_M: f32 = 0.0002;
+const BORDERLINE_M: f32 = 0.0002;
 
 #[derive(Clone, Copy)]
 struct Shot {
@@ -54,7 +54,7 @@ fn same(a: Option<Hit>, b: Option<Hit>) -> bool {
 trait Design {
     fn new(config: &Config) -> Self;
     /// Stores a frame, and gives the part of that time which went on a spatial index.
-    fn record(&mut self, frame: &Frame) -> Duration;
+    fn record(&mut self, frame: &TraceFrame) -> Duration;
     fn judge(&mut self, shot: &Shot) -> Option<Hit>;
 }
 
@@ -102,21 +102,22 @@ impl Match {
     /// Plays the match through one design, and checks its verdicts.
     fn play<D: Design>(&self) -> Costs {
         let mut design = D::new(&self.scene.header.config);
-        let (mut judging, mut indexing, mut recording) = Default::default();
+        let (mut judging, mut indexing, mut recording) =
+            <(Duration, Duration, Duration)>::default();
         let (mut verdicts, mut shots, mut players) = (Vec::with_capacity(1 << 16), 0, 0);
         for (index, (frame, arrivals)) in self.scene.frames.iter().zip(&self.arrivals).enumerate() {
             let mut on_index = Duration::ZERO;
             let on_frame = timed(|| on_index = design.record(frame));
             if index >= WARM_FRAMES {
-                add(&mut indexing, on_index);
-                add(&mut recording, on_frame.saturating_sub(on_index));
+                indexing += on_index;
+                recording += on_frame.saturating_sub(on_index);
                 (shots, players) = (shots + arrivals.len(), players + frame.players.len());
             }
             if !arrivals.is_empty() {
                 // As in a server, the shots have just been decoded and so are in the cache.
                 let batch: Vec<_> = arrivals.iter().map(|(shot, _)| *shot).collect();
                 let judged = batch.iter().map(|shot| design.judge(black_box(shot)));
-                add(&mut judging, timed(|| verdicts.extend(judged)));
+                judging += timed(|| verdicts.extend(judged));
             }
         }
         let expected = self.arrivals.iter().flatten();
@@ -127,21 +128,18 @@ impl Match {
                 "{name} says {verdict:?}, lagswarm {expected:?}"
             );
         }
+        let each = |total: Duration, count: usize| total.as_nanos() as f64 / count as f64;
         Costs {
-            judge: judging / verdicts.len() as f64,
-            index: indexing / shots as f64,
-            record: recording / players as f64,
+            judge: each(judging, verdicts.len()),
+            index: each(indexing, shots),
+            record: each(recording, players),
         }
     }
 }
 
-fn add(total_ns: &mut f64, span: Duration) {
-    *total_ns += span.as_nanos() as f64;
-}
-
 fn rifle_shot(scene: &Scene, id: u64, present: usize) -> Shot {
     let shot = scene.shot(id, present, ShotKind::RifleAtTime, DEPTHS_MS);
-    let Path::Ray {
+    let ShotPath::Ray {
         view: View::At(time),
         origin,
         direction,
@@ -159,12 +157,12 @@ fn rifle_shot(scene: &Scene, id: u64, present: usize) -> Shot {
     }
 }
 
-/// The verdict, unless the shot is on a knife's edge.
+/// The verdict, unless the shot is so borderline that rounding could decide it.
 fn clear_verdict(judge: &mut impl Design, shot: Shot) -> Option<Option<Hit>> {
     let verdict = judge.judge(&shot);
     let mut nudges = Vec3::AXES.into_iter().flat_map(|axis| [axis, -axis]);
     let holds = nudges.all(|nudge| {
-        let origin = shot.origin + nudge * KNIFE_EDGE_M;
+        let origin = shot.origin + nudge * BORDERLINE_M;
         same(verdict, judge.judge(&Shot { origin, ..shot }))
     });
     holds.then_some(verdict)
@@ -214,11 +212,7 @@ fn compare(players: usize, timed_frames: usize) -> String {
     let mut fields = Vec::new();
     for ((name, ..), costs) in designs.iter().zip(medians) {
         let (total, ratio) = (costs.per_shot(), costs.per_shot() / medians[0].per_shot());
-        let Costs {
-            judge,
-            index,
-            record,
-        } = costs;
+        let (judge, index, record) = (costs.judge, costs.index, costs.record);
         println!("{name:<10} {total:>11.0} {judge:>12.0} {index:>9.0} {ratio:>9.1} {record:>22.0}");
         fields.push(format!("\"{name}\":{total:.1}"));
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use lagswarm_rewind::trace::Frame;
+use lagswarm_rewind::trace::TraceFrame;
 use lagswarm_rewind::{Config, Time, Transform};
 use parry3d::math::{Pose, Rotation, Vector};
 use parry3d::query::{Ray, RayCast};
@@ -50,7 +50,7 @@ pub(crate) fn teleported(older: &Pose, newer: &Pose) -> bool {
 pub(crate) struct Player {
     pub(crate) centre: Vector,
     pub(crate) radius: f32,
-    /// Nothing while the player is dead.
+    /// It is `None` while the player is dead.
     pub(crate) life: Option<u32>,
     /// Whether this frame's pose blends into the next frame's.
     pub(crate) blends: bool,
@@ -145,7 +145,7 @@ impl Design for Parry {
         }
     }
 
-    fn record(&mut self, frame: &Frame) -> Duration {
+    fn record(&mut self, frame: &TraceFrame) -> Duration {
         let reused = (self.ring.len() == FRAMES_KEPT).then(|| self.ring.pop_front());
         let mut snapshot = reused.flatten().unwrap_or_default();
         snapshot.time = frame.time;

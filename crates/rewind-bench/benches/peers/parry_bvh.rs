@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use lagswarm_rewind::Config;
-use lagswarm_rewind::trace::Frame;
+use lagswarm_rewind::trace::TraceFrame;
 use parry3d::bounding_volume::{Aabb, BoundingVolume};
 use parry3d::math::Vector;
 use parry3d::partitioning::{Bvh, BvhWorkspace};
@@ -80,7 +80,7 @@ impl Design for ParryBvh {
         }
     }
 
-    fn record(&mut self, frame: &Frame) -> Duration {
+    fn record(&mut self, frame: &TraceFrame) -> Duration {
         self.store.record(frame);
         self.measure_bounds();
         timed(|| self.index())

@@ -1,16 +1,19 @@
 //! What a trace holds, in memory.
 
+use lagswarm_base::geometry::Transform;
+use lagswarm_base::time::Time;
 use serde_json::Value;
 
-use super::Stated;
-use crate::{
-    Config, Flight, FrameWriter, History, Options, Reach, RecordError, Time, Transform, Vec3,
-    Verdict, View,
-};
+use super::outcome::StatedVerdict;
+use super::path::ShotPath;
+use crate::config::Config;
+use crate::history::{FrameWriter, History, RecordError};
+use crate::options::Options;
+use crate::verdict::{Reach, Verdict};
 
 /// What the frames and shots of a trace have in common.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Header {
+pub struct TraceHeader {
     /// The history to judge them with.
     pub config: Config,
     /// The name of each box of the rig.
@@ -19,17 +22,17 @@ pub struct Header {
 
 /// A line after the header.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Event {
+pub enum TraceEvent {
     /// The next frame.
-    Frame(Frame),
+    Frame(TraceFrame),
     /// A shot, to be judged against the frames so far.
-    Shot(Box<Shot>),
+    Shot(Box<TraceShot>),
 }
 
 /// Every player at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Frame {
-    /// When.
+pub struct TraceFrame {
+    /// The frame's time.
     pub time: Time,
     /// Each player's id and life.
     pub players: Vec<(u32, u32)>,
@@ -37,7 +40,7 @@ pub struct Frame {
     pub boxes: Vec<Transform>,
 }
 
-impl Frame {
+impl TraceFrame {
     /// Each player's id, life and boxes.
     #[inline]
     pub fn poses(&self) -> impl Iterator<Item = (u32, u32, &[Transform])> {
@@ -56,54 +59,28 @@ impl Frame {
     }
 }
 
-/// Where a shot goes, and when.
-#[derive(Clone, Debug, PartialEq)]
-#[allow(missing_docs, reason = "the fields are the arguments of the queries")]
-pub enum Path {
-    /// For [`History::ray`].
-    Ray {
-        view: View,
-        origin: Vec3,
-        direction: Vec3,
-        range: f32,
-    },
-    /// For [`History::pellets`].
-    Pellets {
-        view: View,
-        origin: Vec3,
-        directions: Vec<Vec3>,
-        range: f32,
-    },
-    /// For [`History::projectile`], with a view for each step.
-    Projectile {
-        flight: Flight,
-        step_seconds: f32,
-        views: Vec<View>,
-    },
-}
-
 /// One query.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Shot {
-    /// Whatever its server called it.
+pub struct TraceShot {
+    /// The id that the recording server gave the shot.
     pub id: Value,
-    /// Whose own boxes it passes through.
+    /// The player who fired. The shot passes through their boxes.
     pub shooter: u32,
     /// Where it goes.
-    pub path: Path,
+    pub path: ShotPath,
     /// See [`Options::claimed`].
     pub claimed: Option<Vec<u32>>,
     /// See [`Options::head_first`].
     pub head_first: Option<usize>,
     /// See [`Options::clamp`].
     pub clamp: bool,
-    /// What its own server made of it.
-    pub stated: Stated,
+    /// The verdict that the recording server gave the shot.
+    pub stated: StatedVerdict,
 }
 
-impl Shot {
+impl TraceShot {
     /// A shot with the default options, and no verdict of its own.
-    pub fn new(id: u64, shooter: u32, path: Path) -> Self {
+    pub fn new(id: u64, shooter: u32, path: ShotPath) -> Self {
         Self {
             id: id.into(),
             shooter,
@@ -111,7 +88,7 @@ impl Shot {
             claimed: None,
             head_first: None,
             clamp: false,
-            stated: Stated::default(),
+            stated: StatedVerdict::default(),
         }
     }
 
@@ -119,7 +96,7 @@ impl Shot {
     #[inline]
     pub fn verdict_count(&self) -> usize {
         match &self.path {
-            Path::Pellets { directions, .. } => directions.len(),
+            ShotPath::Pellets { directions, .. } => directions.len(),
             _ => 1,
         }
     }
@@ -134,13 +111,13 @@ impl Shot {
             clamp: self.clamp,
         };
         let judgement = match self.path {
-            Path::Ray {
+            ShotPath::Ray {
                 view,
                 origin,
                 direction,
                 range,
             } => history.ray(view, origin, direction, range, &options),
-            Path::Pellets {
+            ShotPath::Pellets {
                 view,
                 origin,
                 ref directions,
@@ -148,7 +125,7 @@ impl Shot {
             } => {
                 return history.pellets(view, origin, directions, range, &options, verdicts);
             }
-            Path::Projectile {
+            ShotPath::Projectile {
                 flight,
                 step_seconds,
                 ref views,

@@ -1,17 +1,19 @@
-//! The lines of a trace, as they are spelt. Unknown fields are passed over.
+//! The lines of a trace, as JSON. Unknown fields are ignored.
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Number, Value};
 
-use super::outcome::Outcome;
-use crate::Time;
+use lagswarm_base::time::Time;
+
+/// The newest version of the format.
+pub(super) const FORMAT: u32 = 1;
 
 /// A number with no fraction, however it is written: `7`, `7.0` or `7e0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub(super) struct Whole(pub(super) u32);
+pub(super) struct WholeNumber(pub(super) u32);
 
-impl<'de> Deserialize<'de> for Whole {
+impl<'de> Deserialize<'de> for WholeNumber {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let number = Number::deserialize(deserializer)?;
         let whole = number.as_f64().filter(|&n| f64::from(n as u32) == n);
@@ -48,30 +50,30 @@ impl<'de> Deserialize<'de> for Micros {
     }
 }
 
-/// What is read first, to learn how to read the rest.
+/// A line's type, which is read first and decides how the rest is read.
 #[derive(Deserialize)]
 #[serde(expecting = "a JSON object")]
 pub(super) struct Tag {
     #[serde(rename = "type")]
-    pub(super) kind: Kind,
+    pub(super) kind: LineKind,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Kind {
+pub(super) enum LineKind {
     Header,
     Frame,
     Shot,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Version {
-    pub(super) format: Whole,
+pub(super) struct FormatField {
+    pub(super) format: WholeNumber,
 }
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct HeaderLine {
-    pub(super) format: Whole,
+    pub(super) format: WholeNumber,
     pub(super) tick_rate: f64,
     pub(super) history_ms: f64,
     pub(super) max_rewind_ms: f64,
@@ -94,13 +96,13 @@ pub(super) struct WallBox {
 #[derive(Deserialize, Serialize)]
 pub(super) struct FrameLine {
     pub(super) time_us: Micros,
-    pub(super) players: Vec<Player>,
+    pub(super) players: Vec<PlayerFields>,
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct Player {
-    pub(super) id: Whole,
-    pub(super) life: Whole,
+pub(super) struct PlayerFields {
+    pub(super) id: WholeNumber,
+    pub(super) life: WholeNumber,
     pub(super) boxes: Vec<[f32; 7]>,
 }
 
@@ -128,7 +130,7 @@ pub(super) enum Present {
 #[derive(Deserialize, Serialize)]
 pub(super) struct ShotLine {
     pub(super) id: Value,
-    pub(super) shooter: Whole,
+    pub(super) shooter: WholeNumber,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) view_us: Option<Micros>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -143,7 +145,7 @@ pub(super) struct ShotLine {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) projectile: Option<Projectile>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) claimed: Option<Vec<Whole>>,
+    pub(super) claimed: Option<Vec<WholeNumber>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) head_first: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -157,15 +159,7 @@ pub(super) struct Projectile {
     pub(super) radius: f32,
     pub(super) step_s: f32,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) steps: Option<Whole>,
+    pub(super) steps: Option<WholeNumber>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) views: Option<Vec<ViewField>>,
-}
-
-/// The fields of a shot's line that tell whether it carries a verdict, and where.
-#[derive(Deserialize)]
-pub(super) struct StatedFields {
-    /// A word, beside the outcome's other fields, or an object that holds them all.
-    pub(super) verdict: Option<Value>,
-    pub(super) pellets: Option<Vec<Outcome>>,
 }

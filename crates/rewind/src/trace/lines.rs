@@ -4,7 +4,7 @@ use std::io::{BufRead, Read};
 
 use serde::de::DeserializeOwned;
 
-use super::fields::{Kind, Tag};
+use super::fields::{LineKind, Tag};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 /// How much of the line a message shows to each side of a fault.
@@ -14,16 +14,16 @@ const QUOTED_BYTES: usize = 16;
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {problem}")]
 pub struct TraceError {
-    /// Counted from 1.
+    /// The line's number, counted from 1.
     pub line: u64,
-    /// In a few words.
+    /// A short description of the problem.
     pub problem: String,
 }
 
 pub(super) struct Lines<R> {
     input: R,
     text: Vec<u8>,
-    /// Of the line last read.
+    /// The number of the line that was read last.
     pub(super) number: u64,
 }
 
@@ -37,7 +37,7 @@ impl<R: BufRead> Lines<R> {
     }
 
     /// Moves to the next line that is not blank, and gives its type.
-    pub(super) fn advance(&mut self) -> Result<Option<Kind>, String> {
+    pub(super) fn advance(&mut self) -> Result<Option<LineKind>, String> {
         loop {
             self.text.clear();
             self.number += 1;
@@ -72,12 +72,13 @@ impl<R: BufRead> Lines<R> {
             if error.is_eof() {
                 return "is cut off: its JSON object does not end on this line".into();
             }
-            // Its own line number is always 1.
+            // serde_json sees one line at a time, so the line number in its message is always 1.
             let message = error.to_string();
             let cause = message
                 .rsplit_once(" at line ")
                 .map_or(&*message, |(cause, _)| cause);
-            // A frame's line is too long to count along, and NaN is only "expected value".
+            // Quote the text, because a frame's line is very long and a NaN is reported only as
+            // "expected value".
             let (column, end) = (error.column().min(text.len()), text.len());
             let near = column.saturating_sub(QUOTED_BYTES)..end.min(column + QUOTED_BYTES);
             let near = String::from_utf8_lossy(&text[near]);

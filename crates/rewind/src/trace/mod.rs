@@ -10,12 +10,11 @@ mod recorder;
 mod replay;
 mod writer;
 
-pub use event::{Event, Frame, Header, Path, Shot};
+pub use event::{TraceEvent, TraceFrame, TraceHeader, TraceShot};
 pub use lines::TraceError;
-pub use outcome::Stated;
-pub use reader::Reader;
-pub use recorder::{Recorder, Recording};
-pub use replay::{Disagreement, ReplayError, Summary, replay};
-
-/// The newest version of the format.
-const FORMAT: u32 = 1;
+pub use outcome::StatedVerdict;
+pub use path::ShotPath;
+pub use reader::TraceReader;
+pub use recorder::{TraceRecorder, TraceRecording};
+pub use recorder::{TraceRecorder as Recorder, TraceRecording as Recording}; // RENAME
+pub use replay::{Disagreement, ReplayError, ReplaySummary, replay};

@@ -1,20 +1,21 @@
-//! Verdicts as a trace and a replay spell them.
+//! Verdicts as they are written in a trace and by a replay.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::Path;
-use super::fields::Whole;
-use crate::{Rejection, Verdict};
+use super::fields::WholeNumber;
+use super::path::ShotPath;
+use crate::verdict::{Rejection, Verdict};
 
 /// Distances that differ by no more than this agree.
 const TOLERANCE_M: f64 = 0.002;
 
-/// In the order in which one pellet's speaks for the whole shot.
+/// The variants are in order of priority: a shot's verdict is the first that any pellet has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Word {
+pub(super) enum VerdictKind {
     Hit,
     Stale,
     Blocked,
@@ -22,12 +23,12 @@ pub(super) enum Word {
     Rejected,
 }
 
-/// One verdict. Of another server's, only the fields that it gives are compared.
+/// One verdict. When it comes from another server, only the fields that are present are compared.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub(super) struct Outcome {
-    pub(super) verdict: Word,
+pub(super) struct VerdictFields {
+    pub(super) verdict: VerdictKind,
     #[serde(skip_serializing_if = "Option::is_none")]
-    victim: Option<Whole>,
+    victim: Option<WholeNumber>,
     #[serde(rename = "box", skip_serializing_if = "Option::is_none")]
     box_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,8 +37,8 @@ pub(super) struct Outcome {
     reason: Option<String>,
 }
 
-impl Outcome {
-    fn plain(verdict: Word) -> Self {
+impl VerdictFields {
+    fn plain(verdict: VerdictKind) -> Self {
         Self {
             verdict,
             victim: None,
@@ -47,18 +48,18 @@ impl Outcome {
         }
     }
 
-    /// Spells a verdict, with the names of the rig's boxes.
+    /// Converts a verdict, with the names of the rig's boxes.
     fn of(verdict: Verdict, names: &[String]) -> Self {
         match verdict {
             Verdict::Hit(contact) => Self {
-                victim: Some(Whole(contact.victim)),
+                victim: Some(WholeNumber(contact.victim)),
                 box_name: names.get(contact.box_index).cloned(),
                 distance: Some((f64::from(contact.distance) * 1e4).round() / 1e4),
-                ..Self::plain(Word::Hit)
+                ..Self::plain(VerdictKind::Hit)
             },
-            Verdict::Stale(_) => Self::plain(Word::Stale),
-            Verdict::Blocked { .. } => Self::plain(Word::Blocked),
-            Verdict::Miss => Self::plain(Word::Miss),
+            Verdict::Stale(_) => Self::plain(VerdictKind::Stale),
+            Verdict::Blocked { .. } => Self::plain(VerdictKind::Blocked),
+            Verdict::Miss => Self::plain(VerdictKind::Miss),
             Verdict::Rejected(rejection) => {
                 let reason = match rejection {
                     Rejection::TooOld => "too_old",
@@ -67,7 +68,7 @@ impl Outcome {
                 };
                 Self {
                     reason: Some(reason.into()),
-                    ..Self::plain(Word::Rejected)
+                    ..Self::plain(VerdictKind::Rejected)
                 }
             }
         }
@@ -86,25 +87,33 @@ impl Outcome {
     }
 }
 
-/// What a server made of a whole shot.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Stated {
-    #[serde(flatten)]
-    pub(super) whole: Option<Outcome>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) pellets: Option<Vec<Outcome>>,
+/// The fields of a shot's line that tell whether it carries a verdict, and where.
+#[derive(Deserialize)]
+pub(super) struct StatedFields {
+    /// A word, beside the outcome's other fields, or an object that holds them all.
+    pub(super) verdict: Option<Value>,
+    pub(super) pellets: Option<Vec<VerdictFields>>,
 }
 
-impl Stated {
-    /// Spells the verdicts of a shot. With pellets, the shot's own is the first that did most.
-    pub fn of(path: &Path, verdicts: &[Verdict], names: &[String]) -> Self {
+/// A server's verdict on a whole shot.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct StatedVerdict {
+    #[serde(flatten)]
+    pub(super) whole: Option<VerdictFields>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) pellets: Option<Vec<VerdictFields>>,
+}
+
+impl StatedVerdict {
+    /// Converts the verdicts of a shot. A shot with pellets takes the verdict of highest priority.
+    pub fn of(path: &ShotPath, verdicts: &[Verdict], names: &[String]) -> Self {
         let each: Vec<_> = verdicts
             .iter()
-            .map(|&one| Outcome::of(one, names))
+            .map(|&one| VerdictFields::of(one, names))
             .collect();
         Self {
             whole: each.iter().min_by_key(|one| one.verdict).cloned(),
-            pellets: matches!(path, Path::Pellets { .. }).then_some(each),
+            pellets: matches!(path, ShotPath::Pellets { .. }).then_some(each),
         }
     }
 
@@ -119,7 +128,7 @@ impl Stated {
     }
 }
 
-impl fmt::Display for Stated {
+impl fmt::Display for StatedVerdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
     }

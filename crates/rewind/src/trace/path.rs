@@ -1,15 +1,44 @@
-//! From a shot's line to where it goes, and when.
+//! A shot's path, and how it is read from the shot's line.
 
 use std::time::Duration;
 
-use super::Path;
+use glam::Vec3;
+use lagswarm_base::geometry::Flight;
+
 use super::fields::{Projectile, ShotLine, ViewField};
-use crate::{Flight, MAX_COORDINATE, Vec3, View};
+use crate::config::MAX_COORDINATE;
+use crate::frame_ring::View;
 
 const MAX_PELLETS: usize = 1024;
 const MAX_STEPS: usize = 10_000;
 
-pub(super) fn read_path(line: &ShotLine) -> Result<Path, String> {
+/// Where a shot goes, and when.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs, reason = "the fields are the arguments of the queries")]
+pub enum ShotPath {
+    /// For [`History::ray`](crate::History::ray).
+    Ray {
+        view: View,
+        origin: Vec3,
+        direction: Vec3,
+        range: f32,
+    },
+    /// For [`History::pellets`](crate::History::pellets).
+    Pellets {
+        view: View,
+        origin: Vec3,
+        directions: Vec<Vec3>,
+        range: f32,
+    },
+    /// For [`History::projectile`](crate::History::projectile), with a view for each step.
+    Projectile {
+        flight: Flight,
+        step_seconds: f32,
+        views: Vec<View>,
+    },
+}
+
+pub(super) fn read_path(line: &ShotLine) -> Result<ShotPath, String> {
     let origin = Vec3::from(line.origin);
     if origin.abs().max_element() > MAX_COORDINATE {
         return Err(format!(
@@ -22,7 +51,7 @@ pub(super) fn read_path(line: &ShotLine) -> Result<Path, String> {
         None => Err("missing field `range`".to_owned()),
     };
     match (line.dir, &line.dirs, &line.projectile) {
-        (Some(dir), None, None) => Ok(Path::Ray {
+        (Some(dir), None, None) => Ok(ShotPath::Ray {
             view: shot_view(line)?,
             origin,
             direction: direction(dir)?,
@@ -33,7 +62,7 @@ pub(super) fn read_path(line: &ShotLine) -> Result<Path, String> {
                 .iter()
                 .map(|&dir| direction(dir))
                 .collect::<Result<_, _>>()?;
-            Ok(Path::Pellets {
+            Ok(ShotPath::Pellets {
                 view: shot_view(line)?,
                 origin,
                 directions,
@@ -56,7 +85,7 @@ fn direction(dir: [f32; 3]) -> Result<Vec3, String> {
     }
 }
 
-fn flight(line: &ShotLine, projectile: &Projectile) -> Result<Path, String> {
+fn flight(line: &ShotLine, projectile: &Projectile) -> Result<ShotPath, String> {
     let &Projectile {
         velocity,
         gravity,
@@ -85,7 +114,7 @@ fn flight(line: &ShotLine, projectile: &Projectile) -> Result<Path, String> {
     };
     let (position, velocity) = (line.origin.into(), velocity.into());
     let flight = Flight::new(position, velocity, gravity, radius);
-    Ok(Path::Projectile {
+    Ok(ShotPath::Projectile {
         flight,
         step_seconds: step_s,
         views,

@@ -3,24 +3,27 @@
 use std::io::BufRead;
 use std::time::Duration;
 
+use glam::{Quat, Vec3};
+use lagswarm_base::geometry::{Transform, Wall};
 use serde_json::Value;
 
-use super::fields::{FrameLine, HeaderLine, Kind, ShotLine, StatedFields, Version};
-use super::lines::Lines;
-use super::path::read_path;
-use super::{Event, FORMAT, Frame, Header, Path, Shot, Stated, TraceError};
-use crate::{Config, MAX_PLAYERS, Quat, Transform, Vec3, Wall};
+use super::event::{TraceEvent, TraceFrame, TraceHeader, TraceShot};
+use super::fields::{FORMAT, FormatField, FrameLine, HeaderLine, LineKind, ShotLine};
+use super::lines::{Lines, TraceError};
+use super::outcome::{StatedFields, StatedVerdict};
+use super::path::{ShotPath, read_path};
+use crate::config::{Config, MAX_PLAYERS};
 
 const MAX_HISTORY_MS: f64 = 600_000.0;
 
 /// A trace being read.
-pub struct Reader<R> {
+pub struct TraceReader<R> {
     lines: Lines<R>,
-    header: Header,
+    header: TraceHeader,
     newest_us: Option<i64>,
 }
 
-impl<R: BufRead> Reader<R> {
+impl<R: BufRead> TraceReader<R> {
     /// Reads as far as the header.
     pub fn new(input: R) -> Result<Self, TraceError> {
         let mut lines = Lines::new(input);
@@ -33,7 +36,7 @@ impl<R: BufRead> Reader<R> {
     }
 
     /// The trace's header.
-    pub fn header(&self) -> &Header {
+    pub fn header(&self) -> &TraceHeader {
         &self.header
     }
 
@@ -42,26 +45,28 @@ impl<R: BufRead> Reader<R> {
         self.lines.number
     }
 
-    /// Blames the line last read.
+    /// Makes an error about the line that was read last.
     pub fn error(&self, problem: impl ToString) -> TraceError {
         self.lines.error(problem.to_string())
     }
 
-    /// The next frame or shot, or nothing at the end.
-    pub fn next_event(&mut self) -> Result<Option<Event>, TraceError> {
+    /// The next frame or shot, or `None` at the end.
+    pub fn next_event(&mut self) -> Result<Option<TraceEvent>, TraceError> {
         self.read_event().map_err(|problem| self.error(problem))
     }
 
-    fn read_event(&mut self) -> Result<Option<Event>, String> {
+    fn read_event(&mut self) -> Result<Option<TraceEvent>, String> {
         Ok(match self.lines.advance()? {
             None => None,
-            Some(Kind::Header) => return Err("a second header; replay each trace by itself".into()),
-            Some(Kind::Frame) => Some(Event::Frame(self.frame()?)),
-            Some(Kind::Shot) => Some(Event::Shot(Box::new(self.shot()?))),
+            Some(LineKind::Header) => {
+                return Err("a second header; replay each trace by itself".into());
+            }
+            Some(LineKind::Frame) => Some(TraceEvent::Frame(self.frame()?)),
+            Some(LineKind::Shot) => Some(TraceEvent::Shot(Box::new(self.shot()?))),
         })
     }
 
-    fn frame(&mut self) -> Result<Frame, String> {
+    fn frame(&mut self) -> Result<TraceFrame, String> {
         let FrameLine { time_us, players } = self.lines.parse()?;
         if let Some(newest) = self.newest_us.filter(|&newest| newest >= time_us.0) {
             let fault = if newest == time_us.0 {
@@ -75,9 +80,9 @@ impl<R: BufRead> Reader<R> {
             ));
         }
         self.newest_us = Some(time_us.0);
-        let mut frame = Frame {
+        let mut frame = TraceFrame {
             time: time_us.time(),
-            ..Frame::default()
+            ..TraceFrame::default()
         };
         for player in players {
             let (id, given, rig) = (player.id.0, player.boxes.len(), self.header.names.len());
@@ -94,7 +99,7 @@ impl<R: BufRead> Reader<R> {
         Ok(frame)
     }
 
-    fn shot(&self) -> Result<Shot, String> {
+    fn shot(&self) -> Result<TraceShot, String> {
         let line: ShotLine = self.lines.parse()?;
         if line.claimed.as_ref().map_or(0, Vec::len) > MAX_PLAYERS {
             return Err(format!("`claimed` must hold at most {MAX_PLAYERS} ids"));
@@ -103,7 +108,7 @@ impl<R: BufRead> Reader<R> {
             let index = self.header.names.iter().position(|known| known == name);
             index.ok_or_else(|| format!("head_first is {name:?}, which is not a box of the rig"))
         });
-        let shot = Shot {
+        let shot = TraceShot {
             path: read_path(&line)?,
             id: whole_if_possible(line.id),
             shooter: line.shooter.0,
@@ -114,7 +119,7 @@ impl<R: BufRead> Reader<R> {
         };
         match (&shot.stated.pellets, &shot.path) {
             (None, _) => Ok(shot),
-            (Some(stated), Path::Pellets { directions, .. })
+            (Some(stated), ShotPath::Pellets { directions, .. })
                 if stated.len() == directions.len() =>
             {
                 Ok(shot)
@@ -123,7 +128,7 @@ impl<R: BufRead> Reader<R> {
         }
     }
 
-    fn stated(&self) -> Result<Stated, String> {
+    fn stated(&self) -> Result<StatedVerdict, String> {
         let StatedFields { verdict, pellets } = self.lines.parse()?;
         let whole = match verdict {
             None => None,
@@ -132,17 +137,17 @@ impl<R: BufRead> Reader<R> {
                 serde_json::from_value(nested).map_err(|error| format!("verdict: {error}"))?
             }
         };
-        Ok(Stated { whole, pellets })
+        Ok(StatedVerdict { whole, pellets })
     }
 }
 
-fn read_header<R: BufRead>(lines: &mut Lines<R>) -> Result<Header, String> {
+fn read_header<R: BufRead>(lines: &mut Lines<R>) -> Result<TraceHeader, String> {
     match lines.advance()? {
-        Some(Kind::Header) => {}
+        Some(LineKind::Header) => {}
         Some(_) => return Err("a trace must begin with its header".into()),
         None => return Err("the trace is empty".into()),
     }
-    let Version { format } = lines.parse()?;
+    let FormatField { format } = lines.parse()?;
     if !(1..=FORMAT).contains(&format.0) {
         return Err(format!(
             "the trace has format {}; this lagswarm reads format {FORMAT}",
@@ -157,7 +162,8 @@ fn read_header<R: BufRead>(lines: &mut Lines<R>) -> Result<Header, String> {
         ));
     }
     let mut config = Config::new(line.rig.iter().map(|part| part.half.into()).collect());
-    // Rounded up, less a hair for rates that were themselves worked out from whole microseconds.
+    // Round up, but allow a tiny margin for rates that were themselves computed from whole
+    // microseconds.
     config.tick = Duration::from_micros((1e6 / line.tick_rate - 1e-6).ceil() as u64);
     config.history = span("history_ms", line.history_ms)?;
     config.max_rewind = span("max_rewind_ms", line.max_rewind_ms)?;
@@ -167,7 +173,7 @@ fn read_header<R: BufRead>(lines: &mut Lines<R>) -> Result<Header, String> {
         .collect();
     config.players = 0;
     let names = line.rig.into_iter().map(|part| part.name).collect();
-    Ok(Header { config, names })
+    Ok(TraceHeader { config, names })
 }
 
 fn span(field: &str, millis: f64) -> Result<Duration, String> {

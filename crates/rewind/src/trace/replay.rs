@@ -8,9 +8,13 @@ use lagswarm_metrics::{Measurements, Recorder};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::outcome::Word;
-use super::{Event, Path, Reader, Shot, Stated, TraceError};
-use crate::{History, Verdict};
+use super::event::{TraceEvent, TraceShot};
+use super::lines::TraceError;
+use super::outcome::{StatedVerdict, VerdictKind};
+use super::path::ShotPath;
+use super::reader::TraceReader;
+use crate::history::History;
+use crate::verdict::Verdict;
 
 const SHOT_KINDS: [&str; 3] = ["rays", "pellet shots", "projectiles"];
 
@@ -20,17 +24,17 @@ pub enum ReplayError {
     /// The trace is at fault.
     #[error(transparent)]
     Trace(#[from] TraceError),
-    /// The output is.
+    /// The output could not be written.
     #[error("cannot write the verdicts")]
     Output(#[from] io::Error),
 }
 
-/// A shot whose own server judged it otherwise.
+/// A shot that the recording server judged differently.
 #[derive(Debug)]
 pub struct Disagreement<'a> {
     line: u64,
-    shot: &'a Shot,
-    ours: &'a Stated,
+    shot: &'a TraceShot,
+    ours: &'a StatedVerdict,
 }
 
 impl fmt::Display for Disagreement<'_> {
@@ -44,9 +48,9 @@ impl fmt::Display for Disagreement<'_> {
     }
 }
 
-/// What a replay met.
+/// The totals of a replay.
 #[derive(Debug, Default)]
-pub struct Summary {
+pub struct ReplaySummary {
     /// Frames read.
     pub frames: u64,
     /// Shots judged.
@@ -55,7 +59,7 @@ pub struct Summary {
     pub compared: u64,
     /// Those of them on which the replay disagrees.
     pub disagreements: u64,
-    /// Shots by verdict, in the order of [`Word`].
+    /// Shots by verdict, in the order of [`VerdictKind`].
     verdicts: [u64; 5],
     /// The time to judge a shot, by the names in [`SHOT_KINDS`].
     costs: Measurements,
@@ -65,7 +69,7 @@ pub struct Summary {
 struct VerdictLine<'a> {
     id: &'a Value,
     #[serde(flatten)]
-    ours: &'a Stated,
+    ours: &'a StatedVerdict,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     clamped: bool,
 }
@@ -75,19 +79,19 @@ pub fn replay(
     input: impl BufRead,
     mut output: impl Write,
     mut on_disagreement: impl FnMut(Disagreement<'_>),
-) -> Result<Summary, ReplayError> {
-    let mut reader = Reader::new(input)?;
+) -> Result<ReplaySummary, ReplayError> {
+    let mut reader = TraceReader::new(input)?;
     let mut history = History::new(&reader.header().config).map_err(|error| reader.error(error))?;
-    let (mut summary, mut costs) = (Summary::default(), Recorder::default());
+    let (mut summary, mut costs) = (ReplaySummary::default(), Recorder::default());
     while let Some(event) = reader.next_event()? {
         match event {
-            Event::Frame(frame) => {
+            TraceEvent::Frame(frame) => {
                 frame
                     .record(&mut history)
                     .map_err(|error| reader.error(error))?;
                 summary.frames += 1;
             }
-            Event::Shot(shot) => {
+            TraceEvent::Shot(shot) => {
                 let (ours, clamped) =
                     summary.judge(&shot, &history, &reader.header().names, &mut costs);
                 let line = VerdictLine {
@@ -114,37 +118,37 @@ pub fn replay(
     Ok(summary)
 }
 
-impl Summary {
+impl ReplaySummary {
     /// Judges and counts a shot. Gives its verdict, and whether it was clamped.
     fn judge(
         &mut self,
-        shot: &Shot,
+        shot: &TraceShot,
         history: &History,
         names: &[String],
         costs: &mut Recorder,
-    ) -> (Stated, bool) {
+    ) -> (StatedVerdict, bool) {
         let mut verdicts = vec![Verdict::Miss; shot.verdict_count()];
         let start = Instant::now();
         let reach = shot.judge(history, &mut verdicts);
         let cost = start.elapsed();
-        let ours = Stated::of(&shot.path, &verdicts, names);
+        let ours = StatedVerdict::of(&shot.path, &verdicts, names);
         let kind = match shot.path {
-            Path::Ray { .. } => 0,
-            Path::Pellets { .. } => 1,
-            Path::Projectile { .. } => 2,
+            ShotPath::Ray { .. } => 0,
+            ShotPath::Pellets { .. } => 1,
+            ShotPath::Projectile { .. } => 2,
         };
         costs.record(SHOT_KINDS[kind], cost);
         self.shots += 1;
-        let word = ours
+        let kind = ours
             .whole
             .as_ref()
-            .map_or(Word::Miss, |whole| whole.verdict);
-        self.verdicts[word as usize] += 1;
+            .map_or(VerdictKind::Miss, |whole| whole.verdict);
+        self.verdicts[kind as usize] += 1;
         (ours, reach.clamped)
     }
 }
 
-impl fmt::Display for Summary {
+impl fmt::Display for ReplaySummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [hit, stale, blocked, miss, rejected] = self.verdicts;
         write!(

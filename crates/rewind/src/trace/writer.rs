@@ -2,14 +2,18 @@
 
 use std::io::{self, Write};
 
+use lagswarm_base::geometry::{Transform, Wall};
+use lagswarm_base::time::Time;
 use serde::Serialize;
 
+use super::event::{TraceEvent, TraceFrame, TraceHeader, TraceShot};
 use super::fields::{
-    FrameLine, HeaderLine, Kind, Micros, Player, Present, Projectile, RigBox, ShotLine, ViewField,
-    WallBox, Whole,
+    FORMAT, FrameLine, HeaderLine, LineKind, Micros, PlayerFields, Present, Projectile, RigBox,
+    ShotLine, ViewField, WallBox, WholeNumber,
 };
-use super::{Event, FORMAT, Frame, Header, Path, Shot, Stated};
-use crate::{Time, Transform, View, Wall};
+use super::outcome::StatedVerdict;
+use super::path::ShotPath;
+use crate::frame_ring::View;
 
 /// A trace being written.
 pub(super) struct Writer<W> {
@@ -19,18 +23,18 @@ pub(super) struct Writer<W> {
 }
 
 #[derive(Serialize)]
-struct Line<'a, T> {
+struct TaggedLine<'a, T> {
     #[serde(rename = "type")]
-    kind: Kind,
+    kind: LineKind,
     #[serde(flatten)]
     fields: T,
     #[serde(flatten)]
-    stated: Option<&'a Stated>,
+    stated: Option<&'a StatedVerdict>,
 }
 
 impl<W: Write> Writer<W> {
     /// Writes the header.
-    pub(super) fn new(output: W, Header { config, names }: &Header) -> io::Result<Self> {
+    pub(super) fn new(output: W, TraceHeader { config, names }: &TraceHeader) -> io::Result<Self> {
         let part = |(name, half): (&String, &glam::Vec3)| RigBox {
             name: name.clone(),
             half: half.to_array(),
@@ -42,7 +46,7 @@ impl<W: Write> Writer<W> {
         let tick_us = config.tick.as_micros() as f64;
         let (exact_rate, whole_rate) = (1e6 / tick_us, (1e6 / tick_us).round());
         let fields = HeaderLine {
-            format: Whole(FORMAT),
+            format: WholeNumber(FORMAT),
             tick_rate: if (1e6 / whole_rate).ceil() == tick_us {
                 whole_rate
             } else {
@@ -58,30 +62,32 @@ impl<W: Write> Writer<W> {
             names: names.clone(),
             line: Vec::new(),
         };
-        writer.put(Kind::Header, fields, None)?;
+        writer.put(LineKind::Header, fields, None)?;
         Ok(writer)
     }
 
     /// Writes one line, in one piece.
-    pub(super) fn write(&mut self, event: &Event) -> io::Result<()> {
+    pub(super) fn write(&mut self, event: &TraceEvent) -> io::Result<()> {
         match event {
-            Event::Frame(frame) => self.put(Kind::Frame, frame_line(frame), None),
-            Event::Shot(shot) => {
-                self.put(Kind::Shot, shot_line(shot, &self.names), Some(&shot.stated))
-            }
+            TraceEvent::Frame(frame) => self.put(LineKind::Frame, frame_line(frame), None),
+            TraceEvent::Shot(shot) => self.put(
+                LineKind::Shot,
+                shot_line(shot, &self.names),
+                Some(&shot.stated),
+            ),
         }
     }
 
     fn put(
         &mut self,
-        kind: Kind,
+        kind: LineKind,
         fields: impl Serialize,
-        stated: Option<&Stated>,
+        stated: Option<&StatedVerdict>,
     ) -> io::Result<()> {
         self.line.clear();
         serde_json::to_writer(
             &mut self.line,
-            &Line {
+            &TaggedLine {
                 kind,
                 fields,
                 stated,
@@ -96,10 +102,10 @@ fn micros(time: Time) -> Micros {
     Micros(time.as_micros().min(Micros::BOUND as u64 - 1) as i64)
 }
 
-fn frame_line(frame: &Frame) -> FrameLine {
-    let players = frame.poses().map(|(id, life, boxes)| Player {
-        id: Whole(id),
-        life: Whole(life),
+fn frame_line(frame: &TraceFrame) -> FrameLine {
+    let players = frame.poses().map(|(id, life, boxes)| PlayerFields {
+        id: WholeNumber(id),
+        life: WholeNumber(life),
         boxes: boxes.iter().map(Transform::to_array).collect(),
     });
     FrameLine {
@@ -124,10 +130,10 @@ fn view_field(view: &View) -> ViewField {
     }
 }
 
-fn shot_line(shot: &Shot, names: &[String]) -> ShotLine {
+fn shot_line(shot: &TraceShot, names: &[String]) -> ShotLine {
     let mut line = ShotLine {
         id: shot.id.clone(),
-        shooter: Whole(shot.shooter),
+        shooter: WholeNumber(shot.shooter),
         view_us: None,
         view: None,
         origin: [0.0; 3],
@@ -135,18 +141,18 @@ fn shot_line(shot: &Shot, names: &[String]) -> ShotLine {
         dirs: None,
         range: None,
         projectile: None,
-        claimed: (shot.claimed.as_ref()).map(|ids| ids.iter().copied().map(Whole).collect()),
+        claimed: (shot.claimed.as_ref()).map(|ids| ids.iter().copied().map(WholeNumber).collect()),
         head_first: shot.head_first.and_then(|index| names.get(index)).cloned(),
         clamp: shot.clamp.then_some(true),
     };
     match &shot.path {
-        Path::Ray {
+        ShotPath::Ray {
             view,
             origin,
             range,
             ..
         }
-        | Path::Pellets {
+        | ShotPath::Pellets {
             view,
             origin,
             range,
@@ -158,7 +164,7 @@ fn shot_line(shot: &Shot, names: &[String]) -> ShotLine {
                 other => line.view = Some(other),
             }
         }
-        Path::Projectile {
+        ShotPath::Projectile {
             flight,
             step_seconds,
             views,
@@ -175,11 +181,11 @@ fn shot_line(shot: &Shot, names: &[String]) -> ShotLine {
         }
     }
     match &shot.path {
-        Path::Ray { direction, .. } => line.dir = Some(direction.to_array()),
-        Path::Pellets { directions, .. } => {
+        ShotPath::Ray { direction, .. } => line.dir = Some(direction.to_array()),
+        ShotPath::Pellets { directions, .. } => {
             line.dirs = Some(directions.iter().map(|&dir| dir.into()).collect())
         }
-        Path::Projectile { .. } => {}
+        ShotPath::Projectile { .. } => {}
     }
     line
 }

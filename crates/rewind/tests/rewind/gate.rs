@@ -1,7 +1,7 @@
 //! What the gate lets through, and what it does not.
 
 use lagswarm_rewind::CodePath;
-use lagswarm_rewind_bench::{Comparison, Figures, Results, Workload, measure};
+use lagswarm_rewind_bench::{BenchResults, GateComparison, Workload, WorkloadResults, measure};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -10,31 +10,31 @@ use crate::traces::{damaged, seeded};
 /// Every later release must read it.
 const FORMAT_1: &str = include_str!("../fixtures/baseline-format-1.json");
 
-fn baseline() -> Results {
-    Results::from_json(FORMAT_1).unwrap()
+fn baseline() -> BenchResults {
+    BenchResults::from_json(FORMAT_1).unwrap()
 }
 
-fn rifle(results: &mut Results) -> &mut Figures {
+fn rifle(results: &mut BenchResults) -> &mut WorkloadResults {
     results.workloads.get_mut("rifle/32/shallow").unwrap()
 }
 
-fn scale_instructions(results: &mut Results, factor: f64) {
+fn scale_instructions(results: &mut BenchResults, factor: f64) {
     let count = &mut rifle(results).instructions_per_shot;
     *count = count.map(|count| count * factor);
 }
 
-fn without_valgrind(results: &mut Results) {
+fn without_valgrind(results: &mut BenchResults) {
     rifle(results).instructions_per_shot = None;
 }
 
-type Change = fn(&mut Results);
+type Change = fn(&mut BenchResults);
 
 /// Whether the gate passes, and what it prints, after a change to each side.
 fn gate(change_baseline: Change, change_current: Change) -> (bool, String) {
     let (mut then, mut now) = (baseline(), baseline());
     change_baseline(&mut then);
     change_current(&mut now);
-    let comparison = Comparison::new(&then, &now, 3.0);
+    let comparison = GateComparison::new(&then, &now, 3.0);
     (comparison.passed(), comparison.to_text())
 }
 
@@ -109,7 +109,7 @@ fn regressions_and_whatever_cannot_be_compared_fail() {
 
 #[test]
 fn a_newer_baseline_is_refused() {
-    let error = Results::from_json(r#"{"format":2,"workloads":[]}"#).unwrap_err();
+    let error = BenchResults::from_json(r#"{"format":2,"workloads":[]}"#).unwrap_err();
     assert_eq!(
         error.to_string(),
         "it has format 2; this lagswarm reads format 1"
@@ -171,8 +171,8 @@ fn a_trace_that_outgrows_its_header_does_not_count_as_allocating() {
         let lines = [header].into_iter().chain(frames).chain([shot]);
         let trace: String = lines.map(|line| format!("{line}\n")).collect();
         let workloads = Workload::from_trace(trace.as_bytes()).unwrap();
-        for figures in measure(&workloads, CodePath::Fastest).workloads.values() {
-            assert_eq!(figures.allocations, Some(0), "{why}");
+        for measured in measure(&workloads, CodePath::Fastest).workloads.values() {
+            assert_eq!(measured.allocations, Some(0), "{why}");
         }
     }
 }
@@ -182,10 +182,10 @@ proptest! {
 
     #[test]
     fn a_damaged_baseline_never_lets_other_verdicts_pass(text in damaged(FORMAT_1)) {
-        if let Ok(then) = Results::from_json(&String::from_utf8_lossy(&text)) {
+        if let Ok(then) = BenchResults::from_json(&String::from_utf8_lossy(&text)) {
             let mut now = baseline();
             rifle(&mut now).verdict_hash = "other".into();
-            let comparison = Comparison::new(&then, &now, 3.0);
+            let comparison = GateComparison::new(&then, &now, 3.0);
             prop_assert!(!comparison.passed());
             prop_assert!(comparison.to_markdown().starts_with("### The rewind gate failed"));
         }

@@ -23,7 +23,7 @@ fn nothing_is_allocated_from_the_first_frame_to_well_after_the_ring_turns() {
     // The second size is sorted into cells in some frames and not in others.
     for players in [32, 142] {
         let scene = Scene::generate(players, 128.0, 520, 1);
-        let arms = [
+        let kind = [
             ShotKind::Rifle,
             ShotKind::RifleAtTime,
             ShotKind::Shotgun,
@@ -32,8 +32,8 @@ fn nothing_is_allocated_from_the_first_frame_to_well_after_the_ring_turns() {
         .into_iter()
         .cycle();
         let shots: Vec<_> = (0..520)
-            .zip(arms)
-            .map(|(tick, arms)| scene.shot(tick, tick.max(90) as usize, arms, (50, 500)))
+            .zip(kind)
+            .map(|(tick, kind)| scene.shot(tick, tick.max(90) as usize, kind, (50, 500)))
             .collect();
         let mut history = History::new(&scene.header.config).unwrap();
         let (mut verdicts, mut hits) = ([Verdict::Miss; 8], 0);

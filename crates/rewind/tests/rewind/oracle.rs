@@ -1,6 +1,6 @@
 //! The rules written again, plainly, over parry3d: every box of every player, with no culls.
 
-use lagswarm_rewind::trace::{Frame, Path, Shot};
+use lagswarm_rewind::trace::{ShotPath, TraceFrame, TraceShot};
 use lagswarm_rewind::{Config, Rejection, Time, Transform, Vec3, Verdict, View};
 use parry3d::math::{Pose, Rotation, Vector};
 use parry3d::query::{PointQuery, Ray, RayCast};
@@ -41,14 +41,14 @@ struct Leg {
 pub(crate) struct Oracle<'a> {
     pub(crate) config: &'a Config,
     /// Every frame so far.
-    pub(crate) frames: &'a [Frame],
+    pub(crate) frames: &'a [TraceFrame],
 }
 
 fn vector(v: Vec3) -> Vector {
     Vector::from_array(v.to_array())
 }
 
-fn find(frame: &Frame, id: u32) -> Option<(u32, &[Transform])> {
+fn find(frame: &TraceFrame, id: u32) -> Option<(u32, &[Transform])> {
     frame
         .poses()
         .find(|pose| pose.0 == id)
@@ -113,7 +113,7 @@ impl Leg {
 }
 
 impl Oracle<'_> {
-    fn present(&self) -> &Frame {
+    fn present(&self) -> &TraceFrame {
         &self.frames[self.frames.len() - 1]
     }
 
@@ -126,7 +126,7 @@ impl Oracle<'_> {
         (time - now_us > self.config.tick.as_micros() as f64).then_some(Rejection::Future)
     }
 
-    fn frames_of(&self, view: View) -> (&Frame, &Frame, f32) {
+    fn frames_of(&self, view: View) -> (&TraceFrame, &TraceFrame, f32) {
         let at = |time: Time| {
             self.frames
                 .iter()
@@ -151,7 +151,7 @@ impl Oracle<'_> {
         }
     }
 
-    fn meetings(&self, shot: &Shot, leg: &Leg) -> Vec<Meeting> {
+    fn meetings(&self, shot: &TraceShot, leg: &Leg) -> Vec<Meeting> {
         let mut met = Vec::new();
         for wall in &self.config.walls {
             let pose = Pose::from_translation(vector(wall.center - leg.origin));
@@ -201,7 +201,12 @@ impl Oracle<'_> {
     }
 
     /// Checks the verdict of one of a shot's rays, pellets or projectiles.
-    pub(crate) fn check(&self, shot: &Shot, pellet: usize, verdict: Verdict) -> Result<(), String> {
+    pub(crate) fn check(
+        &self,
+        shot: &TraceShot,
+        pellet: usize,
+        verdict: Verdict,
+    ) -> Result<(), String> {
         let legs = legs(&shot.path, pellet);
         let last = self.rejection(
             legs[legs.len() - 1].view,
@@ -251,7 +256,7 @@ impl Oracle<'_> {
     }
 }
 
-fn legs(path: &Path, pellet: usize) -> Vec<Leg> {
+fn legs(path: &ShotPath, pellet: usize) -> Vec<Leg> {
     let ray = |view, origin, direction: Vec3, length| {
         vec![Leg {
             view,
@@ -263,19 +268,19 @@ fn legs(path: &Path, pellet: usize) -> Vec<Leg> {
         }]
     };
     match *path {
-        Path::Ray {
+        ShotPath::Ray {
             view,
             origin,
             direction,
             range,
         } => ray(view, origin, direction, range),
-        Path::Pellets {
+        ShotPath::Pellets {
             view,
             origin,
             ref directions,
             range,
         } => ray(view, origin, directions[pellet], range),
-        Path::Projectile {
+        ShotPath::Projectile {
             flight,
             step_seconds,
             ref views,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
-use lagswarm_rewind::trace::{Frame, Path, Shot};
+use lagswarm_rewind::trace::{ShotPath, TraceFrame, TraceShot};
 use lagswarm_rewind::{
     CodePath, Config, Flight, History, Quat, Time, Transform, Vec3, Verdict, View, Wall,
 };
@@ -57,7 +57,7 @@ pub(crate) struct Game {
     kind: Kind,
     players: Vec<Player>,
     pub(crate) config: Config,
-    pub(crate) frames: Vec<Frame>,
+    pub(crate) frames: Vec<TraceFrame>,
 }
 
 impl Game {
@@ -99,12 +99,12 @@ impl Game {
     }
 
     /// Players move, leap, teleport, respawn, leave and come back, in frames of uneven length.
-    pub(crate) fn advance(&mut self) -> &Frame {
+    pub(crate) fn advance(&mut self) -> &TraceFrame {
         let (rng, start) = (&mut self.rng, Time::from_micros(self.kind.start_us));
         let last = self.frames.last().map_or(start, |frame| frame.time);
-        let mut frame = Frame {
+        let mut frame = TraceFrame {
             time: last + Duration::from_micros(rng.u64(2000..30_000)),
-            ..Frame::default()
+            ..TraceFrame::default()
         };
         rng.shuffle(&mut self.players);
         for player in &mut self.players {
@@ -162,7 +162,7 @@ impl Game {
         }
     }
 
-    pub(crate) fn shot(&mut self, id: u64) -> Shot {
+    pub(crate) fn shot(&mut self, id: u64) -> TraceShot {
         let (view, near) = self.view();
         let (rng, boxes) = (&mut self.rng, &self.frames[near].boxes);
         let aimed = rng
@@ -181,7 +181,7 @@ impl Game {
                 let directions = (0..rng.usize(1..20))
                     .map(|_| in_cube(rng) * spread - away)
                     .collect();
-                Path::Pellets {
+                ShotPath::Pellets {
                     view,
                     origin,
                     directions,
@@ -189,7 +189,7 @@ impl Game {
                 }
             }
             1 => self.projectile(origin, -away * 20.0, view),
-            _ => Path::Ray {
+            _ => ShotPath::Ray {
                 view,
                 origin,
                 direction: -away,
@@ -197,20 +197,20 @@ impl Game {
             },
         };
         let ids = self.players.iter().map(|player| player.id);
-        let mut shot = Shot::new(id, self.rng.choice(ids.clone()).unwrap(), path);
+        let mut shot = TraceShot::new(id, self.rng.choice(ids.clone()).unwrap(), path);
         if self.rng.u8(..6) == 0 {
             shot.claimed = Some(ids.filter(|_| self.rng.bool()).collect());
         }
         shot
     }
 
-    fn projectile(&mut self, position: Vec3, velocity: Vec3, last: View) -> Path {
+    fn projectile(&mut self, position: Vec3, velocity: Vec3, last: View) -> ShotPath {
         let radius = [0.0, 0.01, 0.05, 0.5][self.rng.usize(..4)];
         let earlier = |steps: u64| match last {
             View::At(time) => View::At(time - Duration::from_millis(16 * steps)),
             other => other,
         };
-        Path::Projectile {
+        ShotPath::Projectile {
             flight: Flight::new(position, velocity, 9.8, radius),
             step_seconds: 0.016,
             views: (0..5).rev().map(earlier).collect(),
@@ -218,14 +218,14 @@ impl Game {
     }
 }
 
-pub(crate) fn verdicts(shot: &Shot, history: &History) -> Vec<Verdict> {
+pub(crate) fn verdicts(shot: &TraceShot, history: &History) -> Vec<Verdict> {
     let mut verdicts = vec![Verdict::Miss; shot.verdict_count()];
     shot.judge(history, &mut verdicts);
     verdicts
 }
 
-fn assert_pellets_are_rays(shot: &Shot, history: &History, together: &[Verdict]) {
-    let Path::Pellets {
+fn assert_pellets_are_rays(shot: &TraceShot, history: &History, together: &[Verdict]) {
+    let ShotPath::Pellets {
         view,
         origin,
         ref directions,
@@ -235,8 +235,8 @@ fn assert_pellets_are_rays(shot: &Shot, history: &History, together: &[Verdict])
         return;
     };
     for (&direction, &verdict) in directions.iter().zip(together) {
-        let alone = Shot {
-            path: Path::Ray {
+        let alone = TraceShot {
+            path: ShotPath::Ray {
                 view,
                 origin,
                 direction,

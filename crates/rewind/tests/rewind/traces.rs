@@ -1,7 +1,9 @@
 //! Reading, writing and replaying traces.
 
 use lagswarm_rewind::History;
-use lagswarm_rewind::trace::{Event, Header, Recording, Stated, Summary, replay};
+use lagswarm_rewind::trace::{
+    ReplaySummary, StatedVerdict, TraceEvent, TraceHeader, TraceRecording, replay,
+};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
@@ -23,7 +25,7 @@ const HIT: &str = "{\"id\":1,\"verdict\":\"hit\",\"victim\":7,\"box\":\"head\",\
 struct Replayed {
     output: String,
     disagreements: Vec<String>,
-    end: Result<Summary, String>,
+    end: Result<ReplaySummary, String>,
 }
 
 fn run(trace: impl AsRef<[u8]>) -> Replayed {
@@ -258,13 +260,13 @@ fn only_the_fields_that_a_server_states_are_compared() {
 fn a_recording_replays_to_its_own_verdicts() {
     for seed in 0..4 {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let (recording, recorder) = Recording::start(file.reopen().unwrap()).unwrap();
+        let (recording, recorder) = TraceRecording::start(file.reopen().unwrap()).unwrap();
         let mut game = Game::new(SKIRMISH, seed);
         let mut history = History::new(&game.config).unwrap();
         let names: Vec<_> = (0..game.config.rig.len())
             .map(|index| format!("box \"{index}\""))
             .collect();
-        recorder.begin(Header {
+        recorder.begin(TraceHeader {
             config: game.config.clone(),
             names: names.clone(),
         });
@@ -273,8 +275,11 @@ fn a_recording_replays_to_its_own_verdicts() {
             frame.record(&mut history).unwrap().finish();
             let mut shot = game.shot(id);
             (shot.clamp, shot.head_first) = (id % 2 == 0, (id % 3 == 0).then_some(0));
-            shot.stated = Stated::of(&shot.path, &verdicts(&shot, &history), &names);
-            recorder.add(vec![Event::Frame(frame), Event::Shot(Box::new(shot))]);
+            shot.stated = StatedVerdict::of(&shot.path, &verdicts(&shot, &history), &names);
+            recorder.add(vec![
+                TraceEvent::Frame(frame),
+                TraceEvent::Shot(Box::new(shot)),
+            ]);
         }
         assert_eq!(recording.finish().unwrap(), 100);
         let replayed = run(std::fs::read(file.path()).unwrap());
@@ -285,14 +290,14 @@ fn a_recording_replays_to_its_own_verdicts() {
 
 #[test]
 fn a_recording_that_cannot_be_written_says_so_and_holds_nothing_up() {
-    let (recording, recorder) = Recording::start(std::io::Cursor::new([0_u8; 2000])).unwrap();
+    let (recording, recorder) = TraceRecording::start(std::io::Cursor::new([0_u8; 2000])).unwrap();
     let mut game = Game::new(SKIRMISH, 0);
-    recorder.begin(Header {
+    recorder.begin(TraceHeader {
         config: game.config.clone(),
         names: vec!["head".into()],
     });
     for _ in 0..1000 {
-        recorder.add(vec![Event::Frame(game.advance().clone())]);
+        recorder.add(vec![TraceEvent::Frame(game.advance().clone())]);
     }
     assert_eq!(
         recording.finish().unwrap_err().kind(),

@@ -2,7 +2,7 @@
 
 mod claims;
 mod flow;
-mod metering;
+mod profiling;
 mod rewinding;
 
 use std::sync::Arc;
@@ -13,60 +13,60 @@ use lagswarm_net::{ConnectionId, Outbox};
 use lagswarm_shared::angle;
 use lagswarm_shared::arena::Arena;
 use lagswarm_shared::codec::decode_server;
-use lagswarm_shared::movement::{Body, Command};
+use lagswarm_shared::movement::{PlayerBody, UserCommand};
 use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::pose::pose;
 use lagswarm_shared::protocol::{
-    Action, ActionKind, Event, Input, Join, Notice, Outcome, Own, PlayerId, ServerMessage, Shot,
-    Trace, VERSION, Welcome,
+    Action, ActionKind, Claim, Impact, Input, Join, MatchEvent, Notice, OwnerSnapshot, PlayerId,
+    ServerMessage, ShotOutcome, ShotRequest, TracedShot, VERSION, Welcome,
 };
 use lagswarm_shared::rules::Weapon;
-use lagswarm_shared::screen::Screen;
+use lagswarm_shared::screen_time::ScreenTime;
 use lagswarm_shared::settings::Settings;
 
-use super::Match;
 use super::player::Player;
+use super::state::Match;
 
 const SHOOTER: usize = 0;
 const VICTIM: usize = 1;
 
-/// What one client has been told, and how far it has counted.
-struct Scripted {
+/// What one client has been told, and the numbers of its last input and action.
+struct ScriptedClient {
     welcome: Welcome,
-    own: Option<Own<'static>>,
+    own: Option<OwnerSnapshot<'static>>,
     tick: Option<u64>,
-    figures: Vec<PlayerSnapshot>,
+    packed_players: Vec<PlayerSnapshot>,
     notices: Vec<Notice>,
-    events: Vec<Event>,
+    events: Vec<MatchEvent>,
     sequence: u32,
     actions: u32,
 }
 
-struct Clients(Vec<Scripted>);
+struct Clients(Vec<ScriptedClient>);
 
 impl Outbox for Clients {
     fn send(&mut self, connection: ConnectionId, parts: &[&[u8]]) {
         let (client, bytes) = (&mut self.0[connection.0 as usize], parts.concat());
         let decoded = decode_server(&bytes).unwrap();
-        let (ServerMessage::Snapshot(own), Some((world, figures))) =
+        let (ServerMessage::Snapshot(own), Some((world, packed_players))) =
             (decoded.message, decoded.world)
         else {
             panic!("a match sends only snapshots");
         };
         client.notices.extend(own.notices.iter().cloned());
         client.events.extend(world.events.iter());
-        client.figures = figures.iter().copied().map(PlayerSnapshot).collect();
+        client.packed_players = packed_players.iter().copied().map(PlayerSnapshot).collect();
         (client.own, client.tick) = (Some(own), Some(world.tick));
     }
 }
 
-struct Table {
+struct TestMatch {
     game: Match,
     clients: Clients,
     now: Time,
 }
 
-impl Table {
+impl TestMatch {
     /// An open arena but for one high wall, from -10.25 to -5.75 in x at z = 0.
     fn empty(change: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::default();
@@ -76,11 +76,9 @@ impl Table {
         change(&mut settings);
         let mut cells = vec![0; 81];
         cells[4 * 9 + 3] = 3;
-        let (arena, now) = (
-            Arena::from_cells(9, cells).unwrap(),
-            Time::from_micros(5 * 86_400_000_000),
-        );
-        let game = Match::in_arena(Arc::new(settings), arena, 1, now);
+        let arena = Arena::from_cells(9, cells).unwrap();
+        let now = Time::from_micros(5 * 86_400_000_000);
+        let game = Match::new(Arc::new(settings), arena, 1, now);
         Self {
             game,
             clients: Clients(Vec::new()),
@@ -90,11 +88,11 @@ impl Table {
 
     /// A shooter at the origin and a victim 10 m ahead, a second into the match.
     fn duel(weapon: Weapon, change: impl FnOnce(&mut Settings)) -> Self {
-        let mut table = Self::empty(change);
-        table.join(weapon, Vec3::ZERO);
-        table.join(Weapon::Rifle, Vec3::Z * 10.0);
-        table.wait(61);
-        table
+        let mut test = Self::empty(change);
+        test.join(weapon, Vec3::ZERO);
+        test.join(Weapon::Rifle, Vec3::Z * 10.0);
+        test.wait(61);
+        test
     }
 
     fn join(&mut self, weapon: Weapon, place: Vec3) -> usize {
@@ -105,17 +103,17 @@ impl Table {
             weapon,
         };
         let welcome = self.game.join(self.now, ConnectionId(client as u32), &join);
-        self.clients.0.push(Scripted {
+        self.clients.0.push(ScriptedClient {
             welcome,
             own: None,
             tick: None,
-            figures: Vec::new(),
+            packed_players: Vec::new(),
             notices: Vec::new(),
             events: Vec::new(),
             sequence: 0,
             actions: 0,
         });
-        self.player(client).body = Body::standing_at(place);
+        self.player(client).body = PlayerBody::standing_at(place);
         client
     }
 
@@ -133,15 +131,15 @@ impl Table {
             self.now = self.game.due(0);
             self.game.simulate(self.now);
             self.game.record();
-            while let Some(ruling) = self.game.judge_next() {
-                self.game.settle(&ruling);
+            while let Some(evaluation) = self.game.judge_next() {
+                self.game.apply_shot(&evaluation);
             }
             self.game.send_snapshots(self.now, &mut self.clients);
         }
     }
 
     /// Holds a command for some ticks, sending each at once.
-    fn hold(&mut self, client: usize, command: Command, ticks: u32) {
+    fn hold(&mut self, client: usize, command: UserCommand, ticks: u32) {
         for _ in 0..ticks {
             let input = self.input(client, command, []);
             self.send(client, input);
@@ -153,7 +151,7 @@ impl Table {
     fn input<const N: usize>(
         &mut self,
         client: usize,
-        command: Command,
+        command: UserCommand,
         actions: [ActionKind; N],
     ) -> Input {
         let client = &mut self.clients.0[client];
@@ -183,43 +181,50 @@ impl Table {
 
     /// The centre of one of the victim's boxes in the shooter's newest snapshot.
     fn seen(&self, hitbox: usize) -> Vec3 {
-        let figures = &self.clients.0[SHOOTER].figures;
-        let figure = figures.iter().find(|figure| figure.id() == self.id(VICTIM));
-        pose(figure.unwrap())[hitbox].position
+        let packed_players = &self.clients.0[SHOOTER].packed_players;
+        let snapshot = packed_players
+            .iter()
+            .find(|snapshot| snapshot.id() == self.id(VICTIM));
+        pose(snapshot.unwrap())[hitbox].position
     }
 
     /// An honest shot at a point, with the newest snapshot on the screen.
     fn aim(&mut self, point: Vec3) -> Input {
         let (tick, victim) = (self.clients.0[SHOOTER].tick.unwrap(), self.id(VICTIM));
-        let (eye, weapon) = (
-            self.player(SHOOTER).body.eye(),
-            self.player(SHOOTER).arms.weapon,
-        );
+        let shooter = self.player(SHOOTER);
+        let (eye, weapon) = (shooter.body.eye(), shooter.weapon_state.weapon);
         let (yaw, pitch) = angle::aim_along(point - eye);
-        let shot = Shot {
+        let shot = ShotRequest {
             weapon,
             origin: eye.to_array(),
-            screen: Screen {
-                older: tick,
-                newer: tick,
-                fraction: 0,
-            },
+            screen: ScreenTime::new(tick, tick, 0),
             fired_at: self.now,
             victims: [victim].into_iter().collect(),
         };
-        self.input(
-            SHOOTER,
-            Command {
-                yaw,
-                pitch,
-                ..Command::default()
-            },
-            [ActionKind::Fire(shot)],
-        )
+        let command = UserCommand {
+            yaw,
+            pitch,
+            ..STAND
+        };
+        self.input(SHOOTER, command, [ActionKind::Fire(shot)])
+    }
+
+    /// A claim that these pellets of shot 1 hit the victim, each in the given step of its flight.
+    fn claim(&mut self, client: usize, impacts: &[(u8, u16)]) -> Input {
+        let victim = self.id(VICTIM);
+        let impact = |&(pellet, step)| Impact {
+            pellet,
+            step,
+            victim,
+        };
+        let impacts = impacts.iter().map(impact).collect();
+        let mut input = self.input(client, STAND, []);
+        input.claims.push(Claim { shot: 1, impacts });
+        input
     }
 
     /// Delivers one of the shooter's inputs, and gives the verdicts that come.
-    fn deliver(&mut self, input: Input) -> Vec<Outcome> {
+    fn deliver(&mut self, input: Input) -> Vec<ShotOutcome> {
         self.send(SHOOTER, input);
         self.wait(3);
         let outcome = |notice| match notice {
@@ -233,9 +238,9 @@ impl Table {
             .collect()
     }
 
-    fn trace(&mut self, input: Input) -> Trace {
+    fn trace(&mut self, input: Input) -> TracedShot {
         match &self.deliver(input)[..] {
-            [Outcome::Traced(trace)] => trace.clone(),
+            [ShotOutcome::Traced(trace)] => trace.clone(),
             other => panic!("expected one traced shot, got {other:?}"),
         }
     }
@@ -250,22 +255,22 @@ impl Table {
     }
 }
 
-fn shot_of(input: &mut Input) -> &mut Shot {
+fn shot_of(input: &mut Input) -> &mut ShotRequest {
     match &mut input.actions[0].kind {
         ActionKind::Fire(shot) => shot,
         other => panic!("{other:?} is no shot"),
     }
 }
 
-const STAND: Command = Command {
+const STAND: UserCommand = UserCommand {
     forward: 0,
     left: 0,
     buttons: 0,
     yaw: 0,
     pitch: 0,
 };
-const STRAFE: Command = Command {
+const STRAFE: UserCommand = UserCommand {
     left: 1,
-    buttons: Command::SPRINT,
+    buttons: UserCommand::SPRINT,
     ..STAND
 };

@@ -4,12 +4,13 @@ use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
 use glam::Vec3A;
 use lagswarm_base::geometry::Sweep;
 
-use crate::body::{Blend, Header, Rig, RigGroup, anchor_from};
+use crate::body::{Blend, BodyHeader, Rig, RigGroup, anchor_from};
+use crate::config::MAX_BOXES;
 use crate::lanes::{Bits, LANES, Vec3x8};
 
 /// The most rays in a fan.
 pub(crate) const MAX_RAYS: usize = 16;
-const GROUPS: usize = super::MAX_BOXES / LANES;
+const GROUPS: usize = MAX_BOXES / LANES;
 
 /// Rays or swept spheres that leave one point together, and share the work of finding targets.
 pub(crate) struct Fan<'a> {
@@ -48,15 +49,15 @@ impl<'a> Fan<'a> {
 
 /// The nearest box that one ray has met so far.
 #[derive(Clone, Copy)]
-pub(crate) struct Nearest<'a> {
+pub(crate) struct NearestHit<'a> {
     /// The ray's length until it meets something.
     pub(crate) distance: f32,
     /// The player, in the older frame.
-    pub(crate) victim: Option<&'a Header>,
+    pub(crate) victim: Option<&'a BodyHeader>,
     pub(crate) box_index: usize,
 }
 
-impl<'a> Nearest<'a> {
+impl<'a> NearestHit<'a> {
     #[inline(always)]
     pub(crate) fn nothing_within(length: f32) -> Self {
         Self {
@@ -66,10 +67,11 @@ impl<'a> Nearest<'a> {
         }
     }
 
-    /// `distance` is no further than this one's. A tie goes to the lower id, then the lower box.
+    /// Keeps a hit, whose `distance` must not exceed the current one. A tie goes to the lower id,
+    /// then the lower box.
     #[inline(always)]
-    fn offer(&mut self, distance: f32, player: &'a Header, box_index: usize) {
-        let wins_tie = |other: &Header| (player.id, box_index) < (other.id, self.box_index);
+    fn offer(&mut self, distance: f32, player: &'a BodyHeader, box_index: usize) {
+        let wins_tie = |other: &BodyHeader| (player.id, box_index) < (other.id, self.box_index);
         if distance < self.distance || self.victim.is_none_or(wins_tie) {
             // Adding zero makes -0 into 0, on which the paths might otherwise differ.
             *self = Self {
@@ -81,7 +83,7 @@ impl<'a> Nearest<'a> {
     }
 }
 
-/// Offers each of the fan's `rays` the boxes of `player` that it meets.
+/// Tests the fan's `rays` against the boxes of `player`, and updates each ray's nearest hit.
 #[inline(always)]
 pub(crate) fn trace_body<'a, S: Simd>(
     simd: S,
@@ -89,7 +91,7 @@ pub(crate) fn trace_body<'a, S: Simd>(
     player: &Blend<'a>,
     fan: &Fan<'_>,
     rays: Bits,
-    nearest: &mut [Nearest<'a>],
+    nearest: &mut [NearestHit<'a>],
 ) {
     let (older, newer) = (player.older.header, player.newer.header);
     let anchor = anchor_from(fan.origin, older, newer, player.fraction);
@@ -102,7 +104,7 @@ pub(crate) fn trace_body<'a, S: Simd>(
         let from = player.older.offsets(simd, rig, group).times(keep);
         *centres = from.plus(player.newer.offsets(simd, rig, group).times(take));
         for ray in rays {
-            let line = Line::beside(simd, fan.directions[ray], anchor, *centres);
+            let line = RelativeRay::beside(simd, fan.directions[ray], anchor, *centres);
             near |= u64::from(line.near(simd, sizes, fan.grow)) << (group * MAX_RAYS + ray);
         }
     }
@@ -114,7 +116,7 @@ pub(crate) fn trace_body<'a, S: Simd>(
         let axes = Axes::blend(simd, rig, player, group);
         for ray in Bits(near_rays) {
             let (nearest, first) = (&mut nearest[ray], group * LANES);
-            let line = Line::beside(simd, fan.directions[ray], anchor, centres);
+            let line = RelativeRay::beside(simd, fan.directions[ray], anchor, centres);
             let grow = if fan.radius > 0.0 { fan.grow } else { 0.0 };
             let (entry, exit) = axes.slabs(simd, sizes, &line, grow);
             let met = entry.simd_le(exit.min(nearest.distance)) & sizes.lanes(simd);
@@ -142,7 +144,7 @@ fn sweep_exactly<'a>(
     player: &Blend<'a>,
     sweep: Sweep,
     boxes: Bits,
-    nearest: &mut Nearest<'a>,
+    nearest: &mut NearestHit<'a>,
 ) {
     for index in boxes {
         let contact = sweep.against_box(player.transform(rig, index), rig.halves[index]);
@@ -152,8 +154,8 @@ fn sweep_exactly<'a>(
     }
 }
 
-/// A ray as eight boxes see it.
-struct Line<S: Simd> {
+/// A ray, relative to the centres of eight boxes.
+struct RelativeRay<S: Simd> {
     /// From each box's centre to a point on the ray.
     start: Vec3x8<S>,
     direction: Vec3x8<S>,
@@ -161,7 +163,7 @@ struct Line<S: Simd> {
     skipped: f32,
 }
 
-impl<S: Simd> Line<S> {
+impl<S: Simd> RelativeRay<S> {
     /// Starting beside the player keeps rounding in the rotations from growing with the range.
     #[inline(always)]
     fn beside(simd: S, direction: Vec3A, anchor: Vec3A, centres: Vec3x8<S>) -> Self {
@@ -221,14 +223,20 @@ impl<S: Simd> Axes<S> {
 
     /// Where the ray enters and leaves each box, grown by `grow`.
     #[inline(always)]
-    fn slabs(&self, simd: S, sizes: &RigGroup, line: &Line<S>, grow: f32) -> (f32x8<S>, f32x8<S>) {
+    fn slabs(
+        &self,
+        simd: S,
+        sizes: &RigGroup,
+        line: &RelativeRay<S>,
+        grow: f32,
+    ) -> (f32x8<S>, f32x8<S>) {
         /// Stands in for a speed of zero, so that nothing becomes NaN.
-        const CRAWL: f32 = 1e-15;
+        const MIN_SPEED: f32 = 1e-15;
         let (mut entry, mut exit) = (f32x8::splat(simd, f32::MIN), f32x8::splat(simd, f32::MAX));
         for (axis, half) in self.axes.iter().zip(&sizes.half) {
             let speed = axis.dot(line.direction);
             let past_centre = times_sign_of(axis.dot(line.start), speed);
-            let pace = f32x8::splat(simd, 1.0) / speed.abs().max(CRAWL);
+            let pace = f32x8::splat(simd, 1.0) / speed.abs().max(MIN_SPEED);
             let half = (f32x8::load_array_ref(simd, half) + grow) * self.scale;
             entry = entry.max((-half - past_centre) * pace);
             exit = exit.min((half - past_centre) * pace);

@@ -1,18 +1,18 @@
 //! The moment on a client's screen, in terms that the server can reproduce exactly.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
+use lagswarm_base::time::{Cadence, Time, micros};
 use serde::{Deserialize, Serialize};
-
-use lagswarm_base::time::{Cadence, Time};
 
 /// A point on a match's timeline, in 65,536ths of a tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment(u64);
+pub struct TickTime(u64);
 
 const STEPS: u64 = 65_536;
 
-impl Moment {
+impl TickTime {
     /// The moment of a tick.
     #[inline]
     pub fn of_tick(tick: u64) -> Self {
@@ -24,13 +24,9 @@ impl Moment {
     pub fn at(time: Time, ticks: Cadence) -> Self {
         let tick = ticks.beat_at(time);
         let (start, end) = (ticks.time_of(tick), ticks.time_of(tick + 1));
-        let into = time.as_micros().saturating_sub(start.as_micros());
-        let length = end.as_micros().saturating_sub(start.as_micros()).max(1);
-        Self(
-            Self::of_tick(tick)
-                .0
-                .saturating_add(into.min(length) * STEPS / length),
-        )
+        let length = micros(end - start).max(1);
+        let fraction = micros(time - start).min(length) * STEPS / length;
+        Self(Self::of_tick(tick).0.saturating_add(fraction))
     }
 
     /// Its time on the server's clock.
@@ -38,11 +34,7 @@ impl Moment {
     pub fn time(self, ticks: Cadence) -> Time {
         let start = ticks.time_of(self.0 / STEPS);
         let length = ticks.time_of(self.0 / STEPS + 1).as_micros() - start.as_micros();
-        Time::from_micros(
-            start
-                .as_micros()
-                .saturating_add(length * (self.0 % STEPS) / STEPS),
-        )
+        start + Duration::from_micros(length * (self.0 % STEPS) / STEPS)
     }
 
     /// The moment a whole number of ticks later.
@@ -52,52 +44,52 @@ impl Moment {
     }
 }
 
-/// Two snapshots that follow each other, or one twice, and how far between them the picture is.
+/// Two consecutive snapshots, or the same one twice, and how far between them the screen is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Screen {
+pub struct ScreenTime {
     /// The tick of the older snapshot.
     pub older: u64,
     /// The tick of the newer snapshot.
     pub newer: u64,
-    /// In 65,536ths.
+    /// How far the screen is from the older snapshot to the newer, in 65,536ths.
     pub fraction: u16,
 }
 
-impl Screen {
-    /// Finds `moment` among snapshots in order of tick, and gives the older one's index too.
-    /// `None` when it is before the first or after the last.
+impl ScreenTime {
+    /// The point `fraction` 65,536ths of the way from the snapshot of one tick to that of another.
+    pub fn new(older: u64, newer: u64, fraction: u16) -> Self {
+        Self {
+            older,
+            newer,
+            fraction,
+        }
+    }
+
+    /// Finds `moment` among snapshots in order of tick, and also returns the older one's index.
+    /// Returns `None` when it is before the first or after the last.
     pub fn locate<T>(
-        moment: Moment,
+        moment: TickTime,
         snapshots: &VecDeque<T>,
         tick_of: impl Fn(&T) -> u64,
     ) -> Option<(Self, usize)> {
-        let after = snapshots.partition_point(|held| Moment::of_tick(tick_of(held)) <= moment);
+        let after = snapshots.partition_point(|held| TickTime::of_tick(tick_of(held)) <= moment);
         let index = after.checked_sub(1)?;
         let older = tick_of(&snapshots[index]);
-        let past = moment.0 - Moment::of_tick(older).0;
+        let past = moment.0 - TickTime::of_tick(older).0;
         let newer = if past == 0 {
             older
         } else {
             tick_of(snapshots.get(after)?)
         };
         let fraction = (past / (newer - older).max(1)) as u16;
-        Some((
-            Self {
-                older,
-                newer,
-                fraction,
-            },
-            index,
-        ))
+        Some((Self::new(older, newer, fraction), index))
     }
 
     /// The moment that it shows.
-    pub fn moment(self) -> Moment {
-        let past = self
-            .newer
-            .saturating_sub(self.older)
-            .saturating_mul(self.fraction.into());
-        Moment(Moment::of_tick(self.older).0.saturating_add(past))
+    pub fn moment(self) -> TickTime {
+        let ticks = self.newer.saturating_sub(self.older);
+        let past = ticks.saturating_mul(self.fraction.into());
+        TickTime(TickTime::of_tick(self.older).0.saturating_add(past))
     }
 
     /// The weight of the newer snapshot.
@@ -114,24 +106,23 @@ mod tests {
     #[test]
     fn a_moment_falls_between_uneven_snapshots() {
         let sent = VecDeque::from([3, 6, 14]);
-        let locate = |moment| Screen::locate(moment, &sent, |&tick| tick);
-        let screen = |older, newer, fraction| Screen {
-            older,
-            newer,
-            fraction,
-        };
-        assert_eq!(locate(Moment::of_tick(8)), Some((screen(6, 14, 16_384), 1)));
-        assert_eq!(locate(Moment::of_tick(14)), Some((screen(14, 14, 0), 2)));
-        assert_eq!(locate(Moment::of_tick(2)), None);
-        assert_eq!(locate(Moment::of_tick(15)), None);
-        assert_eq!(screen(6, 14, 16_384).moment(), Moment::of_tick(8));
+        let locate = |moment| ScreenTime::locate(moment, &sent, |&tick| tick);
+        let screen = ScreenTime::new;
+        assert_eq!(
+            locate(TickTime::of_tick(8)),
+            Some((screen(6, 14, 16_384), 1))
+        );
+        assert_eq!(locate(TickTime::of_tick(14)), Some((screen(14, 14, 0), 2)));
+        assert_eq!(locate(TickTime::of_tick(2)), None);
+        assert_eq!(locate(TickTime::of_tick(15)), None);
+        assert_eq!(screen(6, 14, 16_384).moment(), TickTime::of_tick(8));
     }
 
     #[test]
     fn times_survive_the_trip_after_a_month() {
         let ticks = Cadence::new(Time::from_micros(5), 60);
         let time = Time::from_micros(30 * 86_400 * 1_000_000 + 12_345);
-        let back = Moment::at(time, ticks).time(ticks);
+        let back = TickTime::at(time, ticks).time(ticks);
         assert!(time.as_micros() - back.as_micros() <= 1);
     }
 }

@@ -6,14 +6,15 @@ use fearless_simd::Simd;
 use glam::Vec3Swizzles;
 use lagswarm_base::time::{Time, micros};
 
-use crate::body::{Blend, Header, Rig};
+use crate::body::{Blend, BodyHeader, Rig};
+use crate::config::Config;
 use crate::frame::Frame;
-use crate::{Config, Rejection};
+use crate::verdict::Rejection;
 
 /// A first box that moves further than this between two frames has teleported.
 const TELEPORT_M: f32 = 3.0;
-/// Frames up to this many apart get their bound on movement from the odometer.
-const ODOMETER_SPAN: usize = 16;
+/// Frames up to this many apart get their bound on movement from `total_movement`.
+const MOVEMENT_SPAN: usize = 16;
 /// One, in fixed point.
 const ONE_FRAME: u64 = 1 << 40;
 
@@ -26,10 +27,12 @@ pub enum View {
     /// A time, blended from the frames on each side of it.
     At(Time),
     /// A blend of two frames that need not be neighbours, as a client shows two snapshots. If
-    /// either is not the time of a kept frame, this is the time that it stands for.
+    /// either time is not that of a kept frame, the view is treated as [`View::At`] the time that
+    /// lies `fraction` of the way from `older` to `newer`.
     ///
-    /// The reach limit applies to that time, and `older` may lie anywhere in the history. If a
-    /// client names the pair, check that they are snapshots which it was sent one after the other.
+    /// The reach limit applies to that blended time, and `older` may lie anywhere in the history.
+    /// If a client names the pair, check that they are snapshots which it was sent one after the
+    /// other.
     Between {
         /// The time of the older frame.
         older: Time,
@@ -40,21 +43,22 @@ pub enum View {
     },
 }
 
-/// A view, resolved.
+/// The frames that a view refers to, and the fraction between them.
 #[derive(Clone, Copy)]
-pub(crate) struct Moment<'a> {
+pub(crate) struct ResolvedView<'a> {
     pub(crate) older: &'a Frame,
     newer: &'a Frame,
     present: &'a Frame,
     pub(crate) fraction: f32,
-    /// How far from their anchor in the older frame a player's boxes may be, on the ground plan.
+    /// How far from their anchor in the older frame a player's boxes may be, in the horizontal
+    /// plane.
     pub(crate) reach: f32,
 }
 
-impl<'a> Moment<'a> {
-    /// What a player of the older frame blends into. With nothing, the older pose holds.
+impl<'a> ResolvedView<'a> {
+    /// What a player of the older frame blends into. With `None`, the older pose holds.
     #[inline(always)]
-    pub(crate) fn successor(&self, header: &Header) -> Option<&'a Header> {
+    pub(crate) fn successor(&self, header: &BodyHeader) -> Option<&'a BodyHeader> {
         self.newer.find_again(header).filter(|next| {
             next.life == header.life
                 && next.anchor.distance_squared(header.anchor) <= TELEPORT_M * TELEPORT_M
@@ -63,7 +67,7 @@ impl<'a> Moment<'a> {
 
     /// The boxes of a player of the older frame.
     #[inline(always)]
-    pub(crate) fn blend(&self, rig: &Rig, header: &'a Header) -> Blend<'a> {
+    pub(crate) fn blend(&self, rig: &Rig, header: &'a BodyHeader) -> Blend<'a> {
         self.blend_into(rig, header, self.successor(header))
     }
 
@@ -72,8 +76,8 @@ impl<'a> Moment<'a> {
     pub(crate) fn blend_into(
         &self,
         rig: &Rig,
-        header: &'a Header,
-        successor: Option<&'a Header>,
+        header: &'a BodyHeader,
+        successor: Option<&'a BodyHeader>,
     ) -> Blend<'a> {
         let older = self.older.body(rig, header);
         let (newer, fraction) = match successor {
@@ -89,7 +93,7 @@ impl<'a> Moment<'a> {
 
     /// Whether a player of the older frame is living the same life in the present.
     #[inline(always)]
-    pub(crate) fn still_lives(&self, header: &Header) -> bool {
+    pub(crate) fn is_same_life(&self, header: &BodyHeader) -> bool {
         self.present
             .find_again(header)
             .is_some_and(|now| now.life == header.life)
@@ -101,7 +105,7 @@ impl<'a> Moment<'a> {
         self.newer.prefetch_header(simd, slot);
     }
 
-    /// Asks for all that testing the boxes in a slot, and hitting one, will read.
+    /// Prefetches all the memory that a test of this slot's boxes will read, even if it hits.
     #[inline(always)]
     pub(crate) fn prefetch_bodies<S: Simd>(&self, simd: S, rig: &Rig, slot: usize) {
         self.older.prefetch_rows(simd, rig, slot);
@@ -111,20 +115,21 @@ impl<'a> Moment<'a> {
 }
 
 #[derive(Debug)]
-pub(crate) struct Timeline {
-    /// Oldest first. The times stand here too, so that finding a frame touches no other.
+pub(crate) struct FrameRing {
+    /// Oldest first. The times are repeated here, so that finding a frame touches no other.
     /// Shifting these small entries once a frame costs less than wrapping indices in every shot.
     frames: Vec<(Time, Box<Frame>)>,
     tick_us: u64,
     history_us: u64,
     max_rewind_us: u64,
-    /// The mean rate of the kept frames, in units of [`ONE_FRAME`], for guessing where a time falls.
+    /// The mean rate of the kept frames, in units of [`ONE_FRAME`], for guessing where a time
+    /// falls.
     frames_per_us: u64,
     oldest: Time,
     newest: Time,
 }
 
-impl Timeline {
+impl FrameRing {
     pub(crate) fn new(config: &Config) -> Self {
         Self {
             frames: Vec::with_capacity(config.frames()),
@@ -170,10 +175,10 @@ impl Timeline {
         Some(self.frames.remove(0).1)
     }
 
-    /// How far this player has moved on the ground plan since last recorded in the same life,
-    /// up to the most that blends.
+    /// How far this player has moved horizontally since last recorded in the same life, up to the
+    /// most that blends.
     #[inline(always)]
-    pub(crate) fn moved(&self, header: &Header, previous: Option<&Header>) -> f32 {
+    pub(crate) fn moved(&self, header: &BodyHeader, previous: Option<&BodyHeader>) -> f32 {
         let previous = previous.filter(|previous| previous.life == header.life);
         let Some(last) = previous.or_else(|| self.last_in_life(header)) else {
             return 0.0;
@@ -182,8 +187,8 @@ impl Timeline {
     }
 
     #[cold]
-    fn last_in_life(&self, header: &Header) -> Option<&Header> {
-        let mut recent = self.frames.iter().rev().take(ODOMETER_SPAN);
+    fn last_in_life(&self, header: &BodyHeader) -> Option<&BodyHeader> {
+        let mut recent = self.frames.iter().rev().take(MOVEMENT_SPAN);
         recent.find_map(|(_, frame)| {
             frame
                 .find(header.id)
@@ -235,9 +240,10 @@ impl Timeline {
         Time::from_micros(self.newest.as_micros().saturating_sub(span_us)).max(self.oldest)
     }
 
-    /// The frames of a view that stands for `time`, which the caller has found to be within a limit.
+    /// The frames of a view that stands for `time`, which the caller has found to be within a
+    /// limit.
     #[inline(always)]
-    pub(crate) fn resolve(&self, view: View, time: Time) -> Result<Moment<'_>, Rejection> {
+    pub(crate) fn resolve(&self, view: View, time: Time) -> Result<ResolvedView<'_>, Rejection> {
         if self.frames.is_empty() {
             return Err(Rejection::TooOld);
         }
@@ -269,17 +275,17 @@ impl Timeline {
     }
 
     #[inline(always)]
-    fn moment(&self, from: usize, to: usize, fraction: f32) -> Moment<'_> {
+    fn moment(&self, from: usize, to: usize, fraction: f32) -> ResolvedView<'_> {
         let (older, newer) = (&*self.frames[from].1, &*self.frames[to].1);
-        let odometer = (newer.odometer - older.odometer) as f32;
-        let known = to - from <= ODOMETER_SPAN && odometer < TELEPORT_M;
-        let moved = if known { odometer } else { TELEPORT_M };
+        let total_movement = (newer.total_movement - older.total_movement) as f32;
+        let known = to - from <= MOVEMENT_SPAN && total_movement < TELEPORT_M;
+        let moved = if known { total_movement } else { TELEPORT_M };
         let reach = if newer.reach > older.reach {
             newer.reach
         } else {
             older.reach
         };
-        Moment {
+        ResolvedView {
             older,
             newer,
             present: &self.frames[self.frames.len() - 1].1,

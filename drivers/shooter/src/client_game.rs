@@ -1,128 +1,132 @@
-//! A bot in a match: snapshots in, inputs out.
+//! A bot's side of a match, which turns snapshots into inputs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use glam::Vec3;
 use lagswarm_base::time::{Cadence, Time, micros};
-use lagswarm_shared::movement::{Command, Physics};
-use lagswarm_shared::player_snapshot::PlayerSnapshot;
+use lagswarm_bots::driver::Context;
+use lagswarm_metrics::names;
+use lagswarm_shared::movement::UserCommand;
+use lagswarm_shared::player_snapshot::{PackedPlayer, PlayerSnapshot};
 use lagswarm_shared::protocol::{
-    ActionKind, Event, Input, MatchState, Own, PICKUP_REACH, Period, PlayerId, Welcome, World,
+    ActionKind, Input, MatchEvent, MatchPhase, MatchState, OwnerSnapshot, PICKUP_REACH, Welcome,
+    WorldSnapshot,
 };
 use lagswarm_shared::rules::MAX_MATCH_SIZE;
-use lagswarm_shared::screen::Moment;
+use lagswarm_shared::screen_time::TickTime;
 
-use crate::audit::Audit;
-use crate::brain::Brain;
-use crate::gunner::{Gunner, Trigger};
-use crate::picture::Snapshots;
-use crate::prediction::{Avatar, Deed, Level, Prediction};
+use crate::ai::BotAi;
+use crate::audit::HitAuditor;
+use crate::interpolation::SnapshotBuffer;
+use crate::prediction::{Avatar, Level, PredictedAction, Prediction};
 use crate::settings::{Behaviour, ShooterSettings};
-use lagswarm_bots::driver::Context;
+use crate::weapon_controller::{FireContext, WeaponController};
 
 /// The screen never trails the newest snapshot by more than its delay and this, so a wrong clock
 /// cannot make an honest shot look backdated.
 const MAX_EXTRA_LAG: Duration = Duration::from_millis(50);
-/// What the worst-case bot leaves of the reach limit for ticks and jitter.
+/// How far the worst-case bot stays within the rewind limit, to allow for ticks and jitter.
 const REACH_MARGIN: Duration = Duration::from_millis(60);
 const PICKUP_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
-pub(crate) struct Play {
+pub(crate) struct ClientGame {
     pub(crate) prediction: Prediction,
-    pub(crate) gunner: Gunner,
+    pub(crate) weapons: WeaponController,
     pub(crate) level: Level,
     /// When the newest input that the server has acknowledged was due.
     pub(crate) last_acknowledged: Time,
     settings: Arc<ShooterSettings>,
-    brain: Brain,
-    player: PlayerId,
+    ai: BotAi,
+
     ticks: Cadence,
     state: MatchState,
     /// The interpolation delay that the bot declared.
     declared_delay: Duration,
     max_rewind: Duration,
     slack: Duration,
-    pub(crate) snapshots: Snapshots,
+    pub(crate) snapshots: SnapshotBuffer,
     newest_arrived: Time,
-    shown: Moment,
+    shown: TickTime,
     acknowledged: Option<u64>,
-    /// Pick-ups that are away, with the tick of their return.
+    /// Pick-ups that have been taken, with the tick of their return.
     pub(crate) taken: Vec<(u16, u64)>,
     next_pickup: Time,
 }
 
-impl Play {
+impl ClientGame {
     pub(crate) fn new(
         welcome: Welcome,
         settings: Arc<ShooterSettings>,
-        brain: Brain,
-        audit: Audit,
+        ai: BotAi,
+        audit: HitAuditor,
         declared_delay: Duration,
     ) -> Self {
         let Welcome { rules, arena, .. } = welcome;
-        let mut play = Self {
+        let mut game = Self {
             prediction: Prediction::default(),
-            gunner: Gunner::new(audit, welcome.seed),
+            weapons: WeaponController::new(audit, welcome.seed),
             ticks: Cadence::new(welcome.first_tick, rules.tick_rate),
-            level: Level {
-                physics: Physics::new(&rules),
-                rules,
-                arena,
-            },
+            level: Level::new(rules, arena),
             last_acknowledged: Time::ZERO,
             settings,
-            brain,
-            player: welcome.player,
+            ai,
+
             state: welcome.state,
             declared_delay,
             max_rewind: Duration::from_millis(welcome.max_rewind_ms.into()),
             slack: Duration::from_millis(welcome.slack_ms.into()),
-            snapshots: Snapshots::default(),
+            snapshots: SnapshotBuffer {
+                viewer: welcome.player,
+                ..SnapshotBuffer::default()
+            },
             newest_arrived: Time::ZERO,
-            shown: Moment::default(),
+            shown: TickTime::default(),
             acknowledged: None,
             taken: Vec::new(),
             next_pickup: Time::ZERO,
         };
-        play.handle_events(&welcome.events);
-        play
+        game.handle_events(&welcome.events);
+        game
     }
 
     /// The error says what makes the snapshot impossible.
     pub(crate) fn handle_snapshot(
         &mut self,
-        own: &Own<'_>,
-        world: &World<'_>,
-        figures: &[[u8; PlayerSnapshot::BYTES]],
+        own: &OwnerSnapshot<'_>,
+        world: &WorldSnapshot<'_>,
+        players: &[PackedPlayer],
         cx: &mut Context<'_>,
     ) -> Result<(), &'static str> {
         let now = cx.now();
-        if !own.body.is_valid(&self.level.physics) || figures.len() > MAX_MATCH_SIZE as usize {
+        if !own.body.is_valid(&self.level.physics) || players.len() > MAX_MATCH_SIZE as usize {
             return Err("a snapshot holds an impossible body, or too many players");
         }
-        if !figures.is_sorted_by(|&a, &b| PlayerSnapshot(a).id() < PlayerSnapshot(b).id()) {
-            return Err("a snapshot's figures are not in rising order of id");
+        if !players.is_sorted_by(|&a, &b| PlayerSnapshot(a).id() < PlayerSnapshot(b).id()) {
+            return Err("a snapshot's players are not in rising order of id");
         }
         if let Some((_, newest)) = self.snapshots.span() {
             if world.tick <= newest {
                 return Err("a snapshot's tick is not after the last one's");
             }
-            cx.record("snapshot_gap", now - self.newest_arrived);
+            cx.record(names::SNAPSHOT_GAP, now - self.newest_arrived);
         }
         self.newest_arrived = now;
-        self.snapshots.push(world.tick, figures);
+        self.snapshots.push(world.tick, players);
         self.taken.retain(|&(_, until)| until > world.tick);
         self.handle_events(&world.events);
         let acknowledged = |due| {
             self.last_acknowledged = due;
-            cx.record("input_latency", now - due);
+            cx.record(names::INPUT_LATENCY, now - due);
         };
         if let Some(correction) = self.prediction.reconcile(own, &self.level, acknowledged) {
-            cx.count("corrections", (correction.metres > 0.0).into());
-            cx.count("correction_mm", (correction.metres * 1000.0).round() as u64);
-            cx.count("ammo_corrections", correction.ammo.into());
+            cx.count(names::CORRECTIONS, (correction.metres > 0.0).into());
+            cx.count(
+                names::CORRECTION_MM,
+                (correction.metres * 1000.0).round() as u64,
+            );
+            cx.count(names::AMMO_CORRECTIONS, correction.ammo.into());
         }
         Ok(())
     }
@@ -132,11 +136,11 @@ impl Play {
         self.snapshots.span().map(|_| self.newest_arrived)
     }
 
-    fn handle_events(&mut self, events: &[Event]) {
+    fn handle_events(&mut self, events: &[MatchEvent]) {
         for event in events {
             match *event {
-                Event::State(state) => self.state = state,
-                Event::Taken { pickup, until } if pickup < self.level.arena.pickups() => {
+                MatchEvent::State(state) => self.state = state,
+                MatchEvent::Taken { pickup, until } if pickup < self.level.arena.pickups() => {
                     self.taken.retain(|taken| taken.0 != pickup);
                     self.taken.push((pickup, until));
                 }
@@ -156,37 +160,34 @@ impl Play {
         let mut input = Input {
             sequence,
             snapshot: self.snapshots.span().map(|(_, newest)| newest),
-            held_us: micros(cx.due() - self.newest_arrived)
-                .try_into()
-                .unwrap_or(u32::MAX),
+            held_us: micros(cx.due() - self.newest_arrived).min(u32::MAX.into()) as u32,
             life: self.prediction.life,
-            commands: std::iter::repeat_n(Command::default(), commands).collect(),
+            commands: std::iter::repeat_n(UserCommand::default(), commands).collect(),
             ..Input::default()
         };
         let server_time = self.advance_screen(clock);
-        let screen = (self.shown, &self.snapshots);
-        self.gunner
-            .follow_projectiles(screen, self.player, &self.level, &mut input, cx);
+        self.weapons
+            .follow_projectiles(self.shown, &self.snapshots, &self.level, &mut input, cx);
         self.snapshots.forget_before(self.shown);
-        let mut deed = None;
+        let mut action = None;
         if let Some(mut avatar) = self.prediction.avatar {
-            let mark = self.steer(&mut avatar, &mut input, cx.due());
-            if let Some(server_time) = server_time.filter(|_| !self.prediction.awaits_pickup()) {
-                deed = self.use_arms(&mut avatar, mark, server_time, &mut input, cx);
+            let aim_point = self.steer(&mut avatar, &mut input, cx.due());
+            if let Some(server_time) = server_time.filter(|_| !self.prediction.awaits_pickup) {
+                action = self.use_weapon(&mut avatar, aim_point, server_time, &mut input, cx);
             }
             self.prediction.avatar = Some(avatar);
         }
-        self.prediction.sent(&input, cx.due(), deed);
+        self.prediction.sent(&input, cx.due(), action);
         self.acknowledged = input.snapshot;
         input
     }
 
-    /// Moves the screen on, and gives the server's time if the bot is in sync.
+    /// Advances the moment on the screen, and returns the server's time if the bot is in sync.
     fn advance_screen(&mut self, clock: Option<(Time, Duration)>) -> Option<Time> {
         let (oldest, newest) = self.snapshots.span()?;
         let newest_time = self.ticks.time_of(newest);
         let (server_time, round_trip) = clock.unwrap_or((newest_time, Duration::ZERO));
-        let delay = if self.brain.behaviour == Behaviour::WorstCase {
+        let delay = if self.ai.behaviour == Behaviour::WorstCase {
             let deepest = self.max_rewind.saturating_sub(round_trip + REACH_MARGIN);
             deepest
                 .max(self.settings.interpolation)
@@ -196,84 +197,86 @@ impl Play {
         };
         let wanted =
             (server_time - round_trip / 2 - delay).max(newest_time - delay - MAX_EXTRA_LAG);
-        let moment = Moment::at(wanted, self.ticks)
+        let moment = TickTime::at(wanted, self.ticks)
             .max(self.shown)
-            .max(Moment::of_tick(oldest));
-        // With no newer snapshot the picture holds: nothing is extrapolated.
-        self.shown = moment.min(Moment::of_tick(newest));
+            .max(TickTime::of_tick(oldest));
+        // With no newer snapshot the view stands still: nothing is extrapolated.
+        self.shown = moment.min(TickTime::of_tick(newest));
         clock.map(|_| server_time.max(newest_time))
     }
 
-    /// Fills in the commands and runs them. Gives the point that the bot is ready to shoot at.
+    /// Fills in the commands and runs them. Returns the point that the bot is ready to shoot at.
     fn steer(&mut self, avatar: &mut Avatar, input: &mut Input, now: Time) -> Option<Vec3> {
-        let out_of_ammo = avatar.arms.magazine == 0 && avatar.arms.reserve == 0;
-        let errand = out_of_ammo
-            .then(|| self.wanted_pickup(avatar))
-            .flatten()
-            .map(|pickup| pickup.1);
-        let picture = self.snapshots.picture(self.shown, self.player);
-        let intent =
-            picture.map(|picture| self.brain.think(now, avatar, &picture, errand, &self.level));
+        let out_of_ammo = avatar.weapon_state.magazine == 0 && avatar.weapon_state.reserve == 0;
+        let pickup = out_of_ammo.then(|| self.wanted_pickup(avatar));
+        let pickup_goal = pickup.flatten().map(|(_, place)| place);
+        let view = self.snapshots.view(self.shown);
+        let intent = view.map(|view| self.ai.decide(now, avatar, &view, pickup_goal, &self.level));
         for command in &mut input.commands {
             *command = intent.map_or(*command, |intent| intent.command);
             avatar.step(*command, &self.level);
         }
-        intent?.mark
+        intent?.aim_point
     }
 
-    fn use_arms(
+    fn use_weapon(
         &mut self,
         avatar: &mut Avatar,
-        mark: Option<Vec3>,
+        aim_point: Option<Vec3>,
         server_time: Time,
         input: &mut Input,
         cx: &mut Context<'_>,
-    ) -> Option<Deed> {
+    ) -> Option<PredictedAction> {
         let rules = &self.level.rules;
         if cx.due() >= self.next_pickup
             && let Some((index, place)) = self.wanted_pickup(avatar)
             && place.distance(avatar.body.feet()) < PICKUP_REACH * 0.75
         {
             self.next_pickup = cx.due() + PICKUP_PAUSE;
-            self.gunner.act(ActionKind::PickUp(index), input);
-            return Some(Deed::PickUp);
+            self.weapons.act(ActionKind::PickUp(index), input);
+            return Some(PredictedAction::PickUp);
         }
-        if avatar.arms.magazine == 0 && avatar.arms.reload(rules) {
-            self.gunner.act(ActionKind::Reload, input);
-            return Some(Deed::Reload);
+        if avatar.weapon_state.magazine == 0 && avatar.weapon_state.reload(rules) {
+            self.weapons.act(ActionKind::Reload, input);
+            return Some(PredictedAction::Reload);
         }
-        let ready = avatar.arms.hindrance().is_none()
-            && self.state.period == Period::InProgress
+        let ready = avatar.weapon_state.fire_refusal().is_none()
+            && self.state.phase == MatchPhase::InProgress
             && !self.state.countdown(rules, server_time).is_zero()
-            && self.gunner.projectiles.has_room();
-        mark.filter(|&mark| ready && self.level.arena.is_clear(avatar.body.eye(), mark))?;
-        let picture = self.snapshots.picture(self.shown, self.player)?;
-        avatar.arms.fire(rules).ok()?;
-        let trigger = Trigger {
+            && self.weapons.projectiles.has_room();
+        aim_point.filter(|&aim_point| {
+            ready && self.level.arena.is_clear(avatar.body.eye(), aim_point)
+        })?;
+        let view = self.snapshots.view(self.shown)?;
+        avatar.weapon_state.fire(rules).ok()?;
+        let firing = FireContext {
             avatar,
-            picture,
+            view,
             server_time,
             level: &self.level,
         };
-        if self.brain.behaviour == Behaviour::RuleBreaker {
+        if self.ai.behaviour == Behaviour::RuleBreaker {
             let allowed_ms = (self.declared_delay + self.slack).as_millis() as u32;
             let beyond = u64::from(rules.ticks(allowed_ms.saturating_add(100)));
             let too_early = self.acknowledged.and_then(|tick| tick.checked_sub(beyond));
-            self.gunner.break_rules(&trigger, too_early, input, cx);
+            self.weapons.break_rules(&firing, too_early, input, cx);
         } else {
-            self.gunner.fire(&trigger, input, cx);
+            self.weapons.fire(&firing, input, cx);
         }
-        Some(Deed::Fire)
+        Some(PredictedAction::Fire)
     }
 
     /// The nearest pick-up, if it is there and the bot would be better off with it.
-    fn wanted_pickup(&self, Avatar { body, arms }: &Avatar) -> Option<(u16, Vec3)> {
+    fn wanted_pickup(&self, Avatar { body, weapon_state }: &Avatar) -> Option<(u16, Vec3)> {
         let index = self.level.arena.nearest_pickup(body.feet());
         let (place, weapon) = self.level.arena.pickup(index)?;
-        let better = match self.brain.behaviour {
+        let better = match self.ai.behaviour {
             Behaviour::Idle => false,
-            Behaviour::WorstCase => weapon == arms.weapon && arms.reserve == 0,
-            _ => self.settings.uses(weapon) && (weapon != arms.weapon || arms.reserve == 0),
+            Behaviour::WorstCase => weapon == weapon_state.weapon && weapon_state.reserve == 0,
+            _ => {
+                self.settings.uses(weapon)
+                    && (weapon != weapon_state.weapon || weapon_state.reserve == 0)
+            }
         };
         (better && self.taken.iter().all(|taken| taken.0 != index)).then_some((index, place))
     }

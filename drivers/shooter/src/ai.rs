@@ -6,33 +6,34 @@ use fastrand::Rng;
 use glam::{Vec2, Vec3};
 use lagswarm_base::time::Time;
 use lagswarm_shared::angle;
-use lagswarm_shared::movement::Command;
+use lagswarm_shared::movement::UserCommand;
+use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::protocol::PlayerId;
 
-use crate::picture::{Picture, Shown};
+use crate::interpolation::{InterpolatedPlayer, InterpolatedView};
 use crate::prediction::{Avatar, Level};
 use crate::settings::Behaviour;
 
 const UNITS_PER_DEGREE: f32 = 65_536.0 / 360.0;
 const TURN_DEGREES_PER_S: f32 = 720.0;
-/// How many of the nearest players it looks for, before it gives up for a moment.
+/// How many of the nearest players a bot checks for visibility when it looks for a target.
 const CANDIDATES: usize = 6;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const CROWD_RADIUS_M: f32 = 3.0;
 
-/// What a bot means to do until its next input.
+/// What a bot intends to do until its next input.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Intent {
-    pub(crate) command: Command,
+    pub(crate) command: UserCommand,
     /// The point that it would shoot at, once it has reacted and turned.
-    pub(crate) mark: Option<Vec3>,
+    pub(crate) aim_point: Option<Vec3>,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Target {
     id: PlayerId,
     ready_at: Time,
-    /// Of the point aimed at, above an upright player's feet.
+    /// The height of the aim point, above an upright player's feet.
     height: f32,
 }
 
@@ -46,11 +47,11 @@ struct Manoeuvre {
 }
 
 #[derive(Debug)]
-pub(crate) struct Brain {
+pub(crate) struct BotAi {
     pub(crate) behaviour: Behaviour,
     rng: Rng,
     /// The standard deviation of the aim, in angle units.
-    unsteadiness: f32,
+    aim_deviation: f32,
     /// The turn that one input allows, in angle units.
     turn: i32,
     error: Vec2,
@@ -59,7 +60,7 @@ pub(crate) struct Brain {
     manoeuvre: Manoeuvre,
 }
 
-impl Brain {
+impl BotAi {
     pub(crate) fn new(
         behaviour: Behaviour,
         seed: u64,
@@ -69,7 +70,7 @@ impl Brain {
         Self {
             behaviour,
             rng: Rng::with_seed(seed),
-            unsteadiness: aim_error_degrees * UNITS_PER_DEGREE,
+            aim_deviation: aim_error_degrees * UNITS_PER_DEGREE,
             turn: (TURN_DEGREES_PER_S * UNITS_PER_DEGREE) as i32 / input_rate as i32,
             error: Vec2::ZERO,
             target: None,
@@ -78,44 +79,44 @@ impl Brain {
         }
     }
 
-    /// `errand` is a place that it should reach, whatever its behaviour.
-    pub(crate) fn think(
+    /// Decides the next command. The bot walks to `pickup_goal`, if given, whatever its behaviour.
+    pub(crate) fn decide(
         &mut self,
         now: Time,
         avatar: &Avatar,
-        picture: &Picture<'_>,
-        errand: Option<Vec3>,
+        view: &InterpolatedView<'_>,
+        pickup_goal: Option<Vec3>,
         level: &Level,
     ) -> Intent {
-        let mut command = Command {
+        let mut command = UserCommand {
             yaw: avatar.body.yaw,
-            ..Command::default()
+            ..UserCommand::default()
         };
         if self.behaviour == Behaviour::Idle {
             return Intent {
                 command,
-                mark: None,
+                aim_point: None,
             };
         }
         if now >= self.manoeuvre.until {
             self.manoeuvre = self.next_manoeuvre(now, avatar, level);
         }
-        let enemy = self.keep_or_find_target(now, avatar.body.eye(), picture, level);
-        let mark = enemy
+        let enemy = self.keep_or_find_target(now, avatar.body.eye(), view, level);
+        let aim_point = enemy
             .zip(self.target)
-            .map(|(enemy, target)| mark_on(&enemy, target.height));
-        let look_at = match enemy.zip(mark) {
-            Some((enemy, mark)) => lead(mark, &enemy, avatar, level),
-            None => errand
+            .map(|(enemy, target)| aim_point_on(&enemy, target.height));
+        let look_at = match enemy.zip(aim_point) {
+            Some((enemy, aim_point)) => lead(aim_point, &enemy, avatar, level),
+            None => pickup_goal
                 .unwrap_or(self.manoeuvre.goal)
                 .with_y(avatar.body.eye().y),
         };
         let on_target = self.aim(&mut command, avatar, look_at);
-        self.steer(&mut command, avatar, mark, errand);
+        self.steer(&mut command, avatar, aim_point, pickup_goal);
         let reacted = self.target.is_some_and(|target| now >= target.ready_at);
         Intent {
             command,
-            mark: mark.filter(|_| on_target && reacted),
+            aim_point: aim_point.filter(|_| on_target && reacted),
         }
     }
 
@@ -123,101 +124,86 @@ impl Brain {
         &mut self,
         now: Time,
         eye: Vec3,
-        picture: &Picture<'_>,
+        view: &InterpolatedView<'_>,
         level: &Level,
-    ) -> Option<Shown> {
-        let kept = self.target.and_then(|target| picture.find(target.id));
+    ) -> Option<InterpolatedPlayer> {
+        let kept = self.target.and_then(|target| view.find(target.id));
         if now < self.next_look {
             return kept;
         }
         self.next_look = now + LOOK_EVERY;
-        let visible = |enemy: &Shown| level.arena.is_clear(eye, mark_on(enemy, 1.3));
+        let visible =
+            |enemy: &InterpolatedPlayer| level.arena.is_clear(eye, aim_point_on(enemy, 1.3));
         if let Some(enemy) = kept.filter(visible) {
             return Some(enemy);
         }
         let mut passed = -1.0;
         let nearest_first = std::iter::from_fn(|| {
-            let ranked = picture
-                .others()
-                .map(|enemy| (enemy.feet().distance_squared(eye), enemy));
-            let next = ranked
-                .filter(|ranked| ranked.0 > passed)
-                .min_by(|a, b| a.0.total_cmp(&b.0))?;
+            let with_distance = |enemy: PlayerSnapshot| (enemy.feet().distance_squared(eye), enemy);
+            let ranked = view.others().map(with_distance);
+            let farther = ranked.filter(|ranked| ranked.0 > passed);
+            let next = farther.min_by(|a, b| a.0.total_cmp(&b.0))?;
             passed = next.0;
-            Some(picture.shown(next.1))
+            Some(view.shown(next.1))
         });
         let found = nearest_first.take(CANDIDATES).find(visible);
         self.target = found.map(|enemy| Target {
-            id: enemy.older.id(),
+            id: enemy.id(),
             ready_at: now + Duration::from_millis(self.rng.u64(150..300)),
             height: if self.rng.u8(..5) == 0 { 1.65 } else { 1.3 },
         });
         found
     }
 
-    /// Turns toward a point with an unsteady hand, and says whether the turn got there.
-    fn aim(&mut self, command: &mut Command, avatar: &Avatar, point: Vec3) -> bool {
+    /// Turns toward a point with some aim error, and returns whether the turn was completed.
+    fn aim(&mut self, command: &mut UserCommand, avatar: &Avatar, point: Vec3) -> bool {
         // Close to a standard normal; the weights below keep the error's variance as it drifts.
         let mut normal = || (self.rng.f32() + self.rng.f32() + self.rng.f32() - 1.5) * 2.0;
-        self.error = self.error * 0.8 + Vec2::new(normal(), normal()) * (0.6 * self.unsteadiness);
+        self.error = self.error * 0.8 + Vec2::new(normal(), normal()) * (0.6 * self.aim_deviation);
         let (yaw, pitch) = angle::aim_along(point - avatar.body.eye());
-        let wanted = yaw
-            .wrapping_add_signed(self.error.x as i16)
-            .wrapping_sub(avatar.body.yaw);
-        let wanted = i32::from(wanted as i16);
-        command.yaw = avatar
-            .body
-            .yaw
-            .wrapping_add(wanted.clamp(-self.turn, self.turn) as u16);
+        let yaw = yaw.wrapping_add_signed(self.error.x as i16);
+        let wanted = i32::from(yaw.wrapping_sub(avatar.body.yaw) as i16);
+        let turn = wanted.clamp(-self.turn, self.turn);
+        command.yaw = avatar.body.yaw.wrapping_add(turn as u16);
         command.pitch = pitch.saturating_add(self.error.y as i16);
         wanted.abs() <= self.turn
     }
 
     fn steer(
         &self,
-        command: &mut Command,
+        command: &mut UserCommand,
         avatar: &Avatar,
         enemy: Option<Vec3>,
-        errand: Option<Vec3>,
+        pickup_goal: Option<Vec3>,
     ) {
         let feet = avatar.body.feet();
-        let Manoeuvre {
-            left,
-            buttons,
-            goal,
-            ..
-        } = self.manoeuvre;
+
         let far = |place: Vec3, metres: f32| {
             place.with_y(feet.y).distance_squared(feet) > metres * metres
         };
-        let destination = errand.or(match (self.behaviour, enemy) {
+        let destination = pickup_goal.or(match (self.behaviour, enemy) {
             (Behaviour::WorstCase, _) => {
                 Some(Vec3::ZERO).filter(|&centre| far(centre, CROWD_RADIUS_M))
             }
             (Behaviour::Rusher, Some(enemy)) => Some(enemy).filter(|&enemy| far(enemy, 4.0)),
             (_, Some(_)) => None,
-            (_, None) => Some(goal),
+            (_, None) => Some(self.manoeuvre.goal),
         });
         if let Some(destination) = destination {
-            let heading = angle::aim_along(destination - feet)
-                .0
-                .wrapping_sub(command.yaw);
+            let (yaw, _) = angle::aim_along(destination - feet);
+            let heading = yaw.wrapping_sub(command.yaw);
             let key = |share: i32| (share / (angle::ONE * 3 / 8)).signum() as i8;
             command.forward = key(angle::cos(heading.into()));
             command.left = key(angle::sin(heading.into()));
-            command.buttons = Command::SPRINT;
+            command.buttons = UserCommand::SPRINT;
             if avatar.body.velocity[0] == 0 && avatar.body.velocity[2] == 0 {
                 // A wall is in the way.
-                command.left = left;
+                command.left = self.manoeuvre.left;
             }
-        } else if self.behaviour == Behaviour::Camper {
-            command.buttons = if avatar.arms.reloading > 0 {
-                Command::CROUCH
-            } else {
-                0
-            };
-        } else {
-            (command.left, command.buttons) = (left, buttons);
+        } else if self.behaviour != Behaviour::Camper {
+            (command.left, command.buttons) = (self.manoeuvre.left, self.manoeuvre.buttons);
+        } else if avatar.weapon_state.reloading > 0 {
+            command.buttons = UserCommand::CROUCH;
         }
     }
 
@@ -229,9 +215,9 @@ impl Brain {
             until: now + Duration::from_millis(self.rng.u64(400..1200)),
             left: if last.left > 0 { -1 } else { 1 },
             buttons: match self.rng.u8(..10) {
-                0 => Command::JUMP,
-                1 => Command::CROUCH,
-                2..5 => Command::SPRINT,
+                0 => UserCommand::JUMP,
+                1 => UserCommand::CROUCH,
+                2..5 => UserCommand::SPRINT,
                 _ => 0,
             },
             goal: if wanders {
@@ -243,17 +229,18 @@ impl Brain {
     }
 }
 
-fn mark_on(enemy: &Shown, height: f32) -> Vec3 {
+fn aim_point_on(enemy: &InterpolatedPlayer, height: f32) -> Vec3 {
     enemy.feet() + Vec3::Y * (height - 0.53 * f32::from(enemy.older.crouch()) / 255.0)
 }
 
 /// Where to point so that a projectile and a moving target meet.
-fn lead(mark: Vec3, enemy: &Shown, avatar: &Avatar, level: &Level) -> Vec3 {
-    let weapon = level.rules.weapon(avatar.arms.weapon);
+fn lead(aim_point: Vec3, enemy: &InterpolatedPlayer, avatar: &Avatar, level: &Level) -> Vec3 {
+    let weapon = level.rules.weapon(avatar.weapon_state.weapon);
     if !weapon.is_projectile() {
-        return mark;
+        return aim_point;
     }
-    let seconds = (mark.distance(avatar.body.eye()) / weapon.speed).min(2.0);
-    mark + enemy.older.velocity() * seconds
+    let seconds = (aim_point.distance(avatar.body.eye()) / weapon.speed).min(2.0);
+    aim_point
+        + enemy.older.velocity() * seconds
         + Vec3::Y * (level.rules.gravity * seconds * seconds / 2.0)
 }

@@ -1,4 +1,4 @@
-//! The match's history. Every frame and every query passes through here.
+//! The match's hitbox history. Every frame and every query passes through here.
 
 use std::time::Duration;
 
@@ -6,56 +6,61 @@ use arrayvec::ArrayVec;
 use glam::Vec3;
 use lagswarm_base::geometry::{Flight, Transform};
 use lagswarm_base::time::Time;
+use lagswarm_rewind::trace::{ShotPath, TraceRecorder};
+use lagswarm_rewind::{Config, History, Judgement, Options, Reach, Verdict, View};
 use lagswarm_shared::arena::Arena;
-use lagswarm_shared::player_snapshot::PlayerSnapshot;
+use lagswarm_shared::player_snapshot::{PackedPlayer, PlayerSnapshot};
 use lagswarm_shared::pose::{BOXES, Pose, RIG, pose};
 use lagswarm_shared::protocol::PlayerId;
 use lagswarm_shared::rules::MAX_PELLETS;
 use lagswarm_shared::settings::Settings;
 
-use super::tape::Tape;
-use lagswarm_rewind::trace::{Path, Recorder};
-use lagswarm_rewind::{Config, History, Judgement, Options, Reach, Verdict, View};
+use super::trace_buffer::TraceBuffer;
 
-pub(super) struct Judge {
+pub(crate) struct HitboxHistory {
+    config: Config,
     history: History,
     step_seconds: f32,
-    tape: Option<Tape>,
+    trace_buffer: Option<TraceBuffer>,
 }
 
-impl Judge {
+impl HitboxHistory {
     pub(super) fn new(settings: &Settings, arena: &Arena) -> Self {
         let config = config(settings, arena);
         Self {
             history: History::new(&config).expect("valid settings are within the history's limits"),
             step_seconds: 1.0 / settings.rules.tick_rate as f32,
-            tape: None,
+            trace_buffer: None,
+            config,
         }
     }
 
-    /// Takes what `new` took.
-    pub(super) fn begin_trace(&mut self, settings: &Settings, arena: &Arena, recorder: Recorder) {
-        self.tape = Some(Tape::begin(recorder, config(settings, arena)));
+    /// Sends all frames and shots to `recorder`. Call it before the first frame.
+    pub(crate) fn begin_trace(&mut self, recorder: TraceRecorder) {
+        self.trace_buffer = Some(TraceBuffer::begin(recorder, self.config.clone()));
     }
 
-    pub(super) fn flush_trace(&mut self) {
-        if let Some(tape) = &mut self.tape {
-            tape.flush();
+    /// Hands the last tick's frame and shots to the recorder, if there is one.
+    pub(crate) fn flush_trace(&mut self) {
+        if let Some(trace_buffer) = &mut self.trace_buffer {
+            trace_buffer.flush();
         }
     }
 
-    pub(super) fn record(&mut self, time: Time, figures: &[[u8; PlayerSnapshot::BYTES]]) {
-        let mut frame = self
-            .history
-            .begin_frame(time)
-            .expect("ticks only go forward");
-        for figure in figures.iter().map(|&bytes| PlayerSnapshot(bytes)) {
-            let added = frame.add(figure.id().into(), figure.life().into(), &pose(&figure));
+    pub(super) fn record(&mut self, time: Time, packed_players: &[PackedPlayer]) {
+        let frame = self.history.begin_frame(time);
+        let mut frame = frame.expect("ticks only go forward");
+        for snapshot in packed_players.iter().map(|&bytes| PlayerSnapshot(bytes)) {
+            let added = frame.add(
+                snapshot.id().into(),
+                snapshot.life().into(),
+                &pose(&snapshot),
+            );
             added.expect("ids are distinct, and every figure has a finite pose");
         }
         frame.finish();
-        if let Some(tape) = &mut self.tape {
-            tape.frame(time, figures);
+        if let Some(trace_buffer) = &mut self.trace_buffer {
+            trace_buffer.frame(time, packed_players);
         }
     }
 
@@ -76,22 +81,22 @@ impl Judge {
             self.history
                 .pellets(view, origin, directions, range, options, &mut verdicts)
         };
-        if let Some(tape) = &mut self.tape {
+        if let Some(trace_buffer) = &mut self.trace_buffer {
             let path = match *directions {
-                [direction] => Path::Ray {
+                [direction] => ShotPath::Ray {
                     view,
                     origin,
                     direction,
                     range,
                 },
-                _ => Path::Pellets {
+                _ => ShotPath::Pellets {
                     view,
                     origin,
                     directions: directions.to_vec(),
                     range,
                 },
             };
-            tape.shot(path, options, &verdicts);
+            trace_buffer.shot(path, options, &verdicts);
         }
         (verdicts, reach)
     }
@@ -107,17 +112,14 @@ impl Judge {
         let judgement = self
             .history
             .projectile(flight, step_seconds, steps, &view_of, options);
-        if let Some(tape) = self.tape.as_mut().filter(|_| steps > 0) {
+        if let Some(trace_buffer) = self.trace_buffer.as_mut().filter(|_| steps > 0) {
             let views = (0..steps).map(view_of).collect();
-            tape.shot(
-                Path::Projectile {
-                    flight,
-                    step_seconds,
-                    views,
-                },
-                options,
-                &[judgement.verdict],
-            );
+            let path = ShotPath::Projectile {
+                flight,
+                step_seconds,
+                views,
+            };
+            trace_buffer.shot(path, options, &[judgement.verdict]);
         }
         judgement
     }

@@ -1,13 +1,11 @@
 //! Picks the players for one client's snapshot in a large match.
 
 use glam::Vec3;
-use lagswarm_shared::player_snapshot::PlayerSnapshot;
+use lagswarm_shared::player_snapshot::{PackedPlayer, PlayerSnapshot};
 
-type Record = [u8; PlayerSnapshot::BYTES];
-
-/// Scratch space, and where everyone stands.
+/// Every player's position, and scratch space for ranking them by distance.
 #[derive(Debug, Default)]
-pub(super) struct Nearest {
+pub(super) struct InterestFilter {
     x: Vec<f32>,
     z: Vec<f32>,
     /// The bits of each squared distance, which sort as the distances do.
@@ -15,23 +13,33 @@ pub(super) struct Nearest {
     /// A distance in the high half, an index in the low.
     candidates: Vec<u64>,
     ranked: Vec<u64>,
-    chosen: Vec<Record>,
+    chosen: Vec<PackedPlayer>,
     /// The squared radius that was enough last time.
     radius: f32,
 }
 
-impl Nearest {
-    pub(super) fn survey(&mut self, figures: &[Record]) {
-        let feet = || figures.iter().map(|&record| PlayerSnapshot(record).feet());
+impl InterestFilter {
+    pub(super) fn update(&mut self, packed_players: &[PackedPlayer]) {
+        let feet = || {
+            packed_players
+                .iter()
+                .map(|&record| PlayerSnapshot(record).feet())
+        };
         self.x.clear();
         self.z.clear();
         self.x.extend(feet().map(|feet| feet.x));
         self.z.extend(feet().map(|feet| feet.z));
-        self.candidates.resize(figures.len() + 1, 0);
+        self.candidates.resize(packed_players.len() + 1, 0);
     }
 
-    /// The `count` surveyed figures nearest to `place`, in order of id. There must be more.
-    pub(super) fn around(&mut self, place: Vec3, count: usize, figures: &[Record]) -> &[Record] {
+    /// The `count` players nearest to `place`, in order of id. `update` must have been given more
+    /// than `count` players.
+    pub(super) fn nearest_to(
+        &mut self,
+        place: Vec3,
+        count: usize,
+        packed_players: &[PackedPlayer],
+    ) -> &[PackedPlayer] {
         let squared =
             |(x, z): (&f32, &f32)| ((x - place.x).powi(2) + (z - place.z).powi(2)).to_bits();
         self.distances.clear();
@@ -58,7 +66,7 @@ impl Nearest {
         let near = within.iter().filter(|&&candidate| candidate <= farthest);
         self.chosen.clear();
         self.chosen
-            .extend(near.map(|&candidate| figures[candidate as u32 as usize]));
+            .extend(near.map(|&candidate| packed_players[candidate as u32 as usize]));
         &self.chosen
     }
 }

@@ -1,0 +1,78 @@
+//! The moment to which a shot is rewound.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use lagswarm_base::time::{Cadence, Time};
+use lagswarm_rewind::View;
+use lagswarm_shared::protocol::Refusal;
+use lagswarm_shared::screen_time::ScreenTime;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SentSnapshot {
+    pub(super) tick: u64,
+    pub(super) at: Time,
+}
+
+/// The moment at which a shot is traced, which is also where a projectile's flight starts.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum RewindTarget {
+    Screen(ScreenTime),
+    Time(Time),
+    Present,
+}
+
+/// A match's ticks and snapshots, which turn a [`RewindTarget`] into a view of the history.
+#[derive(Clone, Copy)]
+pub(super) struct MatchTimes<'a> {
+    pub(super) ticks: Cadence,
+    pub(super) present: Time,
+    pub(super) sent: &'a VecDeque<SentSnapshot>,
+}
+
+impl MatchTimes<'_> {
+    /// Refuses a pair of snapshots that no screen showed: a blend of two far apart would put
+    /// players where they never were.
+    pub(super) fn target_of(&self, screen: ScreenTime) -> Result<RewindTarget, Refusal> {
+        let found = ScreenTime::locate(screen.moment(), self.sent, |sent| sent.tick);
+        let real = found.is_none_or(|(found, _)| {
+            found == screen || (screen.fraction == 0 && found.older == screen.older)
+        });
+        real.then_some(RewindTarget::Screen(screen))
+            .ok_or(Refusal::Impossible)
+    }
+
+    /// Moves an overdue shot up to the oldest moment that its connection may name.
+    pub(super) fn clamped(&self, target: RewindTarget, overdue: Duration) -> RewindTarget {
+        match target {
+            _ if overdue.is_zero() => target,
+            RewindTarget::Screen(screen) => {
+                RewindTarget::Time(screen.moment().time(self.ticks) + overdue)
+            }
+            RewindTarget::Time(time) => RewindTarget::Time(time + overdue),
+            RewindTarget::Present => target,
+        }
+    }
+
+    /// The view this many steps after the trigger.
+    pub(super) fn view(&self, target: RewindTarget, steps: u32) -> View {
+        match target {
+            RewindTarget::Screen(screen) => {
+                let moment = screen.moment().after_ticks(steps);
+                match ScreenTime::locate(moment, self.sent, |sent| sent.tick) {
+                    Some((screen, _)) => View::Between {
+                        older: self.ticks.time_of(screen.older),
+                        newer: self.ticks.time_of(screen.newer),
+                        fraction: screen.weight(),
+                    },
+                    None => View::At(moment.time(self.ticks)),
+                }
+            }
+            RewindTarget::Time(time) => {
+                let flown = self.ticks.time_of(steps.into()) - self.ticks.time_of(0);
+                View::At((time + flown).min(self.present))
+            }
+            RewindTarget::Present => View::Present,
+        }
+    }
+}
