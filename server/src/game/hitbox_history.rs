@@ -56,7 +56,7 @@ impl HitboxHistory {
                 snapshot.life().into(),
                 &pose(&snapshot),
             );
-            added.expect("ids are distinct, and every figure has a finite pose");
+            added.expect("ids are distinct, and every player has a finite pose");
         }
         frame.finish();
         if let Some(trace_buffer) = &mut self.trace_buffer {
