@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use lagswarm_rewind::trace::Recorder;
+use lagswarm_rewind::trace::TraceRecorder;
 use lagswarm_scenario::{ReferenceServerConfig, TOKEN_VARIABLE};
 use lagswarm_server::match_manager::MatchManager;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -27,11 +27,11 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// Makes the matches of one worker. Only the first worker gets the trace recorder.
 pub(crate) fn match_manager(
     config: &ReferenceServerConfig,
-    recorder: &Option<Recorder>,
+    recorder: &Option<TraceRecorder>,
     worker: u32,
 ) -> MatchManager {
     let recorder = recorder.clone().filter(|_| worker == 0);
-    MatchManager::new(config.settings.clone(), config.seed, worker).recording(recorder)
+    MatchManager::new(config.settings.clone(), config.seed, worker).with_trace_recorder(recorder)
 }
 
 /// A running server, which ends when this is dropped.
@@ -118,7 +118,7 @@ impl Drop for ChildServer {
 }
 
 /// The child's side: reads its configuration, and arranges to exit with the parent.
-pub(crate) fn attach_to_parent() -> Result<(ReferenceServerConfig, Option<Recorder>)> {
+pub(crate) fn attach_to_parent() -> Result<(ReferenceServerConfig, Option<TraceRecorder>)> {
     // This also ends a child that is stopped, and so cannot see its pipe close.
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;

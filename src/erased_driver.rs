@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicBool;
 
 use lagswarm_bots::driver::Driver;
-use lagswarm_bots::engine::{self, Error, Outcome, Plan};
+use lagswarm_bots::engine::{self, EngineError, EngineOutcome, Plan};
 use lagswarm_metrics::Interval;
-use lagswarm_rewind::trace::Recorder;
+use lagswarm_rewind::trace::TraceRecorder;
 use lagswarm_scenario::{DeclaredNames, DriverChoice, ReferenceServerConfig};
 
 use crate::child_server::match_manager;
@@ -21,7 +21,7 @@ pub(crate) enum RunMode<'a> {
     /// Live, with each message printed.
     Dry,
     /// On a virtual clock, with this server and the recorder for its first match.
-    Virtual(&'a ReferenceServerConfig, &'a Option<Recorder>),
+    Virtual(&'a ReferenceServerConfig, &'a Option<TraceRecorder>),
 }
 
 pub(crate) trait ErasedDriver {
@@ -33,7 +33,7 @@ pub(crate) trait ErasedDriver {
         mode: RunMode<'_>,
         stop: &AtomicBool,
         on_interval: &mut dyn FnMut(Interval),
-    ) -> Result<Outcome, Error>;
+    ) -> Result<EngineOutcome, EngineError>;
 }
 
 impl<D: Driver> ErasedDriver for D {
@@ -47,7 +47,7 @@ impl<D: Driver> ErasedDriver for D {
         mode: RunMode<'_>,
         stop: &AtomicBool,
         on_interval: &mut dyn FnMut(Interval),
-    ) -> Result<Outcome, Error> {
+    ) -> Result<EngineOutcome, EngineError> {
         match mode {
             RunMode::Live => engine::run_live(plan, self, stop, on_interval),
             RunMode::Dry => engine::dry_run(plan, self, stop, on_interval, |line: &str| {

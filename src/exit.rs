@@ -51,7 +51,7 @@ impl CliError {
     }
 
     /// A failure to write, read or merge a run's folder.
-    pub(crate) fn of_results(error: lagswarm_report::Error) -> Self {
+    pub(crate) fn of_results(error: lagswarm_report::ReportError) -> Self {
         Self::new(CliExit::from_code(error.exit_code()), error)
     }
 

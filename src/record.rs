@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use lagswarm_rewind::trace::{Recorder, Recording};
+use lagswarm_rewind::trace::{TraceRecorder, TraceRecording};
 
 /// Refuses a path that cannot be written or that holds something.
 ///
@@ -24,14 +24,14 @@ pub(crate) fn lock(path: &Path) -> Result<File> {
 }
 
 /// Starts writing the trace, if there is a path. Call it in the process that holds the matches.
-pub(crate) fn start(path: Option<&Path>) -> Result<Option<(Recording, Recorder)>> {
-    let start = |path| Ok(Recording::start(open(path)?)?);
+pub(crate) fn start(path: Option<&Path>) -> Result<Option<(TraceRecording, TraceRecorder)>> {
+    let start = |path| Ok(TraceRecording::start(open(path)?)?);
     path.map(start).transpose()
 }
 
 /// Writes the rest of the trace.
-pub(crate) fn finish(recording: Option<Recording>) -> Result<()> {
-    let finished = recording.map(Recording::finish).transpose();
+pub(crate) fn finish(recording: Option<TraceRecording>) -> Result<()> {
+    let finished = recording.map(TraceRecording::finish).transpose();
     finished.map(drop).context("the trace is incomplete")
 }
 

@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, anyhow};
-use lagswarm_bots::engine::{self, Shard};
+use lagswarm_bots::engine::{self, PlanShard};
 use lagswarm_metrics::Interval;
-use lagswarm_report::{Ending, Flow, Recording, Report};
+use lagswarm_report::{Report, RunControl, RunEnd, RunWriter};
 use lagswarm_rewind::trace;
 use lagswarm_scenario::{ResolvedScenario, TELEMETRY_PATH};
 
@@ -44,8 +44,8 @@ pub(crate) fn run(
 ) -> Result<Report, CliError> {
     complete_info(&mut run);
     let recording = match &options.out {
-        Some(dir) => Recording::create(dir, run.info.clone()),
-        None => Recording::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
+        Some(dir) => RunWriter::create(dir, run.info.clone()),
+        None => RunWriter::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
     };
     let mut recording = recording.map_err(CliError::of_results)?;
     let (_lock, trace, mut child) = match start_server(&mut run, options.record.as_deref()) {
@@ -65,14 +65,14 @@ pub(crate) fn run(
     let driver = erased_driver::chosen(&run.driver, custom);
     let outcome = driver.run(&run.plan, mode, &signals.stop, &mut |interval| {
         let has_no_server = child.as_mut().and_then(ChildServer::exit_status).is_some();
-        if recording.append(&interval) == Flow::Stop || has_no_server {
+        if recording.append(&interval) == RunControl::Stop || has_no_server {
             signals.stop.store(true, Ordering::SeqCst);
         }
         view.update(&interval);
         observe(&interval);
     });
     drop(view);
-    if let Err(engine::Error::Plan(message)) = outcome {
+    if let Err(engine::EngineError::Plan(message)) = outcome {
         recording.discard();
         return Err(anyhow!(message).into());
     }
@@ -81,12 +81,12 @@ pub(crate) fn run(
     }
     let server_exit = child.as_mut().and_then(ChildServer::exit_status);
     let mut ending = match (signals.received(), outcome, server_exit) {
-        (Some(signal), ..) => Ending::Interrupted { signal },
-        (None, Err(error), _) => Ending::Invalid(error.to_string()),
-        (None, Ok(_), Some(status)) => Ending::Failed(format!(
+        (Some(signal), ..) => RunEnd::Interrupted { signal },
+        (None, Err(error), _) => RunEnd::Invalid(error.to_string()),
+        (None, Ok(_), Some(status)) => RunEnd::Failed(format!(
             "the reference server ended during the run ({status})"
         )),
-        (None, Ok(_), None) => Ending::Completed,
+        (None, Ok(_), None) => RunEnd::Completed,
     };
     let traced = match &mut child {
         Some(child) if options.record.is_some() => child.finish_trace(),
@@ -94,7 +94,7 @@ pub(crate) fn run(
     };
     match (traced, &ending) {
         (Ok(()), _) => {}
-        (Err(error), Ending::Completed) => ending = Ending::Invalid(format!("{error:#}")),
+        (Err(error), RunEnd::Completed) => ending = RunEnd::Invalid(format!("{error:#}")),
         (Err(error), _) => recording.warn(format!("{error:#}")),
     }
     drop(child);
@@ -105,17 +105,17 @@ fn complete_info(run: &mut ResolvedScenario) {
     let (plan, info) = (&run.plan, &mut run.info);
     let start = plan.start_at.unwrap_or_else(SystemTime::now);
     let since_epoch = start.duration_since(UNIX_EPOCH).unwrap_or_default();
-    let Shard { index, count } = plan.shard;
+    let PlanShard { index, count } = plan.shard;
     info.started_unix_ms = since_epoch.as_millis() as u64;
     info.has_start_at = plan.start_at.is_some();
-    info.shard = (count > 1).then_some(lagswarm_report::Shard { index, count });
+    info.shard = (count > 1).then_some(lagswarm_report::ShardInfo { index, count });
     info.bots = plan.shard_bots();
 }
 
 /// The trace file's lock, the trace of a virtual run, and the server of a live run.
 type StartedServer = (
     Option<File>,
-    Option<(trace::Recording, trace::Recorder)>,
+    Option<(trace::TraceRecording, trace::TraceRecorder)>,
     Option<ChildServer>,
 );
 

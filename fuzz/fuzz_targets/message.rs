@@ -3,15 +3,15 @@
 
 use std::time::Duration;
 
+use lagswarm_base::time::Time;
+use lagswarm_metrics::telemetry::TelemetryRecord;
+use lagswarm_net::{ConnectionId, Outbox, ServerCore};
 use lagswarm_server::match_manager::MatchManager;
 use lagswarm_shared::codec::{decode_client, decode_server, encode};
-use lagswarm_net::{ConnectionId, Outbox, ServerCore};
 use lagswarm_shared::protocol::{ActionKind, ClientMessage, Join, ServerMessage, VERSION};
 use lagswarm_shared::rules::Weapon;
-use lagswarm_shared::settings::{Settings, TooOldPolicy, RewindMode};
-use lagswarm_metrics::telemetry::Record;
-use lagswarm_base::time::Time;
-use strum::{VariantArray};
+use lagswarm_shared::settings::{RewindMode, Settings, TooOldPolicy};
+use strum::VariantArray;
 
 const SEPARATOR: u8 = 0xee;
 const SUBJECT: ConnectionId = ConnectionId(0);
@@ -48,8 +48,11 @@ fn play(mode: u8, messages: &[u8]) {
     (settings.rules.match_size, settings.rules.warmup_ms) = (2, 0);
     settings.rewind = RewindMode::VARIANTS[usize::from(mode >> 2) % 3];
     settings.too_old = TooOldPolicy::VARIANTS[usize::from(mode >> 7)];
-    let (mut hall, mut client, mut now) =
-        (MatchManager::new(settings, 1, 0), Client::default(), Time::ZERO);
+    let (mut matches, mut client, mut now) = (
+        MatchManager::new(settings, 1, 0),
+        Client::default(),
+        Time::ZERO,
+    );
     let mut buffer = Vec::new();
     let join = ClientMessage::Join(Join {
         version: VERSION,
@@ -57,7 +60,8 @@ fn play(mode: u8, messages: &[u8]) {
         weapon: Weapon::VARIANTS[usize::from(mode & 3)],
     });
     for connection in [SUBJECT, ConnectionId(1)] {
-        hall.handle_message(now, connection, encode(&join, &mut buffer), &mut client)
+        matches
+            .handle_message(now, connection, encode(&join, &mut buffer), &mut client)
             .expect("a join is valid");
     }
     let mut sequence = 0;
@@ -75,14 +79,14 @@ fn play(mode: u8, messages: &[u8]) {
                 }
             }
         }
-        if hall
+        if matches
             .handle_message(now, SUBJECT, encode(&message, &mut buffer), &mut client)
             .is_err()
         {
-            return hall.handle_disconnect(SUBJECT);
+            return matches.handle_disconnect(SUBJECT);
         }
         now += Duration::from_millis(100);
-        hall.handle_deadline(now, &mut client);
+        matches.handle_deadline(now, &mut client);
     }
 }
 
@@ -90,7 +94,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = (
         decode_client(bytes),
         decode_server(bytes),
-        Record::from_json(bytes),
+        TelemetryRecord::from_json(bytes),
     );
     if let [mode, messages @ ..] = bytes {
         play(*mode, messages);

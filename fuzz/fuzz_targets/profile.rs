@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use lagswarm_bots::engine::{Plan, run_virtual};
 use lagswarm_link::Profile;
-use lagswarm_shooter::{ShooterSettings, Shooters};
 use lagswarm_server::match_manager::MatchManager;
 use lagswarm_shared::settings::Settings;
+use lagswarm_shooter::{ShooterSettings, Shooters};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (spec, trace) = text.split_once('\0').unwrap_or((text, ""));
@@ -25,6 +25,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     };
     (settings.rules.match_size, settings.rules.tick_rate) = (2, 20);
     let shooters = Shooters::new(ShooterSettings::default());
-    let hall = |world| MatchManager::new(settings.clone(), 1, world);
-    let _ = run_virtual(&plan, &shooters, &AtomicBool::new(false), drop, hall, 2);
+    let matches = |world| MatchManager::new(settings.clone(), 1, world);
+    let _ = run_virtual(&plan, &shooters, &AtomicBool::new(false), drop, matches, 2);
 });

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use lagswarm_bots::driver::Driver;
 use lagswarm_bots::engine;
-use lagswarm_shooter::{ShooterSettings, Shooters};
 use lagswarm_report::{ProfileInfo, RunInfo};
-use lagswarm_server::hall;
+use lagswarm_server::match_manager;
+use lagswarm_shooter::{ShooterSettings, Shooters};
 
 static INFO: LazyLock<RunInfo> = LazyLock::new(|| {
     let shooters = Shooters::new(ShooterSettings::default());

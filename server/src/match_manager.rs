@@ -54,7 +54,7 @@ impl MatchManager {
     }
 
     /// Gives the trace of the first match to `recorder`, if there is one.
-    pub fn recording(self, recorder: Option<TraceRecorder>) -> Self {
+    pub fn with_trace_recorder(self, recorder: Option<TraceRecorder>) -> Self {
         Self { recorder, ..self }
     }
 

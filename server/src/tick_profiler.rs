@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::catalogue::{declared, member};
-use lagswarm_metrics::{Origin, Recorder, SeriesKind, names};
+use lagswarm_metrics::{MetricsRecorder, Origin, SeriesKind, names};
 use lagswarm_net::Outbox;
 use lagswarm_shared::protocol::Refusal;
 use lagswarm_shared::rules::Weapon;
@@ -66,7 +66,7 @@ struct ShotCost {
 
 #[derive(Default)]
 pub(crate) struct TickProfiler {
-    pub(crate) recorder: Recorder,
+    pub(crate) recorder: MetricsRecorder,
     /// These are held until the tick ends, so that recording them does not add to its time.
     shots: Vec<ShotCost>,
 }

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::Measurements;
-use lagswarm_metrics::telemetry::{FLUSH, Record};
+use lagswarm_metrics::telemetry::{FLUSH, TelemetryRecord};
 use lagswarm_net::tungstenite::handshake::client::generate_request;
 use lagswarm_net::tungstenite::{self, Message, WebSocket, client::IntoClientRequest};
 use lagswarm_server::match_manager::MatchManager;
 use lagswarm_server::net::{ServeOptions, Server};
 use lagswarm_shared::codec::{decode_server, encode};
 use lagswarm_shared::protocol::{
-    Action, ActionKind, ClientMessage, Input, Join, ServerMessage, Shot, VERSION,
+    Action, ActionKind, ClientMessage, Input, Join, ServerMessage, ShotRequest, VERSION,
 };
 use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::settings::Settings;
@@ -120,7 +120,7 @@ impl Subscriber {
 
     fn flush(&mut self) -> &Measurements {
         self.0.send(Message::text(FLUSH)).unwrap();
-        let record = Record::from_json(self.0.read().unwrap().into_data()).unwrap();
+        let record = TelemetryRecord::from_json(self.0.read().unwrap().into_data()).unwrap();
         assert!(record.flushed && record.tick_budget_ns == Some(16_667_000));
         self.1.merge(&record.measurements);
         &self.1
@@ -137,7 +137,7 @@ impl Subscriber {
 }
 
 fn shot_with_nan_origin() -> Message {
-    let shot = Shot {
+    let shot = ShotRequest {
         weapon: Weapon::Rifle,
         origin: [f32::NAN; 3],
         screen: Default::default(),
@@ -372,7 +372,7 @@ fn stopping_closes_every_connection_cleanly_after_a_last_record() {
     let (mut player, _) = join(&server);
     server.stop().unwrap();
     assert_eq!(close_reason(&mut player), "shutdown");
-    let last = Record::from_json(subscriber.read().unwrap().into_data()).unwrap();
+    let last = TelemetryRecord::from_json(subscriber.read().unwrap().into_data()).unwrap();
     assert_eq!(last.measurements.counter("server_connections"), 1);
     assert_eq!(close_reason(&mut subscriber), "shutdown");
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use lagswarm_base::time::{Cadence, Time, micros};
+use lagswarm_base::time::{FixedRateSchedule, Time, micros};
 use serde::{Deserialize, Serialize};
 
 /// A point on a match's timeline, in 65,536ths of a tick.
@@ -21,8 +21,8 @@ impl TickTime {
 
     /// The moment at a time on the server's clock.
     #[inline]
-    pub fn at(time: Time, ticks: Cadence) -> Self {
-        let tick = ticks.beat_at(time);
+    pub fn at(time: Time, ticks: FixedRateSchedule) -> Self {
+        let tick = ticks.index_at(time);
         let (start, end) = (ticks.time_of(tick), ticks.time_of(tick + 1));
         let length = micros(end - start).max(1);
         let fraction = micros(time - start).min(length) * STEPS / length;
@@ -31,7 +31,7 @@ impl TickTime {
 
     /// Its time on the server's clock.
     #[inline]
-    pub fn time(self, ticks: Cadence) -> Time {
+    pub fn time(self, ticks: FixedRateSchedule) -> Time {
         let start = ticks.time_of(self.0 / STEPS);
         let length = ticks.time_of(self.0 / STEPS + 1).as_micros() - start.as_micros();
         start + Duration::from_micros(length * (self.0 % STEPS) / STEPS)
@@ -120,7 +120,7 @@ mod tests {
 
     #[test]
     fn times_survive_the_trip_after_a_month() {
-        let ticks = Cadence::new(Time::from_micros(5), 60);
+        let ticks = FixedRateSchedule::new(Time::from_micros(5), 60);
         let time = Time::from_micros(30 * 86_400 * 1_000_000 + 12_345);
         let back = TickTime::at(time, ticks).time(ticks);
         assert!(time.as_micros() - back.as_micros() <= 1);

@@ -1,8 +1,8 @@
 //! One step of the search, and what it says about the server.
 
-use lagswarm_metrics::{Interval, Phase, names};
+use lagswarm_metrics::{Interval, RunPhase, names};
 use lagswarm_report::format::{count, percent, time};
-use lagswarm_report::{Report, Verdict};
+use lagswarm_report::{Report, RunOutcome};
 use serde::Serialize;
 
 use super::search::StepResult;
@@ -37,7 +37,7 @@ impl CpuMeter {
             (&mut self.server, interval.server_process),
         ];
         for (usage, process) in readings {
-            if let Some(process) = process.filter(|_| interval.phase == Phase::Measured) {
+            if let Some(process) = process.filter(|_| interval.phase == RunPhase::Measured) {
                 let reading = (interval.end.as_micros() as f64 / 1e6, process.cpu_s);
                 usage.0.get_or_insert([reading; 2])[1] = reading;
             }
@@ -93,13 +93,13 @@ impl CapacityStep {
     ) -> Self {
         let mut reasons: Vec<_> = report.reasons().iter().map(|r| r.text.clone()).collect();
         let result = match (report.verdict(), shared_cores) {
-            (Verdict::Passed, _) => StepResult::Passed,
-            (Verdict::Failed, Some(cores)) if cpu.saturates(cores) => {
+            (RunOutcome::Passed, _) => StepResult::Passed,
+            (RunOutcome::Failed, Some(cores)) if cpu.saturates(cores) => {
                 reasons.insert(0, format!("swarm and server kept all {cores} cores busy"));
                 StepResult::Machine
             }
-            (Verdict::Failed, _) => StepResult::Server,
-            (Verdict::Invalid | Verdict::Interrupted, _) => StepResult::Swarm,
+            (RunOutcome::Failed, _) => StepResult::Server,
+            (RunOutcome::Invalid | RunOutcome::Interrupted, _) => StepResult::Swarm,
         };
         let p99 = |metric: &str| report.value(&format!("{metric}.p99"));
         let folder = report.dir().file_name();
@@ -155,10 +155,10 @@ mod tests {
             })
         };
         for (second, phase, swarm, server) in [
-            (1, Phase::Ramp, 0.0, 0.0),
-            (10, Phase::Measured, 1.0, 1.0),
-            (12, Phase::Measured, 2.8, 3.0),
-            (20, Phase::Drain, 2.8, 3.0),
+            (1, RunPhase::Ramp, 0.0, 0.0),
+            (10, RunPhase::Measured, 1.0, 1.0),
+            (12, RunPhase::Measured, 2.8, 3.0),
+            (20, RunPhase::Drain, 2.8, 3.0),
         ] {
             meter.observe(&Interval {
                 end: Time::from_micros(second * 1_000_000),

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use lagswarm_rewind::CodePath;
-use lagswarm_rewind_bench::{self as bench, CallgrindError, Comparison, Results, Workload};
+use lagswarm_rewind_bench::{
+    self as bench, BenchResults, CallgrindError, GateComparison, Workload,
+};
 
 use crate::exit::{CliError, CliExit};
 use crate::output::{print, print_stderr, warn};
@@ -74,15 +76,15 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
         Err(error) => return Err(CliError::new(CliExit::Failed, error)),
     }
     print(&results.to_text())?;
-    let compare = |baseline| Comparison::new(baseline, &results, args.tolerance);
+    let compare = |baseline| GateComparison::new(baseline, &results, args.tolerance);
     let comparison = baseline.as_ref().map(compare);
     if let Some(comparison) = &comparison {
         print(&format!("\n{}", comparison.to_text()))?;
     }
     let markdown = comparison
         .as_ref()
-        .map_or_else(|| results.to_markdown(), Comparison::to_markdown);
-    let passed = comparison.as_ref().is_none_or(Comparison::passed);
+        .map_or_else(|| results.to_markdown(), GateComparison::to_markdown);
+    let passed = comparison.as_ref().is_none_or(GateComparison::passed);
     write(args.markdown.as_deref(), &markdown)?;
     write(args.github_json.as_deref(), &results.to_github_json())?;
     if !passed && args.save_replaces_baseline() {
@@ -102,15 +104,15 @@ impl Args {
         self.only.as_deref().unwrap_or_default()
     }
 
-    fn baseline(&self, path: &Path) -> anyhow::Result<Results> {
+    fn baseline(&self, path: &Path) -> anyhow::Result<BenchResults> {
         let (name, mut text) = (path.display(), String::new());
         File::open(path)
             .and_then(|file| file.take(MAX_BASELINE_BYTES).read_to_string(&mut text))
             .with_context(|| {
                 format!("cannot read the baseline {name} (`lagswarm bench --save` makes one)")
             })?;
-        let mut baseline =
-            Results::from_json(&text).with_context(|| format!("cannot use the baseline {name}"))?;
+        let mut baseline = BenchResults::from_json(&text)
+            .with_context(|| format!("cannot use the baseline {name}"))?;
         baseline
             .workloads
             .retain(|name, _| name.contains(self.only()));

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, ensure};
 use jiff::Timestamp;
 use lagswarm_bots::engine::MAX_BOTS;
 use lagswarm_metrics::names::{BOTS_DROPPED, INPUT_LATENCY};
-use lagswarm_report::{Blame, Report, capacity_page, replace_file};
+use lagswarm_report::{FailureSource, Report, capacity_page, replace_file};
 use lagswarm_scenario::{
     LoadedScenario, Percentage, ResolvedScenario, ScenarioFlags, available_cores,
 };
@@ -212,11 +212,14 @@ fn latency_metric(driver_metrics: Vec<String>) -> String {
 /// Ends the search on a step that fewer bots would not make conclusive.
 fn check_conclusive(report: &Report, is_first: bool) -> Result<(), CliError> {
     let reasons = report.reasons();
-    if let Some(reason) = reasons.iter().find(|reason| reason.blame == Blame::Setup) {
+    if let Some(reason) = reasons
+        .iter()
+        .find(|reason| reason.blame == FailureSource::Setup)
+    {
         return Err(CliError::invalid(anyhow!("{}", reason.text)));
     }
     let mut blames = reasons.iter().map(|reason| reason.blame);
-    let only_thresholds = blames.all(|blame| blame == Blame::Threshold);
+    let only_thresholds = blames.all(|blame| blame == FailureSource::Threshold);
     let mut thresholds = report.thresholds().iter();
     match thresholds.find(|judged| judged.value.is_none()) {
         Some(judged) if only_thresholds && is_first => Err(CliError::invalid(anyhow!(

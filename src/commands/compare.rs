@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::{fs, io, slice};
 
 use anyhow::Context;
-use lagswarm_report::{Comparison, StoredRun, replace_file};
+use lagswarm_report::{RunComparison, StoredRun, replace_file};
 
 use crate::exit::{CliError, CliExit};
 use crate::output::{print, uses_colour};
@@ -28,7 +28,7 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     let load = |dir| StoredRun::open(slice::from_ref(dir), false)?.load();
     let [before, after] =
         [&args.before, &args.after].map(|dir| load(dir).map_err(CliError::of_results));
-    let comparison = Comparison::new(before?, after?, &args.fail_on).context("--fail-on")?;
+    let comparison = RunComparison::new(before?, after?, &args.fail_on).context("--fail-on")?;
     print(&comparison.terminal(uses_colour(&io::stdout())))?;
 
     let page = page_path(&args);

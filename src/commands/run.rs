@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use lagswarm_base::units::format_duration;
-use lagswarm_bots::engine::Shard;
-use lagswarm_report::Blame;
+use lagswarm_bots::engine::PlanShard;
+use lagswarm_report::FailureSource;
 use lagswarm_scenario::{ResolvedScenario, ScenarioFlags};
 
 use crate::erased_driver::CustomDriver;
@@ -38,7 +38,7 @@ pub(super) struct Args {
     dry_run: bool,
     /// Run only part I of N, counted from 0; `lagswarm report` merges the parts
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
-    shard: Option<Shard>,
+    shard: Option<PlanShard>,
     /// When to begin, as Unix seconds or as 2030-01-31T12:00:00Z
     #[arg(long, value_name = "TIME", value_parser = start_time::parse)]
     start_at: Option<SystemTime>,
@@ -49,11 +49,11 @@ pub(super) struct Args {
     flags: ScenarioFlags,
 }
 
-fn parse_shard(text: &str) -> Result<Shard, String> {
+fn parse_shard(text: &str) -> Result<PlanShard, String> {
     let number = |part: &str| part.trim().parse().ok();
     let parts = text.split_once('/');
     match parts.and_then(|(index, count)| number(index).zip(number(count))) {
-        Some((index, count)) if index < count => Ok(Shard { index, count }),
+        Some((index, count)) if index < count => Ok(PlanShard { index, count }),
         _ => Err("write I/N with I from 0 to N-1, as in 0/4".into()),
     }
 }
@@ -74,7 +74,7 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
         false => report.terminal(uses_colour(&io::stdout())),
     })?;
     let reasons = report.reasons().iter();
-    for reason in reasons.filter(|reason| reason.blame == Blame::Setup) {
+    for reason in reasons.filter(|reason| reason.blame == FailureSource::Setup) {
         print_stderr(format_args!("error: {}", reason.text));
     }
     if args.print_folder {
@@ -93,7 +93,7 @@ fn prepare(args: &Args, custom: CustomDriver<'_>) -> anyhow::Result<ResolvedScen
     }
     let mut run = scenarios::resolve(&loaded, custom)?;
     run.warnings.iter().for_each(warn);
-    run.plan.shard = args.shard.unwrap_or(Shard::WHOLE);
+    run.plan.shard = args.shard.unwrap_or(PlanShard::WHOLE);
     run.plan.start_at = args.start_at;
     run.plan.validate()?;
     preflight::check(&run)?;

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use lagswarm_scenario::{ReferenceServerConfig, ServerFlags, TOKEN_VARIABLE};
-use lagswarm_server::net::{Options, Server};
+use lagswarm_server::net::{ServeOptions, Server};
 
 use crate::child_server::{attach_to_parent, match_manager};
 use crate::exit::{CliError, CliExit};
@@ -23,7 +23,7 @@ pub(super) struct Args {
     /// Port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9000", value_parser = address)]
     listen: SocketAddr,
-    /// Guards /telemetry and /metrics, which off loopback are shut without one
+    /// Guards /telemetry and /metrics; a server that listens beyond loopback serves them only with one
     #[arg(long, env = TOKEN_VARIABLE, hide_env_values = true)]
     token: Option<String>,
     /// Take the settings from a parent process, and end with it
@@ -68,13 +68,17 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     Ok(CliExit::Passed)
 }
 
-fn options(config: &ReferenceServerConfig, listen: SocketAddr, token: Option<String>) -> Options {
+fn options(
+    config: &ReferenceServerConfig,
+    listen: SocketAddr,
+    token: Option<String>,
+) -> ServeOptions {
     let per_match = config.settings.clients_per_match();
-    let default = Options::new(listen, per_match, config.tick_budget());
+    let default = ServeOptions::new(listen, per_match, config.tick_budget());
     // In a storm a bot may be back before its old connection is seen to have gone.
     let room = config.expected_bots.saturating_mul(2);
     let room = room.max(default.max_connections);
-    Options {
+    ServeOptions {
         workers: config.workers,
         max_connections: config.max_connections.unwrap_or(room),
         token: token.filter(|token| !token.is_empty()),

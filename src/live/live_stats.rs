@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use lagswarm_metrics::{Interval, Measurements, Phase, ProcessUsage, Samples, catalogue, names};
+use lagswarm_metrics::{Interval, Measurements, ProcessUsage, RunPhase, Samples, catalogue, names};
 use lagswarm_report::RunInfo;
 use lagswarm_report::format::{self, or_none, percent, printable, time};
 
@@ -15,13 +15,13 @@ pub(super) struct LiveStats {
     /// The metrics shown for each profile.
     pub(super) latencies: Vec<String>,
     pub(super) elapsed_s: f64,
-    phase: Option<Phase>,
+    phase: Option<RunPhase>,
     stage: usize,
     pub(super) bots: u32,
     /// The bots that the server has dropped, ignored or refused so far.
     pub(super) bots_lost: u64,
-    pub(super) profiles: Vec<ProfileStats>,
-    pub(super) all: ProfileStats,
+    pub(super) profiles: Vec<LiveProfileStats>,
+    pub(super) all: LiveProfileStats,
     /// Inputs, shots, bytes up and bytes down.
     pub(super) per_second: [f64; 4],
     pub(super) has_telemetry: bool,
@@ -34,7 +34,7 @@ pub(super) struct LiveStats {
 }
 
 #[derive(Default)]
-pub(super) struct ProfileStats {
+pub(super) struct LiveProfileStats {
     pub(super) name: String,
     /// The median and p99 of each of the latencies.
     pub(super) latencies_ns: Vec<[Option<f64>; 2]>,
@@ -59,9 +59,9 @@ pub(super) struct ProcessLoad {
 
 impl LiveStats {
     pub(super) fn new(info: &RunInfo) -> Self {
-        let named = |name: &str| ProfileStats {
+        let named = |name: &str| LiveProfileStats {
             name: name.into(),
-            ..ProfileStats::default()
+            ..LiveProfileStats::default()
         };
         let latencies = info.latencies().into_iter().take(MAX_LATENCIES);
         let profiles = info.profiles.iter().map(|profile| named(&profile.name));
@@ -78,7 +78,7 @@ impl LiveStats {
         (self.phase, self.stage, self.bots) = (Some(interval.phase), interval.stage, interval.bots);
         self.elapsed_s = interval.end.as_micros() as f64 / 1e6;
         // The drain is short and thin, and would only make the figures jump.
-        if interval.phase == Phase::Drain {
+        if interval.phase == RunPhase::Drain {
             return;
         }
         let everyone: Vec<_> = interval.profiles.values().collect();
@@ -127,10 +127,10 @@ impl LiveStats {
         let stage = stages.get(self.stage).filter(|_| stages.len() > 1);
         match (self.phase, stage) {
             (None, _) => "starting".into(),
-            (Some(Phase::Ramp), _) => "ramp".into(),
-            (Some(Phase::Drain), _) => "finishing".into(),
-            (Some(Phase::Measured), Some(stage)) => printable(stage),
-            (Some(Phase::Measured), None) => "measuring".into(),
+            (Some(RunPhase::Ramp), _) => "ramp".into(),
+            (Some(RunPhase::Drain), _) => "finishing".into(),
+            (Some(RunPhase::Measured), Some(stage)) => printable(stage),
+            (Some(RunPhase::Measured), None) => "measuring".into(),
         }
     }
 
@@ -164,7 +164,7 @@ impl LiveStats {
     }
 }
 
-impl ProfileStats {
+impl LiveProfileStats {
     fn update(&mut self, measured: &[&Measurements], latencies: &[String]) {
         let latencies = latencies.iter().map(|name| percentiles(measured, name));
         self.latencies_ns = latencies.collect();

@@ -11,7 +11,7 @@ use ratatui::widgets::{
     Block, BorderType, LineGauge, Padding, RenderDirection, Row, Sparkline, Table, Widget,
 };
 
-use super::live_stats::{LiveStats, ProcessLoad, ProfileStats, RecentValues};
+use super::live_stats::{LiveProfileStats, LiveStats, ProcessLoad, RecentValues};
 
 const MAX_WIDTH: u16 = 100;
 /// The border, four lines of figures, a gap and the table's head.
@@ -142,7 +142,12 @@ fn health_line(stats: &LiveStats) -> Line<'static> {
     labelled("swarm", [lag].into_iter().chain(loads))
 }
 
-fn draw_profiles(stats: &LiveStats, profiles: &[&ProfileStats], area: Rect, buffer: &mut Buffer) {
+fn draw_profiles(
+    stats: &LiveStats,
+    profiles: &[&LiveProfileStats],
+    area: Rect,
+    buffer: &mut Buffer,
+) {
     // A squeezed column would cut digits off, so one that does not fit is left out.
     let room = area.width.saturating_sub(NAME_WIDTH);
     let columns = usize::from(room / (FIGURES_WIDTH + 1));

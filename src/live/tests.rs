@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{Interval, Recorder};
+use lagswarm_metrics::{Interval, MetricsRecorder};
 use lagswarm_report::{ProfileInfo, RunInfo};
 use ratatui::layout::Size;
 
@@ -21,7 +21,7 @@ fn stats(with_telemetry: bool) -> LiveStats {
         metrics: vec!["generator_lag".into(), "rtt".into()],
         ..RunInfo::default()
     });
-    let mut recorder = Recorder::default();
+    let mut recorder = MetricsRecorder::default();
     recorder.record("rtt", Duration::from_millis(120));
     recorder.record("generator_lag", Duration::from_millis(30));
     recorder.count("inputs_sent", 150);

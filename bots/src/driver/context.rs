@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{Recorder, ShotSample};
+use lagswarm_metrics::{MetricsRecorder, ShotSample};
 
 use super::message::Message;
 
 /// What the engine does on a bot's behalf. Tests of a driver stand in for the engine with it.
 #[doc(hidden)]
 pub trait Host {
-    fn recorder(&mut self) -> &mut Recorder;
+    fn recorder(&mut self) -> &mut MetricsRecorder;
     fn send(&mut self, message: Message<'_>, is_input: bool);
     fn wake_at(&mut self, time: Time);
     fn joined(&mut self);

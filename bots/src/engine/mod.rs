@@ -25,10 +25,8 @@ mod virtual_match;
 mod virtual_run;
 
 pub use live::{dry_run, run_live};
-pub use outcome::{EngineError as Error, EngineOutcome as Outcome}; // RENAME
 pub use outcome::{EngineError, EngineOutcome};
 pub use plan::{Churn, LoadStage, Network, Plan, PlanShard, Storm, Timeouts};
-pub use plan::{LoadStage as Stage, PlanShard as Shard}; // RENAME
 pub use plan::{MAX_BOTS, MAX_STAGES, MAX_WORKERS};
 pub use stats::{counters, metrics};
 pub use timer_queue::TimerQueue;

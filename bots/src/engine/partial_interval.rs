@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use lagswarm_base::time::Time;
 use lagswarm_metrics::catalogue::member_of;
 use lagswarm_metrics::names::{TICK, TICK_LATE};
-use lagswarm_metrics::{Interval, Measurements, Phase, ShotSample};
+use lagswarm_metrics::{Interval, Measurements, RunPhase, ShotSample};
 
 use super::plan::Plan;
 
@@ -72,7 +72,7 @@ impl PartialInterval {
     /// Adds the measurements to an `interval` that has none yet.
     pub(super) fn into_interval(self, mut interval: Interval, plan: &Plan) -> Interval {
         let mut server = sum(self.servers);
-        if interval.phase == Phase::Drain {
+        if interval.phase == RunPhase::Drain {
             if self.busy_swarms == 0 {
                 interval.end = self.finished_at.clamp(interval.start, interval.end);
             }

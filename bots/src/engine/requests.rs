@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{Recorder, ShotSample, names};
+use lagswarm_metrics::{MetricsRecorder, ShotSample, names};
 
 use super::assignment::BotSlot;
 use super::delay_queue::DelayQueue;
@@ -74,7 +74,7 @@ pub(super) struct SessionHost<'a, 'plan> {
 }
 
 impl Host for SessionHost<'_, '_> {
-    fn recorder(&mut self) -> &mut Recorder {
+    fn recorder(&mut self) -> &mut MetricsRecorder {
         &mut self.stats.profiles[self.slot.profile].recorder
     }
 

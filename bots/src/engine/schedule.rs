@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use lagswarm_base::time::{Time, micros};
-use lagswarm_metrics::{Interval, Phase};
+use lagswarm_metrics::{Interval, RunPhase};
 
 use super::plan::{LoadStage, Plan};
 
@@ -87,9 +87,9 @@ impl LoadSchedule {
             start,
             end: start + Duration::from_micros(left / count),
             phase: if index == 0 {
-                Phase::Ramp
+                RunPhase::Ramp
             } else {
-                Phase::Measured
+                RunPhase::Measured
             },
             stage: index.saturating_sub(1),
             ..Interval::default()
@@ -109,7 +109,7 @@ fn drain_from(start: Time, stage: usize) -> Interval {
     Interval {
         start,
         end: start + INTERVAL,
-        phase: Phase::Drain,
+        phase: RunPhase::Drain,
         stage,
         ..Interval::default()
     }

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::catalogue::declared;
-use lagswarm_metrics::{Measurements, Origin, Recorder, Samples, SeriesKind, ShotSample, names};
+use lagswarm_metrics::{
+    Measurements, MetricsRecorder, Origin, Samples, SeriesKind, ShotSample, names,
+};
 
 use super::assignment::BotSlot;
 use super::failure::BotFailure;
@@ -39,7 +41,7 @@ pub(super) struct TrafficCounters {
 }
 
 pub(super) struct ProfileStats {
-    pub(super) recorder: Recorder,
+    pub(super) recorder: MetricsRecorder,
     pub(super) traffic: TrafficCounters,
     /// Counts the short lags by whole microseconds. Every event has a lag, which makes them too
     /// many to record by name.
@@ -87,7 +89,7 @@ pub(super) struct ThreadStats<'a> {
 impl<'a> ThreadStats<'a> {
     pub(super) fn new(plan: &'a Plan) -> Self {
         let empty = |_| ProfileStats {
-            recorder: Recorder::default(),
+            recorder: MetricsRecorder::default(),
             traffic: TrafficCounters::default(),
             short_lags: vec![0; SHORT_LAG_LIMIT_US],
         };

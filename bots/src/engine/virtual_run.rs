@@ -9,7 +9,7 @@ use std::thread;
 use std::time::SystemTime;
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{Interval, Phase};
+use lagswarm_metrics::{Interval, RunPhase};
 use lagswarm_net::ServerCore;
 
 use super::assignment::assign_bots;
@@ -117,7 +117,7 @@ fn coordinate(
             swarm_process: usage.so_far(),
             ..next
         };
-        let is_last = current.phase == Phase::Drain && merged.busy_swarms == 0;
+        let is_last = current.phase == RunPhase::Drain && merged.busy_swarms == 0;
         let stops_now = !is_last && !outcome.stopped && stop.load(Ordering::Relaxed);
         outcome.stopped |= stops_now;
         next = planner.schedule.interval_after(&current, outcome.stopped);

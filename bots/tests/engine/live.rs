@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use lagswarm_bots::engine::{EngineError, dry_run};
 use lagswarm_link::Profile;
-use lagswarm_metrics::{Measurements, Phase};
+use lagswarm_metrics::{Measurements, RunPhase};
 use lagswarm_net::tungstenite::Message;
 
 use crate::mock::{Mock, echo, run, run_watching};
@@ -204,7 +204,7 @@ fn no_bot_connects_before_the_start_time() {
             results.total.counter("bots_joined"),
             results.intervals[0].phase
         ),
-        (4, Phase::Measured)
+        (4, RunPhase::Measured)
     );
 
     plan.start_at = Some(start - ms(60_000));

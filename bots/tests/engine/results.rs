@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_bots::engine::{EngineError, Plan, EngineOutcome};
+use lagswarm_bots::engine::{EngineError, EngineOutcome, Plan};
 use lagswarm_link::Profile;
-use lagswarm_metrics::{Interval, Measurements, Phase};
+use lagswarm_metrics::{Interval, Measurements, RunPhase};
 
 pub(crate) const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -37,7 +37,7 @@ impl Results {
         }
         if ended.is_ok() {
             let last = intervals.last().unwrap();
-            assert_eq!((last.phase, last.bots), (Phase::Drain, 0));
+            assert_eq!((last.phase, last.bots), (RunPhase::Drain, 0));
             let accounted = total.counter("inputs_sent") + total.counter("inputs_lost");
             assert_eq!(total.counter("inputs_scheduled"), accounted);
         }

@@ -9,7 +9,7 @@ use lagswarm_bots::engine::{
 };
 use lagswarm_link as link;
 use lagswarm_metrics::DisconnectReason;
-use lagswarm_metrics::{Interval, Measurements, Phase, Recorder};
+use lagswarm_metrics::{Interval, Measurements, MetricsRecorder, RunPhase};
 use lagswarm_net::{ConnectionId, Outbox, ServerCore};
 
 use crate::pinger::Pingers;
@@ -23,7 +23,7 @@ struct Echo {
     /// Who speaks in this stretch is thrown out.
     restart: Range<u64>,
     held: Vec<(ConnectionId, Vec<u8>)>,
-    recorder: Recorder,
+    recorder: MetricsRecorder,
 }
 
 impl Echo {
@@ -151,16 +151,16 @@ fn intervals_follow_the_ramp_and_the_stages() {
     let results = run(&plan);
     let outline = |at: &Interval| (at.end.as_micros() / 1000, at.phase, at.stage, at.bots);
     let expected = [
-        (1000, Phase::Ramp, 0, 5),
-        (2000, Phase::Ramp, 0, 10),
-        (3400, Phase::Measured, 0, 10),
-        (4000, Phase::Measured, 1, 40),
+        (1000, RunPhase::Ramp, 0, 5),
+        (2000, RunPhase::Ramp, 0, 10),
+        (3400, RunPhase::Measured, 0, 10),
+        (4000, RunPhase::Measured, 1, 40),
         // The tenth leaves on the boundary itself.
-        (5000, Phase::Measured, 2, 31),
-        (6000, Phase::Measured, 2, 21),
-        (7000, Phase::Measured, 2, 11),
-        (8000, Phase::Measured, 3, 20),
-        (8000, Phase::Drain, 3, 0),
+        (5000, RunPhase::Measured, 2, 31),
+        (6000, RunPhase::Measured, 2, 21),
+        (7000, RunPhase::Measured, 2, 11),
+        (8000, RunPhase::Measured, 3, 20),
+        (8000, RunPhase::Drain, 3, 0),
     ];
     assert_eq!(
         results.intervals.iter().map(outline).collect::<Vec<_>>(),

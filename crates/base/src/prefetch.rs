@@ -38,7 +38,7 @@ pub fn prefetch_head<T>(value: &T, bytes: usize) {
 
 /// Starts fetching the spare capacity that the next `count` items pushed will take.
 #[inline]
-pub fn prefetch_room<T>(items: &Vec<T>, count: usize) {
+pub fn prefetch_spare_capacity<T>(items: &Vec<T>, count: usize) {
     let room = count.min(items.capacity() - items.len());
     prefetch_range(items.as_ptr_range().end.cast(), room * size_of::<T>());
 }

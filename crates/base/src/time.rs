@@ -77,8 +77,6 @@ pub struct FixedRateSchedule {
     per_second: u64,
 }
 
-pub use FixedRateSchedule as Cadence; // RENAME
-
 impl FixedRateSchedule {
     /// Event 0 falls on `start`. A rate of 0 is taken as 1.
     pub fn new(start: Time, per_second: u32) -> Self {
@@ -97,7 +95,7 @@ impl FixedRateSchedule {
 
     /// The index of the last event at or before `time`. It is 0 before the start.
     #[inline]
-    pub fn beat_at(self, time: Time) -> u64 {
+    pub fn index_at(self, time: Time) -> u64 {
         let elapsed = time.0.saturating_sub(self.start.0);
         elapsed.saturating_mul(self.per_second) / 1_000_000
     }
@@ -117,8 +115,11 @@ mod tests {
         );
         for index in year_s * 60..year_s * 60 + 100 {
             let time = schedule.time_of(index);
-            assert_eq!(schedule.beat_at(time), index);
-            assert_eq!(schedule.beat_at(time - Duration::from_micros(1)), index - 1);
+            assert_eq!(schedule.index_at(time), index);
+            assert_eq!(
+                schedule.index_at(time - Duration::from_micros(1)),
+                index - 1
+            );
         }
     }
 }

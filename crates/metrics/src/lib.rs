@@ -33,5 +33,3 @@ pub use interval::{DrawnBox, Interval, ProcessUsage, RunPhase, ShotSample};
 pub use measurements::Measurements;
 pub use recorder::{MAX_NAMES, MetricsRecorder};
 pub use samples::{Samples, saturating_sum};
-
-pub use {MetricsRecorder as Recorder, RunPhase as Phase}; // RENAME

@@ -50,8 +50,8 @@ catalogue! {
         BYTES_SENT = counter("bytes_sent", "bytes").summarised();
         /// The payload that bots received.
         BYTES_RECEIVED = counter("bytes_received", "bytes").summarised();
-        /// Packets that the emulated network lost and sent again.
-        LINK_RETRANSMISSIONS = counter("link_retransmissions", "packets");
+        /// Messages that the emulated network delayed, because it lost a packet or its queue was full.
+        LINK_RETRANSMISSIONS = counter("link_retransmissions", "messages");
         /// Attempts to connect that failed: `refused`, `timeout`, `dns`, `unreachable`, `reset`,
         /// `certificate`, `tls`, `rejected`, `handshake`, `login_refused` or `login_answer`.
         CONNECT_FAILURES = counter("connect_failures", "attempts").by("CAUSE").summarised();

@@ -11,8 +11,6 @@ use crate::names::{TICK, TICK_OVERRUNS, TICKS};
 use crate::recorder::MAX_NAMES;
 use crate::samples::Samples;
 
-pub use {TelemetryError as RecordError, TelemetryRecord as Record}; // RENAME
-
 /// The version of the record that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
 /// The text with which the swarm asks for a record at once. A server may ignore it.

@@ -65,13 +65,3 @@ pub use websocket::connection::{AsyncWebSocket, Connection, ConnectionLimits};
 pub use websocket::event::{ConnectionEnd, SocketEvent};
 pub use websocket::framing::{Framing, MemoryStream};
 pub use websocket::socket_set::{LINGER, SocketSet};
-
-pub use AsyncWebSocket as Stream; // RENAME
-pub use ClientRequest as Request; // RENAME
-pub use ConnectionEnd as End; // RENAME
-pub use ConnectionId as Key; // RENAME
-pub use ConnectionLimits as Limits; // RENAME
-pub use PendingRequest as Visitor; // RENAME
-pub use PollPacing as Pace; // RENAME
-pub use SocketEvent as Event; // RENAME
-pub use SocketSet as Sockets; // RENAME

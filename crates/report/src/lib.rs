@@ -62,7 +62,3 @@ pub use store::run_end::RunEnd;
 pub use threshold::monitor::ThresholdResult;
 pub use time_range::TimeRange;
 pub use verdict::outcome::{FailureSource, Reason, RunOutcome};
-
-pub use {FailureSource as Blame, ReportError as Error, RunComparison as Comparison}; // RENAME
-pub use {RunControl as Flow, RunEnd as Ending, RunOutcome as Verdict}; // RENAME
-pub use {RunWriter as Recording, ShardInfo as Shard}; // RENAME

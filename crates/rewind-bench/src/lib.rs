@@ -14,9 +14,7 @@ mod workload;
 pub use allocations::{Allocated, CountingAllocator};
 pub use callgrind::{CallgrindError, count_instructions};
 pub use gate::GateComparison;
-pub use gate::GateComparison as Comparison; // RENAME
 pub use measure::{measure, play_for_callgrind};
-pub use results::BenchResults as Results; // RENAME
 pub use results::{BaselineError, BenchResults, WorkloadResults};
 pub use scene::{Scene, ShotKind};
 pub use workload::{Workload, WorkloadError};

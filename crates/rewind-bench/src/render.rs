@@ -10,9 +10,9 @@ use crate::results::{BenchResults, COUNTERS};
 const UNIT_NOTE: &str = "Figures are for one shot; under record, for one player in one frame.";
 
 /// A heading and rows. The first column is aligned left, and the others right.
-struct TextTable(Vec<Vec<String>>);
+struct BenchTable(Vec<Vec<String>>);
 
-impl TextTable {
+impl BenchTable {
     fn new(heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Self {
         let heading = heading.iter().map(|&cell| cell.to_owned()).collect();
         Self([heading].into_iter().chain(rows).collect())
@@ -49,7 +49,7 @@ fn or_dash(value: Option<impl Display>, decimals: usize) -> String {
 }
 
 impl BenchResults {
-    fn table(&self) -> TextTable {
+    fn table(&self) -> BenchTable {
         let heading = [
             &["workload", "ns", "instructions"][..],
             &COUNTERS,
@@ -74,7 +74,7 @@ impl BenchResults {
             ]
             .concat()
         });
-        TextTable::new(&heading, rows)
+        BenchTable::new(&heading, rows)
     }
 
     /// For a terminal.
@@ -114,7 +114,7 @@ impl BenchResults {
 }
 
 impl GateComparison<'_> {
-    fn table(&self) -> TextTable {
+    fn table(&self) -> BenchTable {
         let heading = [
             "workload",
             "baseline",
@@ -151,7 +151,7 @@ impl GateComparison<'_> {
                 if failed { "FAILED" } else { "ok" }.into(),
             ]
         });
-        TextTable::new(&heading, rows)
+        BenchTable::new(&heading, rows)
     }
 
     fn headline(&self) -> &'static str {

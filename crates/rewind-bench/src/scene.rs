@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lagswarm_base::seed;
-use lagswarm_base::time::Cadence;
+use lagswarm_base::time::FixedRateSchedule;
 use lagswarm_rewind::trace::{ShotPath, TraceFrame, TraceHeader, TraceShot};
 use lagswarm_rewind::{Config, Flight, Quat, Time, Vec3, View, Wall};
 
@@ -156,7 +156,7 @@ impl Scene {
         let spread_us = rng.below(1000 * (depths_ms.1 - depths_ms.0) as usize + 1) as u64;
         let seen =
             self.frames[present].time - Duration::from_micros(1000 * depths_ms.0 + spread_us);
-        let frame = &self.frames[cadence().beat_at(seen) as usize];
+        let frame = &self.frames[cadence().index_at(seen) as usize];
         let (shooter, origin, target) = aim(&mut rng, frame);
         let view = match kind {
             ShotKind::RifleAtTime => View::At(seen),
@@ -192,8 +192,8 @@ impl Scene {
 }
 
 /// The clock of a server that has been up for a day.
-fn cadence() -> Cadence {
-    Cadence::new(Time::from_micros(86_400_000_000), TICK_RATE)
+fn cadence() -> FixedRateSchedule {
+    FixedRateSchedule::new(Time::from_micros(86_400_000_000), TICK_RATE)
 }
 
 /// A floor, and a wall in two cells of three.
@@ -241,7 +241,7 @@ fn aim(rng: &mut StableRng, frame: &TraceFrame) -> (u32, Vec3, Vec3) {
 }
 
 fn between_snapshots(seen: Time) -> View {
-    let first = cadence().beat_at(seen) / SNAPSHOT_TICKS * SNAPSHOT_TICKS;
+    let first = cadence().index_at(seen) / SNAPSHOT_TICKS * SNAPSHOT_TICKS;
     let (older, newer) = (
         cadence().time_of(first),
         cadence().time_of(first + SNAPSHOT_TICKS),

@@ -5,7 +5,7 @@
 //! ids is authoritative.
 
 use fearless_simd::Simd;
-use lagswarm_base::prefetch::{prefetch as prefetch_all, prefetch_room};
+use lagswarm_base::prefetch::{prefetch as prefetch_all, prefetch_spare_capacity};
 use lagswarm_base::time::Time;
 
 use crate::body::{Body, BodyHeader, Rig, Rows, WINDOW};
@@ -147,7 +147,7 @@ impl Frame {
         let slots = before.headers.len();
         prefetch_all(before.table.as_slice());
         prefetch_all(before.headers.as_slice());
-        prefetch_room(&self.headers, slots);
+        prefetch_spare_capacity(&self.headers, slots);
         prefetch_all(&self.rows[..self.rows.len().min(slots * rig.stride)]);
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use lagswarm_bots::engine::{Network, Plan};
-use lagswarm_net::{Connector, Request, Url, origin};
+use lagswarm_net::{ClientRequest, Connector, Url, origin};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -101,7 +101,7 @@ impl ConnectionTable {
         network: &mut Network,
         secrets: &mut Secrets,
     ) -> Result<(), KeyError> {
-        let mut request = Request::new("ws://localhost").expect("this is a URL");
+        let mut request = ClientRequest::new("ws://localhost").expect("this is a URL");
         for (name, value) in &mut self.headers {
             let key = format!("connection.headers.{name}");
             let expanded = secrets.expand(value).map_err(KeyError::at(&key))?;

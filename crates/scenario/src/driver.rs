@@ -4,8 +4,8 @@ use std::path::Path;
 
 use lagswarm_bots::engine::Plan;
 use lagswarm_json::{
-    Config, Encoding, JoinTable, JsonDriver, LoginTable, ReceiveTable, SendTable, Surroundings,
-    WalkTable,
+    Encoding, JoinTable, JsonConfig, JsonDriver, LoginTable, ReceiveTable, RunParameters,
+    SendTable, WalkTable,
 };
 use lagswarm_shooter::Shooters;
 use schemars::JsonSchema;
@@ -85,7 +85,7 @@ impl DriverTable {
             read_text(&path, MAX_ACCOUNTS_BYTES).map_err(unreadable)
         });
         let table = self.clone();
-        let config = Config {
+        let config = JsonConfig {
             encoding: table.encoding.unwrap_or_default(),
             timeout: table.timeout.map(|timeout| timeout.0),
             accounts: (accounts.transpose()).map_err(KeyError::at("driver.accounts"))?,
@@ -98,7 +98,7 @@ impl DriverTable {
             send: table.send,
             receive: table.receive,
         };
-        let surroundings = Surroundings {
+        let surroundings = RunParameters {
             targets: &plan.network.targets,
             headers: &plan.network.headers,
             subprotocols: &plan.network.subprotocols,

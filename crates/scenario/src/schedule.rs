@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lagswarm_bots::engine::{Churn, MAX_BOTS, MAX_STAGES, Plan, Stage, Storm};
+use lagswarm_bots::engine::{Churn, LoadStage, MAX_BOTS, MAX_STAGES, Plan, Storm};
 
 use crate::connection::check_wait;
 use crate::error::{KeyError, require};
@@ -108,7 +108,7 @@ impl Scenario {
             let repeated = format!("two stages are called `{name}`; rename one");
             require(!names.contains(name), &key("name"), repeated)?;
             names.push(name.clone());
-            plan.stages.push(Stage {
+            plan.stages.push(LoadStage {
                 duration: duration.0,
                 bots,
                 ramp: ramp.0,

@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
-use lagswarm_net::{Connection, Event, Limits, Pace, Sockets, Visitor, Waker, listen};
+use lagswarm_net::{
+    Connection, ConnectionLimits, PendingRequest, PollPacing, SocketEvent, SocketSet, Waker, listen,
+};
 use serde::Deserialize;
 
 const ANSWER_BYTES: usize = 200;
@@ -22,7 +24,7 @@ struct Question {
 }
 
 fn main() -> io::Result<()> {
-    let sockets = Sockets::new(Pace::default())?;
+    let sockets = SocketSet::new(PollPacing::default())?;
     let (waker, (opened, arrivals)) = (sockets.waker(), channel());
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -47,9 +49,9 @@ async fn accept(opened: Sender<Connection>, waker: Waker) -> io::Result<()> {
         let (stream, _) = listener.accept().await?;
         let (opened, waker) = (opened.clone(), waker.clone());
         tokio::spawn(async move {
-            let visitor = Visitor::read(stream).await.ok()?;
+            let visitor = PendingRequest::read(stream).await.ok()?;
             opened
-                .send(visitor.upgrade(Limits::default()).await.ok()?)
+                .send(visitor.upgrade(ConnectionLimits::default()).await.ok()?)
                 .ok()?;
             waker.wake();
             Some(())
@@ -57,7 +59,7 @@ async fn accept(opened: Sender<Connection>, waker: Waker) -> io::Result<()> {
     }
 }
 
-fn answer(mut sockets: Sockets, arrivals: &Receiver<Connection>) -> io::Result<()> {
+fn answer(mut sockets: SocketSet, arrivals: &Receiver<Connection>) -> io::Result<()> {
     loop {
         sockets.wait(None)?;
         for connection in arrivals.try_iter() {
@@ -66,18 +68,18 @@ fn answer(mut sockets: Sockets, arrivals: &Receiver<Connection>) -> io::Result<(
         }
         while let Some((key, event)) = sockets.next_event() {
             match event {
-                Event::Text(text) => {
+                SocketEvent::Text(text) => {
                     let Question { n } = serde_json::from_str(&text)?;
                     let head = format!(r#"{{"ack":{n},"state":""#);
                     let state = "x".repeat(ANSWER_BYTES - head.len() - 2);
                     sockets.send_text(key, &format!(r#"{head}{state}"}}"#));
                     ANSWERS.fetch_add(1, Relaxed);
                 }
-                Event::Ended(_) => {
+                SocketEvent::Ended(_) => {
                     sockets.remove(key);
                     CONNECTIONS.fetch_sub(1, Relaxed);
                 }
-                Event::Binary(_) | Event::Control => {}
+                SocketEvent::Binary(_) | SocketEvent::Control => {}
             }
         }
     }

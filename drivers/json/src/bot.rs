@@ -12,7 +12,7 @@ use lagswarm_metrics::names::{MESSAGES_SKIPPED, MESSAGES_UNREADABLE, SNAPSHOT_GA
 use crate::compiled::{Capture, CompiledConfig, JOIN_ANSWER, MessageTemplate, ReplyTo};
 use crate::config::Encoding;
 use crate::requests::RequestTracker;
-use crate::selector::{DecodedMessage, SelectedValue};
+use crate::selector::{SelectedValue, SelectedValues};
 use crate::values::FieldValues;
 use JsonBotPhase::{Done, Joining, Playing, Stopping};
 
@@ -225,7 +225,7 @@ impl JsonBotState {
 
     fn receive(
         &mut self,
-        decoded: DecodedMessage<'_>,
+        decoded: SelectedValues<'_>,
         config: &CompiledConfig,
         cx: &mut Context<'_>,
     ) {
@@ -276,7 +276,7 @@ impl JsonBotState {
     fn capture<'a>(
         &mut self,
         captures: &'a [Capture],
-        decoded: DecodedMessage<'_>,
+        decoded: SelectedValues<'_>,
         config: &CompiledConfig,
     ) -> Option<&'a str> {
         let mut missing = None;

@@ -29,4 +29,3 @@ pub use config::{
 };
 pub use driver::JsonDriver;
 pub use error::JsonConfigError;
-pub use {JsonConfig as Config, RunParameters as Surroundings}; // RENAME

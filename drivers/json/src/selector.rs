@@ -94,7 +94,7 @@ pub(crate) enum CapturedValue {
 
 /// A message, with the values that the selector found in it.
 #[derive(Clone, Copy)]
-pub struct DecodedMessage<'a> {
+pub struct SelectedValues<'a> {
     message: Message<'a>,
     pub found: &'a [SelectedValue],
 }
@@ -128,7 +128,7 @@ impl JsonSelector {
         texts: &BotTexts,
         found: &'a mut Vec<SelectedValue>,
         keep_whole: Option<NodeId>,
-    ) -> Option<DecodedMessage<'a>> {
+    ) -> Option<SelectedValues<'a>> {
         found.resize(self.children.len(), SelectedValue::default());
         found.iter_mut().for_each(|one| one.kind = JsonKind::Absent);
         let root = ValueVisitor {
@@ -143,13 +143,13 @@ impl JsonSelector {
             (_, Encoding::Json) => root.read_json(str::from_utf8(message.as_bytes()).ok()?),
             (_, Encoding::Msgpack) => root.read_msgpack(message.as_bytes()),
         }?;
-        Some(DecodedMessage { message, found })
+        Some(SelectedValues { message, found })
     }
 
     pub(crate) fn capture(
         &self,
         node: NodeId,
-        from: DecodedMessage<'_>,
+        from: SelectedValues<'_>,
         texts: &BotTexts,
     ) -> Option<CapturedValue> {
         let SelectedValue { kind, text, .. } = &from.found[node];

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use lagswarm_base::time::{Cadence, Time};
+use lagswarm_base::time::{FixedRateSchedule, Time};
 use lagswarm_bots::driver::{Bot, BotInfo, Context, Ending, Message, Prefetch};
 use lagswarm_metrics::{DisconnectReason, names};
 use lagswarm_shared::codec::{self, DecodeError, DecodedMessage};
@@ -45,7 +45,7 @@ pub struct Shooter {
 struct ShooterSession {
     game: ClientGame,
     clock: ServerClock,
-    sends: Cadence,
+    sends: FixedRateSchedule,
     input_rate: u32,
     /// The number of the next input, which is also its index in the send schedule.
     sequence: u32,
@@ -78,7 +78,7 @@ impl Shooter {
         let input_rate = self.settings.input_rate.clamp(5, welcome.rules.tick_rate);
         // Each bot has its own phase, which spreads the swarm's sends evenly.
         let phase = Duration::from_micros(self.info.seed % (1_000_000 / u64::from(input_rate)));
-        let sends = Cadence::new(cx.due() + phase, input_rate);
+        let sends = FixedRateSchedule::new(cx.due() + phase, input_rate);
         let aim_error = self.settings.aim_error_degrees;
         let ai = BotAi::new(self.behaviour, self.info.seed, aim_error, input_rate);
         let delay = Duration::from_millis(self.join.interpolation_ms.into());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use glam::Vec3;
-use lagswarm_base::time::{Cadence, Time, micros};
+use lagswarm_base::time::{FixedRateSchedule, Time, micros};
 use lagswarm_bots::driver::Context;
 use lagswarm_metrics::names;
 use lagswarm_shared::movement::UserCommand;
@@ -40,7 +40,7 @@ pub(crate) struct ClientGame {
     settings: Arc<ShooterSettings>,
     ai: BotAi,
 
-    ticks: Cadence,
+    ticks: FixedRateSchedule,
     state: MatchState,
     /// The interpolation delay that the bot declared.
     declared_delay: Duration,
@@ -67,7 +67,7 @@ impl ClientGame {
         let mut game = Self {
             prediction: Prediction::default(),
             weapons: WeaponController::new(audit, welcome.seed),
-            ticks: Cadence::new(welcome.first_tick, rules.tick_rate),
+            ticks: FixedRateSchedule::new(welcome.first_tick, rules.tick_rate),
             level: Level::new(rules, arena),
             last_acknowledged: Time::ZERO,
             settings,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use glam::Vec3;
-use lagswarm_base::time::{Cadence, Time, micros};
+use lagswarm_base::time::{FixedRateSchedule, Time, micros};
 use lagswarm_metrics::DisconnectReason;
 use lagswarm_net::ConnectionId;
 use lagswarm_rewind::View;
@@ -181,7 +181,7 @@ impl RemoteClient {
         now: Time,
         input: &Input,
         sent: &VecDeque<SentSnapshot>,
-        ticks: Cadence,
+        ticks: FixedRateSchedule,
         rules: &Rules,
     ) -> Result<(), DisconnectReason> {
         let in_order = self.received.checked_add(1) == Some(input.sequence)

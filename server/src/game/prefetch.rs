@@ -1,6 +1,6 @@
 //! The memory that the next input, tick or round of snapshots will read.
 
-use lagswarm_base::prefetch::{Hop, prefetch, prefetch_room};
+use lagswarm_base::prefetch::{Hop, prefetch, prefetch_spare_capacity};
 use lagswarm_net::Outbox;
 use lagswarm_shared::protocol::PlayerId;
 
@@ -15,7 +15,7 @@ pub(crate) fn input(slot: &Option<(usize, PlayerId)>, matches: &[Option<Match>],
         && let Some(game) = &matches[index]
     {
         prefetch(&game.players[usize::from(player)]);
-        prefetch_room(&game.inputs, 1);
+        prefetch_spare_capacity(&game.inputs, 1);
     }
 }
 

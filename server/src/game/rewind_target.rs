@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use lagswarm_base::time::{Cadence, Time};
+use lagswarm_base::time::{FixedRateSchedule, Time};
 use lagswarm_rewind::View;
 use lagswarm_shared::protocol::Refusal;
 use lagswarm_shared::screen_time::ScreenTime;
@@ -25,7 +25,7 @@ pub(super) enum RewindTarget {
 /// A match's ticks and snapshots, which turn a [`RewindTarget`] into a view of the history.
 #[derive(Clone, Copy)]
 pub(super) struct MatchTimes<'a> {
-    pub(super) ticks: Cadence,
+    pub(super) ticks: FixedRateSchedule,
     pub(super) present: Time,
     pub(super) sent: &'a VecDeque<SentSnapshot>,
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arrayvec::ArrayVec;
 use glam::Vec3;
-use lagswarm_base::time::{Cadence, Time};
+use lagswarm_base::time::{FixedRateSchedule, Time};
 use lagswarm_shared::protocol::{Impact, PlayerId, Refusal};
 use lagswarm_shared::rules::{MAX_PELLETS, Rules, Weapon};
 use lagswarm_shared::screen_time::{ScreenTime, TickTime};
@@ -32,7 +32,7 @@ pub(super) struct ShotTimeBounds {
 
 impl ShotTimeBounds {
     /// Checks a moment that a shot names, and returns how overdue it is.
-    fn check_moment(&self, shown: TickTime, ticks: Cadence) -> Result<Duration, Refusal> {
+    fn check_moment(&self, shown: TickTime, ticks: FixedRateSchedule) -> Result<Duration, Refusal> {
         if Some(shown) > self.newest_snapshot.map(TickTime::of_tick) {
             Err(Refusal::Future)
         } else if shown.time(ticks) < self.earliest_screen {
@@ -43,7 +43,12 @@ impl ShotTimeBounds {
     }
 
     /// How much older a shot is than the measured round trip allows.
-    pub(super) fn overdue(&self, screen: ScreenTime, fired_at: Time, ticks: Cadence) -> Duration {
+    pub(super) fn overdue(
+        &self,
+        screen: ScreenTime,
+        fired_at: Time,
+        ticks: FixedRateSchedule,
+    ) -> Duration {
         (self.timely_screen - screen.moment().time(ticks)).max(self.timely_trigger - fired_at)
     }
 }
@@ -91,7 +96,7 @@ impl ClaimedHits {
     }
 
     /// The time on the shooter's screen at the trigger or, for projectiles, at the first impact.
-    pub(super) fn first_shown(&self, fired: &FiredShot, ticks: Cadence) -> Time {
+    pub(super) fn first_shown(&self, fired: &FiredShot, ticks: FixedRateSchedule) -> Time {
         let steps = match self {
             Self::Victims(_) => None,
             Self::Impacts(impacts, _) => impacts.iter().map(|impact| impact.step).min(),
@@ -115,7 +120,7 @@ pub(super) struct PendingShot {
 pub(super) fn check(
     fired: &FiredShot,
     claimed: &ClaimedHits,
-    ticks: Cadence,
+    ticks: FixedRateSchedule,
     rules: &Rules,
 ) -> Result<Duration, Refusal> {
     let offset = fired.pellets.origin.distance(fired.eye);

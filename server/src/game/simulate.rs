@@ -20,7 +20,7 @@ impl Match {
     /// Begins the latest tick that is due, and returns how many before it were skipped.
     pub(crate) fn simulate(&mut self, now: Time) -> u64 {
         prefetch::tick(self);
-        self.tick = self.ticks.beat_at(now).max(self.next_tick);
+        self.tick = self.ticks.index_at(now).max(self.next_tick);
         let skipped = self.tick - self.next_tick;
         self.next_tick = self.tick + 1;
         self.advance_state();

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use lagswarm_base::time::{Cadence, Time};
+use lagswarm_base::time::{FixedRateSchedule, Time};
 use lagswarm_metrics::DisconnectReason;
 use lagswarm_net::ConnectionId;
 use lagswarm_shared::arena::Arena;
@@ -27,7 +27,7 @@ pub(crate) struct Match {
     pub(super) physics: Physics,
     pub(super) arena: Arena,
     pub(super) rng: Rng,
-    pub(super) ticks: Cadence,
+    pub(super) ticks: FixedRateSchedule,
     /// The tick that is running, or ran last.
     pub(super) tick: u64,
     pub(super) next_tick: u64,
@@ -57,7 +57,7 @@ impl Match {
         let mut game = Self {
             physics: Physics::new(&settings.rules),
             rng: Rng::with_seed(seed),
-            ticks: Cadence::new(first_tick, settings.rules.tick_rate),
+            ticks: FixedRateSchedule::new(first_tick, settings.rules.tick_rate),
             tick: 0,
             next_tick: 0,
             state: MatchState {

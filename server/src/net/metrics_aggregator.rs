@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use lagswarm_metrics::telemetry::Record;
-use lagswarm_metrics::{Measurements, Recorder};
+use lagswarm_metrics::telemetry::TelemetryRecord;
+use lagswarm_metrics::{Measurements, MetricsRecorder};
 use lagswarm_net::process_usage;
 use tokio::sync::oneshot;
 
 use super::exposition::PrometheusTotals;
-use super::worker::WorkerHandle;
+use super::worker::ServerWorkerHandle;
 
 /// Anyone may ask for health, and asking interrupts the workers, so an answer is kept this long.
 const HEALTH_LIFETIME: Duration = Duration::from_millis(100);
@@ -18,10 +18,10 @@ const HEALTH_LIFETIME: Duration = Duration::from_millis(100);
 pub(super) type Subscription = Arc<Mutex<Measurements>>;
 
 pub(super) struct MetricsAggregator {
-    pub(super) workers: Vec<WorkerHandle>,
+    pub(super) workers: Vec<ServerWorkerHandle>,
     tick_budget: Duration,
     /// The listener thread's own counters.
-    recorder: Mutex<Recorder>,
+    recorder: Mutex<MetricsRecorder>,
     gathered: tokio::sync::Mutex<GatheredMetrics>,
     health: tokio::sync::Mutex<Option<(Instant, bool)>>,
 }
@@ -61,7 +61,7 @@ impl GatheredMetrics {
 }
 
 impl MetricsAggregator {
-    pub(super) fn new(workers: Vec<WorkerHandle>, tick_budget: Duration) -> Self {
+    pub(super) fn new(workers: Vec<ServerWorkerHandle>, tick_budget: Duration) -> Self {
         Self {
             workers,
             tick_budget,
@@ -72,7 +72,10 @@ impl MetricsAggregator {
     }
 
     pub(super) fn connections(&self) -> u32 {
-        self.workers.iter().map(WorkerHandle::connections).sum()
+        self.workers
+            .iter()
+            .map(ServerWorkerHandle::connections)
+            .sum()
     }
 
     pub(super) fn count(&self, counter: &str) {
@@ -83,7 +86,11 @@ impl MetricsAggregator {
     async fn gather(&self) -> (tokio::sync::MutexGuard<'_, GatheredMetrics>, bool) {
         let mut gathered = self.gathered.lock().await;
         gathered.receive_reports().await;
-        gathered.awaited = self.workers.iter().map(WorkerHandle::report).collect();
+        gathered.awaited = self
+            .workers
+            .iter()
+            .map(ServerWorkerHandle::report)
+            .collect();
         let all_answered = gathered.receive_reports().await;
         gathered.add(&lock(&self.recorder).take());
         (gathered, all_answered)
@@ -112,9 +119,13 @@ impl MetricsAggregator {
         subscription
     }
 
-    pub(super) async fn record(&self, subscription: &Subscription, flushed: bool) -> Record {
+    pub(super) async fn record(
+        &self,
+        subscription: &Subscription,
+        flushed: bool,
+    ) -> TelemetryRecord {
         drop(self.gather().await);
-        Record {
+        TelemetryRecord {
             measurements: std::mem::take(&mut lock(subscription)),
             tick_budget_ns: self.tick_budget.as_nanos().try_into().ok(),
             process: process_usage(),

@@ -17,5 +17,3 @@ mod worker;
 pub use exposition::counters;
 pub use options::ServeOptions;
 pub use server::{MAX_WORKERS, ServeError, Server};
-
-pub use ServeOptions as Options; // RENAME

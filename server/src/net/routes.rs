@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use super::disconnect::{close, disconnect_counter};
 use super::metrics_aggregator::MetricsAggregator;
 use super::options::ServeOptions;
-use super::worker::WorkerHandle;
+use super::worker::ServerWorkerHandle;
 use super::{exposition, telemetry};
 
 const MAX_SUBSCRIBERS: u32 = 32;
@@ -38,7 +38,7 @@ pub(super) struct Router {
 
 impl Router {
     pub(super) fn new(
-        workers: Vec<WorkerHandle>,
+        workers: Vec<ServerWorkerHandle>,
         options: ServeOptions,
         stop: watch::Receiver<()>,
     ) -> Self {

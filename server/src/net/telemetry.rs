@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{SinkExt, StreamExt};
 use lagswarm_metrics::DisconnectReason;
-use lagswarm_metrics::telemetry::{FLUSH, MAX_RECORD_BYTES, Record};
+use lagswarm_metrics::telemetry::{FLUSH, MAX_RECORD_BYTES, TelemetryRecord};
 use lagswarm_net::tungstenite::Message;
 use lagswarm_net::{AsyncWebSocket, ConnectionLimits};
 use tokio::sync::watch;
@@ -44,7 +44,7 @@ pub(super) async fn serve(
     Some(())
 }
 
-async fn send(stream: &mut AsyncWebSocket, record: Record) -> Option<()> {
+async fn send(stream: &mut AsyncWebSocket, record: TelemetryRecord) -> Option<()> {
     let sent = stream.send(Message::text(record.to_json()));
     timeout(SUBSCRIBER_TIMEOUT, sent).await.ok()?.ok()
 }

@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{DisconnectReason, Measurements, Recorder, names};
+use lagswarm_metrics::{DisconnectReason, Measurements, MetricsRecorder, names};
 use lagswarm_net::{
     Connection, ConnectionEnd, ConnectionId, PollPacing, ServerCore, SocketEvent, SocketSet, Waker,
 };
@@ -53,15 +53,15 @@ impl UnixClock {
 }
 
 /// The queue is bounded by the limit on connections, and by one report at a time.
-enum WorkerCommand {
+enum ServerWorkerCommand {
     Admit(Box<Connection>),
     Report(oneshot::Sender<Measurements>),
 }
 
 /// The listener's handle to a worker. The worker stops when this is dropped.
-pub(super) struct WorkerHandle {
+pub(super) struct ServerWorkerHandle {
     // This is dropped before `wake`, so that the worker wakes to a closed channel.
-    commands: Sender<WorkerCommand>,
+    commands: Sender<ServerWorkerCommand>,
     wake: WakeOnDrop,
     connections: Arc<AtomicU32>,
 }
@@ -83,7 +83,7 @@ impl Drop for ConnectionGuard {
     }
 }
 
-impl WorkerHandle {
+impl ServerWorkerHandle {
     pub(super) fn connections(&self) -> u32 {
         self.connections.load(Ordering::Relaxed)
     }
@@ -91,17 +91,19 @@ impl WorkerHandle {
     pub(super) fn admit(&self, connection: Connection) {
         self.connections.fetch_add(1, Ordering::Relaxed);
         let guard = ConnectionGuard(Arc::clone(&self.connections));
-        self.send(WorkerCommand::Admit(Box::new(connection.holding(guard))));
+        self.send(ServerWorkerCommand::Admit(Box::new(
+            connection.holding(guard),
+        )));
     }
 
     /// Asks for what was measured since the last time.
     pub(super) fn report(&self) -> oneshot::Receiver<Measurements> {
         let (answer, answered) = oneshot::channel();
-        self.send(WorkerCommand::Report(answer));
+        self.send(ServerWorkerCommand::Report(answer));
         answered
     }
 
-    fn send(&self, command: WorkerCommand) {
+    fn send(&self, command: ServerWorkerCommand) {
         // A worker that has failed drops the command, and `Server::is_running` reports the failure.
         let _ = self.commands.send(command);
         self.wake.0.wake();
@@ -112,10 +114,10 @@ pub(super) fn start(
     core: impl ServerCore + Send + 'static,
     clock: UnixClock,
     options: &ServeOptions,
-) -> io::Result<(WorkerHandle, JoinHandle<io::Result<()>>)> {
+) -> io::Result<(ServerWorkerHandle, JoinHandle<io::Result<()>>)> {
     let sockets = SocketSet::new(PollPacing::default())?;
     let (commands, inbox) = mpsc::channel();
-    let handle = WorkerHandle {
+    let handle = ServerWorkerHandle {
         commands,
         wake: WakeOnDrop(sockets.waker()),
         connections: Arc::default(),
@@ -124,7 +126,7 @@ pub(super) fn start(
         core,
         sockets,
         states: Vec::new(),
-        recorder: Recorder::default(),
+        recorder: MetricsRecorder::default(),
         clock,
         handshake_timeout: options.handshake_timeout,
         idle_timeout: options.idle_timeout,
@@ -158,14 +160,14 @@ struct MatchWorker<S> {
     sockets: SocketSet,
     /// Indexed by connection id.
     states: Vec<Option<ConnectionState>>,
-    recorder: Recorder,
+    recorder: MetricsRecorder,
     clock: UnixClock,
     handshake_timeout: Duration,
     idle_timeout: Duration,
 }
 
 impl<S: ServerCore> MatchWorker<S> {
-    fn run(mut self, inbox: &Receiver<WorkerCommand>) -> io::Result<()> {
+    fn run(mut self, inbox: &Receiver<ServerWorkerCommand>) -> io::Result<()> {
         let sweep_pause = (self.handshake_timeout.min(self.idle_timeout) / 4).min(MAX_SWEEP_PAUSE);
         let (mut next_sweep, mut ticking) = (self.clock.now(), Duration::ZERO);
         loop {
@@ -266,11 +268,11 @@ impl<S: ServerCore> MatchWorker<S> {
     }
 
     /// Returns false when the listener has shut down.
-    fn run_commands(&mut self, inbox: &Receiver<WorkerCommand>) -> bool {
+    fn run_commands(&mut self, inbox: &Receiver<ServerWorkerCommand>) -> bool {
         loop {
             match inbox.try_recv() {
-                Ok(WorkerCommand::Admit(connection)) => self.admit(*connection),
-                Ok(WorkerCommand::Report(answer)) => {
+                Ok(ServerWorkerCommand::Admit(connection)) => self.admit(*connection),
+                Ok(ServerWorkerCommand::Report(answer)) => {
                     let mut measured = self.core.take_measurements();
                     measured.merge(&self.recorder.take());
                     // The receiver is gone only when the server is stopping.
@@ -304,15 +306,14 @@ impl<S: ServerCore> MatchWorker<S> {
     fn disconnect(&mut self, id: ConnectionId, reason: DisconnectReason) {
         self.forget(id);
         self.recorder.count(&disconnect_counter(reason), 1);
-        self.sockets
-            .dismiss(id, close_code(reason), reason.as_ref());
+        self.sockets.close(id, close_code(reason), reason.as_ref());
     }
 
     fn shut_down(mut self) -> io::Result<()> {
         let reason = DisconnectReason::Shutdown;
         for (id, _) in (0..).zip(&self.states).filter(|(_, state)| state.is_some()) {
             self.sockets
-                .dismiss(ConnectionId(id), close_code(reason), reason.as_ref());
+                .close(ConnectionId(id), close_code(reason), reason.as_ref());
         }
         // Each socket is closed when its peer answers, or after `LINGER`.
         while !self.sockets.is_empty() {

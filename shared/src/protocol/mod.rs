@@ -6,7 +6,6 @@ mod server;
 
 pub use crate::player_snapshot::PlayerId;
 pub use crate::refusal::Refusal;
-pub use client::ShotRequest as Shot; // RENAME
 pub use client::{
     Action, ActionKind, Claim, ClientMessage, Impact, Input, Inspect, Join, ShotRequest,
 };

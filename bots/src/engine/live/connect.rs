@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use lagswarm_net::{ConnectError, Connection, Connector, Limits, Request, origin};
+use lagswarm_net::{ClientRequest, ConnectError, Connection, ConnectionLimits, Connector, origin};
 
 use crate::driver::{Handshake, HttpRequest, HttpResponse};
 use crate::engine::failure::{BotFailure, Fault};
@@ -37,7 +37,7 @@ pub(super) fn connector(network: &Network) -> Result<Connector, EngineError> {
     }
     for target in &network.targets {
         // A bot may still change the rest of the URL.
-        let checked = Request::new(origin(target)).and_then(|mut request| {
+        let checked = ClientRequest::new(origin(target)).and_then(|mut request| {
             request.headers.clone_from(&network.headers);
             request.subprotocols.clone_from(&network.subprotocols);
             request.validate()
@@ -52,12 +52,16 @@ pub(super) fn connector(network: &Network) -> Result<Connector, EngineError> {
 }
 
 impl ConnectAttempt {
-    fn request(&self, url: &str, headers: Vec<(String, String)>) -> Result<Request, ConnectError> {
-        Ok(Request {
+    fn request(
+        &self,
+        url: &str,
+        headers: Vec<(String, String)>,
+    ) -> Result<ClientRequest, ConnectError> {
+        Ok(ClientRequest {
             headers,
             source: self.source,
             timeout: self.timeout,
-            ..Request::new(url)?
+            ..ClientRequest::new(url)?
         })
     }
 
@@ -81,7 +85,7 @@ impl ConnectAttempt {
 
     pub(super) async fn connect(self, handshake: Handshake) -> AttemptResult {
         let failed = |error: ConnectError| BotFailure::to_connect(error.cause, error.detail);
-        let limits = Limits {
+        let limits = ConnectionLimits {
             max_message_bytes: MAX_MESSAGE_BYTES,
             max_backlog_bytes: MAX_BACKLOG_BYTES,
         };

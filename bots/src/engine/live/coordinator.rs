@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{Interval, Phase};
+use lagswarm_metrics::{Interval, RunPhase};
 use lagswarm_net::Connector;
 
 use super::background::BackgroundRuntime;
@@ -160,7 +160,7 @@ impl Coordinator<'_> {
         loop {
             let mut current = next;
             let mut merged = self.gather(&mut current)?;
-            let is_last = current.phase == Phase::Drain && merged.busy_swarms == 0;
+            let is_last = current.phase == RunPhase::Drain && merged.busy_swarms == 0;
             let stopped = self.stopped_at.is_some();
             next = planner.schedule.interval_after(&current, stopped);
             if !is_last {
@@ -190,7 +190,7 @@ impl Coordinator<'_> {
         if interval.start >= after_stop.unwrap_or_else(|| self.run.planner.latest_end()) {
             self.broadcast(|| WorkerCommand::Abandon);
         }
-        let (at, if_done) = (interval.end, interval.phase == Phase::Drain);
+        let (at, if_done) = (interval.end, interval.phase == RunPhase::Drain);
         self.broadcast(|| WorkerCommand::Report { at, if_done });
     }
 
@@ -202,7 +202,7 @@ impl Coordinator<'_> {
             if self.stopped_at.is_none() && self.must_stop() {
                 let now = self.run.clock.now();
                 self.stopped_at = Some(now);
-                if interval.phase != Phase::Drain {
+                if interval.phase != RunPhase::Drain {
                     interval.end = now.clamp(interval.start, interval.end);
                 }
                 self.broadcast(|| WorkerCommand::Stop);

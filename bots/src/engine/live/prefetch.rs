@@ -4,7 +4,7 @@
 use std::mem::offset_of;
 use std::time::Duration;
 
-use lagswarm_base::prefetch::{Hop, prefetch, prefetch_head, prefetch_room};
+use lagswarm_base::prefetch::{Hop, prefetch, prefetch_head, prefetch_spare_capacity};
 use lagswarm_base::time::Time;
 
 use super::websocket::WebSocketTransport;
@@ -123,7 +123,7 @@ fn fetch_for_push(queue: &DelayQueue) {
     if queue.is_empty() {
         prefetch(&queue.bytes[..queue.last_len.min(queue.bytes.len())]);
     } else {
-        prefetch_room(&queue.bytes, queue.last_len);
+        prefetch_spare_capacity(&queue.bytes, queue.last_len);
         queue.others.back().inspect(|last| prefetch(*last));
     }
 }

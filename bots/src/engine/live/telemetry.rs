@@ -5,10 +5,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures::{SinkExt, StreamExt};
-use lagswarm_metrics::telemetry::{FLUSH, MAX_RECORD_BYTES, Record};
-use lagswarm_metrics::{Interval, Measurements, Phase, ProcessUsage};
+use lagswarm_metrics::telemetry::{FLUSH, MAX_RECORD_BYTES, TelemetryRecord};
+use lagswarm_metrics::{Interval, Measurements, ProcessUsage, RunPhase};
 use lagswarm_net::tungstenite::Message;
-use lagswarm_net::{Cause, Connector, Limits, Request, Stream};
+use lagswarm_net::{AsyncWebSocket, Cause, ClientRequest, ConnectionLimits, Connector};
 use tokio::sync::Notify;
 
 use super::background::BackgroundRuntime;
@@ -35,7 +35,7 @@ pub(super) struct Telemetry {
 }
 
 struct TelemetrySource {
-    request: Request,
+    request: ClientRequest,
     state: Mutex<TelemetryState>,
     changed: Condvar,
     flush_wanted: Notify,
@@ -64,7 +64,7 @@ struct TelemetryState {
 impl Telemetry {
     pub(super) fn new(network: &Network) -> Result<Self, EngineError> {
         let source = |url: &String| {
-            let mut request = Request::new(url)?;
+            let mut request = ClientRequest::new(url)?;
             let bearer = |token| ("authorization".into(), format!("Bearer {token}"));
             let token = network.telemetry_token.as_ref();
             request.headers.extend(token.map(bearer));
@@ -123,7 +123,7 @@ impl Telemetry {
                 };
                 state.is_connected && awaited
             });
-            if interval.phase != Phase::Drain {
+            if interval.phase != RunPhase::Drain {
                 state.is_behind = !state.answers_flushes || state.unanswered_flushes > 0;
             } else if !state.waiting.is_empty() && take(&mut state.is_behind) {
                 partial.overdue.push(state.waiting.remove(0));
@@ -179,9 +179,9 @@ impl TelemetrySource {
 
     /// Stays connected, also across a restart of the server.
     async fn follow(self: Arc<Self>, connector: Connector) {
-        let limits = Limits {
+        let limits = ConnectionLimits {
             max_message_bytes: MAX_RECORD_BYTES,
-            ..Limits::default()
+            ..ConnectionLimits::default()
         };
         for attempt in 1.. {
             let (problem, may_come_up) = match connector.connect(&self.request, limits).await {
@@ -205,7 +205,7 @@ impl TelemetrySource {
     }
 
     /// Reads records until the connection ends, and returns why it did.
-    async fn listen(&self, mut stream: Stream) -> String {
+    async fn listen(&self, mut stream: AsyncWebSocket) -> String {
         self.update(|state| {
             (state.is_tried, state.is_connected) = (true, true);
             state.unanswered_flushes = 0;
@@ -233,7 +233,7 @@ impl TelemetrySource {
             let problem = format!("it sent over {limit} MiB in a second");
             return self.state().note_problem(problem);
         }
-        let record = Record::from_json(json);
+        let record = TelemetryRecord::from_json(json);
         self.update(|state| {
             state.waiting_bytes += json.len().max(size_of::<Measurements>());
             match record {
@@ -245,7 +245,7 @@ impl TelemetrySource {
 }
 
 impl TelemetryState {
-    fn add(&mut self, mut record: Record) {
+    fn add(&mut self, mut record: TelemetryRecord) {
         self.has_reported = true;
         self.waiting.push(take(&mut record.measurements));
         self.tick_budget_ns = record.tick_budget_ns.or(self.tick_budget_ns);

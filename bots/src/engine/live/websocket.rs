@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::DisconnectReason;
-use lagswarm_net::{Cause, CloseCode, Connection, End, Key, Sockets};
+use lagswarm_net::{Cause, CloseCode, Connection, ConnectionEnd, ConnectionId, SocketSet};
 use tokio::task::AbortHandle;
 
 use super::connect::{AttemptResult, ConnectAttempt, MAX_MESSAGE_BYTES};
@@ -22,7 +22,7 @@ const CLOSE_WAIT: Duration = Duration::from_millis(250);
 
 pub(super) struct WebSocketTransport<'a> {
     run: &'a RunContext<'a>,
-    pub(super) sockets: Sockets,
+    pub(super) sockets: SocketSet,
     inbox: WorkerInbox,
     pub(super) bots: Vec<BotSocket>,
     /// Maps each socket's key to the index of its bot.
@@ -32,7 +32,7 @@ pub(super) struct WebSocketTransport<'a> {
 /// One bot's connection, or its attempt at one.
 pub(super) struct BotSocket {
     pub(super) slot: BotSlot,
-    pub(super) key: Option<Key>,
+    pub(super) key: Option<ConnectionId>,
     pub(super) attempt: Option<AbortHandle>,
     /// Whether its handshake or a login may have given the server a credential.
     is_confidential: bool,
@@ -42,7 +42,7 @@ impl<'a> WebSocketTransport<'a> {
     pub(super) fn new(
         run: &'a RunContext<'a>,
         slots: &[BotSlot],
-        sockets: Sockets,
+        sockets: SocketSet,
         inbox: WorkerInbox,
     ) -> Self {
         let unconnected = |&slot| BotSocket {
@@ -79,7 +79,7 @@ impl<'a> WebSocketTransport<'a> {
     }
 
     /// Removes a connection that has ended, and returns the failure that it counts as.
-    pub(super) fn remove_ended(&mut self, index: usize, end: &End) -> BotFailure {
+    pub(super) fn remove_ended(&mut self, index: usize, end: &ConnectionEnd) -> BotFailure {
         self.run
             .note(Transcript::EVENT, || failure(end, true).detail);
         self.abort(index);
@@ -154,7 +154,7 @@ impl BotTransport for WebSocketTransport<'_> {
     fn close(&mut self, index: usize) {
         if let Some(key) = self.bots[index].key.take() {
             self.run.note(Transcript::EVENT, || "closing".into());
-            self.sockets.dismiss(key, CloseCode::Normal, "");
+            self.sockets.close(key, CloseCode::Normal, "");
         }
     }
 
@@ -169,9 +169,9 @@ impl BotTransport for WebSocketTransport<'_> {
 }
 
 /// A server may quote a credential in its Close frame, so its text is kept only if `may_quote`.
-fn failure(end: &End, may_quote: bool) -> BotFailure {
+fn failure(end: &ConnectionEnd, may_quote: bool) -> BotFailure {
     match end {
-        End::Closed { code, reason } => {
+        ConnectionEnd::Closed { code, reason } => {
             let known = reason.parse::<DisconnectReason>().ok();
             let mut detail = String::from("the server closed the connection");
             detail.extend(code.map(|code| format!(" with code {code}")));
@@ -184,14 +184,14 @@ fn failure(end: &End, may_quote: bool) -> BotFailure {
                 (None, Some(_)) => Fault::ClosedWithError.because(detail),
             }
         }
-        End::Lost(why) => Fault::Reset.because(format!("the connection broke: {why}")),
-        End::Oversized => Fault::ServerOversized.because(format!(
+        ConnectionEnd::Lost(why) => Fault::Reset.because(format!("the connection broke: {why}")),
+        ConnectionEnd::Oversized => Fault::ServerOversized.because(format!(
             "the server announced a message of over {MAX_MESSAGE_BYTES} bytes"
         )),
-        End::Malformed(why) => {
+        ConnectionEnd::Malformed(why) => {
             Fault::ServerMalformed.because(format!("the server sent no valid frame: {why}"))
         }
-        End::Backlog => {
+        ConnectionEnd::Backlog => {
             Fault::ServerNotReading.because("the server does not read what a bot sends")
         }
     }

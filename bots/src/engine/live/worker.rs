@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
 use lagswarm_base::time::Time;
-use lagswarm_net::{Event, Pace, Sockets};
+use lagswarm_net::{PollPacing, SocketEvent, SocketSet};
 
 use super::connect::{AttemptResult, Established};
 use super::context::RunContext;
@@ -61,7 +61,7 @@ pub(super) fn prepare<'a, D: Driver>(
     driver: &'a D,
     slots: Vec<BotSlot>,
 ) -> io::Result<(WorkerHandle, impl FnOnce() -> io::Result<()> + Send + 'a)> {
-    let sockets = Sockets::new(Pace::for_connections(slots.len()))?;
+    let sockets = SocketSet::new(PollPacing::for_connections(slots.len()))?;
     let ((sender, commands), (reports, partials)) = (channel(), sync_channel(1));
     let inbox = WorkerInbox(sender, sockets.waker());
     let own_inbox = inbox.clone();
@@ -148,13 +148,13 @@ impl<D: Driver> BotWorker<'_, D> {
     }
 
     #[inline]
-    fn handle_event(&mut self, index: usize, now: Time, event: &Event) {
+    fn handle_event(&mut self, index: usize, now: Time, event: &SocketEvent) {
         let (swarm, stats) = (&mut self.swarm, &mut self.stats);
         let message = match event {
-            Event::Text(text) => Message::Text(text),
-            Event::Binary(bytes) => Message::Binary(bytes),
-            Event::Control => return swarm.with_session(index, |it| it.check_flood(now, 0)),
-            Event::Ended(end) => {
+            SocketEvent::Text(text) => Message::Text(text),
+            SocketEvent::Binary(bytes) => Message::Binary(bytes),
+            SocketEvent::Control => return swarm.with_session(index, |it| it.check_flood(now, 0)),
+            SocketEvent::Ended(end) => {
                 let failure = swarm.transport.remove_ended(index, end);
                 return swarm.with_session(index, |session| session.handle_loss(now, failure));
             }

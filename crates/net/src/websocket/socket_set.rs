@@ -129,7 +129,7 @@ impl SocketSet {
     }
 
     /// Releases an id and sends a Close frame. The socket stays open for at most [`LINGER`].
-    pub fn dismiss(&mut self, id: ConnectionId, code: CloseCode, reason: &str) {
+    pub fn close(&mut self, id: ConnectionId, code: CloseCode, reason: &str) {
         if let Some(slot) = slot(&mut self.slots, id) {
             slot.socket.queue_close(code, reason);
             let until = Instant::now() + LINGER;

@@ -14,12 +14,12 @@ const MAX_LISTED: usize = 12;
 const STATISTICS: &str = "min, mean, max, count or a percentile such as p99 or p99.9";
 
 /// What a run declares: the bots' names, then the server's.
-pub(super) struct DeclaredNames {
+pub(super) struct NameLookup {
     metrics: Vec<MeasuredName>,
     counters: Vec<MeasuredName>,
 }
 
-impl DeclaredNames {
+impl NameLookup {
     pub(super) fn of(info: &RunInfo) -> Self {
         let server_names = ServerNames::new(info);
         let sources = |bots: &[String], server: &[String], rename: fn(&_, &str) -> String| {

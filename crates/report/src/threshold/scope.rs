@@ -5,7 +5,7 @@ use std::time::Duration;
 use lagswarm_base::time::micros;
 use lagswarm_base::units::parse_duration;
 
-use super::lookup::{DeclaredNames, unknown};
+use super::lookup::{NameLookup, unknown};
 use super::quantity::Quantity;
 use crate::analysis::totals::RunTotals;
 use crate::info::RunInfo;
@@ -36,7 +36,7 @@ impl ScopedQuantity {
             None => (text.trim().into(), ""),
         };
         let mut selector = Self {
-            quantity: DeclaredNames::of(info).quantity(&name)?,
+            quantity: NameLookup::of(info).quantity(&name)?,
             profile: None,
             stages: None,
             window_us: None,

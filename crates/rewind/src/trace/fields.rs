@@ -67,7 +67,7 @@ pub(super) enum LineKind {
 }
 
 #[derive(Deserialize)]
-pub(super) struct FormatField {
+pub(super) struct TraceVersion {
     pub(super) format: WholeNumber,
 }
 

@@ -16,5 +16,4 @@ pub use outcome::StatedVerdict;
 pub use path::ShotPath;
 pub use reader::TraceReader;
 pub use recorder::{TraceRecorder, TraceRecording};
-pub use recorder::{TraceRecorder as Recorder, TraceRecording as Recording}; // RENAME
 pub use replay::{Disagreement, ReplayError, ReplaySummary, replay};

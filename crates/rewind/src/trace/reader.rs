@@ -8,7 +8,7 @@ use lagswarm_base::geometry::{Transform, Wall};
 use serde_json::Value;
 
 use super::event::{TraceEvent, TraceFrame, TraceHeader, TraceShot};
-use super::fields::{FORMAT, FormatField, FrameLine, HeaderLine, LineKind, ShotLine};
+use super::fields::{FORMAT, FrameLine, HeaderLine, LineKind, ShotLine, TraceVersion};
 use super::lines::{Lines, TraceError};
 use super::outcome::{StatedFields, StatedVerdict};
 use super::path::{ShotPath, read_path};
@@ -147,7 +147,7 @@ fn read_header<R: BufRead>(lines: &mut Lines<R>) -> Result<TraceHeader, String> 
         Some(_) => return Err("a trace must begin with its header".into()),
         None => return Err("the trace is empty".into()),
     }
-    let FormatField { format } = lines.parse()?;
+    let TraceVersion { format } = lines.parse()?;
     if !(1..=FORMAT).contains(&format.0) {
         return Err(format!(
             "the trace has format {}; this lagswarm reads format {FORMAT}",

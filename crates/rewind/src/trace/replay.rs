@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, BufRead, Write};
 use std::time::Instant;
 
-use lagswarm_metrics::{Measurements, Recorder};
+use lagswarm_metrics::{Measurements, MetricsRecorder};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -82,7 +82,7 @@ pub fn replay(
 ) -> Result<ReplaySummary, ReplayError> {
     let mut reader = TraceReader::new(input)?;
     let mut history = History::new(&reader.header().config).map_err(|error| reader.error(error))?;
-    let (mut summary, mut costs) = (ReplaySummary::default(), Recorder::default());
+    let (mut summary, mut costs) = (ReplaySummary::default(), MetricsRecorder::default());
     while let Some(event) = reader.next_event()? {
         match event {
             TraceEvent::Frame(frame) => {
@@ -125,7 +125,7 @@ impl ReplaySummary {
         shot: &TraceShot,
         history: &History,
         names: &[String],
-        costs: &mut Recorder,
+        costs: &mut MetricsRecorder,
     ) -> (StatedVerdict, bool) {
         let mut verdicts = vec![Verdict::Miss; shot.verdict_count()];
         let start = Instant::now();

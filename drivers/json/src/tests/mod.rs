@@ -7,7 +7,7 @@ mod templates;
 use std::time::{Duration, UNIX_EPOCH};
 
 use lagswarm_bots::driver::{Bot, BotInfo, Context, Driver, Ending, Host, Message, Time};
-use lagswarm_metrics::{Measurements, Recorder, ShotSample};
+use lagswarm_metrics::{Measurements, MetricsRecorder, ShotSample};
 use serde_json::Value;
 
 use super::*;
@@ -39,7 +39,7 @@ fn new_bot(toml: &str, seed: u64) -> JsonBot {
 
 #[derive(Default)]
 struct MockHost {
-    recorder: Recorder,
+    recorder: MetricsRecorder,
     sent: Vec<Vec<u8>>,
     wake: Option<Time>,
     joined: bool,
@@ -53,7 +53,7 @@ impl Host for MockHost {
         Duration::ZERO
     }
 
-    fn recorder(&mut self) -> &mut Recorder {
+    fn recorder(&mut self) -> &mut MetricsRecorder {
         &mut self.recorder
     }
     fn send(&mut self, message: Message<'_>, _: bool) {
