@@ -214,11 +214,11 @@ fn check_conclusive(report: &Report, is_first: bool) -> Result<(), CliError> {
     let reasons = report.reasons();
     if let Some(reason) = reasons
         .iter()
-        .find(|reason| reason.blame == FailureSource::Setup)
+        .find(|reason| reason.source() == Some(FailureSource::Setup))
     {
         return Err(CliError::invalid(anyhow!("{}", reason.text)));
     }
-    let mut blames = reasons.iter().map(|reason| reason.blame);
+    let mut blames = reasons.iter().filter_map(|reason| reason.source());
     let only_thresholds = blames.all(|blame| blame == FailureSource::Threshold);
     let mut thresholds = report.thresholds().iter();
     match thresholds.find(|judged| judged.value.is_none()) {

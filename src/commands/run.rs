@@ -74,7 +74,7 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
         false => report.terminal(uses_colour(&io::stdout())),
     })?;
     let reasons = report.reasons().iter();
-    for reason in reasons.filter(|reason| reason.blame == FailureSource::Setup) {
+    for reason in reasons.filter(|reason| reason.source() == Some(FailureSource::Setup)) {
         print_stderr(format_args!("error: {}", reason.text));
     }
     if args.print_folder {

@@ -1,14 +1,20 @@
 //! End-to-end tests of the binary, in one crate so that it is linked once.
 
+mod blame;
 mod capacity;
+mod connections;
 mod faults;
 mod harness;
 mod kubernetes;
 mod live;
+mod requests;
 mod results;
 mod rewind;
 mod scenarios;
+mod shots;
 mod signals;
+mod summary;
+mod swarm;
 mod terminal;
 mod thresholds;
 mod usage;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{MetricsRecorder, ShotSample};
+use lagswarm_metrics::{MetricsRecorder, ShotSample, catalogue, names};
 
 use super::message::Message;
 
@@ -17,6 +17,7 @@ pub trait Host {
     fn close(&mut self);
     fn fail(&mut self, reason: &str, detail: &str);
     fn ignored(&mut self, why: String);
+    fn explain(&mut self, counter: &str, detail: String);
     fn link_allowance(&self) -> Duration;
     fn sample_shot(&mut self, sample: ShotSample);
 }
@@ -77,6 +78,21 @@ impl<'a> Context<'a> {
     /// Adds to a counter.
     pub fn count(&mut self, counter: &str, gain: u64) {
         self.host.recorder().count(counter, gain);
+    }
+
+    /// Gives an example of what a counter counts, such as a message that could not be read. The run
+    /// stores the first one for each counter, without the bot's [`secrets`](super::Bot::secrets),
+    /// and shows it in its findings. It is slow, so call it about once for each bot and counter.
+    pub fn explain(&mut self, counter: &str, detail: impl Into<String>) {
+        self.host.explain(counter, detail.into());
+    }
+
+    /// Counts requests whose answer never came, and whose latency is therefore missing from
+    /// `metric`. A threshold on that metric takes them as slower than any limit.
+    pub fn unanswered(&mut self, metric: &str, requests: u64) {
+        if requests > 0 {
+            self.count(&catalogue::member(names::UNANSWERED, metric), requests);
+        }
     }
 
     /// Closes the connection once all that was sent has left. No further message or wake comes.

@@ -8,9 +8,10 @@ use lagswarm_metrics::{MetricsRecorder, ShotSample, names};
 use super::assignment::BotSlot;
 use super::delay_queue::DelayQueue;
 use super::failure::{BotFailure, Fault};
+use super::redact::redact;
 use super::stats::ThreadStats;
 use super::timer_queue::NEVER;
-use crate::driver::{Host, Message};
+use crate::driver::{Bot, Host, Message};
 
 const MAX_REASON_CHARS: usize = 64;
 
@@ -28,6 +29,9 @@ pub(super) struct Requests {
     pub(super) failure: Option<BotFailure>,
     /// The bot's explanation, if it says that the server has ignored it.
     pub(super) ignored: Option<String>,
+    /// Counters and their examples. They wait for the call to end, when the bot can be asked for its
+    /// secrets.
+    explanations: Vec<(String, String)>,
 }
 
 impl Requests {
@@ -40,6 +44,21 @@ impl Requests {
             close: false,
             failure: None,
             ignored: None,
+            explanations: Vec::new(),
+        }
+    }
+
+    /// Stores the examples that the bot gave in its last call.
+    #[inline]
+    pub(super) fn store_explanations(
+        &mut self,
+        bot: &impl Bot,
+        slot: BotSlot,
+        now: Time,
+        stats: &mut ThreadStats<'_>,
+    ) {
+        while let Some((counter, detail)) = self.explanations.pop() {
+            stats.explain(slot, now, &counter, &redact(&detail, &bot.secrets()));
         }
     }
 
@@ -111,6 +130,10 @@ impl Host for SessionHost<'_, '_> {
 
     fn ignored(&mut self, why: String) {
         self.requests.ignored = Some(why);
+    }
+
+    fn explain(&mut self, counter: &str, detail: String) {
+        self.requests.explanations.push((counter.into(), detail));
     }
 
     fn link_allowance(&self) -> Duration {

@@ -111,6 +111,10 @@ impl<'a> ThreadStats<'a> {
     /// Counts something that went wrong, and keeps the earliest explanation of it.
     pub(super) fn count_with_cause(&mut self, slot: BotSlot, now: Time, counter: &str, why: &str) {
         self.count(slot.profile, counter);
+        self.explain(slot, now, counter, why);
+    }
+
+    pub(super) fn explain(&mut self, slot: BotSlot, now: Time, counter: &str, why: &str) {
         let why = || sanitize(why, &self.plan.secrets);
         self.partial.add_cause(counter, (now, slot.id), why);
     }

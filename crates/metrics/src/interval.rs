@@ -20,6 +20,8 @@ pub struct Interval {
     pub stage: usize,
     /// Bots in the game at the end of the interval.
     pub bots: u32,
+    /// The most bots in the game at any one time in the interval.
+    pub peak_bots: u32,
     /// What bots measured, by profile.
     pub profiles: BTreeMap<String, Measurements>,
     /// What the server reported; `None` when no telemetry came.

@@ -52,6 +52,9 @@ catalogue! {
         BYTES_RECEIVED = counter("bytes_received", "bytes").summarised();
         /// Messages that the emulated network delayed, because it lost a packet or its queue was full.
         LINK_RETRANSMISSIONS = counter("link_retransmissions", "messages");
+        /// Requests whose answer never came, by the metric that lacks their latency. A threshold on
+        /// that metric takes them as slower than any limit.
+        UNANSWERED = counter("unanswered", "messages").by("METRIC");
         /// Attempts to connect that failed: `refused`, `timeout`, `dns`, `unreachable`, `reset`,
         /// `certificate`, `tls`, `rejected`, `handshake`, `login_refused` or `login_answer`.
         CONNECT_FAILURES = counter("connect_failures", "attempts").by("CAUSE").summarised();

@@ -61,4 +61,5 @@ pub use report::Report;
 pub use store::run_end::RunEnd;
 pub use threshold::monitor::ThresholdResult;
 pub use time_range::TimeRange;
-pub use verdict::outcome::{FailureSource, Reason, RunOutcome};
+pub use verdict::finding::{Finding, Severity};
+pub use verdict::outcome::{FailureSource, RunOutcome};

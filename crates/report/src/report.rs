@@ -12,7 +12,8 @@ use crate::latencies::rank;
 use crate::threshold::monitor::ThresholdResult;
 use crate::threshold::scope::ScopedQuantity;
 use crate::verdict::assessment::Assessment;
-use crate::verdict::outcome::{Reason, RunOutcome};
+use crate::verdict::finding::{Finding, Severity};
+use crate::verdict::outcome::RunOutcome;
 
 /// Everything that is known of one run.
 #[derive(Clone, Debug)]
@@ -39,9 +40,14 @@ impl Report {
         self.assessment.exit_code()
     }
 
+    /// Everything that the user should know, the worst first.
+    pub fn findings(&self) -> &[Finding] {
+        &self.assessment.findings.0
+    }
+
     /// Why the run did not pass, the most serious reason first.
-    pub fn reasons(&self) -> &[Reason] {
-        &self.assessment.reasons
+    pub fn reasons(&self) -> &[Finding] {
+        &self.findings()[..self.assessment.findings.sources().count()]
     }
 
     pub(crate) fn reason_texts(&self) -> impl Iterator<Item = &str> {
@@ -49,8 +55,12 @@ impl Report {
     }
 
     /// What the user should know, though it does not change the verdict.
-    pub(crate) fn warnings(&self) -> &[String] {
-        &self.assessment.warnings
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let warnings = self
+            .findings()
+            .iter()
+            .filter(|it| it.severity == Severity::Warning);
+        warnings.map(|warning| warning.text.clone()).collect()
     }
 
     /// Each threshold's outcome, in the order given.

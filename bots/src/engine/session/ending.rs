@@ -141,6 +141,8 @@ impl<B: Bot> BotSession<B> {
         let mut host = self.requests.host(&slot, now, stats);
         let mut context = Context::new(now, now, &mut host);
         self.bot.on_close(ending, &mut context);
+        self.requests
+            .store_explanations(&self.bot, slot, now, stats);
         if let Some(why) = self.requests.ignored.take() {
             self.count_ignored(now, stats, &why);
         }

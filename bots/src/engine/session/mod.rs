@@ -317,6 +317,8 @@ impl<B: Bot> BotSession<B> {
 
     #[inline]
     fn follow_requests(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
+        self.requests
+            .store_explanations(&self.bot, self.slot, now, stats);
         if self.phase == SessionPhase::Joining && self.requests.joined {
             self.phase = SessionPhase::Playing;
             self.deadline = self.deadlines.leave_at.max(self.last_event);

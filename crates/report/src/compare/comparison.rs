@@ -6,7 +6,8 @@ use super::regression::Regression;
 use crate::error::ThresholdError;
 use crate::report::Report;
 use crate::store::settings::scenario_differences;
-use crate::verdict::outcome::{Reason, RunOutcome};
+use crate::verdict::finding::Finding;
+use crate::verdict::outcome::RunOutcome;
 
 pub(crate) const SIDES: [&str; 2] = ["before", "after"];
 const MAX_SETTINGS_NAMED: usize = 6;
@@ -88,7 +89,7 @@ impl RunComparison {
             warnings.push(format!("the scenarios differ in {named}{more}"));
         }
         for (side, run) in SIDES.iter().zip(&self.runs) {
-            if let Some(Reason { text, .. }) = run.reasons().first() {
+            if let Some(Finding { text, .. }) = run.reasons().first() {
                 let verdict = run.verdict().name();
                 warnings.push(format!("the run {side} has the verdict {verdict}: {text}"));
             }

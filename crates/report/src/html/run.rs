@@ -19,7 +19,7 @@ pub(crate) fn run_page(report: &Report) -> String {
     let (info, verdict) = (&report.info, report.verdict());
     let is_virtual = info.is_virtual.then(|| sections::VIRTUAL.to_owned());
     let date = format::date(info.started_unix_ms);
-    let warnings = report.warnings().iter().cloned();
+    let warnings = report.warnings().into_iter();
     let banner = Banner {
         tone: verdict.into(),
         word: verdict.name(),

@@ -42,7 +42,7 @@ pub(crate) fn xml(report: &Report) -> String {
 
 fn built_in_check(report: &Report, name: &str, blames: &[FailureSource]) -> TestCase {
     let reasons = report.reasons().iter();
-    let reasons = reasons.filter(|reason| blames.contains(&reason.blame));
+    let reasons = reasons.filter(|reason| blames.iter().any(|&it| reason.source() == Some(it)));
     let reasons: Vec<_> = reasons.map(|reason| reason.text.as_str()).collect();
     let kind = match blames[0].verdict() {
         RunOutcome::Failed => NonSuccessKind::Failure,

@@ -15,8 +15,8 @@ pub(crate) fn summary(report: &Report) -> String {
     let mut server = sections::server_rows(report);
     server.retain(|row| row.depth == 0);
     let reasons = report.reason_texts().map(with_code);
-    let warnings = report
-        .warnings()
+    let texts = report.warnings();
+    let warnings = texts
         .iter()
         .map(|warning| format!("Warning: {}", escape(warning)));
     let notes = reasons.chain(warnings).map(|note| format!("- {note}\n"));

@@ -21,7 +21,7 @@ struct SummaryFile<'a> {
     format: u32,
     verdict: &'static str,
     reasons: Vec<&'a str>,
-    warnings: &'a [String],
+    warnings: Vec<String>,
     name: &'a str,
     seed: u64,
     #[serde(rename = "virtual")]

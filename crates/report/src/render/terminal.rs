@@ -58,7 +58,7 @@ fn verdict(report: &Report, colour: bool) -> String {
     let mut text = format!("{word}  {name}: {headline}\n");
     text += &lines(report.reason_texts().map(|reason| format!("  - {reason}")));
     let label = Tone::Warning.paint("warning:", colour);
-    for warning in report.warnings() {
+    for warning in &report.warnings() {
         text += &format!("  {label} {}\n", printable(warning));
     }
     text += &lines(report.info.is_virtual.then(|| sections::VIRTUAL.into()));

@@ -72,7 +72,7 @@ fn a_servers_counters_join_no_family_of_the_bots() {
     ];
     let reported = (names.iter()).fold(second(0), |second, name| second.count(SERVER, name, 5));
     let report = judge(info, [reported]);
-    assert_eq!((report.reasons(), report.warnings()), (&[][..], &[][..]));
+    assert_eq!((report.reasons(), report.warnings()), (&[][..], vec![]));
     let counters = &summary(&report)["counters"];
     assert_eq!(
         [&counters["server.disconnects"], &counters["server.kills"]],

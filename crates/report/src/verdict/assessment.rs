@@ -1,16 +1,15 @@
 //! The rules that give a run its outcome, its reasons and its warnings.
 
-use std::cmp::Reverse;
-
 use lagswarm_metrics::names::{
     BOTS_DROPPED, BOTS_IGNORED, BOTS_JOINED, BOTS_STARTED, CONNECT_FAILURES, DISCONNECTS,
-    GENERATOR_LAG, HONEST_REFUSED, INPUTS_SCHEDULED, INPUTS_SENT, LOCAL_FAILURES, MESSAGES_SKIPPED,
-    MESSAGES_UNREADABLE, NAMES_OVER_LIMIT, REJOINS, REQUESTS_TIMED_OUT, RULE_BREAKS_ACCEPTED,
+    GENERATOR_LAG, INPUTS_SCHEDULED, INPUTS_SENT, LOCAL_FAILURES, NAMES_OVER_LIMIT, REJOINS,
 };
 use lagswarm_metrics::{catalogue, saturating_sum};
 
-use super::outcome::{FailureSource, Reason, RunOutcome};
-use crate::analysis::audit::AuditCounts;
+use super::evidence::Evidence;
+use super::finding::Findings;
+use super::outcome::{FailureSource, RunOutcome};
+use super::{hits, requests, ticks};
 use crate::analysis::totals::RunTotals;
 use crate::format::{self, count, counted, percent, round_time, time};
 use crate::info::RunInfo;
@@ -20,10 +19,6 @@ use crate::threshold::monitor::ThresholdResult;
 /// The causes of a failed connection which show that a server was there and rejected it.
 const REJECTIONS: [&str; 3] = ["rejected", "reset", "login"];
 const MAX_CAUSES_NAMED: usize = 4;
-/// Servers may report once a second, so a shorter silence means nothing.
-const TELEMETRY_SILENCE_US: u64 = 3_000_000;
-const NOTABLE_OVERRUN_RATE: f64 = 0.01;
-const NOTABLE_MISMATCH_RATE: f64 = 0.01;
 const NOTABLE_SEND_RATE: f64 = 0.99;
 const SIGINT: i32 = 2;
 const SIGTERM: i32 = 15;
@@ -31,9 +26,7 @@ const SIGTERM: i32 = 15;
 /// The reasons and warnings from which a run's outcome follows.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Assessment {
-    /// The most serious reason comes first.
-    pub(crate) reasons: Vec<Reason>,
-    pub(crate) warnings: Vec<String>,
+    pub(crate) findings: Findings,
     signal: Option<i32>,
 }
 
@@ -49,12 +42,12 @@ impl Assessment {
         for ending in endings {
             assessment.note_ending(ending, &elapsed);
         }
-        let completed = assessment.reasons.is_empty();
+        let completed = assessment.verdict() == RunOutcome::Passed;
         assessment.judge_server(totals, completed);
         assessment.judge_swarm(info, totals);
         assessment.judge_ramp(info, totals, judged);
         let is_empty = totals.measured_us == 0 || totals.counter(BOTS_JOINED) == 0;
-        if is_empty && assessment.reasons.is_empty() {
+        if is_empty && assessment.verdict() == RunOutcome::Passed {
             assessment.blame(FailureSource::Setup, "nothing was measured".into());
         }
         for ThresholdResult { text, finding, .. } in judged.iter().filter(|judged| !judged.passed) {
@@ -62,20 +55,28 @@ impl Assessment {
             assessment.blame(FailureSource::Threshold, text);
         }
         assessment.warn(totals, completed);
+        let run = Evidence {
+            info,
+            totals,
+            completed,
+        };
+        for judge in [ticks::judge, requests::judge, hits::judge] {
+            judge(run, &mut assessment.findings);
+        }
+        if info.thresholds.is_empty() {
+            let text = "this run had no thresholds, so nothing was asked of the server's speed";
+            assessment.findings.note(text, "");
+        }
         assessment
     }
 
     pub(crate) fn blame(&mut self, blame: FailureSource, text: String) {
-        let reason = Reason { blame, text };
-        if !self.reasons.contains(&reason) {
-            self.reasons.push(reason);
-            self.reasons.sort_by_key(|reason| Reverse(reason.blame));
-        }
+        self.findings.fail(blame, text, "");
     }
 
     pub(crate) fn verdict(&self) -> RunOutcome {
-        let first = self.reasons.first();
-        first.map_or(RunOutcome::Passed, |first| first.blame.verdict())
+        let worst = self.findings.sources().next();
+        worst.map_or(RunOutcome::Passed, FailureSource::verdict)
     }
 
     pub(crate) fn exit_code(&self) -> u8 {
@@ -89,8 +90,8 @@ impl Assessment {
 
     fn note_ending(&mut self, ending: &RunEnd, elapsed: &str) {
         match ending.clone() {
-            RunEnd::Warning(text) if !self.warnings.contains(&text) => self.warnings.push(text),
-            RunEnd::Completed | RunEnd::Warning(_) => {}
+            RunEnd::Warning(text) => self.findings.warn(text, ""),
+            RunEnd::Completed => {}
             RunEnd::Interrupted { signal } => {
                 self.signal = Some(signal);
                 let name = match signal {
@@ -141,9 +142,9 @@ impl Assessment {
                 let text = format!("the server turned away {}", counted(refused, "connection"));
                 self.blame(FailureSource::Server, text + &causes);
             } else if self
-                .reasons
-                .iter()
-                .all(|given| given.blame != FailureSource::Setup)
+                .findings
+                .sources()
+                .all(|source| source != FailureSource::Setup)
             {
                 // A swarm that gave up on the target has given this reason already.
                 let text = format!("the target could not be reached{causes}");
@@ -154,7 +155,7 @@ impl Assessment {
         {
             let (absent, started) = (count(started - joined), counted(started, "bot"));
             let text = format!("{absent} of {started} never joined: their time ran out first");
-            self.warnings.push(text);
+            self.findings.warn(text, "");
         }
     }
 
@@ -184,7 +185,7 @@ impl Assessment {
             self.blame(FailureSource::Swarm, text);
         } else if lag > warn {
             let text = "the swarm ran late, and latencies include that";
-            self.warnings.push(format!("{text}: {}", over(warn)));
+            self.findings.warn(format!("{text}: {}", over(warn)), "");
         }
     }
 
@@ -203,62 +204,20 @@ impl Assessment {
         if excesses.any(|excess| Some(excess * 1e6) <= totals.ramp_lag.max()) {
             self.blame(FailureSource::Swarm, text);
         } else {
-            self.warnings.push(text);
+            self.findings.warn(text, "");
         }
     }
 
     fn warn(&mut self, totals: &RunTotals, completed: bool) {
-        let mut warn = |text: String| self.warnings.push(text);
-        if let Some(rate @ NOTABLE_OVERRUN_RATE..) = totals.overrun_rate() {
-            warn(format!("{} of ticks overran", percent(rate)));
-        }
         let sent = totals.share(INPUTS_SENT, INPUTS_SCHEDULED);
         if let Some(rate) = sent.filter(|&rate| rate < NOTABLE_SEND_RATE && completed) {
             let sent = percent(rate);
-            warn(format!("only {sent} of the scheduled inputs were sent"));
+            self.findings
+                .warn(format!("only {sent} of the scheduled inputs were sent"), "");
         }
-        if totals.has_telemetry() && totals.longest_silence_us >= TELEMETRY_SILENCE_US {
-            let silence = format::micros(totals.longest_silence_us);
-            warn(format!(
-                "no telemetry came for {silence} in a row, so the server's figures may have a gap"
-            ));
-        }
-        let audit = AuditCounts::of(&totals.overall, None);
-        if let Some(rate @ NOTABLE_MISMATCH_RATE..) = audit.mismatch_rate {
-            warn(format!(
-                "the server did not find {} of the hits that shooters saw",
-                percent(rate)
-            ));
-        }
-        if completed && audit.accounted() > 0 && audit.accounted() != audit.fired {
-            let (fired, accounted) = (count(audit.fired), count(audit.accounted()));
-            warn(format!(
-                "{fired} shots were fired, but {accounted} are accounted for"
-            ));
-        }
-        for (counter, what) in [
-            (
-                REQUESTS_TIMED_OUT,
-                "requests timed out; latencies leave out those never answered",
-            ),
-            (
-                MESSAGES_UNREADABLE,
-                "messages from the server could not be read",
-            ),
-            (
-                MESSAGES_SKIPPED,
-                "messages were not sent because a value had not been captured",
-            ),
-            (HONEST_REFUSED, "honest shots were refused as rule breaks"),
-            (RULE_BREAKS_ACCEPTED, "rule-breaking shots were accepted"),
-            (
-                NAMES_OVER_LIMIT,
-                "measurements were left out because there were too many names",
-            ),
-        ] {
-            if totals.counter(counter) > 0 {
-                warn(format!("{} {what}", count(totals.counter(counter))));
-            }
+        if let times @ 1.. = totals.counter(NAMES_OVER_LIMIT) {
+            let what = "measurements were left out because there were too many names";
+            self.findings.warn(format!("{} {what}", count(times)), "");
         }
     }
 }

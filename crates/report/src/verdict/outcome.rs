@@ -1,4 +1,4 @@
-//! The outcomes that a run can have, and the reasons for them.
+//! The outcomes that a run can have, and where their causes can lie.
 
 use strum::IntoStaticStr;
 
@@ -40,6 +40,8 @@ pub enum FailureSource {
     Threshold,
     /// The server dropped, ignored or turned away bots.
     Server,
+    /// The driver could not read or match what the server sent.
+    Scenario,
     /// The swarm or its machine could not keep up.
     Swarm,
     /// The target could not be reached, the disk failed, or a shard is missing.
@@ -51,18 +53,9 @@ pub enum FailureSource {
 impl FailureSource {
     pub(crate) fn verdict(self) -> RunOutcome {
         match self {
-            Self::Threshold | Self::Server => RunOutcome::Failed,
+            Self::Threshold | Self::Server | Self::Scenario => RunOutcome::Failed,
             Self::Swarm | Self::Setup => RunOutcome::Invalid,
             Self::Signal => RunOutcome::Interrupted,
         }
     }
-}
-
-/// One reason why a run did not pass.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reason {
-    /// Where its cause lies.
-    pub blame: FailureSource,
-    /// One sentence for the user.
-    pub text: String,
 }

@@ -85,7 +85,7 @@ fn each_fault_has_its_verdict_and_its_reason() {
     ] {
         let report = judge(info(&[]), [second]);
         let reasons = report.reasons().iter().map(|reason| &reason.text);
-        let all: String = reasons.chain(report.warnings()).cloned().collect();
+        let all: String = reasons.cloned().chain(report.warnings()).collect();
         assert_eq!(
             (report.verdict(), all.is_empty()),
             (verdict, said.is_empty()),

@@ -74,6 +74,7 @@ impl Host for MockHost {
     fn ignored(&mut self, why: String) {
         self.ignored = Some(why);
     }
+    fn explain(&mut self, _: &str, _: String) {}
     fn sample_shot(&mut self, _: ShotSample) {}
 }
 
