@@ -1,7 +1,12 @@
-"""Adds up each tag of histograms.hlog, and compares every figure with summary.json."""
+"""Adds up each tag of histograms.hlog, and compares every figure with summary.json.
+
+Usage: read_hlog.py HDRHISTOGRAM_JAR RUN_DIR...
+"""
 
 import json
 import math
+import re
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -51,6 +56,27 @@ def check(run: Path) -> None:
     print(f"{run.name}: the log gives every figure of {len(measured)} metrics")
 
 
+def read_with_java(jar: str, run: Path, *flags: str) -> tuple[int, float]:
+    """The count and the maximum in milliseconds, as Java's log processor prints them."""
+    processor = ["java", "-cp", jar, "org.HdrHistogram.HistogramLogProcessor"]
+    command = [*processor, "-i", str(run / "histograms.hlog"), *flags]
+    printed = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+    found = re.search(r"Max += +([\d.]+), Total count += +(\d+)", printed)
+    assert found, printed
+    return int(found[2]), float(found[1])
+
+
+def check_java(jar: str, run: Path) -> None:
+    metrics = json.loads((run / "summary.json").read_text())["metrics"]
+    for name in ("rtt", "tick"):
+        count, most = read_with_java(jar, run, "-tag", name)
+        assert count == metrics[name]["count"], f"Java counts {count} of {name}"
+        assert math.isclose(most, metrics[name]["max"], abs_tol=1e-3), f"{name}.max is {most}"
+    assert read_with_java(jar, run)[0] == 0, "the manual says that Java needs -tag"
+    print(f"{run.name}: Java reads the log, given -tag")
+
+
 if __name__ == "__main__":
-    for folder in sys.argv[1:]:
+    for folder in sys.argv[2:]:
         check(Path(folder))
+        check_java(sys.argv[1], Path(folder))

@@ -1,9 +1,9 @@
 //! `lagswarm report`.
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use lagswarm_report::StoredRun;
+use lagswarm_report::{Report, StoredRun, SummaryStyle};
 
 use crate::exit::{CliError, CliExit};
 use crate::output::{print, uses_colour};
@@ -21,6 +21,9 @@ pub(super) struct Args {
     /// Show what is there though shards are missing; the verdict is then invalid
     #[arg(long)]
     partial: bool,
+    /// Print every finding and every table, not only the short summary
+    #[arg(long)]
+    details: bool,
 }
 
 pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
@@ -29,6 +32,15 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     let stored = StoredRun::open(&args.runs, args.partial).map_err(CliError::of_results)?;
     let report = stored.render(args.out.as_deref(), Path::new(RUNS_FOLDER));
     let report = report.map_err(CliError::of_results)?;
-    print(&report.terminal(uses_colour(&io::stdout())))?;
+    print(&summary(&report, args.details))?;
     Ok(CliExit::from_code(report.exit_code()))
+}
+
+/// The summary for people, as suits standard output.
+pub(super) fn summary(report: &Report, details: bool) -> String {
+    report.terminal(SummaryStyle {
+        colour: uses_colour(&io::stdout()),
+        wraps: io::stdout().is_terminal(),
+        details,
+    })
 }

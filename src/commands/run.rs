@@ -1,6 +1,5 @@
 //! `lagswarm run`.
 
-use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -10,9 +9,10 @@ use lagswarm_bots::engine::PlanShard;
 use lagswarm_report::FailureSource;
 use lagswarm_scenario::{ResolvedScenario, ScenarioFlags};
 
+use super::report::summary;
 use crate::erased_driver::CustomDriver;
 use crate::exit::{CliError, CliExit};
-use crate::output::{print, print_stderr, uses_colour, warn};
+use crate::output::{print, print_stderr, warn};
 use crate::runner::{self, RunOptions};
 use crate::signals::Signals;
 use crate::{log_archive, preflight, scenarios, start_time};
@@ -30,6 +30,9 @@ pub(super) struct Args {
     /// Show no progress
     #[arg(long, short)]
     quiet: bool,
+    /// Print every finding and every table, not only the short summary
+    #[arg(long, conflicts_with = "json")]
+    details: bool,
     /// Print summary.json in place of the summary for people
     #[arg(long, conflicts_with = "dry_run")]
     json: bool,
@@ -71,7 +74,7 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
     let report = runner::run(run, custom, &options, &signals, &mut |_| {})?;
     print(&match args.json {
         true => report.summary_json(),
-        false => report.terminal(uses_colour(&io::stdout())),
+        false => summary(&report, args.details),
     })?;
     let reasons = report.reasons().iter();
     for reason in reasons.filter(|reason| reason.source() == Some(FailureSource::Setup)) {

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use jiff::civil::{self, DateTime};
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
 
 /// Stands for a figure that does not exist.
 pub(crate) const NONE: &str = "–";
@@ -134,6 +136,22 @@ pub fn printable(text: &str) -> String {
     text.replace(is_unsafe, "\u{fffd}")
 }
 
+/// The text in at most `width` columns. An ellipsis marks a cut.
+pub(crate) fn clipped(text: &str, width: usize) -> String {
+    match text.width() <= width {
+        true => text.into(),
+        false => format!("{}…", text.unicode_truncate(width.saturating_sub(1)).0),
+    }
+}
+
+/// The pieces of a text, each with whether it stood in backquotes. A quoted message can hold a
+/// backquote without a partner, and then the text is left whole.
+pub(crate) fn code_spans(text: &str) -> impl Iterator<Item = (&str, bool)> {
+    let is_paired = text.matches('`').count().is_multiple_of(2);
+    let pieces = text.split(move |c| c == '`' && is_paired);
+    pieces.zip([false, true].into_iter().cycle())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -157,6 +175,8 @@ mod tests {
             (seconds(12_005.0), "3h 20m 05s"),
             (date(1_769_852_700_000), "2026-01-31 09:45:00 UTC"),
             (date(u64::MAX), "9999-12-31 23:59:59 UTC"),
+            (clipped("日本語", 6), "日本語"),
+            (clipped("日本語", 4), "日…"),
             (printable("a\x1b[2Jb\n"), "a\u{fffd}[2Jb\u{fffd}"),
         ] {
             assert_eq!(shown, expected);

@@ -57,6 +57,7 @@ pub use info::{LagLimits, ProfileInfo, RunInfo, ShardInfo};
 pub use output::rendered::replace_file;
 pub use output::stored_run::StoredRun;
 pub use output::writer::{RunControl, RunWriter};
+pub use render::terminal::SummaryStyle;
 pub use report::Report;
 pub use store::run_end::RunEnd;
 pub use threshold::monitor::ThresholdResult;

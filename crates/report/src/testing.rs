@@ -8,10 +8,16 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::builder::ReportBuilder;
 use crate::store::converter::IntervalConverter;
-use crate::{ProfileInfo, Report, RunEnd, RunInfo, RunWriter};
+use crate::{ProfileInfo, Report, RunEnd, RunInfo, RunWriter, SummaryStyle};
 
 /// Stands in the place of a profile, for what the server reports.
 pub(crate) const SERVER: &str = "";
+
+pub(crate) const DETAILS: SummaryStyle = SummaryStyle {
+    colour: false,
+    wraps: false,
+    details: true,
+};
 
 pub(crate) fn seeded() -> Config {
     Config {

@@ -8,6 +8,7 @@ use super::chart::{Chart, Mark, colour};
 use super::curves::mark_budget;
 use super::parts::{self, Banner, table};
 use crate::format::{count, or_none, percent, time};
+use crate::render::overview;
 use crate::render::table::{TextTable, Tone};
 use crate::report::Report;
 
@@ -32,8 +33,7 @@ pub fn capacity_page(name: &str, conclusion: &str, steps: &[(u32, &Report)]) -> 
         word: "capacity",
         name,
         line: conclusion.into(),
-        reasons: Vec::new(),
-        warnings: Vec::new(),
+        findings: &[],
     };
     let sections = [("Curve", curves), ("Steps", step_table(&steps, &of_bots))];
     parts::page(&format!("{name}: capacity"), html! { (banner) }, sections)
@@ -69,11 +69,13 @@ fn step_table(steps: &[(u32, &Report)], of_bots: &[&str]) -> Markup {
         .extend(titles.chain(["overruns".into(), "why".into()]));
     for &(bots, report) in steps {
         let p99 = |metric: &&str| or_none(report.totals.percentile(metric, 99.0), time);
-        let mut cells = vec![report.verdict().name().into()];
+        let (word, tone) = overview::verdict(report);
+        let mut cells = vec![word.into()];
         cells.extend(metrics.iter().map(p99));
         cells.push(or_none(report.totals.overrun_rate(), percent));
-        cells.push(report.reason_texts().next().unwrap_or_default().into());
-        rows.push(&count(bots.into()), cells).tone = report.verdict().into();
+        let worst = report.findings().first().filter(|_| tone != Tone::Good);
+        cells.push(worst.map(|worst| worst.text.clone()).unwrap_or_default());
+        rows.push(&count(bots.into()), cells).tone = tone;
     }
     table(&rows)
 }

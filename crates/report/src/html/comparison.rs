@@ -10,7 +10,8 @@ use super::time_series::{heights, metric};
 use crate::compare::comparison::{RunComparison, SIDES};
 use crate::format::printable;
 use crate::render::table::Tone;
-use crate::verdict::outcome::RunOutcome;
+use crate::verdict::finding::Findings;
+use crate::verdict::outcome::{FailureSource, RunOutcome};
 
 const MAX_CHARTED: usize = 8;
 
@@ -30,13 +31,19 @@ fn comparison_page(comparison: &RunComparison) -> String {
     };
     let outcome = comparison.outcome();
     let word = outcome.map_or("compared", RunOutcome::name);
+    let mut findings = Findings::default();
+    for reason in comparison.reasons() {
+        findings.fail(FailureSource::Threshold, reason, "");
+    }
+    for warning in comparison.warnings() {
+        findings.warn(warning, "");
+    }
     let banner = Banner {
         tone: outcome.map_or(Tone::Plain, Tone::from),
         word,
         name: &name,
         line: "Before and after, side by side.".into(),
-        reasons: comparison.reasons(),
-        warnings: comparison.warnings(),
+        findings: &findings.0,
     };
     let metrics = comparison.metrics();
     let runs = html! {

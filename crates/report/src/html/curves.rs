@@ -44,9 +44,29 @@ pub(super) enum Layering {
 
 /// The share of samples in each step of a logarithmic scale.
 pub(super) fn histogram(series: &[ChartSeries<'_>], layering: Layering) -> Chart {
+    histogram_reaching(series, layering, None)
+}
+
+/// The scale goes as far as the budget, so that the room which is left can be seen.
+pub(super) fn histogram_with_budget(series: ChartSeries<'_>, budget_ns: Option<u64>) -> Chart {
+    let budget = budget_ns.map(|budget| budget as f64);
+    let mut chart = histogram_reaching(&[series], Layering::Stacked, budget);
+    if let Some(budget) = budget {
+        let ends = [(budget, chart.y.low), (budget, chart.y.high)];
+        add_budget(&mut chart, ends, budget);
+    }
+    chart
+}
+
+/// The scale holds the time `reach` as well as the samples.
+fn histogram_reaching(series: &[ChartSeries<'_>], layering: Layering, reach: Option<f64>) -> Chart {
     let all = || series.iter().map(|one| one.samples);
-    let least = all().filter_map(low_end).fold(f64::MAX, f64::min);
-    let most = all().filter_map(Samples::max).fold(0.0, f64::max);
+    let lows = all().filter_map(low_end).chain(reach);
+    let least = lows.fold(f64::MAX, f64::min);
+    let most = all()
+        .filter_map(Samples::max)
+        .chain(reach)
+        .fold(0.0, f64::max);
     let x = Axis::log_times(least.clamp(most / 1e5, most), most);
     let total: f64 = all().map(|samples| samples.count() as f64).sum();
     let mut floor = vec![0.0; BINS];
@@ -116,7 +136,11 @@ pub(super) fn mark_budget(chart: &mut Chart, budget_ns: Option<u64>) {
     let budget = budget_ns.map(|budget| budget as f64);
     if let Some(budget) = budget.filter(|budget| (chart.y.low..=chart.y.high).contains(budget)) {
         let ends = [(chart.x.low, budget), (chart.x.high, budget)];
-        chart.marks.push(Mark::Rule(ends, RED));
-        chart.name(format!("budget, {}", time(budget)), RED);
+        add_budget(chart, ends, budget);
     }
+}
+
+fn add_budget(chart: &mut Chart, ends: [ChartPoint; 2], budget: f64) {
+    chart.marks.push(Mark::Rule(ends, RED));
+    chart.name(format!("budget, {}", time(budget)), RED);
 }

@@ -10,6 +10,7 @@ mod comparison;
 mod curves;
 mod inspector;
 mod latency;
+mod overview;
 mod parts;
 mod run;
 mod server;

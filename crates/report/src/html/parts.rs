@@ -4,8 +4,10 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use plotters::style::RGBColor;
 
 use super::chart::css;
-use crate::format::printable;
+use crate::format::{code_spans, printable};
+use crate::render::overview::{count_by_severity, count_fitting, severity};
 use crate::render::table::{TextTable, Tone};
+use crate::verdict::finding::Finding;
 
 const STYLE: &str = include_str!("style.css");
 /// Even if some text escaped its escaping, it could neither run nor fetch anything.
@@ -13,6 +15,11 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 
 /// A phone leaves these out, so that the tail of a distribution stays in sight.
 const MINOR_COLUMNS: [&str; 2] = ["count", "p90"];
+
+/// The lines of findings that leave room for the histograms on a laptop's screen.
+const MAX_FINDING_LINES: usize = 15;
+/// About how many characters a line of a finding holds on that screen.
+const LINE_CHARS: usize = 110;
 
 /// A title and the body under it.
 pub(super) type Section = (&'static str, Markup);
@@ -56,21 +63,37 @@ pub(super) struct Banner<'a> {
     pub(super) word: &'a str,
     pub(super) name: &'a str,
     pub(super) line: String,
-    pub(super) reasons: Vec<String>,
-    pub(super) warnings: Vec<String>,
+    /// The worst first. Those that do not fit are counted, and open with a click.
+    pub(super) findings: &'a [Finding],
 }
 
 impl maud::Render for Banner<'_> {
     fn render(&self) -> Markup {
+        let lines = |text: &str| text.chars().count().div_ceil(LINE_CHARS);
+        let heights = (self.findings.iter()).map(|it| 1 + lines(&it.text) + lines(&it.advice));
+        let shown = count_fitting(heights, MAX_FINDING_LINES).max(1);
+        let (shown, rest) = self.findings.split_at(shown.min(self.findings.len()));
         html! {
             header class=(self.tone.as_ref()) {
                 h1 { span #verdict { (self.word) } " " (printable(self.name)) }
                 p { (with_code(&self.line)) }
-                @if !self.reasons.is_empty() || !self.warnings.is_empty() {
-                    ul {
-                        @for reason in &self.reasons { li.reason { (with_code(reason)) } }
-                        @for warning in &self.warnings { li { b.warning { "Note" } " " (with_code(warning)) } }
-                    }
+                (findings(shown))
+                @if !rest.is_empty() {
+                    (collapsed(&format!("Also: {}", count_by_severity(rest)), findings(rest)))
+                }
+            }
+        }
+    }
+}
+
+fn findings(findings: &[Finding]) -> Markup {
+    html! {
+        @for finding in findings {
+            @let (name, tone) = severity(finding);
+            .finding.(tone.as_ref()) {
+                b { (name) } p.seen { (with_code(&finding.text)) }
+                @if !finding.advice.is_empty() {
+                    small { "advice" } p.advice { (with_code(&finding.advice)) }
                 }
             }
         }
@@ -80,8 +103,8 @@ impl maud::Render for Banner<'_> {
 /// Sets what stands in backquotes as code.
 fn with_code(text: &str) -> Markup {
     html! {
-        @for (index, piece) in printable(text).split('`').enumerate() {
-            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
+        @for (piece, is_code) in code_spans(&printable(text)) {
+            @if is_code { code { (piece) } } @else { (piece) }
         }
     }
 }

@@ -1,88 +1,37 @@
-//! `report.html`. The verdict and its reasons come first.
+//! `report.html`. The first screen gives the answer, and the sections under it the evidence.
 
 use lagswarm_metrics::names::{
-    BOTS_JOINED, BYTES_RECEIVED, BYTES_SENT, GENERATOR_LAG, MESSAGES_RECEIVED, MESSAGES_SENT,
-    REWIND, TICK,
+    BOTS_JOINED, BYTES_RECEIVED, BYTES_SENT, MESSAGES_RECEIVED, MESSAGES_SENT,
 };
-use maud::{Markup, html};
+use maud::html;
 
-use super::parts::{self, Banner, Section, collapsed, table};
+use super::overview::first_screen;
+use super::parts::{self, Section, collapsed, table};
 use super::{audit, inspector, latency, server, time_series};
-use crate::analysis::audit::AuditCounts;
-use crate::format::{self, bytes, count, or_none, percent, printable, time};
-use crate::render::sections;
+use crate::format::{bytes, count};
 use crate::render::table::TextTable;
+use crate::render::{overview, sections};
 use crate::report::Report;
 use crate::threshold::quantity::Unit;
 
 pub(crate) fn run_page(report: &Report) -> String {
-    let (info, verdict) = (&report.info, report.verdict());
-    let is_virtual = info.is_virtual.then(|| sections::VIRTUAL.to_owned());
-    let date = format::date(info.started_unix_ms);
-    let warnings = report.warnings().into_iter();
-    let banner = Banner {
-        tone: verdict.into(),
-        word: verdict.name(),
-        name: &info.name,
-        line: format!("{} · {date}", sections::headline(report)),
-        reasons: report.reason_texts().map(String::from).collect(),
-        warnings: warnings.chain(is_virtual).collect(),
-    };
     let sections = [
         thresholds(report),
+        audit::section(report),
         time_series::section(report),
         latency::section(report),
         latency::breakdown_section(report),
         Some(server::tick_section(report)),
         Some(server::rewind_section(report)),
-        audit::section(report),
         inspector::section(report),
         bandwidth(report),
         Some(details(report)),
     ];
     parts::page(
-        &format!("{}: {}", info.name, verdict.name()),
-        html! { (banner) (tiles(report)) },
+        &format!("{}: {}", report.info.name, overview::verdict(report).0),
+        first_screen(report),
         sections.into_iter().flatten(),
     )
-}
-
-/// The few figures that most readers came for.
-fn tiles(report: &Report) -> Markup {
-    let totals = &report.totals;
-    let at = |metric, percent| totals.percentile(metric, percent);
-    let with_median = |name| {
-        let median = format!("median {}", or_none(at(name, 50.0), time));
-        Some((format!("{name} p99"), time(at(name, 99.0)?), median))
-    };
-    let latencies = report.latencies().into_iter().take(2);
-    let mut tiles: Vec<_> = latencies.filter_map(with_median).collect();
-    let budget = totals.tick_budget_ns.map(|budget| budget as f64);
-    let (tick, remark) = match (at(TICK, 99.0), budget) {
-        (Some(p99), Some(budget)) => (
-            time(p99),
-            format!("{} of {}", percent(p99 / budget), time(budget)),
-        ),
-        (Some(p99), None) => (time(p99), "no budget reported".into()),
-        (None, _) => ("unavailable".into(), "not reported by the server".into()),
-    };
-    tiles.push(("tick p99".into(), tick, remark));
-    tiles.extend(with_median(REWIND));
-    let audit = AuditCounts::of(&totals.overall, None);
-    if let Some(agreement) = audit.hit_agreement {
-        let remark = format!("{} mismatched", or_none(audit.mismatch_rate, percent));
-        tiles.push(("hit agreement".into(), percent(agreement), remark));
-    }
-    if let Some(p99) = at(GENERATOR_LAG, 99.0).filter(|_| !report.info.is_virtual) {
-        let limit = format::round_time(report.info.lag_limits.invalid.as_nanos() as f64);
-        let remark = format!("invalid over {limit}");
-        tiles.push(("swarm lag p99".into(), time(p99), remark));
-    }
-    html! {
-        .tiles { @for (name, figure, remark) in tiles {
-            div { span { (printable(&name)) } b { (figure) } small { (remark) } }
-        } }
-    }
 }
 
 fn thresholds(report: &Report) -> Option<Section> {

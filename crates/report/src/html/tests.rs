@@ -4,7 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::{capacity_page, run_page};
-use crate::testing::{SERVER, Second, assert_has, info, judge, second, seeded};
+use crate::testing::{DETAILS, SERVER, Second, assert_has, info, judge, second, seeded};
 use crate::{RunComparison, RunInfo};
 
 const MARKUP: &str = "<img/src=x>\"'";
@@ -115,7 +115,7 @@ proptest! {
                 .with(|i| (i.end, i.shots) = (Time::from_micros(large >> shift), vec![shot(None, "rifle", place)]))
         });
         let report = judge(info(&[]), seconds);
-        let page = run_page(&report) + &report.terminal(false);
+        let page = run_page(&report) + &report.terminal(DETAILS);
         prop_assert!(!page.contains("NaN") && !page.contains("could not be drawn"));
     }
 }

@@ -4,8 +4,8 @@ use lagswarm_metrics::names::BOTS_DROPPED;
 
 use crate::compare::comparison::{RunComparison, SIDES};
 use crate::format::{NONE, date, or_none, printable};
-use crate::render::sections;
 use crate::render::table::{TextTable, Tone};
+use crate::render::{overview, sections};
 use crate::threshold::quantity::Unit;
 
 const COUNTS: [(&str, Unit); 8] = [
@@ -60,13 +60,14 @@ impl RunComparison {
         let mut table =
             TextTable::new(["Run", "verdict", "folder", "started", ""]).with_text_in(1..=4);
         for (side, run) in SIDES.iter().zip(&self.runs) {
+            let (word, tone) = overview::verdict(run);
             let cells = [
-                run.verdict().name().into(),
+                word.into(),
                 run.dir.display().to_string(),
                 date(run.info.started_unix_ms),
                 sections::headline(run),
             ];
-            table.push(side, cells).tone = run.verdict().into();
+            table.push(side, cells).tone = tone;
         }
         table
     }

@@ -1,10 +1,11 @@
 //! `summary.md`, for a pull request or a CI job's page.
 
 use super::audit::audit_table;
-use super::sections;
 use super::table::{TextTable, Tone};
-use crate::format::printable;
+use super::{overview, sections};
+use crate::format::{code_spans, printable};
 use crate::report::Report;
+use crate::verdict::finding::Finding;
 
 pub(crate) fn summary(report: &Report) -> String {
     let latencies = report.latencies();
@@ -14,17 +15,11 @@ pub(crate) fn summary(report: &Report) -> String {
         .collect();
     let mut server = sections::server_rows(report);
     server.retain(|row| row.depth == 0);
-    let reasons = report.reason_texts().map(with_code);
-    let texts = report.warnings();
-    let warnings = texts
-        .iter()
-        .map(|warning| format!("Warning: {}", escape(warning)));
-    let notes = reasons.chain(warnings).map(|note| format!("- {note}\n"));
-    let (name, verdict) = (escape(&report.info.name), report.verdict().name());
+    let (name, verdict) = (escape(&report.info.name), overview::verdict(report).0);
     sections::join([
         format!("## {name}: {verdict}\n"),
         sections::headline(report) + ".\n",
-        notes.collect(),
+        report.findings().iter().map(list_item).collect(),
         table(&sections::threshold_table(report)),
         table(&sections::metric_table("Latency", &latencies)),
         sections::tick_sentence(report) + "\n",
@@ -32,6 +27,15 @@ pub(crate) fn summary(report: &Report) -> String {
         table(&audit_table(report, false)),
         table(&sections::stage_table(report)),
     ])
+}
+
+fn list_item(finding: &Finding) -> String {
+    let severity = overview::severity(finding).0;
+    let mut item = format!("- **{severity}:** {}\n", with_code(&finding.text));
+    if !finding.advice.is_empty() {
+        item += &format!("  - **advice:** {}\n", with_code(&finding.advice));
+    }
+    item
 }
 
 /// Empty for a table without rows.
@@ -57,13 +61,10 @@ fn table(table: &TextTable) -> String {
 
 /// Sets what stands in backquotes as code.
 fn with_code(text: &str) -> String {
-    let pieces = text
-        .split('`')
-        .enumerate()
-        .map(|(index, piece)| match index % 2 {
-            1 => format!("<code>{}</code>", escape(piece)),
-            _ => escape(piece),
-        });
+    let pieces = code_spans(text).map(|(piece, is_code)| match is_code {
+        true => format!("<code>{}</code>", escape(piece)),
+        false => escape(piece),
+    });
     pieces.collect()
 }
 
@@ -81,5 +82,6 @@ fn escape(text: &str) -> String {
             _ => escaped.push(c),
         }
     }
-    escaped
+    // GitHub would make a link of a bare address.
+    escaped.replace("://", "\\://").replace("www.", "www\\.")
 }

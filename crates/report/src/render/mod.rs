@@ -1,13 +1,16 @@
 //! A report as text: for terminals, scripts and CI systems.
 
 pub(crate) mod audit;
+mod bars;
 mod comparison;
+mod details;
 pub(crate) mod histogram;
 pub(crate) mod junit;
 pub(crate) mod markdown;
+pub(crate) mod overview;
 pub(crate) mod sections;
 mod summary;
 pub(crate) mod table;
-mod terminal;
+pub(crate) mod terminal;
 #[cfg(test)]
 mod tests;

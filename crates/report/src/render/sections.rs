@@ -11,6 +11,7 @@ use lagswarm_metrics::names::{
 use lagswarm_metrics::{Measurements, Samples};
 
 use super::audit::members;
+use super::overview;
 use super::table::TextTable;
 use crate::format::{self, bytes, count, number, or_none, percent, time};
 use crate::latencies::{NOT_LATENCIES, rank};
@@ -20,7 +21,7 @@ use crate::time_range::TimeRange;
 const NO_TICKS: &str = "Tick times are unavailable: the server reported none in the measured time.";
 const NO_TELEMETRY: &str = "Tick and rewind times are unavailable: the server sent no telemetry.";
 pub(crate) const VIRTUAL: &str =
-    "This run was virtual: no sockets, and a virtual clock. Tick and rewind costs are real.";
+    "This run was virtual, with no sockets. Tick and rewind costs are still real.";
 pub(crate) const TICK_PHASES: [&str; 4] = [TICK_SIMULATE, TICK_RECORD, TICK_REWIND, TICK_SNAPSHOT];
 /// The families of counters that count failures.
 const FAULTS: [&str; 4] = [
@@ -57,9 +58,14 @@ pub(crate) fn headline(report: &Report) -> String {
     let (info, totals) = (&report.info, &report.totals);
     let [joined, dropped] = [BOTS_JOINED, BOTS_DROPPED].map(|name| count(totals.counter(name)));
     let bots = format::counted(info.bots.into(), "bot");
-    let (measured, seed) = (format::micros(totals.measured_us), info.seed);
-    let mut text =
-        format!("{joined} of {bots} joined, {dropped} dropped, {measured} measured, seed {seed}");
+    let conditions = conditions(report);
+    format!("{joined} of {bots} joined, {dropped} dropped, {conditions}")
+}
+
+/// How the run was made: `10 s measured, seed 1, virtual`.
+pub(crate) fn conditions(report: &Report) -> String {
+    let (info, measured) = (&report.info, format::micros(report.totals.measured_us));
+    let mut text = format!("{measured} measured, seed {}", info.seed);
     text.extend(info.shard.map(|shard| format!(", {shard}")));
     text.extend(info.is_virtual.then_some(", virtual"));
     text
@@ -155,7 +161,7 @@ pub(crate) fn tick_sentence(report: &Report) -> String {
 
 pub(crate) fn threshold_table(report: &Report) -> TextTable {
     let mut table = TextTable::new(["Thresholds", "result", "measured"]).with_text_in([1, 2]);
-    for judged in &report.thresholds {
+    for judged in overview::thresholds(report) {
         table.push_result(&judged.text, judged.passed, [judged.finding.clone()]);
     }
     table

@@ -6,6 +6,7 @@ use lagswarm_metrics::names::{BOTS_DROPPED, BOTS_JOINED};
 use lagswarm_metrics::{Measurements, ProcessUsage};
 use serde::Serialize;
 
+use super::overview::severity;
 use crate::analysis::audit::AuditCounts;
 use crate::analysis::totals::{MetricSummary, StageTotals};
 use crate::info::ShardInfo;
@@ -22,6 +23,7 @@ struct SummaryFile<'a> {
     verdict: &'static str,
     reasons: Vec<&'a str>,
     warnings: Vec<String>,
+    findings: Vec<FindingSummary<'a>>,
     name: &'a str,
     seed: u64,
     #[serde(rename = "virtual")]
@@ -40,6 +42,13 @@ struct SummaryFile<'a> {
     profiles: BTreeMap<&'a str, SummaryResults<'a>>,
     stages: &'a [StageTotals],
     process: Processes,
+}
+
+#[derive(Serialize)]
+struct FindingSummary<'a> {
+    severity: &'static str,
+    text: &'a str,
+    advice: &'a str,
 }
 
 #[derive(Serialize)]
@@ -90,11 +99,17 @@ fn summary(report: &Report) -> SummaryFile<'_> {
         counters: BTreeMap::new(),
     };
     let named = info.profiles.iter().map(|named| (&*named.name, &EMPTY));
+    let findings = report.findings().iter().map(|finding| FindingSummary {
+        severity: severity(finding).0,
+        text: &finding.text,
+        advice: &finding.advice,
+    });
     SummaryFile {
         format: FORMAT,
         verdict: report.verdict().name(),
         reasons: report.reason_texts().collect(),
         warnings: report.warnings(),
+        findings: findings.collect(),
         name: &info.name,
         seed: info.seed,
         is_virtual: info.is_virtual,

@@ -1,153 +1,177 @@
-//! The summary on a terminal. The verdict comes last, where the eye is when a run ends.
+//! The summary on a terminal: the verdict, the findings, the headline figures and two histograms.
+//!
+//! Without its details it has at most [`MAX_ROWS`] rows, whatever the run. Every part but the
+//! findings and the thresholds has a bounded height, and those two share the rows that are left.
 
-use lagswarm_metrics::names::TICK;
-use lagswarm_metrics::{Measurements, Samples};
+use textwrap::core::display_width;
+use textwrap::{Options, WordSplitter};
+use unicode_truncate::{Alignment, UnicodeTruncateStr};
 
-use super::audit::{accounting, audit_table, denial_table};
-use super::histogram::{log_bins, low_end};
-use super::sections::{self, MetricRow};
-use super::table::{TextTable, Tone};
-use crate::format::{self, count, percent, printable, round_time};
+use super::overview::{self, HeadlineFigure, count_by_severity, count_fitting};
+use super::table::Tone;
+use super::{bars, details, sections};
+use crate::format::{clipped, printable};
 use crate::layout::PAGE;
-use crate::naming::is_summarised;
 use crate::report::Report;
+use crate::threshold::monitor::ThresholdResult;
+use crate::verdict::finding::Finding;
 
-const SPARK_WIDTH: usize = 16;
-const SPARK_LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const BAR_WIDTH: f64 = 40.0;
-/// Where the tick's histogram is cut, in percent of the budget.
-const BUDGET_STEPS: [u64; 6] = [1, 5, 10, 25, 50, 100];
-/// Latencies past these are shown without their profiles.
-const MAX_METRICS_BY_PROFILE: usize = 2;
-const MAX_OTHER_COUNTERS: usize = 30;
+const MAX_ROWS: usize = 40;
+/// A line that filled the 80th column would leave an empty row on some terminals.
+const WIDTH: usize = 79;
+const MAX_VERDICT_ROWS: usize = 2;
+const MAX_TEXT_ROWS: usize = 5;
+const MAX_ADVICE_ROWS: usize = 3;
+const MAX_THRESHOLD_ROWS: usize = 2;
+const MAX_PATH_ROWS: usize = 3;
+const MAX_NAME_WIDTH: usize = 26;
+
+/// How to write the summary for a terminal.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SummaryStyle {
+    /// Whether to use colours.
+    pub colour: bool,
+    /// Whether to break lines between words. In a log, whole sentences are easier to search for.
+    pub wraps: bool,
+    /// Whether to shorten nothing, and to add every table.
+    pub details: bool,
+}
 
 impl Report {
-    /// The summary for a terminal, ending with the verdict and the run's folder.
-    pub fn terminal(&self, colour: bool) -> String {
-        let mut audit = audit_table(self, true).text(colour);
-        if !audit.is_empty() {
-            audit += &lines(accounting(self));
+    /// The summary for a terminal. It opens with the verdict, and ends with the run's folder.
+    pub fn terminal(&self, style: SummaryStyle) -> String {
+        let (verdict, figures) = (verdict(self, style), figures(self, style));
+        let (histograms, footer) = (bars::histograms(self, style.colour), footer(self, style));
+        // There is an empty row after each of these but the footer, and after the findings.
+        let fixed = [&verdict, &figures, &histograms, &footer].map(|part| rows(part) + 1);
+        let room = style.limit(MAX_ROWS).saturating_sub(fixed.iter().sum());
+        // The thresholds keep one row, in which to say that they were left out.
+        let kept = usize::from(!self.thresholds.is_empty());
+        let findings = findings(self, style, room.saturating_sub(kept));
+        let figures = figures + &thresholds(self, style, room.saturating_sub(rows(&findings)));
+        let mut parts = vec![verdict.clone(), findings, figures, histograms];
+        if style.details {
+            // The tables push the verdict off the screen, so it is given again.
+            parts.extend([details::tables(self, style.colour), verdict]);
         }
-        let mut server = sections::server_rows(self);
-        server.retain(|row| !sections::is_depth(row.name));
-        let facts = sections::facts(self).into_iter();
-        sections::join([
-            latency_table(self).text(colour),
-            sections::metric_table("Server", &server).text(colour),
-            lines([sections::tick_sentence(self)]) + &budget_histogram(self).unwrap_or_default(),
-            audit,
-            denial_table(self, false).text(colour),
-            sections::swarm_table("Swarm", self).text(colour),
-            lines(facts.map(|(name, value)| format!("{name:<18} {value}"))),
-            counter_table(self).text(colour),
-            sections::stage_table(self).text(colour),
-            sections::threshold_table(self).text(colour),
-            verdict(self, colour),
-        ])
+        parts.push(footer);
+        sections::join(parts)
     }
 }
 
-fn lines(lines: impl IntoIterator<Item = String>) -> String {
-    let line = |line: String| printable(&line) + "\n";
-    lines.into_iter().map(line).collect()
-}
+impl SummaryStyle {
+    fn limit(self, short: usize) -> usize {
+        if self.details { usize::MAX } else { short }
+    }
 
-fn verdict(report: &Report, colour: bool) -> String {
-    let word = Tone::from(report.verdict()).paint(&report.verdict().name().to_uppercase(), colour);
-    let (name, headline) = (printable(&report.info.name), sections::headline(report));
-    let mut text = format!("{word}  {name}: {headline}\n");
-    text += &lines(report.reason_texts().map(|reason| format!("  - {reason}")));
-    let label = Tone::Warning.paint("warning:", colour);
-    for warning in &report.warnings() {
-        text += &format!("  {label} {}\n", printable(warning));
-    }
-    text += &lines(report.info.is_virtual.then(|| sections::VIRTUAL.into()));
-    if report.is_rendered {
-        text += &lines([format!("Report:  {}", report.dir.join(PAGE).display())]);
-    }
-    text + &lines([format!("Results: {}", report.dir.display())])
-}
-
-/// The bots' counters that no other part of the summary shows, such as a driver's own.
-fn counter_table(report: &Report) -> TextTable {
-    let mut of_bots = Measurements::default();
-    let profiles = report.totals.by_source.profiles.values();
-    profiles.for_each(|measured| of_bots.merge_counters(measured));
-    let mut others =
-        (of_bots.counters.iter()).filter(|&(name, &total)| total > 0 && !is_summarised(name));
-    let mut table = TextTable::new(["Other counters", "whole run"]);
-    for (name, &total) in others.by_ref().take(MAX_OTHER_COUNTERS) {
-        table.push(name, [count(total)]);
-    }
-    if let rest @ 1.. = others.count() {
-        table.push(&format!("and {rest} more in summary.json"), []);
-    }
-    table
-}
-
-/// Each row ends in a histogram, on a logarithmic scale that a metric's rows share.
-fn latency_table(report: &Report) -> TextTable {
-    let mut rows = Vec::new();
-    let mut sparks = Vec::new();
-    for (index, metric) in report.latencies().into_iter().enumerate() {
-        let mut group = sections::by_profile(report, metric);
-        if index >= MAX_METRICS_BY_PROFILE {
-            group.truncate(1);
+    /// A label and a text, whose further lines are indented past the label.
+    fn paragraph(self, (label, tone): (&str, Tone), text: &str, max_rows: usize) -> String {
+        let (text, indent) = (printable(text), label.len() + 1);
+        let width = WIDTH - indent;
+        // A flag or a key must not be split at its hyphens.
+        let options = Options::new(width).word_splitter(WordSplitter::NoHyphenation);
+        let mut lines = textwrap::wrap(&text, options);
+        let is_cut = lines.len() > self.limit(max_rows);
+        if is_cut {
+            let rest = lines.split_off(max_rows - 1).join(" ");
+            lines.push(clipped(&rest, width).into());
         }
-        let Some(MetricRow { samples: all, .. }) = group.first() else {
-            continue;
-        };
-        let range = [low_end(all), all.max()].map(|end| end.unwrap_or(0.0).max(1.0));
-        for row in &group {
-            let ends = format!(" {} to {}", format::time(range[0]), format::time(range[1]));
-            let ends = if row.depth == 0 { &ends } else { "" };
-            sparks.push(format!("│{}│{ends}", spark(row.samples, range)));
+        let is_shorter_whole = indent + display_width(&text) <= lines.len() * WIDTH;
+        let label = tone.paint(label, self.colour);
+        match self.wraps || is_cut || !is_shorter_whole {
+            true => format!("{label} {}\n", lines.join(&format!("\n{:indent$}", ""))),
+            false => format!("{label} {text}\n"),
         }
-        rows.append(&mut group);
     }
-    let table = sections::metric_table("Latency", &rows);
-    let last = table.header.len();
-    let mut table = table.with_text_in([last]);
-    table.header.push("histogram, log scale".into());
-    for (row, spark) in table.rows.iter_mut().zip(sparks) {
-        row.cells.push(spark);
-    }
-    table
 }
 
-fn spark(samples: &Samples, range: [f64; 2]) -> String {
-    let bins = log_bins(samples, range, SPARK_WIDTH);
-    let tallest = bins.iter().copied().fold(0.0, f64::max);
-    let level = |height: f64| (height / tallest * (SPARK_LEVELS.len() - 1) as f64).round() as usize;
-    let bar = |height| match height > 0.0 {
-        true => SPARK_LEVELS[level(height)],
-        false => ' ',
+/// The rows that a text takes, once the terminal has broken its long lines.
+fn rows(text: &str) -> usize {
+    let rows = |line| display_width(line).div_ceil(WIDTH).max(1);
+    text.lines().map(rows).sum()
+}
+
+/// As many of the first items as fit in `room`, then a line about those from the given index on.
+fn fit(items: Vec<String>, room: usize, describe_rest: impl Fn(usize) -> String) -> String {
+    let fitting = |room| count_fitting(items.iter().map(|item| rows(item)), room);
+    if fitting(room) == items.len() {
+        return items.concat();
+    }
+    let shown = fitting(room.saturating_sub(1));
+    items[..shown].concat() + &format!("     not shown: {}\n", describe_rest(shown))
+}
+
+fn verdict(report: &Report, style: SummaryStyle) -> String {
+    let (word, tone) = overview::verdict(report);
+    let text = format!("{}: {}", report.info.name, sections::conditions(report));
+    let label = word.to_uppercase() + " ";
+    style.paragraph((&label, tone), &text, MAX_VERDICT_ROWS)
+}
+
+fn findings(report: &Report, style: SummaryStyle, room: usize) -> String {
+    let item = |finding: &Finding| {
+        let (name, tone) = overview::severity(finding);
+        let label = format!("{name:>7}:");
+        let mut item = style.paragraph((&label, tone), &finding.text, MAX_TEXT_ROWS);
+        if !finding.advice.is_empty() {
+            item += &style.paragraph((" advice:", Tone::Strong), &finding.advice, MAX_ADVICE_ROWS);
+        }
+        item
     };
-    bins.into_iter().map(bar).collect()
+    let findings = report.findings();
+    let rest = |from| count_by_severity(&findings[from..]);
+    fit(findings.iter().map(item).collect(), room, rest)
 }
 
-/// How many ticks took what share of their budget.
-fn budget_histogram(report: &Report) -> Option<String> {
-    let (tick, budget) = (report.metric(TICK)?, report.totals.tick_budget_ns?);
-    let bar = |label: String, ticks: u64| {
-        let share = ticks as f64 / tick.count() as f64;
-        let bar = match (share * BAR_WIDTH).round() as usize {
-            0 if ticks > 0 => "▏".into(),
-            cells => "█".repeat(cells),
-        };
-        let (ticks, share) = (count(ticks), percent(share));
-        let line = format!("  {label:<22} {ticks:>9} {share:>8}  {bar}");
-        line.trim_end().to_owned()
-    };
-    let mut left = tick.count();
-    let mut bars = Vec::new();
-    for step in BUDGET_STEPS {
-        let limit = budget.saturating_mul(step) / 100;
-        let over = tick.count_over(limit);
-        let label = format!("to {step}% ({})", round_time(limit as f64));
-        bars.push(bar(label, left.saturating_sub(over)));
-        left = over;
+fn figures(report: &Report, style: SummaryStyle) -> String {
+    let mut figures = overview::figures(report);
+    for figure in &mut figures {
+        figure.name = clipped(&printable(&figure.name), style.limit(MAX_NAME_WIDTH));
     }
-    bars.push(bar("over budget".into(), left));
-    Some(lines(bars))
+    let widest = |cell: fn(&HeadlineFigure) -> &str| {
+        let widths = figures.iter().map(|figure| display_width(cell(figure)));
+        widths.max().unwrap_or(0)
+    };
+    let (names, values) = (widest(|it| &it.name), widest(|it| &it.value));
+    let line = |figure: &HeadlineFigure| {
+        let name = figure.name.unicode_pad(names, Alignment::Left, false);
+        let value = Tone::Strong.paint(&format!("{:>values$}", figure.value), style.colour);
+        let room = WIDTH.saturating_sub(names + values + 4);
+        let remark = clipped(&figure.remark, style.limit(room));
+        let remark = figure.tone.paint(&remark, style.colour);
+        format!("{name}  {value}  {remark}\n")
+    };
+    figures.iter().map(line).collect()
+}
+
+fn thresholds(report: &Report, style: SummaryStyle, room: usize) -> String {
+    let item = |judged: &&ThresholdResult| {
+        let label = match judged.passed {
+            true => ("  passed", Tone::Good),
+            false => ("  FAILED", Tone::Bad),
+        };
+        let text = format!("{}: {}", judged.text, judged.finding);
+        style.paragraph(label, &text, MAX_THRESHOLD_ROWS)
+    };
+    let all = overview::thresholds(report);
+    let rest = |from: usize| {
+        let failed = all[from..].iter().filter(|judged| !judged.passed).count();
+        format!(
+            "{failed} that failed, {} that passed",
+            all.len() - from - failed
+        )
+    };
+    fit(all.iter().map(item).collect(), room, rest)
+}
+
+fn footer(report: &Report, style: SummaryStyle) -> String {
+    let lines = [
+        (report.info.is_virtual).then(|| sections::VIRTUAL.into()),
+        (!style.details).then(|| "Add --details to `run` or `report` for every table.".into()),
+        (report.is_rendered).then(|| format!("Report:  {}", report.dir.join(PAGE).display())),
+        Some(format!("Results: {}", report.dir.display())),
+    ];
+    // A path is left for the terminal to break, so that it can be copied whole.
+    let line = |line: String| clipped(&printable(&line), style.limit(MAX_PATH_ROWS * WIDTH)) + "\n";
+    lines.into_iter().flatten().map(line).collect()
 }

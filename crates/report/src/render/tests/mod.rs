@@ -1,12 +1,14 @@
+mod findings;
+
 use serde_json::json;
 
 use super::{junit, markdown};
-use crate::testing::{SERVER, assert_has, info, judge, second, summary};
+use crate::testing::{DETAILS, SERVER, assert_has, info, judge, second, summary};
 use crate::{Report, RunInfo};
 
 /// The terminal's summary, without its padding.
 fn words(report: &Report) -> String {
-    let text = report.terminal(false);
+    let text = report.terminal(DETAILS);
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -28,7 +30,7 @@ fn what_was_not_measured_is_null_and_never_zero() {
         json["process"]["server"],
         json!({"cpu_s": null, "peak_rss_bytes": null})
     );
-    assert_has(&report.terminal(false), "unavailable");
+    assert_has(&report.terminal(DETAILS), "unavailable");
     assert_has(&markdown::summary(&report), "unavailable");
 
     let reported = judge(info(&[]), [second(0).count(SERVER, "ticks", 60)]);
@@ -113,8 +115,8 @@ fn the_terminal_shows_the_budget_the_audit_and_a_virtual_clock() {
     assert!(!text.contains("Other counters"), "{text}");
     for part in [
         "120% of its 16.7 ms budget",
-        "to 25% (4.17 ms) 3 75.0%",
-        "over budget 1 25.0%",
+        "to 25% (4.17 ms) 75.0%",
+        "over budget 25.0%",
         "4g 10 4 3 75.0% 25.0% 1 0 0 rifle 10 4 3 75.0% 25.0% 1 0 0",
         "10 fired = 6 answered + 2 no claim needed + 1 lost + 1 in flight",
         "This run was virtual",
@@ -163,7 +165,7 @@ fn junit_and_markdown_tell_each_failure_and_keep_names_as_text() {
             .count("lan", "local_failures.ports", 1)],
     );
     let (xml, markdown) = (junit::xml(&report), markdown::summary(&report));
-    assert_has(&xml, r#"tests="5""#);
+    assert_has(&xml, r#"tests="7""#);
     assert_has(&xml, r#"failures="1""#);
     assert_has(&xml, r#"errors="1""#);
     assert_has(&xml, r#"name="rtt.p99 &lt; 5ms""#);
@@ -174,7 +176,7 @@ fn junit_and_markdown_tell_each_failure_and_keep_names_as_text() {
     assert_has(&markdown, "&emsp;&lt;b&gt;\\|");
     assert!(![&xml, &markdown].iter().any(|text| text.contains("<b>")));
     assert!(
-        ![xml, markdown, report.terminal(false)]
+        ![xml, markdown, report.terminal(DETAILS)]
             .iter()
             .any(|text| text.contains('\x1b'))
     );

@@ -1,0 +1,176 @@
+//! What every form of a report opens with: the verdict, the findings and the headline figures.
+
+use lagswarm_metrics::catalogue::member;
+use lagswarm_metrics::names::{
+    BOTS_DROPPED, BOTS_JOINED, GENERATOR_LAG, REQUESTS_ANSWERED, REQUESTS_SENT, REWIND,
+    SHOTS_DENIED_MISMATCH, TICK, UNANSWERED,
+};
+
+use super::table::Tone;
+use crate::analysis::audit::AuditCounts;
+use crate::format::{count, counted, or_none, percent, round_time, time};
+use crate::report::Report;
+use crate::threshold::monitor::ThresholdResult;
+use crate::verdict::finding::{Finding, Severity};
+use crate::verdict::outcome::RunOutcome;
+
+const MAX_LATENCIES: usize = 2;
+
+/// The verdict for people, who must be able to tell a pass with warnings from a clean one.
+pub(crate) fn verdict(report: &Report) -> (&'static str, Tone) {
+    match report.verdict() {
+        RunOutcome::Passed if !report.warnings().is_empty() => {
+            ("passed with warnings", Tone::Warning)
+        }
+        outcome => (outcome.name(), outcome.into()),
+    }
+}
+
+/// A finding's severity as `summary.json` spells it, and its tone.
+pub(crate) fn severity(finding: &Finding) -> (&'static str, Tone) {
+    match finding.severity {
+        Severity::Failure(_) => ("failure", Tone::Bad),
+        Severity::Warning => ("warning", Tone::Warning),
+        Severity::Note => ("note", Tone::Plain),
+    }
+}
+
+/// How many findings there are of each severity: `3 failures, 1 note`.
+pub(crate) fn count_by_severity(findings: &[Finding]) -> String {
+    let groups = findings.chunk_by(|a, b| severity(a) == severity(b));
+    let counts = groups.map(|group| counted(group.len() as u64, severity(&group[0]).0));
+    counts.collect::<Vec<_>>().join(", ")
+}
+
+/// How many of the first items fit in `room`, given the height of each.
+pub(crate) fn count_fitting(heights: impl Iterator<Item = usize>, room: usize) -> usize {
+    let rooms_left = heights.scan(room, |room, height| {
+        *room = room.checked_sub(height)?;
+        Some(())
+    });
+    rooms_left.count()
+}
+
+/// The thresholds that failed, and then those that passed.
+pub(crate) fn thresholds(report: &Report) -> Vec<&ThresholdResult> {
+    let mut thresholds: Vec<_> = report.thresholds.iter().collect();
+    thresholds.sort_by_key(|judged| judged.passed);
+    thresholds
+}
+
+/// One of the few figures that most readers came for.
+pub(crate) struct HeadlineFigure {
+    pub(crate) name: String,
+    pub(crate) value: String,
+    pub(crate) remark: String,
+    /// The remark's tone.
+    pub(crate) tone: Tone,
+}
+
+impl HeadlineFigure {
+    fn new(name: impl Into<String>, value: impl Into<String>, remark: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            value: value.into(),
+            remark: remark.into(),
+            tone: Tone::Plain,
+        }
+    }
+
+    fn with_tone_if(mut self, applies: bool, tone: Tone) -> Self {
+        if applies {
+            self.tone = tone;
+        }
+        self
+    }
+}
+
+/// The count of thresholds comes last, so that their list can follow it.
+pub(crate) fn figures(report: &Report) -> Vec<HeadlineFigure> {
+    let latencies = report.latencies().into_iter().take(MAX_LATENCIES);
+    let mut figures = vec![Some(bots(report))];
+    figures.extend(latencies.map(|metric| p99(report, metric)));
+    figures.extend([
+        requests(report),
+        Some(tick(report)),
+        p99(report, REWIND),
+        hit_agreement(report),
+        swarm_lag(report),
+        Some(threshold_count(report)),
+    ]);
+    figures.into_iter().flatten().collect()
+}
+
+fn bots(report: &Report) -> HeadlineFigure {
+    let [joined, dropped] = [BOTS_JOINED, BOTS_DROPPED].map(|name| report.totals.counter(name));
+    let asked = count(report.info.bots.into());
+    let remark = format!("of {asked} asked for, {} dropped", count(dropped));
+    HeadlineFigure::new("bots joined", count(joined), remark).with_tone_if(dropped > 0, Tone::Bad)
+}
+
+/// A percentile holds only what came back, so the rest is counted beside it.
+fn p99(report: &Report, metric: &str) -> Option<HeadlineFigure> {
+    let at = |percent| report.totals.percentile(metric, percent);
+    let mut remark = format!("median {}", time(at(50.0)?));
+    let unanswered = report.totals.counter(&member(UNANSWERED, metric));
+    if unanswered > 0 {
+        remark += &format!(", leaving out {} unanswered", count(unanswered));
+    }
+    let figure = HeadlineFigure::new(format!("{metric} p99"), time(at(99.0)?), remark);
+    Some(figure.with_tone_if(unanswered > 0, Tone::Warning))
+}
+
+fn requests(report: &Report) -> Option<HeadlineFigure> {
+    let totals = &report.totals;
+    let share = percent(totals.share(REQUESTS_ANSWERED, REQUESTS_SENT)?);
+    let remark = format!("of {}", counted(totals.counter(REQUESTS_SENT), "request"));
+    Some(HeadlineFigure::new("answered", share, remark))
+}
+
+fn tick(report: &Report) -> HeadlineFigure {
+    let name = format!("{TICK} p99");
+    let Some(p99) = report.totals.percentile(TICK, 99.0) else {
+        return HeadlineFigure::new(name, "unavailable", "the server did not report it");
+    };
+    let Some(budget) = report.totals.tick_budget_ns.map(|budget| budget as f64) else {
+        return HeadlineFigure::new(name, time(p99), "no budget reported");
+    };
+    let remark = format!("{} of its {} budget", percent(p99 / budget), time(budget));
+    HeadlineFigure::new(name, time(p99), remark).with_tone_if(p99 > budget, Tone::Warning)
+}
+
+fn hit_agreement(report: &Report) -> Option<HeadlineFigure> {
+    let audit = AuditCounts::of(&report.totals.overall, None);
+    let mismatches = report.totals.counter(SHOTS_DENIED_MISMATCH);
+    let remark = match mismatches {
+        0 => format!("of {}, none mismatched", counted(audit.seen_hit, "hit")),
+        _ => {
+            let share = or_none(audit.mismatch_rate, percent);
+            format!("{} mismatched ({share})", counted(mismatches, "hit"))
+        }
+    };
+    let figure = HeadlineFigure::new("hit agreement", percent(audit.hit_agreement?), remark);
+    Some(figure.with_tone_if(mismatches > 0, Tone::Warning))
+}
+
+fn swarm_lag(report: &Report) -> Option<HeadlineFigure> {
+    let p99 = report.totals.percentile(GENERATOR_LAG, 99.0);
+    let p99 = time(p99.filter(|_| !report.info.is_virtual)?);
+    let limit = round_time(report.info.lag_limits.invalid.as_nanos() as f64);
+    let remark = format!("invalid over {limit}");
+    Some(HeadlineFigure::new("swarm lag p99", p99, remark))
+}
+
+fn threshold_count(report: &Report) -> HeadlineFigure {
+    let all = report.thresholds.len();
+    let failed = report.thresholds.iter().filter(|it| !it.passed).count();
+    let (value, remark) = match (all, failed) {
+        (0, _) => ("none".into(), "nothing was asked of this run".into()),
+        (_, 0) => (format!("{all} passed"), "none failed".into()),
+        _ => (
+            format!("{failed} failed"),
+            format!("{} passed", all - failed),
+        ),
+    };
+    HeadlineFigure::new("thresholds", value, remark)
+}
