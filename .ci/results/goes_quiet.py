@@ -1,4 +1,4 @@
-"""Runs goes-quiet.toml against a server that answers each bot ten times, and then never again.
+"""Runs goes-quiet.toml against a server that answers each bot ten times, and then sends only news.
 
 Usage: goes_quiet.py LAGSWARM RUN_DIR
 """
@@ -15,9 +15,8 @@ ANSWERS = 10
 async def answer(connection: ServerConnection) -> None:
     answers = 0
     async for message in connection:
-        if answers < ANSWERS:
-            answers += 1
-            await connection.send(message)
+        answers += 1
+        await connection.send(message if answers <= ANSWERS else '{"news":1}')
 
 
 async def main(lagswarm: str, out: str) -> None:

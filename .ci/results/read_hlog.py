@@ -56,23 +56,24 @@ def check(run: Path) -> None:
     print(f"{run.name}: the log gives every figure of {len(measured)} metrics")
 
 
-def read_with_java(jar: str, run: Path, *flags: str) -> tuple[int, float]:
+def read_with_java(jar: str, run: Path, *flags: str) -> tuple[int, float] | None:
     """The count and the maximum in milliseconds, as Java's log processor prints them."""
     processor = ["java", "-cp", jar, "org.HdrHistogram.HistogramLogProcessor"]
     command = [*processor, "-i", str(run / "histograms.hlog"), *flags]
     printed = subprocess.run(command, capture_output=True, check=True, text=True).stdout
     found = re.search(r"Max += +([\d.]+), Total count += +(\d+)", printed)
-    assert found, printed
-    return int(found[2]), float(found[1])
+    return (int(found[2]), float(found[1])) if found else None
 
 
 def check_java(jar: str, run: Path) -> None:
     metrics = json.loads((run / "summary.json").read_text())["metrics"]
     for name in ("rtt", "tick"):
-        count, most = read_with_java(jar, run, "-tag", name)
+        found = read_with_java(jar, run, "-tag", name)
+        assert found, f"Java finds nothing under the tag {name}"
+        count, most = found
         assert count == metrics[name]["count"], f"Java counts {count} of {name}"
         assert math.isclose(most, metrics[name]["max"], abs_tol=1e-3), f"{name}.max is {most}"
-    assert read_with_java(jar, run)[0] == 0, "the manual says that Java needs -tag"
+    assert read_with_java(jar, run) is None, "the manual says that Java needs -tag"
     print(f"{run.name}: Java reads the log, given -tag")
 
 

@@ -4,7 +4,7 @@
 use lagswarm_metrics::names::TICK;
 use maud::{Markup, html};
 
-use super::chart::{self, Chart, HALF_WIDTH, PINK};
+use super::chart::{self, Chart, GREY, HALF_WIDTH};
 use super::curves::{self, ChartSeries, Layering};
 use super::parts::Banner;
 use crate::format::{self, printable};
@@ -26,10 +26,10 @@ pub(super) fn first_screen(report: &Report) -> Markup {
     html! {
         (banner)
         .tiles { @for figure in overview::figures(report) {
-            div {
+            div class=(figure.tone.as_ref()) {
                 span { (printable(&figure.name)) }
                 b { (figure.value) }
-                small class=(figure.tone.as_ref()) { (figure.remark) }
+                small { (figure.remark) }
             }
         } }
         section #histograms {
@@ -55,7 +55,7 @@ fn tick(report: &Report) -> Markup {
     };
     let series = ChartSeries {
         name: TICK.into(),
-        colour: PINK,
+        colour: GREY,
         samples,
     };
     let histogram = curves::histogram_with_budget(series, report.totals.tick_budget_ns);

@@ -63,7 +63,6 @@ pub(crate) struct HeadlineFigure {
     pub(crate) name: String,
     pub(crate) value: String,
     pub(crate) remark: String,
-    /// The remark's tone.
     pub(crate) tone: Tone,
 }
 
@@ -104,7 +103,7 @@ pub(crate) fn figures(report: &Report) -> Vec<HeadlineFigure> {
 fn bots(report: &Report) -> HeadlineFigure {
     let [joined, dropped] = [BOTS_JOINED, BOTS_DROPPED].map(|name| report.totals.counter(name));
     let asked = count(report.info.bots.into());
-    let remark = format!("of {asked} asked for, {} dropped", count(dropped));
+    let remark = format!("of {asked} requested, {} dropped", count(dropped));
     HeadlineFigure::new("bots joined", count(joined), remark).with_tone_if(dropped > 0, Tone::Bad)
 }
 
@@ -130,7 +129,7 @@ fn requests(report: &Report) -> Option<HeadlineFigure> {
 fn tick(report: &Report) -> HeadlineFigure {
     let name = format!("{TICK} p99");
     let Some(p99) = report.totals.percentile(TICK, 99.0) else {
-        return HeadlineFigure::new(name, "unavailable", "the server did not report it");
+        return HeadlineFigure::new(name, "unavailable", "not reported by the server");
     };
     let Some(budget) = report.totals.tick_budget_ns.map(|budget| budget as f64) else {
         return HeadlineFigure::new(name, time(p99), "no budget reported");
@@ -172,5 +171,5 @@ fn threshold_count(report: &Report) -> HeadlineFigure {
             format!("{} passed", all - failed),
         ),
     };
-    HeadlineFigure::new("thresholds", value, remark)
+    HeadlineFigure::new("thresholds", value, remark).with_tone_if(failed > 0, Tone::Bad)
 }

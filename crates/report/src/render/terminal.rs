@@ -24,7 +24,8 @@ const MAX_TEXT_ROWS: usize = 5;
 const MAX_ADVICE_ROWS: usize = 3;
 const MAX_THRESHOLD_ROWS: usize = 2;
 const MAX_PATH_ROWS: usize = 3;
-const MAX_NAME_WIDTH: usize = 26;
+const MAX_RUN_NAME_WIDTH: usize = 55;
+const MAX_FIGURE_NAME_WIDTH: usize = 26;
 
 /// How to write the summary for a terminal.
 #[derive(Clone, Copy, Debug, Default)]
@@ -103,7 +104,11 @@ fn fit(items: Vec<String>, room: usize, describe_rest: impl Fn(usize) -> String)
 
 fn verdict(report: &Report, style: SummaryStyle) -> String {
     let (word, tone) = overview::verdict(report);
-    let text = format!("{}: {}", report.info.name, sections::conditions(report));
+    let name = clipped(
+        &printable(&report.info.name),
+        style.limit(MAX_RUN_NAME_WIDTH),
+    );
+    let text = format!("{name}: {}", sections::conditions(report));
     let label = word.to_uppercase() + " ";
     style.paragraph((&label, tone), &text, MAX_VERDICT_ROWS)
 }
@@ -126,7 +131,7 @@ fn findings(report: &Report, style: SummaryStyle, room: usize) -> String {
 fn figures(report: &Report, style: SummaryStyle) -> String {
     let mut figures = overview::figures(report);
     for figure in &mut figures {
-        figure.name = clipped(&printable(&figure.name), style.limit(MAX_NAME_WIDTH));
+        figure.name = clipped(&printable(&figure.name), style.limit(MAX_FIGURE_NAME_WIDTH));
     }
     let widest = |cell: fn(&HeadlineFigure) -> &str| {
         let widths = figures.iter().map(|figure| display_width(cell(figure)));
