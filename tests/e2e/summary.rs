@@ -14,7 +14,7 @@ fn the_summary_is_short_and_the_details_have_the_tables() {
         .prints("rtt, ")
         .prints("over budget")
         .stdout;
-    assert!(short.starts_with("PASSED  "), "{short}");
+    assert!(short.starts_with("PASSED"), "{short}");
     assert!(short.lines().count() <= 40, "{short}");
     assert!(!short.contains("Hit audit"), "{short}");
     assert_eq!(sandbox.run("report run").exits(0).stdout, short);

@@ -79,8 +79,10 @@ fn threshold(report: &Report, judged: &ThresholdResult) -> TestCase {
     if !judged.passed {
         let quoted = format!("`{}`", judged.text);
         let about = (report.findings().iter()).filter(|finding| finding.text.contains(&quoted));
-        let measured = printable(&format!("{}: {}", judged.text, judged.finding));
-        let body = format!("{measured}\n{}", body(about));
+        let mut body = body(about);
+        if body.is_empty() {
+            body = printable(&format!("{}: {}", judged.text, judged.finding));
+        }
         status = failure(NonSuccessKind::Failure, &judged.finding, body);
     }
     let mut case = case(report, &judged.text, status);

@@ -165,11 +165,8 @@ fn threshold_count(report: &Report) -> HeadlineFigure {
     let failed = report.thresholds.iter().filter(|it| !it.passed).count();
     let (value, remark) = match (all, failed) {
         (0, _) => ("none".into(), "nothing was asked of this run".into()),
-        (_, 0) => (format!("{all} passed"), "none failed".into()),
-        _ => (
-            format!("{failed} failed"),
-            format!("{} passed", all - failed),
-        ),
+        (_, 0) => (format!("{all} passed"), format!("of {all}")),
+        _ => (format!("{failed} failed"), format!("of {all}")),
     };
     HeadlineFigure::new("thresholds", value, remark).with_tone_if(failed > 0, Tone::Bad)
 }
