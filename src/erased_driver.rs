@@ -55,7 +55,7 @@ impl<D: Driver> ErasedDriver for D {
             }),
             RunMode::Virtual(server, recorder) => {
                 let per_match = server.settings.clients_per_match();
-                let matches = |world| match_manager(server, recorder, world);
+                let matches = |world| match_manager(server, recorder, world).with_cpu_time();
                 engine::run_virtual(plan, self, stop, on_interval, matches, per_match)
             }
         }

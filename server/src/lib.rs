@@ -12,6 +12,8 @@ pub mod match_manager;
 #[doc(hidden)]
 pub mod net;
 #[cfg(feature = "net")]
+mod stopwatch;
+#[cfg(feature = "net")]
 mod tick_profiler;
 
 #[doc(inline)]

@@ -58,6 +58,13 @@ impl MatchManager {
         Self { recorder, ..self }
     }
 
+    /// Leaves the time in which the thread did not run out of every cost. It is for a virtual clock,
+    /// where no player waits through that time.
+    pub fn with_cpu_time(mut self) -> Self {
+        self.profiler.counts_cpu_time = true;
+        self
+    }
+
     fn join(&mut self, now: Time, connection: ConnectionId, join: &Join) -> ServerMessage<'static> {
         let has_room = |game: &Option<Match>| game.as_ref().is_some_and(Match::has_room);
         let open = self.matches.iter().position(has_room);

@@ -1,7 +1,7 @@
 //! Runs a match's tick, and records what each phase and each shot cost.
 
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::catalogue::{declared, member};
@@ -12,6 +12,7 @@ use lagswarm_shared::rules::Weapon;
 use strum::VariantArray;
 
 use crate::game::Match;
+use crate::stopwatch::Stopwatch;
 
 const PHASES: [&str; 4] = [
     names::TICK_SIMULATE,
@@ -67,6 +68,8 @@ struct ShotCost {
 #[derive(Default)]
 pub(crate) struct TickProfiler {
     pub(crate) recorder: MetricsRecorder,
+    /// Whether costs leave out the time in which the thread did not run.
+    pub(crate) counts_cpu_time: bool,
     /// These are held until the tick ends, so that recording them does not add to its time.
     shots: Vec<ShotCost>,
 }
@@ -74,14 +77,14 @@ pub(crate) struct TickProfiler {
 impl TickProfiler {
     pub(crate) fn run_tick(&mut self, game: &mut Match, now: Time, outbox: &mut dyn Outbox) {
         let (due, period) = (game.due(0), game.due(1) - game.due(0));
-        let start = Instant::now();
+        let mut stopwatch = Stopwatch::start(self.counts_cpu_time);
         let skipped = game.simulate(now);
-        let simulated = Instant::now();
+        let simulating = stopwatch.lap();
         game.record();
-        let recorded = Instant::now();
-        let (mut judged, mut kills) = (recorded, 0);
+        let recording = stopwatch.lap();
+        let (mut judging, mut kills) = (Duration::ZERO, 0);
         while let Some(evaluation) = game.judge_next() {
-            let cost = judged.elapsed();
+            let cost = stopwatch.lap();
             kills += game.apply_shot(&evaluation);
             let traced = evaluation.result.map(|found| {
                 let depth = (!found.high_ping).then_some(found.depth);
@@ -91,22 +94,21 @@ impl TickProfiler {
             if !evaluation.by_host {
                 self.shots.push(ShotCost { cost, traced });
             }
-            judged = Instant::now();
+            judging += cost + stopwatch.lap();
         }
         game.send_snapshots(now, outbox);
-        let end = Instant::now();
+        let laps = [simulating, recording, judging, stopwatch.lap()];
 
-        let laps = [start, simulated, recorded, judged, end];
-        let recorder = &mut self.recorder;
-        for (phase, lap) in PHASES.into_iter().zip(laps.windows(2)) {
-            recorder.record(phase, lap[1] - lap[0]);
+        let (recorder, total) = (&mut self.recorder, laps.iter().sum());
+        for (phase, lap) in PHASES.into_iter().zip(laps) {
+            recorder.record(phase, lap);
         }
-        recorder.record(names::TICK, end - start);
+        recorder.record(names::TICK, total);
         // A skipped tick was due too: leaving it out would hide a stall.
         for tick in 0..=skipped.min(MAX_SKIPS_RECORDED) {
             recorder.record(names::TICK_LATE, now - (due + period * tick as u32));
         }
-        let overran = now + (end - start) > game.due(0);
+        let overran = now + total > game.due(0);
         recorder.count(names::TICKS, 1 + skipped);
         recorder.count(names::TICKS_SKIPPED, skipped);
         recorder.count(names::TICK_OVERRUNS, skipped + u64::from(overran));

@@ -80,14 +80,20 @@ impl Arena {
 
     /// How far along `sweep` the first wall is.
     pub fn first_wall(&self, sweep: &Sweep) -> Option<f32> {
+        let mut nearest = f32::INFINITY;
+        self.visit_walls_near(sweep, |wall| {
+            nearest = nearest.min(sweep.against_wall(&wall).unwrap_or(f32::INFINITY));
+        });
+        nearest.is_finite().then_some(nearest)
+    }
+
+    /// Calls `test` with every wall that `sweep` may touch.
+    #[inline]
+    pub fn visit_walls_near(&self, sweep: &Sweep, mut test: impl FnMut(Wall)) {
         let (start, end) = (sweep.origin, sweep.at(sweep.length));
         let inside = |point: Vec3| {
             point.y > sweep.radius
                 && point.x.abs().max(point.z.abs()) < self.half_size() - sweep.radius
-        };
-        let mut nearest = f32::INFINITY;
-        let mut test = |wall: Wall| {
-            nearest = nearest.min(sweep.against_wall(&wall).unwrap_or(f32::INFINITY));
         };
         if !(inside(start) && inside(end)) {
             self.boundary_walls().into_iter().for_each(&mut test);
@@ -112,7 +118,6 @@ impl Arena {
                 .for_each(&mut test);
             entry_z = exit_z;
         }
-        nearest.is_finite().then_some(nearest)
     }
 
     /// Whether no wall stands between two points.

@@ -81,6 +81,10 @@ catalogue! {
         CLOCK_ERROR = metric("clock_error");
         /// Inputs that were still unacknowledged when their connection ended.
         INPUTS_UNANSWERED = counter("inputs_unanswered", "messages");
+        /// Snapshots that the rate in the server's welcome promised, over the bots' time in the game.
+        SNAPSHOTS_EXPECTED = counter("snapshots_expected", "messages");
+        /// Snapshots that came in that time.
+        SNAPSHOTS_RECEIVED = counter("snapshots_received", "messages");
         /// Times that the server corrected a bot's predicted movement.
         CORRECTIONS = counter("corrections", "corrections").summarised();
         /// The total length of those corrections.
@@ -103,18 +107,24 @@ catalogue! {
         SHOTS_ANSWERED = counter("shots_answered", "shots").summarised();
         /// Projectiles that hit nobody, and so need no verdict.
         SHOTS_NO_CLAIM = counter("shots_no_claim", "shots").summarised();
-        /// Shots that were lost with their connection.
+        /// Shots that were lost with their connection, or whose verdict was overdue when the bot left.
         SHOTS_LOST = counter("shots_lost", "shots").summarised();
-        /// Shots that were still waiting when the bot left.
+        /// Shots that were still waiting when the bot left, and were not yet overdue.
         SHOTS_IN_FLIGHT = counter("shots_in_flight", "shots").summarised();
         /// Answered shots that the shooter saw hit. It is always the sum of the next two.
         SHOTS_SEEN_HIT = counter("shots_seen_hit", "shots").summarised();
         /// The server found every pellet that was seen to hit, in the same box of the same victim,
-        /// and at least one did damage.
+        /// and at least one did damage. A tie within rounding agrees.
         SHOTS_CONFIRMED = counter("shots_confirmed", "shots").summarised();
         /// Seen hits that the server did not confirm: `mismatch`, `high_ping`, `stale`, or the
         /// reason for which it refused the shot.
         SHOTS_DENIED = counter("shots_denied", "shots").by("CAUSE").summarised();
+        /// The mismatches in which some pellet hit another player, or nobody.
+        SHOTS_MISMATCHED_VICTIM = counter("shots_mismatched.victim", "shots").summarised();
+        /// The other mismatches: every pellet hit the player that was seen, but some in another box.
+        SHOTS_MISMATCHED_BOX = counter("shots_mismatched.box", "shots").summarised();
+        /// Shots in which the server found something else for a pellet, but rounding explains it.
+        SHOTS_TIED = counter("shots_tied", "shots").summarised();
         /// Shots that damaged someone whom the shooter did not see them hit.
         SHOTS_UNSEEN_HIT = counter("shots_unseen_hit", "shots").summarised();
         /// Confirmed hits on a victim who was wholly behind a wall by the time of the verdict.

@@ -12,7 +12,7 @@ use lagswarm_shared::protocol::{
 use lagswarm_shared::rules::Weapon;
 
 use crate::counters::{self, Denial, count_denial, count_shot};
-use crate::interpolation::SeenHit;
+use crate::pellet_trace::{PelletOutcome, SeenHit, SeenShot};
 
 /// A shot that awaits its verdict.
 #[derive(Debug)]
@@ -21,12 +21,12 @@ pub(crate) struct UnansweredShot {
     pub(crate) weapon: Weapon,
     /// The time of the trigger or, for a projectile, the impact.
     pub(crate) since: Time,
-    pub(crate) seen: Vec<SeenHit>,
+    pub(crate) seen: SeenShot,
     pub(crate) breaks_rules: bool,
 }
 
 impl UnansweredShot {
-    pub(crate) fn new(number: u32, weapon: Weapon, since: Time, seen: Vec<SeenHit>) -> Self {
+    pub(crate) fn new(number: u32, weapon: Weapon, since: Time, seen: SeenShot) -> Self {
         Self {
             number,
             weapon,
@@ -97,17 +97,27 @@ impl HitAuditor {
                 &[]
             }
         };
-        let was_seen =
-            |hit: &PelletHit| shot.seen.iter().any(|seen| seen.victim.id() == hit.victim);
-        if hits.iter().any(|hit| !hit.stale && !was_seen(hit)) {
+        let differences = Differences::between(&shot.seen, hits);
+        let is_traced = matches!(outcome, ShotOutcome::Traced(_));
+        if differences.has_unseen_hit {
             count_shot(names::SHOTS_UNSEEN_HIT, shot.weapon, cx);
         }
-        let first = shot.seen.first()?;
+        if differences.has_tie && is_traced {
+            count_shot(names::SHOTS_TIED, shot.weapon, cx);
+        }
+        let first = shot.seen.hits.first()?;
         count_shot(names::SHOTS_SEEN_HIT, shot.weapon, cx);
-        let (denial, missing) = match outcome {
-            ShotOutcome::Refused(refusal) => (Some(Denial::Refused(*refusal)), None),
-            ShotOutcome::Traced(trace) => find_denial(&shot.seen, trace),
+        let denial = match outcome {
+            ShotOutcome::Refused(refusal) => Some(Denial::Refused(*refusal)),
+            ShotOutcome::Traced(trace) => differences.denial(trace),
         };
+        if denial == Some(Denial::Mismatch) {
+            let part = match differences.other_victim {
+                Some(_) => names::SHOTS_MISMATCHED_VICTIM,
+                None => names::SHOTS_MISMATCHED_BOX,
+            };
+            count_shot(part, shot.weapon, cx);
+        }
         match denial {
             Some(denial) => count_denial(denial, shot.weapon, cx),
             None => count_shot(names::SHOTS_CONFIRMED, shot.weapon, cx),
@@ -115,7 +125,7 @@ impl HitAuditor {
         if denial.is_none() && matches!(outcome, ShotOutcome::Traced(trace) if trace.behind_cover) {
             count_shot(names::HITS_BEHIND_COVER, shot.weapon, cx);
         }
-        self.sample(shot, missing.unwrap_or(first), denial, hits)
+        self.sample(shot, differences.missing().unwrap_or(first), denial, hits)
     }
 
     fn sample(
@@ -170,24 +180,61 @@ fn counterpart<'a>(seen: &SeenHit, hits: &'a [PelletHit]) -> Option<&'a PelletHi
         .find(|hit| (hit.pellet, hit.victim) == (seen.pellet, seen.victim.id()))
 }
 
-/// A shot is confirmed only when every pellet seen to hit was found in the same box. Returns the
-/// cause of a denial, and the first pellet that was not found.
-fn find_denial<'a>(
-    seen: &'a [SeenHit],
-    trace: &TracedShot,
-) -> (Option<Denial>, Option<&'a SeenHit>) {
-    let found = |seen: &SeenHit| counterpart(seen, &trace.hits);
-    let missing = seen
-        .iter()
-        .find(|seen| found(seen).is_none_or(|hit| hit.hitbox != seen.hitbox));
-    let denial = match missing {
-        Some(_) if trace.high_ping => Some(Denial::HighPing),
-        Some(_) if trace.clamped => Some(Denial::Refused(Refusal::TooOld)),
-        Some(_) => Some(Denial::Mismatch),
-        None if seen.iter().filter_map(found).all(|hit| hit.stale) => Some(Denial::Stale),
-        None => None,
-    };
-    (denial, missing)
+/// How the server's hits differ from those that the bot saw.
+#[derive(Debug, Default)]
+struct Differences<'a> {
+    /// The first pellet that hit another player, or nobody.
+    other_victim: Option<&'a SeenHit>,
+    /// The first pellet that hit its victim in another box.
+    other_box: Option<&'a SeenHit>,
+    /// Some pellet differs only by rounding.
+    has_tie: bool,
+    has_unseen_hit: bool,
+    /// The server found some of the pellets that were seen to hit, and none of them did damage.
+    is_stale: bool,
+}
+
+impl<'a> Differences<'a> {
+    fn between(shot: &'a SeenShot, hits: &[PelletHit]) -> Self {
+        let mut differences = Self::default();
+        let outcome = |hit: &PelletHit| -> PelletOutcome { Some((hit.victim, hit.hitbox)) };
+        let hit_of = |seen: &SeenHit| hits.iter().find(|hit| hit.pellet == seen.pellet);
+        for seen in &shot.hits {
+            match hit_of(seen).and_then(outcome) {
+                found if found == seen.outcome() => {}
+                found if shot.allows(seen.pellet, found) => differences.has_tie = true,
+                Some((victim, _)) if victim == seen.victim.id() => {
+                    differences.other_box.get_or_insert(seen);
+                }
+                _ => _ = differences.other_victim.get_or_insert(seen),
+            }
+        }
+        let was_seen = |victim| shot.hits.iter().any(|seen| seen.victim.id() == victim);
+        for hit in hits.iter().filter(|hit| !was_seen(hit.victim)) {
+            if shot.allows(hit.pellet, outcome(hit)) {
+                differences.has_tie = true;
+            } else {
+                differences.has_unseen_hit |= !hit.stale;
+            }
+        }
+        let mut found = shot.hits.iter().filter_map(hit_of).peekable();
+        differences.is_stale = found.peek().is_some() && found.all(|hit| hit.stale);
+        differences
+    }
+
+    fn missing(&self) -> Option<&'a SeenHit> {
+        self.other_victim.or(self.other_box)
+    }
+
+    /// A shot is confirmed only when every pellet seen to hit was found in the same box.
+    fn denial(&self, trace: &TracedShot) -> Option<Denial> {
+        match self.missing() {
+            Some(_) if trace.high_ping => Some(Denial::HighPing),
+            Some(_) if trace.clamped => Some(Denial::Refused(Refusal::TooOld)),
+            Some(_) => Some(Denial::Mismatch),
+            None => self.is_stale.then_some(Denial::Stale),
+        }
+    }
 }
 
 fn drawn(boxes: &[[f32; 7]]) -> Vec<DrawnBox> {

@@ -18,12 +18,12 @@ use crate::audit::HitAuditor;
 use crate::client_game::ClientGame;
 use crate::clock::{BURST, ServerClock};
 use crate::counters::{self, count_shot};
+use crate::input_schedule::InputSchedule;
 use crate::settings::{Behaviour, ShooterSettings};
+use crate::silence::{PATIENCE, WAKE_EVERY};
 
 /// A bot gives up on a server that leaves this many inputs, pings or shots unanswered.
 pub(crate) const MAX_UNANSWERED: usize = 4096;
-/// At the end, an input that is unanswered for this long beyond a round trip counts as stalled.
-const STALL: Duration = Duration::from_secs(1);
 
 thread_local! {
     /// One buffer for all of a worker's bots stays in the cache.
@@ -45,11 +45,15 @@ pub struct Shooter {
 struct ShooterSession {
     game: ClientGame,
     clock: ServerClock,
-    sends: FixedRateSchedule,
-    input_rate: u32,
-    /// The number of the next input, which is also its index in the send schedule.
+    sends: InputSchedule,
+    /// The number of the next input.
     sequence: u32,
     pings: VecDeque<Time>,
+    /// When snapshots should come, and how many of those have been counted.
+    promised: FixedRateSchedule,
+    snapshots_expected: u64,
+    /// The snapshots that have come, and are not counted yet.
+    snapshots_received: u64,
 }
 
 impl Shooter {
@@ -78,22 +82,26 @@ impl Shooter {
         let input_rate = self.settings.input_rate.clamp(5, welcome.rules.tick_rate);
         // Each bot has its own phase, which spreads the swarm's sends evenly.
         let phase = Duration::from_micros(self.info.seed % (1_000_000 / u64::from(input_rate)));
-        let sends = FixedRateSchedule::new(cx.due() + phase, input_rate);
+        let mut sends = InputSchedule::new(cx.due() + phase, input_rate, welcome.rules.tick_rate);
+        let first_send = sends.plan(None);
+        let promised = FixedRateSchedule::new(cx.due(), welcome.rules.snapshot_rate);
         let aim_error = self.settings.aim_error_degrees;
         let ai = BotAi::new(self.behaviour, self.info.seed, aim_error, input_rate);
         let delay = Duration::from_millis(self.join.interpolation_ms.into());
         let (settings, audit) = (Arc::clone(&self.settings), HitAuditor::new(&self.info));
         self.session = Some(ShooterSession {
-            game: ClientGame::new(welcome, settings, ai, audit, delay),
+            game: ClientGame::new(welcome, settings, ai, audit, delay, cx.link_allowance()),
             clock: ServerClock::default(),
             sends,
-            input_rate,
             sequence: 1,
             pings: VecDeque::new(),
+            promised,
+            snapshots_expected: 0,
+            snapshots_received: 0,
         });
         cx.joined();
         if !self.stopping {
-            cx.wake_at(sends.time_of(1));
+            cx.wake_at(first_send);
         }
     }
 
@@ -106,6 +114,7 @@ impl Shooter {
             (ServerMessage::Welcome(welcome), _, None) => self.begin(*welcome, cx),
             (ServerMessage::Snapshot(own), Some((world, players)), Some(session)) => {
                 session.game.handle_snapshot(&own, &world, players, cx)?;
+                session.snapshots_received += 1;
                 for notice in own.notices.iter() {
                     if let Notice::Verdict(verdict) = notice
                         && let Some(inspect) =
@@ -127,6 +136,7 @@ impl Shooter {
                     return Err("a pong does not answer the oldest ping");
                 }
                 cx.record(names::RTT, cx.now() - client_time);
+                session.game.silence.handle_answer(client_time, cx.now());
                 session
                     .clock
                     .handle_pong(client_time, server_time, cx.now());
@@ -155,8 +165,11 @@ impl Shooter {
         }
     }
 
-    fn close_if_done(&self, cx: &mut Context<'_>) {
-        if self.stopping && self.session.as_ref().is_some_and(ShooterSession::is_idle) {
+    fn close_if_done(&mut self, cx: &mut Context<'_>) {
+        if self.stopping
+            && let Some(session) = self.session.as_mut().filter(|session| session.is_idle())
+        {
+            session.count_snapshots(cx);
             cx.close();
         }
     }
@@ -174,12 +187,69 @@ impl ShooterSession {
             .max(self.game.weapons.audit.open.len())
     }
 
-    /// How many events of the given rate are due with the next input.
-    fn events_due(&self, per_second: u32) -> usize {
-        let by = |sequence: u32| {
-            u64::from(sequence) * u64::from(per_second) / u64::from(self.input_rate)
-        };
-        (by(self.sequence) - by(self.sequence - 1)) as usize
+    /// Both counters move together, and not for each message, so any interval can compare them.
+    fn count_snapshots(&mut self, cx: &mut Context<'_>) {
+        let expected = self
+            .promised
+            .index_at(cx.due())
+            .max(self.snapshots_expected);
+        let earlier = std::mem::replace(&mut self.snapshots_expected, expected);
+        cx.count(names::SNAPSHOTS_EXPECTED, expected - earlier);
+        let received = std::mem::take(&mut self.snapshots_received);
+        cx.count(names::SNAPSHOTS_RECEIVED, received);
+    }
+
+    /// Counts what never came back.
+    fn count_unanswered(&self, ending: Ending, cx: &mut Context<'_>) {
+        let (game, now) = (&self.game, cx.now());
+        let (silence, shots) = (&game.silence, &game.weapons.audit.open);
+        let open = shots
+            .iter()
+            .map(|shot| (shot.weapon, silence.is_overdue(shot.since)));
+        let flying = game.weapons.projectiles.weapons();
+        for (weapon, is_overdue) in open.chain(flying.map(|weapon| (weapon, false))) {
+            let counter = match is_overdue || ending == Ending::Lost {
+                true => names::SHOTS_LOST,
+                false => names::SHOTS_IN_FLIGHT,
+            };
+            count_shot(counter, weapon, cx);
+        }
+        let inputs: Vec<_> = game.prediction.unacknowledged().collect();
+        cx.count(names::INPUTS_UNANSWERED, inputs.len() as u64);
+        let gap = game.last_heard().map(|heard| silence.waited(heard));
+        if let Some(gap) = gap.filter(|&gap| gap > PATIENCE) {
+            cx.record(names::SNAPSHOT_GAP, gap);
+        }
+        let mut ignored = Vec::new();
+        for (what, metric, mut dues) in [
+            ("an input", names::INPUT_LATENCY, inputs),
+            ("a ping", names::RTT, self.pings.iter().copied().collect()),
+            (
+                "a shot",
+                names::SHOT_LATENCY,
+                shots.iter().map(|shot| shot.since).collect(),
+            ),
+        ] {
+            let Some(&oldest) = dues.first().filter(|&&due| silence.is_overdue(due)) else {
+                continue;
+            };
+            if ending == Ending::Lost {
+                // The answers might still have come, so each wait so far is a lower bound.
+                dues.iter().for_each(|&due| cx.record(metric, now - due));
+                continue;
+            }
+            dues.retain(|&due| silence.is_overdue(due));
+            cx.unanswered(metric, dues.len() as u64);
+            if silence.is_ignored(oldest, game.last_heard(), now) {
+                ignored.push(what);
+            }
+        }
+        if !ignored.is_empty() {
+            let what = ignored.join(" or ");
+            cx.ignored(format!(
+                "the server went on sending, but never answered {what}"
+            ));
+        }
     }
 }
 
@@ -204,25 +274,34 @@ impl Bot for Shooter {
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) {
-        let Some(session) = self.session.as_mut().filter(|_| !self.stopping) else {
+        let Some(session) = &mut self.session else {
             return;
         };
+        session.game.silence.handle_wake(cx.due(), cx.now());
+        if self.stopping {
+            session.count_snapshots(cx);
+            return cx.wake_at(cx.now() + WAKE_EVERY);
+        }
         if session.unanswered() >= MAX_UNANSWERED {
             return cx.fail(
                 counters::UNANSWERED,
                 "the server left 4,096 inputs, pings or shots unanswered",
             );
         }
-        if session.sequence as usize <= BURST || session.events_due(self.settings.ping_rate) > 0 {
+        let (commands, has_ping) = session.sends.take(self.settings.ping_rate);
+        if has_ping {
+            session.count_snapshots(cx);
+        }
+        if has_ping || session.sequence as usize <= BURST {
             session.pings.push_back(cx.due());
             send(&ClientMessage::Ping(cx.due()), cx);
         }
-        let commands = session.events_due(session.game.level.rules.tick_rate);
         let (sequence, clock) = (session.sequence, session.clock.read(cx.due()));
         let input = session.game.next_input(sequence, commands, clock, cx);
         send(&ClientMessage::Input(input), cx);
         session.sequence += 1;
-        cx.wake_at(session.sends.time_of(session.sequence.into()));
+        let limit = session.game.command_limit(session.sends.period());
+        cx.wake_at(session.sends.plan(limit));
     }
 
     #[inline]
@@ -238,49 +317,12 @@ impl Bot for Shooter {
     }
 
     fn on_close(&mut self, ending: Ending, cx: &mut Context<'_>) {
-        let Some(session) = self.session.take() else {
-            return;
-        };
-        let game = &session.game;
-        let shots = || game.weapons.audit.open.iter();
-        let counter = if ending == Ending::Lost {
-            names::SHOTS_LOST
-        } else {
-            names::SHOTS_IN_FLIGHT
-        };
-        let unanswered = shots().map(|shot| shot.weapon);
-        for weapon in unanswered.chain(game.weapons.projectiles.weapons()) {
-            count_shot(counter, weapon, cx);
-        }
-        let inputs = || game.prediction.unacknowledged();
-        cx.count(names::INPUTS_UNANSWERED, inputs().len() as u64);
-
-        // A stall that outlasts the run must still show: record each wait so far, a lower bound.
-        let now = cx.now();
-        let round_trip = session.clock.read(now).unwrap_or_default().1;
-        let is_stalled = (inputs().next()).is_some_and(|oldest| now - oldest > round_trip + STALL);
-        if is_stalled {
-            inputs().for_each(|due| cx.record(names::INPUT_LATENCY, now - due));
-            let silence = game.last_heard().map(|heard| now - heard);
-            if let Some(gap) = silence.filter(|&gap| gap > STALL) {
-                cx.record(names::SNAPSHOT_GAP, gap);
+        if let Some(mut session) = self.session.take() {
+            // A bot that leaves has counted them already, and hears nothing while it closes.
+            if !self.stopping {
+                session.count_snapshots(cx);
             }
-        }
-        let triggers = shots().map(|shot| shot.since).collect();
-        for (what, metric, dues) in [
-            ("ping", names::RTT, session.pings),
-            ("shot", names::SHOT_LATENCY, triggers),
-        ] {
-            // The network keeps messages in order, so only the server can have skipped these.
-            let is_passed_over = dues.iter().any(|&due| game.last_acknowledged - due > STALL);
-            if is_stalled || is_passed_over {
-                dues.iter().for_each(|&due| cx.record(metric, now - due));
-            }
-            if is_passed_over && ending == Ending::Finished {
-                cx.ignored(format!(
-                    "the server took later inputs, but never answered a {what}"
-                ));
-            }
+            session.count_unanswered(ending, cx);
         }
     }
 }

@@ -21,6 +21,7 @@ use crate::audit::HitAuditor;
 use crate::interpolation::SnapshotBuffer;
 use crate::prediction::{Avatar, Level, PredictedAction, Prediction};
 use crate::settings::{Behaviour, ShooterSettings};
+use crate::silence::SilenceMonitor;
 use crate::weapon_controller::{FireContext, WeaponController};
 
 /// The screen never trails the newest snapshot by more than its delay and this, so a wrong clock
@@ -35,10 +36,11 @@ pub(crate) struct ClientGame {
     pub(crate) prediction: Prediction,
     pub(crate) weapons: WeaponController,
     pub(crate) level: Level,
-    /// When the newest input that the server has acknowledged was due.
-    pub(crate) last_acknowledged: Time,
+    pub(crate) silence: SilenceMonitor,
     settings: Arc<ShooterSettings>,
     ai: BotAi,
+    /// Whether the bot had someone to shoot at in its last input.
+    holds_trigger: bool,
 
     ticks: FixedRateSchedule,
     state: MatchState,
@@ -62,6 +64,7 @@ impl ClientGame {
         ai: BotAi,
         audit: HitAuditor,
         declared_delay: Duration,
+        link_allowance: Duration,
     ) -> Self {
         let Welcome { rules, arena, .. } = welcome;
         let mut game = Self {
@@ -69,9 +72,10 @@ impl ClientGame {
             weapons: WeaponController::new(audit, welcome.seed),
             ticks: FixedRateSchedule::new(welcome.first_tick, rules.tick_rate),
             level: Level::new(rules, arena),
-            last_acknowledged: Time::ZERO,
+            silence: SilenceMonitor::new(link_allowance),
             settings,
             ai,
+            holds_trigger: false,
 
             state: welcome.state,
             declared_delay,
@@ -117,7 +121,7 @@ impl ClientGame {
         self.taken.retain(|&(_, until)| until > world.tick);
         self.handle_events(&world.events);
         let acknowledged = |due| {
-            self.last_acknowledged = due;
+            self.silence.handle_answer(due, now);
             cx.record(names::INPUT_LATENCY, now - due);
         };
         if let Some(correction) = self.prediction.reconcile(own, &self.level, acknowledged) {
@@ -172,6 +176,7 @@ impl ClientGame {
         let mut action = None;
         if let Some(mut avatar) = self.prediction.avatar {
             let aim_point = self.steer(&mut avatar, &mut input, cx.due());
+            self.holds_trigger = aim_point.is_some();
             if let Some(server_time) = server_time.filter(|_| !self.prediction.awaits_pickup) {
                 action = self.use_weapon(&mut avatar, aim_point, server_time, &mut input, cx);
             }
@@ -180,6 +185,17 @@ impl ClientGame {
         self.prediction.sent(&input, cx.due(), action);
         self.acknowledged = input.snapshot;
         input
+    }
+
+    /// The most commands that the next input should hold, if something cannot wait for longer.
+    /// `period` is the usual number.
+    pub(crate) fn command_limit(&self, period: u32) -> Option<u32> {
+        let avatar = self.prediction.avatar.filter(|_| self.holds_trigger);
+        let ready_in = avatar.map(|it| it.weapon_state.cooldown.max(it.weapon_state.reloading));
+        // After an early input, a claim that waited for the next regular one could come too late.
+        let claim_in = (!self.weapons.projectiles.0.is_empty()).then_some(period);
+        let limits = ready_in.into_iter().chain(claim_in);
+        limits.filter(|&commands| commands > 0).min()
     }
 
     /// Advances the moment on the screen, and returns the server's time if the bot is in sync.
@@ -236,7 +252,7 @@ impl ClientGame {
             self.weapons.act(ActionKind::PickUp(index), input);
             return Some(PredictedAction::PickUp);
         }
-        if avatar.weapon_state.magazine == 0 && avatar.weapon_state.reload(rules) {
+        if avatar.reload_if_empty(&self.level) {
             self.weapons.act(ActionKind::Reload, input);
             return Some(PredictedAction::Reload);
         }
@@ -262,6 +278,9 @@ impl ClientGame {
             self.weapons.break_rules(&firing, too_early, input, cx);
         } else {
             self.weapons.fire(&firing, input, cx);
+        }
+        if avatar.reload_if_empty(&self.level) {
+            self.weapons.act(ActionKind::Reload, input);
         }
         Some(PredictedAction::Fire)
     }

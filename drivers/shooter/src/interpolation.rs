@@ -1,16 +1,10 @@
 //! What is on the bot's screen: the other players, interpolated between two snapshots.
-//!
-//! Shots are traced here one box at a time, with none of the server's rewind code, so that the
-//! audit compares two independent answers.
 
-use std::cell::LazyCell;
 use std::collections::VecDeque;
 
-use glam::{Vec3, Vec3A};
-use lagswarm_base::geometry::Sweep;
-use lagswarm_shared::arena::Arena;
+use glam::Vec3;
 use lagswarm_shared::player_snapshot::{PackedPlayer, PlayerSnapshot};
-use lagswarm_shared::pose::{BOUNDING_RADIUS, Pose, RIG, pose};
+use lagswarm_shared::pose::{BOUNDING_RADIUS, Pose, pose};
 use lagswarm_shared::protocol::PlayerId;
 use lagswarm_shared::screen_time::{ScreenTime, TickTime};
 
@@ -19,7 +13,7 @@ const MAX_SNAPSHOTS: usize = 192;
 /// A player whose first box moved further than this has teleported, and is not interpolated.
 const TELEPORT_M: f32 = 3.0;
 /// No blended box comes within a projectile's radius of a point this far from the older feet.
-const FARTHEST_M: f32 = TELEPORT_M + BOUNDING_RADIUS + 3.0;
+pub(crate) const FARTHEST_M: f32 = TELEPORT_M + BOUNDING_RADIUS + 3.0;
 
 #[derive(Debug)]
 pub(crate) struct Snapshot {
@@ -99,59 +93,6 @@ pub(crate) struct InterpolatedPlayer {
     weight: f32,
 }
 
-/// A pellet that the bot saw hit.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct SeenHit {
-    pub(crate) pellet: u8,
-    pub(crate) victim: InterpolatedPlayer,
-    pub(crate) hitbox: u8,
-    pub(crate) origin: Vec3,
-    pub(crate) impact: Vec3,
-}
-
-/// One pellet's path through a view, and what it hit.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct PelletPath {
-    pub(crate) pellet: u8,
-    /// Tracing shortens it to its first contact.
-    pub(crate) sweep: Sweep,
-    pub(crate) hit_wall: bool,
-    pub(crate) seen: Option<SeenHit>,
-}
-
-impl PelletPath {
-    pub(crate) fn new(pellet: u8, sweep: Sweep) -> Self {
-        Self {
-            pellet,
-            sweep,
-            hit_wall: false,
-            seen: None,
-        }
-    }
-
-    fn trace_player(&mut self, victim: InterpolatedPlayer, boxes: &Pose) {
-        let Self { pellet, sweep, .. } = self;
-        for (hitbox, (&place, (_, half))) in (0..).zip(boxes.iter().zip(RIG)) {
-            let near = passes_near(sweep, place.position, half.element_sum());
-            let Some(distance) = near.then(|| sweep.against_box(place, half)).flatten() else {
-                continue;
-            };
-            // A tie stays with the lower player, then the lower box.
-            if distance < sweep.length || self.seen.is_none() {
-                sweep.length = distance;
-                let (origin, impact) = (sweep.origin, sweep.at(distance));
-                self.seen = Some(SeenHit {
-                    pellet: *pellet,
-                    victim,
-                    hitbox,
-                    origin,
-                    impact,
-                });
-            }
-        }
-    }
-}
-
 impl InterpolatedPlayer {
     pub(crate) fn id(&self) -> PlayerId {
         self.older.id()
@@ -169,7 +110,7 @@ impl InterpolatedPlayer {
     }
 
     /// A sphere around the boxes, blended or not.
-    fn bounds(&self) -> (Vec3, f32) {
+    pub(crate) fn bounds(&self) -> (Vec3, f32) {
         let (older, newer) = (self.older.feet(), self.newer.feet());
         let travel = (newer - older).abs().element_sum();
         let center = (older + newer) / 2.0 + Vec3::Y;
@@ -196,49 +137,9 @@ impl InterpolatedView<'_> {
             weight: self.screen.weight(),
         }
     }
-
-    /// Finds where each path first meets something.
-    pub(crate) fn trace(&self, paths: &mut [PelletPath], arena: &Arena) {
-        let (mut least, mut most) = (Vec3A::MAX, Vec3A::MIN);
-        for PelletPath {
-            sweep, hit_wall, ..
-        } in paths.iter_mut()
-        {
-            if let Some(distance) = arena.first_wall(sweep) {
-                (sweep.length, *hit_wall) = (distance, true);
-            }
-            let start = Vec3A::from(sweep.origin);
-            let end = Vec3A::from(sweep.at(sweep.length));
-            (least, most) = (least.min(start.min(end)), most.max(start.max(end)));
-        }
-        let may_reach = |player: &PlayerSnapshot| {
-            let feet = Vec3A::from(player.feet());
-            let gap = (least - feet).max(feet - most);
-            gap.cmplt(Vec3A::splat(FARTHEST_M)).all()
-        };
-        for older in self.others().filter(may_reach) {
-            let victim = self.shown(older);
-            let (center, radius) = victim.bounds();
-            // Posing is costly, so it waits until a path comes near.
-            let boxes = LazyCell::new(|| victim.boxes());
-            for path in paths.iter_mut() {
-                if passes_near(&path.sweep, center, radius) {
-                    path.trace_player(victim, &boxes);
-                }
-            }
-        }
-    }
 }
 
 fn search(records: &[PackedPlayer], id: PlayerId) -> Option<PlayerSnapshot> {
     let index = records.binary_search_by_key(&id, |&record| PlayerSnapshot(record).id());
     Some(PlayerSnapshot(records[index.ok()?]))
-}
-
-fn passes_near(sweep: &Sweep, center: Vec3, radius: f32) -> bool {
-    let along = (center - sweep.origin)
-        .dot(sweep.direction)
-        .max(0.0)
-        .min(sweep.length);
-    sweep.at(along).distance_squared(center) <= (radius + sweep.radius).powi(2)
 }

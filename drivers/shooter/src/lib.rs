@@ -7,12 +7,15 @@ mod client_game;
 mod clock;
 mod counters;
 mod driver;
+mod input_schedule;
 mod interpolation;
+mod pellet_trace;
 mod prediction;
 mod prefetch;
 mod projectiles;
 mod rule_breaks;
 mod settings;
+mod silence;
 mod weapon_controller;
 
 pub use client::Shooter;

@@ -40,11 +40,17 @@ impl Avatar {
         self.body.step(command, &level.physics, &level.arena);
         self.weapon_state.step(&level.rules);
     }
+
+    /// Returns whether a reload began.
+    pub(crate) fn reload_if_empty(&mut self, level: &Level) -> bool {
+        self.weapon_state.magazine == 0 && self.weapon_state.reload(&level.rules)
+    }
 }
 
 /// What an input's action does to the avatar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PredictedAction {
+    /// The last round also starts a reload.
     Fire,
     Reload,
     /// A pick-up is not predicted, because the server decides who gets it.
@@ -154,7 +160,10 @@ impl Prediction {
                     avatar.step(command, level);
                 }
                 match pending.action {
-                    Some(PredictedAction::Fire) => _ = avatar.weapon_state.fire(&level.rules),
+                    Some(PredictedAction::Fire) => {
+                        _ = avatar.weapon_state.fire(&level.rules);
+                        avatar.reload_if_empty(level);
+                    }
                     Some(PredictedAction::Reload) => _ = avatar.weapon_state.reload(&level.rules),
                     _ => {}
                 }

@@ -8,7 +8,8 @@ use lagswarm_shared::rules::{MAX_PELLETS, Weapon};
 use lagswarm_shared::screen_time::TickTime;
 use lagswarm_shared::weapon_state::PelletSpread;
 
-use crate::interpolation::{PelletPath, SeenHit, SnapshotBuffer};
+use crate::interpolation::SnapshotBuffer;
+use crate::pellet_trace::{PelletPath, SeenShot};
 use crate::prediction::Level;
 
 /// How long a claim waits for more pellets after the first hit. The reach limit applies to each
@@ -20,7 +21,7 @@ const GATHER_MS: u32 = 50;
 pub(crate) struct ProjectileShot {
     pub(crate) weapon: Weapon,
     pub(crate) claim: Claim,
-    pub(crate) seen: Vec<SeenHit>,
+    pub(crate) seen: SeenShot,
     pub(crate) first_impact: Option<Time>,
     launched: TickTime,
     steps: u32,
@@ -59,7 +60,7 @@ impl Projectiles {
                 shot,
                 impacts: ArrayVec::new(),
             },
-            seen: Vec::new(),
+            seen: SeenShot::default(),
             first_impact: None,
             launched,
             steps: 0,
@@ -81,7 +82,7 @@ impl Projectiles {
             while !shot.flying.is_empty() && shot.launched.after_ticks(shot.steps + 1) <= shown {
                 shot.step(snapshots, level);
             }
-            if !shot.seen.is_empty() {
+            if !shot.seen.hits.is_empty() {
                 shot.first_impact.get_or_insert(now);
             }
             shot.flying.is_empty()
@@ -101,8 +102,9 @@ impl ProjectileShot {
         let flights = self.flying.iter_mut();
         paths
             .extend(flights.map(|(pellet, flight)| PelletPath::new(*pellet, flight.step(seconds))));
-        view.trace(&mut paths, &level.arena);
-        for seen in paths.iter().filter_map(|path| path.seen) {
+        let earlier = self.seen.hits.len();
+        self.seen.trace(&mut paths, &view, &level.arena);
+        for seen in &self.seen.hits[earlier..] {
             let impact = Impact {
                 pellet: seen.pellet,
                 step: self.steps as u16,
@@ -111,14 +113,12 @@ impl ProjectileShot {
             let impacts = &mut self.claim.impacts;
             let place = impacts.partition_point(|other| other.pellet < seen.pellet);
             impacts.insert(place, impact);
-            self.seen.push(seen);
             let deadline = self.steps + level.rules.ticks(GATHER_MS);
             self.last_step = self.last_step.min(deadline);
         }
         let goes_on = self.steps < self.last_step;
-        let is_clear = |path: &PelletPath| !path.hit_wall && path.seen.is_none();
         let mut paths = paths.iter();
         self.flying
-            .retain(|_| goes_on && paths.next().is_some_and(is_clear));
+            .retain(|_| goes_on && paths.next().is_some_and(PelletPath::is_clear));
     }
 }

@@ -12,7 +12,8 @@ use lagswarm_shared::weapon_state::PelletSpread;
 
 use crate::audit::{HitAuditor, UnansweredShot};
 use crate::counters::count_shot;
-use crate::interpolation::{InterpolatedView, PelletPath, SeenHit, SnapshotBuffer};
+use crate::interpolation::{InterpolatedView, SnapshotBuffer};
+use crate::pellet_trace::{PelletPath, SeenShot};
 use crate::prediction::{Avatar, Level};
 use crate::projectiles::Projectiles;
 use crate::rule_breaks;
@@ -41,7 +42,7 @@ impl FireContext<'_> {
         self.level.rules.weapon(self.avatar.weapon_state.weapon)
     }
 
-    fn seen_hits(&self, pellets: &PelletSpread) -> Vec<SeenHit> {
+    fn trace(&self, pellets: &PelletSpread) -> SeenShot {
         let ray = |direction| Sweep {
             origin: pellets.origin,
             direction,
@@ -51,8 +52,9 @@ impl FireContext<'_> {
         let rays = (0..).zip(pellets.directions(self.weapon()).map(ray));
         let mut paths = ArrayVec::<_, MAX_PELLETS>::new();
         paths.extend(rays.map(|(pellet, ray)| PelletPath::new(pellet, ray)));
-        self.view.trace(&mut paths, &self.level.arena);
-        paths.iter().filter_map(|path| path.seen).collect()
+        let mut seen = SeenShot::default();
+        seen.trace(&mut paths, &self.view, &self.level.arena);
+        seen
     }
 }
 
@@ -103,8 +105,8 @@ impl WeaponController {
             self.projectiles
                 .launch(number, weapon, &pellets, shot.screen.moment(), firing.level);
         } else {
-            let seen = firing.seen_hits(&pellets);
-            for victim in seen.iter().map(|seen| seen.victim.id()) {
+            let seen = firing.trace(&pellets);
+            for victim in seen.hits.iter().map(|seen| seen.victim.id()) {
                 if !shot.victims.contains(&victim) {
                     shot.victims.push(victim);
                 }
@@ -150,7 +152,8 @@ impl WeaponController {
             });
             count_shot(names::SHOTS_FIRED, weapon_state.weapon, cx);
             cx.count(names::RULE_BREAKS_SENT, 1);
-            let mut open = UnansweredShot::new(number, weapon_state.weapon, cx.due(), Vec::new());
+            let mut open =
+                UnansweredShot::new(number, weapon_state.weapon, cx.due(), SeenShot::default());
             open.breaks_rules = true;
             self.audit.open.push_back(open);
         }

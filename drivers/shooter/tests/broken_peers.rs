@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use lagswarm_base::time::Time;
-use lagswarm_bots::engine::{Plan, run_virtual};
+use lagswarm_bots::engine::{Plan, VIRTUAL_EPOCH, run_virtual};
 use lagswarm_metrics::{DisconnectReason, Measurements};
 use lagswarm_net::{ConnectionId, Outbox, ServerCore};
 use lagswarm_server::match_manager::MatchManager;
@@ -56,12 +56,14 @@ fn rewrite(change: Change) -> Tamper {
     })
 }
 
-struct Tampering<'a>(&'a mut Tamper, &'a mut dyn Outbox);
+struct Tampering<'a>(Option<&'a mut Tamper>, &'a mut dyn Outbox);
 
 impl Outbox for Tampering<'_> {
     fn send(&mut self, connection: ConnectionId, parts: &[&[u8]]) {
         let mut bytes = parts.concat();
-        self.0(&mut bytes);
+        if let Some(tamper) = &mut self.0 {
+            tamper(&mut bytes);
+        }
         if !bytes.is_empty() {
             self.1.send(connection, &[&bytes]);
         }
@@ -72,6 +74,26 @@ struct Faulty {
     matches: MatchManager,
     up: Tamper,
     down: Tamper,
+    /// The server's messages are sound until then.
+    down_from: Time,
+    /// It ignores every message from then on.
+    deaf_from: Time,
+}
+
+fn tamper_with<'a>(down: &'a mut Tamper, is_on: bool, outbox: &'a mut dyn Outbox) -> Tampering<'a> {
+    Tampering(is_on.then_some(down), outbox)
+}
+
+impl Faulty {
+    fn new(world: u32, (up, down): (Tamper, Tamper)) -> Self {
+        Self {
+            matches: MatchManager::new(Settings::default(), 1, world),
+            up,
+            down,
+            down_from: Time::ZERO,
+            deaf_from: Time::from_micros(u64::MAX),
+        }
+    }
 }
 
 impl ServerCore for Faulty {
@@ -84,7 +106,10 @@ impl ServerCore for Faulty {
     ) -> Result<(), DisconnectReason> {
         let mut bytes = bytes.to_vec();
         (self.up)(&mut bytes);
-        let outbox = &mut Tampering(&mut self.down, outbox);
+        if now >= self.deaf_from {
+            return Ok(());
+        }
+        let outbox = &mut tamper_with(&mut self.down, now >= self.down_from, outbox);
         self.matches.handle_message(now, connection, &bytes, outbox)
     }
 
@@ -97,7 +122,7 @@ impl ServerCore for Faulty {
     }
 
     fn handle_deadline(&mut self, now: Time, outbox: &mut dyn Outbox) {
-        let outbox = &mut Tampering(&mut self.down, outbox);
+        let outbox = &mut tamper_with(&mut self.down, now >= self.down_from, outbox);
         self.matches.handle_deadline(now, outbox);
     }
 
@@ -109,12 +134,11 @@ impl ServerCore for Faulty {
 /// Gives the totals, and every cause that was reported. `tampers` makes a world's two, one for each
 /// direction.
 fn play(plan: &Plan, tampers: impl Fn(u32) -> (Tamper, Tamper) + Sync) -> (Measurements, String) {
+    play_against(plan, |world| Faulty::new(world, tampers(world)))
+}
+
+fn play_against(plan: &Plan, server: impl Fn(u32) -> Faulty + Sync) -> (Measurements, String) {
     let (mut total, mut causes) = (Measurements::default(), String::new());
-    let server = |world| {
-        let matches = MatchManager::new(Settings::default(), 1, world);
-        let (up, down) = tampers(world);
-        Faulty { matches, up, down }
-    };
     run_virtual(
         plan,
         &Shooters::new(ShooterSettings::default()),
@@ -200,4 +224,52 @@ fn a_server_that_breaks_the_protocol_is_told_how() {
         }
         true
     });
+}
+
+#[test]
+fn silence_counts_even_in_a_runs_last_second() {
+    let no_pongs: Change = |message, _| !matches!(message, ServerMessage::Pong { .. });
+    let no_snapshots: Change = |message, _| !matches!(message, ServerMessage::Snapshot(_));
+    let no_verdicts: Change = |message, _| {
+        if let ServerMessage::Snapshot(own) = message {
+            own.notices.to_mut().clear();
+        }
+        true
+    };
+    let all = ["input_latency", "rtt", "shot_latency"];
+    let cases: [(Option<Change>, &[&str]); 5] = [
+        (None, &all),
+        (Some(|_, _| false), &all),
+        (Some(no_snapshots), &["input_latency", "shot_latency"]),
+        (Some(no_pongs), &["rtt"]),
+        (Some(no_verdicts), &["shot_latency"]),
+    ];
+    let plan = Plan::new(16, Duration::ZERO, Duration::from_secs(8));
+    for (index, (change, missing)) in cases.into_iter().enumerate() {
+        for from_ms in [4000, 6900] {
+            let from = Time::ZERO + VIRTUAL_EPOCH + Duration::from_millis(from_ms);
+            let (total, _) = play_against(&plan, |world| {
+                let mut server = Faulty::new(world, (nothing(), change.map_or(nothing(), rewrite)));
+                match change {
+                    Some(_) => server.down_from = from,
+                    None => server.deaf_from = from,
+                }
+                server
+            });
+            let case = format!("case {index} from {from_ms} ms: {:#?}", total.counters);
+            // Not every bot fires in the last second.
+            let fewest = if missing == ["shot_latency"] { 8 } else { 16 };
+            assert!(total.counter("bots_ignored") >= fewest, "{case}");
+            let unanswered = |metric| total.counter(&format!("unanswered.{metric}"));
+            for metric in all {
+                assert_eq!(unanswered(metric) > 0, missing.contains(&metric), "{case}");
+            }
+            assert_eq!(total.counter("shots_lost"), unanswered("shot_latency"));
+            if index == 2 {
+                let lost =
+                    total.counter("snapshots_expected") - total.counter("snapshots_received");
+                assert!(lost >= 16 * (8000 - from_ms) / 50, "{case}");
+            }
+        }
+    }
 }

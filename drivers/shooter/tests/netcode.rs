@@ -104,6 +104,8 @@ impl Results {
             let count = |name: &str| self.count(&format!("{prefix}shots_{name}"));
             let fates = ["answered", "no_claim", "lost", "in_flight"].map(count);
             assert_eq!(count("fired"), fates.iter().sum::<u64>(), "{counters:#?}");
+            let mismatched = count("mismatched.victim") + count("mismatched.box");
+            assert_eq!(count("denied.mismatch"), mismatched, "{counters:#?}");
             let denied = self.sum(&format!("{prefix}shots_denied."));
             assert_eq!(
                 count("seen_hit"),
@@ -116,6 +118,7 @@ impl Results {
             "rule_breaks_accepted",
             "ammo_corrections",
             "bots_dropped",
+            "bots_ignored",
         ] {
             assert_eq!(self.count(never), 0, "{never}: {counters:#?}");
         }
@@ -138,13 +141,13 @@ fn only_the_view_method_agrees_with_the_screen() {
     let [view, half_rtt, off] = [RewindMode::View, RewindMode::HalfRtt, RewindMode::Off].map(play);
     for weapon in Weapon::VARIANTS {
         let prefix = format!("weapon.{}.", weapon.as_ref());
-        assert!(
-            view.mismatch_percent(&prefix) <= 0.2,
-            "{:#?}",
-            view.bots.counters
-        );
+        assert_eq!(view.mismatch_percent(&prefix), 0.0);
+        for kind in ["victim", "box"] {
+            assert!(half_rtt.count(&format!("{prefix}shots_mismatched.{kind}")) > 0);
+        }
         assert!(half_rtt.mismatch_percent(&prefix) > 20.0);
     }
+    assert!(half_rtt.count("shots_tied") * 100 < half_rtt.count("shots_denied.mismatch"));
     assert!(off.mismatch_percent("") > half_rtt.mismatch_percent(""));
     assert!(
         view.count("shots_fired") > 2 * 64 * 30,
@@ -312,4 +315,83 @@ fn a_seed_decides_all_that_the_bots_measure() {
     let first = play(7, 1);
     assert!(first == play(7, 2));
     assert!(first.counters != play(8, 1).counters);
+}
+
+#[test]
+fn honest_shots_on_every_preset_give_no_mismatch() {
+    let results = Run::on_every_preset(200).play();
+    assert!(results.count("shots_fired") > 30_000);
+    assert_eq!(results.mismatch_percent(""), 0.0);
+    assert_eq!(results.sum("unanswered."), 0);
+}
+
+/// Four campers who cannot die hold the trigger of a 70 ms weapon for 20 s.
+fn autofire(weapon: Weapon, tick_rate: u32, input_rate: u32, magazine: u32) -> Results {
+    let run = Run::new(4, 22, &["lan"]).with(|run| {
+        run.plan.ramp = Duration::ZERO;
+        run.shooters.behaviours = vec![(Behaviour::Camper, 1)];
+        (run.shooters.weapons, run.shooters.input_rate) = (vec![(weapon, 1)], input_rate);
+        let rules = &mut run.server.rules;
+        (rules.tick_rate, rules.health) = (tick_rate, 1_000_000);
+        let weapon = &mut rules.weapons[weapon as usize];
+        (weapon.cooldown_ms, weapon.reload_ms, weapon.push) = (70, 250, 0.0);
+        (weapon.magazine, weapon.reserve) = (magazine, 10_000);
+    });
+    run.play()
+}
+
+#[test]
+fn a_held_trigger_fires_at_the_weapons_rate_whatever_the_input_rate() {
+    // The protocol rounds each timer up to whole ticks.
+    for (tick_rate, cooldown, reload) in [(100, 7, 25), (60, 5, 15), (128, 9, 32)] {
+        for (&weapon, input_rate) in Weapon::VARIANTS.iter().cycle().zip([5, 30, 11, 7, 60, 17]) {
+            for (magazine, ticks) in [(10_000, 5 * cooldown), (5, 4 * cooldown + reload)] {
+                let results = autofire(weapon, tick_rate, input_rate, magazine);
+                let case = format!("{weapon:?} of {magazine} at {input_rate} of {tick_rate} Hz");
+                let expected = u64::from(4 * 20 * tick_rate * 5 / ticks);
+                let fired = results.count("shots_fired");
+                assert!(fired.abs_diff(expected) <= expected / 50, "{case}: {fired}");
+                assert_eq!(results.server.total("shots_refused"), 0, "{case}");
+                if input_rate >= 17 && !matches!(weapon, Weapon::Launcher | Weapon::Scatter) {
+                    let inputs = results.count("inputs_sent");
+                    assert!(
+                        inputs.abs_diff(u64::from(4 * 22 * input_rate)) <= 8,
+                        "{case}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn snapshots_come_as_promised_on_any_network() {
+    let results = Run::on_every_preset(10).with(|run| run.server.rules.snapshot_rate = 12);
+    let results = results.play();
+    let [expected, received] =
+        ["expected", "received"].map(|it| results.count(&format!("snapshots_{it}")));
+    assert!(
+        (66 * 12 * 10..66 * 12 * 11).contains(&expected),
+        "{expected}"
+    );
+    assert!(
+        expected.abs_diff(received) <= 66,
+        "{received} of {expected}"
+    );
+}
+
+#[test]
+fn a_link_that_holds_answers_is_not_the_servers_silence() {
+    for link in [
+        "rtt=40ms,outage=6s,outage_every=8s",
+        "rtt=40ms,up.bandwidth=12kbit",
+        "rtt=40ms,down.bandwidth=32kbit",
+    ] {
+        let results = Run::new(16, 12, &[link]).play();
+        assert!(
+            results.bots.metrics["input_latency"].max() > Some(3e9),
+            "{link}"
+        );
+        assert_eq!(results.count("bots_ignored"), 0, "{link}");
+    }
 }

@@ -10,7 +10,7 @@ use crate::rules::{MAX_PELLETS, Weapon};
 use crate::screen_time::ScreenTime;
 
 /// The most commands in one input.
-const MAX_COMMANDS: usize = 32;
+pub const MAX_COMMANDS: usize = 32;
 
 /// Any message from a client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,8 @@ mod server;
 pub use crate::player_snapshot::PlayerId;
 pub use crate::refusal::Refusal;
 pub use client::{
-    Action, ActionKind, Claim, ClientMessage, Impact, Input, Inspect, Join, ShotRequest,
+    Action, ActionKind, Claim, ClientMessage, Impact, Input, Inspect, Join, MAX_COMMANDS,
+    ShotRequest,
 };
 pub use server::{
     Inspection, MatchEvent, MatchPhase, MatchState, Notice, OwnerSnapshot, PelletHit,

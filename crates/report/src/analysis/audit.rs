@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use lagswarm_metrics::catalogue::member_of;
 use lagswarm_metrics::names::{
     BY_WEAPON, HITS_BEHIND_COVER, SHOTS_ANSWERED, SHOTS_CONFIRMED, SHOTS_DENIED,
-    SHOTS_DENIED_MISMATCH, SHOTS_FIRED, SHOTS_IN_FLIGHT, SHOTS_LOST, SHOTS_NO_CLAIM,
-    SHOTS_SEEN_HIT, SHOTS_UNSEEN_HIT,
+    SHOTS_DENIED_MISMATCH, SHOTS_FIRED, SHOTS_IN_FLIGHT, SHOTS_LOST, SHOTS_MISMATCHED_BOX,
+    SHOTS_MISMATCHED_VICTIM, SHOTS_NO_CLAIM, SHOTS_SEEN_HIT, SHOTS_UNSEEN_HIT,
 };
 use lagswarm_metrics::{Measurements, saturating_sum};
 use serde::Serialize;
@@ -22,10 +22,20 @@ pub(crate) struct AuditCounts {
     pub(crate) seen_hit: u64,
     pub(crate) confirmed: u64,
     pub(crate) denied: BTreeMap<String, u64>,
+    /// `None` for a run that was stored without these counters.
+    pub(crate) mismatched: Option<MismatchCounts>,
     pub(crate) unseen_hit: u64,
     pub(crate) behind_cover: u64,
     pub(crate) hit_agreement: Option<f64>,
     pub(crate) mismatch_rate: Option<f64>,
+}
+
+/// The two parts of `shots_denied.mismatch`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub(crate) struct MismatchCounts {
+    pub(crate) victim: u64,
+    #[serde(rename = "box")]
+    pub(crate) hitbox: u64,
 }
 
 impl AuditCounts {
@@ -37,6 +47,8 @@ impl AuditCounts {
         let denied = measured
             .family(&format!("{prefix}{SHOTS_DENIED}"))
             .into_iter();
+        let [victim, hitbox] = [SHOTS_MISMATCHED_VICTIM, SHOTS_MISMATCHED_BOX].map(count);
+        let is_split = saturating_sum([victim, hitbox]) == count(SHOTS_DENIED_MISMATCH);
         Self {
             fired: count(SHOTS_FIRED),
             answered: count(SHOTS_ANSWERED),
@@ -46,6 +58,7 @@ impl AuditCounts {
             seen_hit,
             confirmed: count(SHOTS_CONFIRMED),
             denied: denied.map(|(cause, shots)| (cause.into(), shots)).collect(),
+            mismatched: is_split.then_some(MismatchCounts { victim, hitbox }),
             unseen_hit: count(SHOTS_UNSEEN_HIT),
             behind_cover: count(HITS_BEHIND_COVER),
             hit_agreement: share(SHOTS_CONFIRMED),
@@ -62,6 +75,10 @@ impl AuditCounts {
         };
         let names = measured.counters.keys().map(String::as_str);
         names.filter_map(audit).collect()
+    }
+
+    pub(crate) fn denied_as(&self, cause: &str) -> u64 {
+        self.denied.get(cause).copied().unwrap_or(0)
     }
 
     /// The shots whose result is known. In a run that reached its end, that is all of them.

@@ -1,6 +1,6 @@
 //! The hit audit: whether the server agreed with what shooters saw.
 
-use lagswarm_metrics::names::SHOTS_DENIED;
+use lagswarm_metrics::names::{SHOTS_DENIED, SHOTS_DENIED_MISMATCH};
 use maud::{Markup, html};
 use plotters::style::RGBColor;
 
@@ -15,7 +15,7 @@ const CAUSES: [(&str, RGBColor, &str); 5] = [
     (
         "mismatch",
         RED,
-        "the server traced the shot and did not find the victim and box that the shooter saw",
+        "the server traced the shot and found another victim or nobody, or the same victim in another box",
     ),
     (
         "too_old",
@@ -60,6 +60,7 @@ pub(super) fn section(report: &Report) -> Option<Section> {
     }
     let profiles = report.profiles().into_iter();
     let by_profile = profiles.map(|(name, measured)| (name, AuditCounts::of(measured, None)));
+    let has_mismatches = overall.counter(SHOTS_DENIED_MISMATCH) > 0;
     let body = html! {
         p.note {
             "Of the shots that hit on the shooter's screen, how many the server confirmed. "
@@ -76,6 +77,7 @@ pub(super) fn section(report: &Report) -> Option<Section> {
         (table(&brief))
         @for line in accounting(report) { p { (printable(&line)) } }
         @if full.rows.len() > brief.rows.len() { (collapsed("Each weapon on each profile", table(&full))) }
+        @if has_mismatches { (table(&denial_table(report, false))) }
         @if !causes.is_empty() { (collapsed("Denied hits by cause", table(&denial_table(report, true)))) }
     };
     Some(("Hit audit", body))
@@ -88,7 +90,7 @@ fn outcomes<'a>(
 ) -> Markup {
     let legend = [&[("confirmed".to_owned(), TEAL)], causes].concat();
     let bar = |(name, audit): (&str, AuditCounts)| {
-        let denied = |cause: &(String, _)| audit.denied.get(&cause.0).copied().unwrap_or(0);
+        let denied = |cause: &(String, _)| audit.denied_as(&cause.0);
         let shots = std::iter::once(audit.confirmed).chain(causes.iter().map(denied));
         let parts = shots.zip(&legend).map(|(shots, (what, colour))| {
             let share = shots as f64 / audit.seen_hit as f64;

@@ -1,7 +1,7 @@
 //! The hit audit as tables.
 
 use lagswarm_metrics::names::{
-    RULE_BREAKS_ACCEPTED, RULE_BREAKS_REFUSED, RULE_BREAKS_SENT, SHOTS_DENIED,
+    RULE_BREAKS_ACCEPTED, RULE_BREAKS_REFUSED, RULE_BREAKS_SENT, SHOTS_DENIED, SHOTS_TIED,
 };
 use lagswarm_metrics::{Measurements, saturating_sum};
 
@@ -51,15 +51,21 @@ pub(crate) fn audit_table(report: &Report, is_detailed: bool) -> TextTable {
     table
 }
 
-/// Denied hits, with a column for each cause that occurred.
+/// Denied hits, with a column for each cause that occurred, and for the two kinds of mismatch.
 pub(crate) fn denial_table(report: &Report, is_detailed: bool) -> TextTable {
     let denied = report.totals.overall.family(SHOTS_DENIED);
     let causes = || denied.iter().map(|&(cause, _)| cause);
-    let mut table = TextTable::new(std::iter::once("Denied, by cause").chain(causes()));
+    let split = AuditCounts::of(&report.totals.overall, None).mismatched;
+    let is_split = split.is_some_and(|split| split.victim > 0 || split.hitbox > 0);
+    let kinds = ["mismatch: victim", "mismatch: box"].into_iter();
+    let header = causes().chain(kinds.filter(|_| is_split));
+    let mut table = TextTable::new(std::iter::once("Denied, by cause").chain(header));
     if !denied.is_empty() {
         for (depth, name, audit) in audits(report, is_detailed) {
-            let shots = |cause| count(audit.denied.get(cause).copied().unwrap_or(0));
-            table.push(name, causes().map(shots)).depth = depth;
+            let split = audit.mismatched.filter(|_| is_split);
+            let kinds = split.into_iter().flat_map(|it| [it.victim, it.hitbox]);
+            let shots = causes().map(|cause| audit.denied_as(cause)).chain(kinds);
+            table.push(name, shots.map(count)).depth = depth;
         }
     }
     table
@@ -80,6 +86,12 @@ pub(crate) fn accounting(report: &Report) -> Vec<String> {
         None => equation = equation.replacen('=', "≠", 1),
     }
     let mut lines = vec![equation];
+    if let tied @ 1.. = measured.total(SHOTS_TIED) {
+        lines.push(format!(
+            "Ties within rounding, which agree: {}",
+            count(tied)
+        ));
+    }
     if measured.total(RULE_BREAKS_SENT) > 0 {
         let [sent, accepted] =
             [RULE_BREAKS_SENT, RULE_BREAKS_ACCEPTED].map(|name| count(measured.total(name)));

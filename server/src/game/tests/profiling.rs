@@ -1,4 +1,6 @@
-//! Which shots the server's metrics count.
+//! What the server's metrics count: which shots, and which ticks as late.
+
+use std::time::Duration;
 
 use lagswarm_metrics::{Measurements, Samples};
 use lagswarm_shared::pose::HEAD;
@@ -49,4 +51,60 @@ fn a_slow_connections_shots_are_judged_but_stay_out_of_the_depths() {
         assert_eq!(samples(&measured, "rewind.depth_0_100"), rewound);
         assert_eq!(measured.counter("shots_not_rewound"), 1 - rewound);
     }
+}
+
+/// Takes its time over each snapshot, without running.
+struct SleepingOutbox(Duration);
+
+impl Outbox for SleepingOutbox {
+    fn send(&mut self, _: ConnectionId, _: &[&[u8]]) {
+        std::thread::sleep(self.0);
+    }
+}
+
+/// Runs a match's first tick, which begins `late` and sleeps for `pause`.
+fn first_tick(late: Duration, pause: Duration, counts_cpu_time: bool) -> Measurements {
+    let mut test = TestMatch::empty(|settings| settings.rules.tick_rate = 20);
+    test.join(Weapon::Rifle, Vec3::ZERO);
+    let mut profiler = TickProfiler::default();
+    profiler.counts_cpu_time = counts_cpu_time;
+    profiler.run_tick(&mut test.game, test.now + late, &mut SleepingOutbox(pause));
+    profiler.recorder.take()
+}
+
+fn tick_counts(measured: &Measurements) -> [u64; 3] {
+    ["ticks", "ticks_skipped", "tick_overruns"].map(|name| measured.counter(name))
+}
+
+fn longest_ms(measured: &Measurements, metric: &str) -> f64 {
+    (measured.metrics[metric].max().unwrap() / 1e6).round()
+}
+
+#[test]
+fn skipped_ticks_count_as_due_late_and_overrun() {
+    let measured = first_tick(Duration::from_millis(250), Duration::ZERO, true);
+    assert_eq!(tick_counts(&measured), [6, 5, 5]);
+    assert_eq!(samples(&measured, "tick"), 1);
+    assert_eq!(samples(&measured, "tick_late"), 6);
+    assert_eq!(longest_ms(&measured, "tick_late"), 250.0);
+}
+
+#[test]
+fn a_short_tick_overruns_if_it_begins_just_before_the_next() {
+    let pause = Duration::from_millis(2);
+    let measured = first_tick(Duration::from_millis(49), pause, false);
+    assert_eq!(tick_counts(&measured), [1, 0, 1]);
+}
+
+#[test]
+fn time_off_the_core_overruns_a_live_tick_but_is_no_cost_on_a_virtual_clock() {
+    let pause = Duration::from_millis(200);
+    let [live, virtual_clock] = [false, true].map(|cpu| first_tick(Duration::ZERO, pause, cpu));
+    assert_eq!(tick_counts(&live), [1, 0, 1]);
+    assert_eq!(tick_counts(&virtual_clock), [1, 0, 0]);
+    for metric in ["tick", "tick.snapshot"] {
+        assert!(longest_ms(&live, metric) >= 200.0);
+        assert!(longest_ms(&virtual_clock, metric) < 50.0);
+    }
+    assert!(virtual_clock.metrics["tick"].max() > Some(0.0));
 }
