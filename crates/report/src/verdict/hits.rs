@@ -266,8 +266,8 @@ fn for_whom(run: Evidence<'_>, profiles: &[AffectedProfile<'_>]) -> String {
         [only] if run.totals.by_source.profiles.len() == 1 => format!(", on {}", only.name),
         _ if profiles.len() <= MAX_PROFILES_NAMED => format!("; {named}"),
         _ => format!(
-            "; {named}, and less on {} more",
-            profiles.len() - MAX_PROFILES_NAMED
+            "; {named}, and {}",
+            counted((profiles.len() - MAX_PROFILES_NAMED) as u64, "more profile")
         ),
     }
 }
