@@ -37,12 +37,12 @@ impl SeenHit {
 #[derive(Debug, Default)]
 pub(crate) struct SeenShot {
     pub(crate) hits: Vec<SeenHit>,
-    candidates: Vec<Candidate>,
+    candidates: Vec<PossibleContact>,
 }
 
 /// Something that a pellet may have met first, within rounding.
 #[derive(Clone, Copy, Debug)]
-struct Candidate {
+struct PossibleContact {
     pellet: u8,
     outcome: PelletOutcome,
     /// The least distance at which it may have.
@@ -102,14 +102,15 @@ impl SeenShot {
         for path in paths {
             if let Some(seen) = path.seen {
                 self.hits.push(seen);
-                candidates.push(Candidate {
+                candidates.push(PossibleContact {
                     pellet: path.pellet,
                     outcome: None,
                     earliest: path.range - tolerance(path.sweep.origin, path.range),
                 });
             }
-            let is_reached =
-                |it: &&Candidate| it.pellet == path.pellet && it.earliest <= path.sweep.length;
+            let is_reached = |it: &&PossibleContact| {
+                it.pellet == path.pellet && it.earliest <= path.sweep.length
+            };
             self.candidates.extend(candidates.iter().filter(is_reached));
         }
     }
@@ -132,7 +133,7 @@ impl PelletPath {
         self.contact.is_none()
     }
 
-    fn trace_walls(&mut self, arena: &Arena, candidates: &mut Vec<Candidate>) {
+    fn trace_walls(&mut self, arena: &Arena, candidates: &mut Vec<PossibleContact>) {
         let mut widened = self.sweep;
         widened.radius += tolerance(widened.origin, widened.length);
         arena.visit_walls_near(&widened, |Wall { center, half, .. }| {
@@ -145,7 +146,7 @@ impl PelletPath {
         &mut self,
         victim: InterpolatedPlayer,
         boxes: &Pose,
-        candidates: &mut Vec<Candidate>,
+        candidates: &mut Vec<PossibleContact>,
     ) {
         for (hitbox, (&place, (_, half))) in (0..).zip(boxes.iter().zip(RIG)) {
             let test = |sweep: &Sweep, grow| sweep.against_box(place, half + grow);
@@ -171,11 +172,11 @@ impl PelletPath {
         center: Vec3,
         outcome: PelletOutcome,
         test: impl Fn(&Sweep, f32) -> Option<f32>,
-        candidates: &mut Vec<Candidate>,
+        candidates: &mut Vec<PossibleContact>,
     ) -> Option<f32> {
         let sweep = self.sweep;
         let margin = tolerance(sweep.origin, center.distance(sweep.origin));
-        candidates.push(Candidate {
+        candidates.push(PossibleContact {
             pellet: self.pellet,
             outcome,
             earliest: test(&sweep, margin)?,
