@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 /// The scenario and its files are mounted here.
 const SCENARIO: &str = "/scenario/scenario.toml";
+const MAX_NAME_BYTES: usize = 253;
 const SERVER_PORT: u16 = 9000;
 /// The time after its planned end at which Kubernetes ends a Job.
 const SPARE_TIME: Duration = Duration::from_secs(300);
@@ -28,7 +29,9 @@ pub(crate) struct ShardedJob {
     pub(crate) secrets: BTreeMap<String, Vec<u8>>,
     /// An existing Secret with more of them.
     pub(crate) secret: Option<String>,
-    pub(crate) with_server: bool,
+    pub(crate) swarm_memory_mib: u64,
+    /// The memory of the reference server; `None` when it is not deployed.
+    pub(crate) server_memory_mib: Option<u64>,
     /// Where results go; `None` for the pods' logs.
     pub(crate) results_claim: Option<String>,
     pub(crate) one_node: bool,
@@ -46,6 +49,38 @@ pub(crate) fn resource_name(scenario_name: &str) -> String {
     name.trim_end_matches('-').into()
 }
 
+/// Accepts what Kubernetes takes as the name of a Secret or a claim: a DNS subdomain (RFC 1123).
+pub(crate) fn parse_name(name: &str) -> Result<String, String> {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_label = |label: &str| {
+        label.starts_with(is_plain)
+            && label.ends_with(is_plain)
+            && label.chars().all(|c| is_plain(c) || c == '-')
+    };
+    match name.len() <= MAX_NAME_BYTES && name.split('.').all(is_label) {
+        true => Ok(name.into()),
+        false => Err(format!(
+            "a Kubernetes name has up to {MAX_NAME_BYTES} lower-case letters, digits, `-` and `.`, \
+             and each part between dots begins and ends with a letter or a digit"
+        )),
+    }
+}
+
+/// Kubernetes leaves the rest of an image's name to the node.
+pub(crate) fn parse_image(image: &str) -> Result<String, String> {
+    match !image.is_empty() && image.trim() == image {
+        true => Ok(image.into()),
+        false => Err("an image's name cannot be empty, or begin or end with a space".into()),
+    }
+}
+
+/// Whether a name can be both the key of a Secret and an environment variable of a pod.
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let begins_well = name.starts_with(|c: char| !c.is_ascii_digit()) && !name.starts_with("..");
+    begins_well && name != "." && name.len() <= MAX_NAME_BYTES && name.chars().all(is_allowed)
+}
+
 impl ShardedJob {
     /// The manifests as YAML, under a comment that says how to use them.
     pub(crate) fn manifests(&self) -> anyhow::Result<String> {
@@ -55,8 +90,8 @@ impl ShardedJob {
             self.secret("-files", &self.files),
             self.secret("-env", &self.secrets),
         ];
-        if self.with_server {
-            documents.extend(self.server());
+        if let Some(memory_mib) = self.server_memory_mib {
+            documents.extend(self.server(memory_mib));
         }
         documents.push(self.job());
         Ok(self.instructions() + &serde_saphyr::to_string_multiple(&documents)?)
@@ -73,7 +108,6 @@ impl ShardedJob {
             None => format!(
                 "kubectl logs -l job-name={name} --tail=-1 | lagswarm collect --out results"
             ),
-            // Debug escapes line breaks, which would end the comment.
             Some(claim) => format!("(copy {folder} from the claim {claim:?} to results)"),
         };
         format!(
@@ -106,14 +140,15 @@ impl ShardedJob {
     }
 
     /// The reference server's Service and Deployment.
-    fn server(&self) -> [Value; 2] {
+    fn server(&self, memory_mib: u64) -> [Value; 2] {
         let mut probe = json!({"path": "/health", "port": SERVER_PORT});
         let mut listen = format!("0.0.0.0:{SERVER_PORT}");
         if self.one_node {
             probe["host"] = "127.0.0.1".into();
             listen = format!("127.0.0.1:{SERVER_PORT}");
         }
-        let mut pod = self.pod("server", &["serve", SCENARIO, "--listen", &listen], None);
+        let args = ["serve", SCENARIO, "--listen", &listen];
+        let mut pod = self.pod("server", &args, memory_mib, None);
         pod["containers"][0]["readinessProbe"] = json!({"httpGet": probe, "periodSeconds": 2});
         let labels = json!({"lagswarm-server": self.name});
         let service = json!({"selector": labels, "ports": [{"name": "game", "port": SERVER_PORT}]});
@@ -138,11 +173,16 @@ impl ShardedJob {
             true => format!("ws://127.0.0.1:{SERVER_PORT}"),
             false => format!("ws://{}-server:{SERVER_PORT}", self.name),
         };
-        if self.with_server {
+        if self.server_memory_mib.is_some() {
             args.extend(["--target", &target]);
         }
         args.extend(self.results_claim.is_none().then_some("--print-folder"));
-        let mut pod = self.pod("swarm", &args, self.results_claim.as_deref());
+        let mut pod = self.pod(
+            "swarm",
+            &args,
+            self.swarm_memory_mib,
+            self.results_claim.as_deref(),
+        );
         pod["restartPolicy"] = "Never".into();
         let spec = json!({
             "completionMode": "Indexed",
@@ -157,7 +197,13 @@ impl ShardedJob {
     }
 
     /// The spec of a pod with one container.
-    fn pod(&self, container: &str, args: &[&str], results_claim: Option<&str>) -> Value {
+    fn pod(
+        &self,
+        container: &str,
+        args: &[&str],
+        memory_mib: u64,
+        results_claim: Option<&str>,
+    ) -> Value {
         let name = &self.name;
         let secrets = std::iter::once(format!("{name}-env")).chain(self.secret.clone());
         let secrets = secrets.map(|name| json!({"secretRef": {"name": name}}));
@@ -186,7 +232,7 @@ impl ShardedJob {
                 "imagePullPolicy": "IfNotPresent",
                 "args": args,
                 "envFrom": secrets.collect::<Value>(),
-                "resources": {"requests": {"cpu": cpu, "memory": "256Mi"}},
+                "resources": {"requests": {"cpu": cpu, "memory": format!("{memory_mib}Mi")}},
                 "securityContext": {
                     "allowPrivilegeEscalation": false,
                     "readOnlyRootFilesystem": true,
@@ -210,5 +256,30 @@ mod tests {
         assert_eq!(resource_name("Friday: 4G \"é\"\n"), "lagswarm-friday-4g");
         assert_eq!(resource_name("日本"), "lagswarm");
         assert_eq!(resource_name(&"ab ".repeat(50)).len(), 40);
+    }
+
+    #[test]
+    fn names_follow_the_rules_of_kubernetes() {
+        for name in ["a", "0", "my-secret.v2", &"a".repeat(253)] {
+            assert!(parse_name(name).is_ok(), "{name}");
+        }
+        for name in [
+            "",
+            "Mine",
+            "my_secret",
+            "-a",
+            "a-.b",
+            "a..b",
+            "é",
+            &"a".repeat(254),
+        ] {
+            assert!(parse_name(name).is_err(), "{name}");
+        }
+        assert!(is_variable_name("_my.KEY-2"));
+        assert!(
+            !["", "2KEY", "A B", "..a", "clé"]
+                .into_iter()
+                .any(is_variable_name)
+        );
     }
 }

@@ -102,7 +102,7 @@ fn compare(needs: &ResourceNeeds<'_>, limits: &MachineLimits) -> Result<()> {
     Ok(())
 }
 
-fn history_bytes(settings: &Settings) -> u64 {
+pub(crate) fn history_bytes(settings: &Settings) -> u64 {
     u64::from(settings.rules.ticks(settings.history_ms)) * HISTORY_BYTES_PER_PLAYER_FRAME
 }
 

@@ -3,7 +3,7 @@
 mod search;
 mod step;
 
-use lagswarm_report::format::{count, counted};
+use lagswarm_report::format::{count, counted, printable};
 use serde_json::json;
 
 pub(crate) use search::{CapacitySearch, StepResult};
@@ -24,20 +24,30 @@ pub(crate) struct CapacityReport {
 impl CapacityReport {
     /// Whether the server's own limit was found.
     fn is_exact(&self) -> bool {
-        !self.is_interrupted && matches!(self.search.limit(), Some((_, StepResult::Server)))
+        let limit = self.limiting_step();
+        !self.is_interrupted && limit.is_some_and(|step| step.result == StepResult::Server)
     }
 
     pub(crate) fn exit(&self) -> CliExit {
         match self.search.passed() {
+            _ if self.fault().is_some() => CliExit::Invalid,
             0 if self.is_exact() => CliExit::Failed,
             0 => CliExit::Invalid,
             _ => CliExit::Passed,
         }
     }
 
+    /// The step that ended the search, because the scenario or its surroundings were at fault.
+    pub(crate) fn fault(&self) -> Option<&CapacityStep> {
+        self.steps
+            .last()
+            .filter(|step| step.result == StepResult::Setup)
+    }
+
     fn limiting_step(&self) -> Option<&CapacityStep> {
         let (bots, _) = self.search.limit()?;
-        self.steps.iter().rfind(|step| step.bots == bots)
+        let at_limit = self.steps.iter().rfind(|step| step.bots == bots);
+        self.fault().or(at_limit)
     }
 
     pub(crate) fn conclusion(&self) -> String {
@@ -57,9 +67,24 @@ impl CapacityReport {
             StepResult::Passed | StepResult::Server => "the server met its limit",
             StepResult::Swarm => "the swarm gave out before the server",
             StepResult::Machine => "this machine gave out before the server",
+            StepResult::Setup => "the search could not go on",
         };
-        let (bots, reasons) = (count(step.bots.into()), step.reasons.join("; "));
+        let (bots, reasons) = (count(step.bots.into()), printable(&step.reasons.join("; ")));
         format!("{answer} At {bots}, {who}: {reasons}")
+    }
+
+    /// The conclusion, and under it what to try.
+    pub(crate) fn answer(&self) -> String {
+        let step = self.limiting_step().filter(|_| !self.is_interrupted);
+        let advice = step.and_then(|step| step.advice.as_ref());
+        match advice.filter(|advice| !advice.is_empty()) {
+            Some(advice) => format!(
+                "{}.\nWhat to try: {}.",
+                self.conclusion(),
+                printable(advice)
+            ),
+            None => self.conclusion(),
+        }
     }
 
     /// The last step at each size, from the fewest bots up.

@@ -18,6 +18,8 @@ pub(crate) enum StepResult {
     Swarm,
     /// The machine could not hold the step, or swarm and server together used all its cores.
     Machine,
+    /// The scenario or its surroundings are at fault, and no other number of bots would mend that.
+    Setup,
 }
 
 pub(crate) struct CapacitySearch {
@@ -45,7 +47,11 @@ impl CapacitySearch {
 
     /// The bots of the next step; `None` when the search is over.
     pub(crate) fn next_bots(&self) -> Option<u32> {
-        if self.steps >= MAX_STEPS {
+        let is_hopeless = self
+            .failed
+            .values()
+            .any(|failed| failed.0 == StepResult::Setup);
+        if self.steps >= MAX_STEPS || is_hopeless {
             return None;
         }
         let Some((&upper, &(_, is_confirmed))) = self.failed.first_key_value() else {
@@ -65,7 +71,9 @@ impl CapacitySearch {
 
     pub(crate) fn record(&mut self, bots: u32, result: StepResult) {
         self.steps += 1;
-        let is_repeat = self.failed.remove(&bots).is_some();
+        // A step that says nothing about the server is not the first of its two failures.
+        let is_repeat = (self.failed.remove(&bots))
+            .is_some_and(|(before, _)| result != StepResult::Server || before == result);
         match result {
             StepResult::Passed => self.passed = bots,
             _ => drop(self.failed.insert(bots, (result, is_repeat))),
@@ -135,6 +143,25 @@ mod tests {
             hiccup.take_if(|_| bots == 200).unwrap_or(truth)
         });
         assert_eq!(found.passed(), 1234);
+    }
+
+    #[test]
+    fn a_late_swarm_does_not_confirm_the_server_s_failure() {
+        let mut hiccups = vec![StepResult::Server, StepResult::Swarm];
+        let found = search(100_000, 0.0, |bots| match bots {
+            200 if !hiccups.is_empty() => hiccups.pop().unwrap(),
+            _ => holds(1234, StepResult::Server)(bots),
+        });
+        assert_eq!(found.passed(), 1234);
+    }
+
+    #[test]
+    fn a_fault_of_the_scenario_ends_the_search() {
+        let found = search(100_000, 0.0, holds(150, StepResult::Setup));
+        assert_eq!(
+            (found.passed(), found.limit()),
+            (100, Some((200, StepResult::Setup)))
+        );
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use lagswarm_metrics::{Interval, RunPhase, names};
 use lagswarm_report::format::{count, percent, time};
-use lagswarm_report::{Report, RunOutcome};
+use lagswarm_report::{FailureSource, Finding, Report, Severity};
 use serde::Serialize;
 
 use super::search::StepResult;
@@ -55,6 +55,8 @@ pub(crate) struct CapacityStep {
     pub(crate) bots: u32,
     pub(crate) result: StepResult,
     pub(crate) reasons: Vec<String>,
+    /// What to try about the first reason.
+    pub(crate) advice: Option<String>,
     folder: Option<String>,
     tick_p99_ms: Option<f64>,
     tick_overrun_rate: Option<f64>,
@@ -73,6 +75,7 @@ impl CapacityStep {
             bots,
             result,
             reasons: vec![format!("{reason:#}")],
+            advice: None,
             folder: None,
             tick_p99_ms: None,
             tick_overrun_rate: None,
@@ -91,22 +94,27 @@ impl CapacityStep {
         cpu: &CpuMeter,
         shared_cores: Option<u32>,
     ) -> Self {
-        let mut reasons: Vec<_> = report.reasons().iter().map(|r| r.text.clone()).collect();
-        let result = match (report.verdict(), shared_cores) {
-            (RunOutcome::Passed, _) => StepResult::Passed,
-            (RunOutcome::Failed, Some(cores)) if cpu.saturates(cores) => {
-                reasons.insert(0, format!("swarm and server kept all {cores} cores busy"));
-                StepResult::Machine
-            }
-            (RunOutcome::Failed, _) => StepResult::Server,
-            (RunOutcome::Invalid | RunOutcome::Interrupted, _) => StepResult::Swarm,
-        };
+        let mut findings = report.reasons().to_vec();
+        let mut result = result_of(&findings);
+        if let Some(cores) = shared_cores.filter(|&cores| cpu.saturates(cores))
+            && result == StepResult::Server
+        {
+            result = StepResult::Machine;
+            let finding = Finding {
+                severity: Severity::Failure(FailureSource::Swarm),
+                text: format!("swarm and server kept all {cores} cores busy"),
+                advice: "give the swarm a machine of its own, and name the server with --target"
+                    .into(),
+            };
+            findings.insert(0, finding);
+        }
         let p99 = |metric: &str| report.value(&format!("{metric}.p99"));
         let folder = report.dir().file_name();
         Self {
             bots,
             result,
-            reasons,
+            advice: findings.first().map(|first| first.advice.clone()),
+            reasons: findings.into_iter().map(|finding| finding.text).collect(),
             folder: folder.map(|name| name.to_string_lossy().into()),
             tick_p99_ms: p99(names::TICK),
             tick_overrun_rate: report.value("tick_overrun_rate"),
@@ -123,7 +131,7 @@ impl CapacityStep {
         let label = match self.result {
             StepResult::Passed => "passed",
             StepResult::Server => "failed",
-            StepResult::Swarm | StepResult::Machine => "invalid",
+            StepResult::Swarm | StepResult::Machine | StepResult::Setup => "invalid",
         };
         format!(
             "{:>8}  {label:<7} {:>10} {:>10} {:>10} {:>10} {:>11}",
@@ -138,12 +146,39 @@ impl CapacityStep {
     }
 }
 
+/// The worst failure decides, and one of the swarm outranks any of the server.
+fn result_of(reasons: &[Finding]) -> StepResult {
+    match reasons.iter().filter_map(Finding::source).max() {
+        None => StepResult::Passed,
+        Some(FailureSource::Threshold | FailureSource::Server) => StepResult::Server,
+        Some(FailureSource::Swarm | FailureSource::Signal) => StepResult::Swarm,
+        Some(FailureSource::Scenario | FailureSource::Setup) => StepResult::Setup,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use lagswarm_base::time::Time;
     use lagswarm_metrics::ProcessUsage;
 
     use super::*;
+
+    #[test]
+    fn only_the_server_s_own_failures_count_against_it() {
+        use FailureSource::{Scenario, Server, Swarm, Threshold};
+        let failure = |source| Finding {
+            severity: Severity::Failure(source),
+            text: String::new(),
+            advice: String::new(),
+        };
+        for (sources, expected) in [
+            ([Server, Threshold], StepResult::Server),
+            ([Swarm, Threshold], StepResult::Swarm),
+            ([Scenario, Server], StepResult::Setup),
+        ] {
+            assert_eq!(result_of(&sources.map(failure)), expected);
+        }
+    }
 
     #[test]
     fn the_machine_is_full_only_when_both_ends_fill_it_while_measured() {

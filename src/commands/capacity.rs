@@ -8,6 +8,7 @@ use anyhow::{Context, anyhow, ensure};
 use jiff::Timestamp;
 use lagswarm_bots::engine::MAX_BOTS;
 use lagswarm_metrics::names::{BOTS_DROPPED, INPUT_LATENCY};
+use lagswarm_report::format::printable;
 use lagswarm_report::{FailureSource, Report, capacity_page, replace_file};
 use lagswarm_scenario::{
     LoadedScenario, Percentage, ResolvedScenario, ScenarioFlags, available_cores,
@@ -18,7 +19,7 @@ use crate::capacity::{
 };
 use crate::erased_driver::{self, CustomDriver};
 use crate::exit::{CliError, CliExit};
-use crate::output::{print, warn};
+use crate::output::{print, print_stderr, warn};
 use crate::runner::{self, RUNS_FOLDER, RunOptions};
 use crate::signals::Signals;
 use crate::{preflight, scenarios};
@@ -76,7 +77,8 @@ pub(super) fn run(mut args: Args, custom: CustomDriver<'_>) -> Result<CliExit, C
         signals,
     };
     let thresholds = info.thresholds.join(", ");
-    print(&format!("The most bots with {thresholds}\n\n{HEADING}\n"))?;
+    let question = format!("The most bots with {thresholds}");
+    steps.show_progress(&format!("{question}\n\n{HEADING}"));
     let mut capacity = CapacityReport {
         search: CapacitySearch::new(first, args.max, args.precision.0),
         steps: Vec::new(),
@@ -84,13 +86,17 @@ pub(super) fn run(mut args: Args, custom: CustomDriver<'_>) -> Result<CliExit, C
     };
     let searched = steps.search(&mut capacity);
     capacity.is_interrupted = searched.is_err() || steps.signals.received().is_some();
-    let (curve, conclusion) = (capacity.curve_text(), capacity.conclusion());
+    let (curve, answer) = (capacity.curve_text(), capacity.answer());
+    steps.show_progress("");
     let saved = save(&capacity, &info.name, &steps.dir);
     print(&format!(
-        "\n{curve}\n{conclusion}\nResults: {}\n",
+        "{answer}\n\n{question}:\n{curve}\nResults: {}\n",
         steps.dir.display()
     ))?;
     searched.and(saved)?;
+    if let Some(reason) = capacity.fault().and_then(|step| step.reasons.first()) {
+        print_stderr(format_args!("error: {}", printable(reason)));
+    }
     let signal = steps.signals.received();
     Ok(signal.map_or(capacity.exit(), CliExit::Interrupted))
 }
@@ -141,6 +147,13 @@ fn create_folder(out: Option<PathBuf>) -> Result<PathBuf, CliError> {
 }
 
 impl StepRunner<'_> {
+    /// Progress goes to standard error, so that the output begins with the answer.
+    fn show_progress(&self, line: &str) {
+        if !self.quiet {
+            print_stderr(line.trim_end());
+        }
+    }
+
     fn search(&self, capacity: &mut CapacityReport) -> Result<(), CliError> {
         while let Some(bots) = capacity.search.next_bots() {
             // The step before may have stopped itself early.
@@ -148,30 +161,36 @@ impl StepRunner<'_> {
             if self.signals.received().is_some() {
                 break;
             }
-            let step = self.step(bots, capacity.steps.len() + 1)?;
+            let step = self.step(bots, &capacity.steps)?;
             if self.signals.received().is_some() {
                 break;
             }
-            if let Some(report) = &step.report {
-                check_conclusive(report, capacity.steps.is_empty())?;
+            if let Some(report) = step.report.as_ref().filter(|_| capacity.steps.is_empty()) {
+                check_has_data(report)?;
             }
             let reason = step.reasons.first().map_or("", String::as_str);
-            print(&(format!("{}  {reason}", step.row()).trim_end().to_owned() + "\n"))?;
+            self.show_progress(&format!("{}  {}", step.row(), printable(reason)));
             capacity.search.record(bots, step.result);
             capacity.steps.push(step);
         }
         Ok(())
     }
 
-    fn step(&self, bots: u32, number: usize) -> Result<CapacityStep, CliError> {
+    fn step(&self, bots: u32, earlier: &[CapacityStep]) -> Result<CapacityStep, CliError> {
         // The first step resolved, so only the size can fail now, as with too few accounts.
-        let run = match resolve(&self.loaded, bots, self.custom) {
+        let mut run = match resolve(&self.loaded, bots, self.custom) {
             Ok(run) => run,
             Err(refusal) => return Ok(CapacityStep::refused(bots, StepResult::Swarm, &refusal)),
         };
         if let Err(refusal) = preflight::check(&run) {
             return Ok(CapacityStep::refused(bots, StepResult::Machine, &refusal));
         }
+        let passed = earlier
+            .iter()
+            .filter(|step| step.result == StepResult::Passed);
+        let samples = passed.filter_map(|step| step.report.as_ref()?.load_sample());
+        run.info.load_samples = samples.collect();
+        let number = earlier.len() + 1;
         let options = RunOptions {
             out: Some(self.dir.join(format!("step-{number:02}-{bots}-bots"))),
             // Progress lines would get between the rows. A panel erases itself, so it may show.
@@ -209,20 +228,13 @@ fn latency_metric(driver_metrics: Vec<String>) -> String {
     preferred.unwrap_or_default()
 }
 
-/// Ends the search on a step that fewer bots would not make conclusive.
-fn check_conclusive(report: &Report, is_first: bool) -> Result<(), CliError> {
-    let reasons = report.reasons();
-    if let Some(reason) = reasons
-        .iter()
-        .find(|reason| reason.source() == Some(FailureSource::Setup))
-    {
-        return Err(CliError::invalid(anyhow!("{}", reason.text)));
-    }
-    let mut blames = reasons.iter().filter_map(|reason| reason.source());
+/// Ends the search if its first step failed only for want of data.
+fn check_has_data(report: &Report) -> Result<(), CliError> {
+    let mut blames = report.reasons().iter().filter_map(|reason| reason.source());
     let only_thresholds = blames.all(|blame| blame == FailureSource::Threshold);
     let mut thresholds = report.thresholds().iter();
     match thresholds.find(|judged| judged.value.is_none()) {
-        Some(judged) if only_thresholds && is_first => Err(CliError::invalid(anyhow!(
+        Some(judged) if only_thresholds => Err(CliError::invalid(anyhow!(
             "`{}` has no data; give another --threshold, more --bots, \
                  or --telemetry for a server's own figures",
             judged.text
@@ -236,7 +248,7 @@ fn save(capacity: &CapacityReport, name: &str, dir: &Path) -> Result<(), CliErro
     let reports: Vec<_> = steps
         .filter_map(|step| Some((step.bots, step.report.as_ref()?)))
         .collect();
-    let page = capacity_page(name, &capacity.conclusion(), &reports);
+    let page = capacity_page(name, &capacity.answer().replace('\n', " "), &reports);
     replace_file(&dir.join("capacity.json"), &capacity.json())
         .and_then(|()| replace_file(&dir.join("capacity.html"), &page))
         .map_err(CliError::invalid)

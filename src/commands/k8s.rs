@@ -1,22 +1,34 @@
 //! `lagswarm k8s`.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use lagswarm_scenario::{HumanDuration, Scenario, ScenarioFlags, TOKEN_VARIABLE};
+use flate2::Compression;
+use flate2::read::{GzEncoder, MultiGzDecoder};
+use lagswarm_scenario::{
+    HumanDuration, ReferenceServerConfig, Scenario, ScenarioFlags, TOKEN_VARIABLE,
+};
 
 use crate::erased_driver::CustomDriver;
 use crate::exit::{CliError, CliExit};
-use crate::kubernetes::{ShardedJob, resource_name};
+use crate::kubernetes::{ShardedJob, is_variable_name, parse_image, parse_name, resource_name};
 use crate::output::{print, warn};
-use crate::{scenarios, start_time};
+use crate::{preflight, scenarios, start_time};
 
 /// Kubernetes' limit on one Secret.
-const MAX_FILES_BYTES: u64 = 1 << 20;
+const MAX_FILES_BYTES: usize = 1 << 20;
+/// The memory of a process without bots, with room for its report.
+const BASE_MIB: u64 = 64;
+/// A bot's or a player's state, and the kernel's buffers for its socket.
+const BYTES_PER_BOT: u64 = 64 << 10;
+/// How many times its size a file may take while it is parsed.
+const FILE_GROWTH: u64 = 8;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,7 +38,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     shards: u32,
     /// An image built from lagswarm's Dockerfile
-    #[arg(long, default_value = concat!("lagswarm:", env!("CARGO_PKG_VERSION")))]
+    #[arg(long, value_parser = parse_image, default_value = concat!("lagswarm:", env!("CARGO_PKG_VERSION")))]
     image: String,
     /// The time from now to the common start, by which all pods must be up
     #[arg(long, value_name = "TIME", default_value = "1m")]
@@ -35,10 +47,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "TIME", value_parser = start_time::parse, conflicts_with = "start_in")]
     start_at: Option<SystemTime>,
     /// Write results to this PersistentVolumeClaim, not to the pods' logs
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
     results_claim: Option<String>,
     /// Take the scenario's environment variables from this Secret, and print none of them
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
     secret: Option<String>,
     /// For a one-node cluster without pod networking: use the node's loopback
     #[arg(long)]
@@ -61,7 +73,17 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
     }
     let files = take_files(&mut run.scenario)?;
     let scenario = run.scenario.to_toml()?;
-    let with_server = run.server.is_some() && !run.info.is_virtual;
+    // On a virtual clock, each shard holds the matches of its own bots.
+    let own_server = run.server.as_ref().filter(|_| run.info.is_virtual);
+    let deployed_server = run.server.as_ref().filter(|_| !run.info.is_virtual);
+    let bots = run.plan.peak_bots();
+    let mut variables = run.secrets.read.iter().chain(&run.secrets.moved);
+    if let Some((name, _)) = variables.find(|(name, _)| !is_variable_name(name)) {
+        let rule = "use letters, digits and `_`, and begin with a letter";
+        return Err(
+            anyhow!("Kubernetes cannot pass the variable {name:?} to a pod; {rule}").into(),
+        );
+    }
     let inherited = run.secrets.read.into_iter();
     let inherited = inherited.filter(|_| args.secret.is_none());
     let mut secrets: BTreeMap<_, _> = inherited
@@ -74,7 +96,7 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
              to keep them out, write each as {{env.NAME}} and give --secret",
         );
     }
-    if with_server {
+    if deployed_server.is_some() {
         secrets.insert(TOKEN_VARIABLE.into(), random_token()?.into_bytes());
     }
     let job = ShardedJob {
@@ -84,10 +106,11 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
         start_at: start_at.try_into()?,
         time_left: wait + run.info.planned,
         scenario,
-        files,
+        swarm_memory_mib: memory_mib(bots.div_ceil(args.shards), own_server, files.bytes),
+        server_memory_mib: deployed_server.map(|server| memory_mib(bots, Some(server), 0)),
+        files: files.by_name,
         secrets,
         secret: args.secret,
-        with_server,
         results_claim: args.results_claim,
         one_node: args.one_node,
     };
@@ -95,30 +118,68 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
     Ok(CliExit::Passed)
 }
 
+/// What a pod should ask for. Unlike the preflight's, this estimate is from above.
+fn memory_mib(bots: u32, server: Option<&ReferenceServerConfig>, file_bytes: u64) -> u64 {
+    let history = server.map_or(0, |server| preflight::history_bytes(&server.settings));
+    let bytes = u64::from(bots) * (BYTES_PER_BOT + 2 * history) + FILE_GROWTH * file_bytes;
+    BASE_MIB + bytes.div_ceil(1 << 20)
+}
+
+/// The files that travel with a scenario.
+#[derive(Default)]
+struct ScenarioFiles {
+    by_name: BTreeMap<String, Vec<u8>>,
+    /// Their size before packing.
+    bytes: u64,
+}
+
 /// Reads the files that a scenario names, and points it at copies beside itself.
-fn take_files(scenario: &mut Scenario) -> Result<BTreeMap<String, Vec<u8>>> {
+fn take_files(scenario: &mut Scenario) -> Result<ScenarioFiles> {
     let folder = scenario.take_source_dir();
-    let mut names = BTreeMap::new();
-    scenario.change_paths(&mut |path| {
-        let extension = Path::new(path).extension().unwrap_or_default();
-        let mut extension = extension.display().to_string();
+    let ca = scenario.ca_path().map(|path| folder.join(path));
+    let mut paths = Vec::new();
+    scenario.change_paths(&mut |path| paths.push(folder.join(path)));
+    let (mut files, mut names) = (ScenarioFiles::default(), BTreeMap::new());
+    for path in paths {
+        if let Entry::Vacant(entry) = names.entry(path.clone()) {
+            entry.insert(files.add(&path, ca.as_ref() != Some(&path))?);
+        }
+    }
+    scenario.change_paths(&mut |path| path.clone_from(&names[&folder.join(&path)]));
+    Ok(files)
+}
+
+impl ScenarioFiles {
+    /// Adds a file, gzipped if that is allowed and makes it smaller. Returns the name of the copy.
+    fn add(&mut self, path: &Path, may_pack: bool) -> Result<String> {
+        let mut bytes =
+            fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut extension = path.extension().unwrap_or_default().display().to_string();
         extension.retain(|c| c.is_ascii_alphanumeric());
-        let name = format!("file-{}.{extension}", names.len() + 1);
+        let mut packed = Vec::new();
+        if extension == "gz" && may_pack {
+            self.bytes += io::copy(&mut MultiGzDecoder::new(&*bytes), &mut io::sink())?;
+        } else {
+            self.bytes += bytes.len() as u64;
+            GzEncoder::new(&*bytes, Compression::default()).read_to_end(&mut packed)?;
+            if may_pack && packed.len() < bytes.len() {
+                (bytes, extension) = (packed, "gz".into());
+            }
+        }
+        let name = format!("file-{}.{extension}", self.by_name.len() + 1);
         let name = name.trim_end_matches('.').to_owned();
-        *path = names.entry(folder.join(&path)).or_insert(name).clone();
-    });
-    let (mut files, mut total) = (BTreeMap::new(), 0);
-    for (path, name) in names {
-        let unreadable = || format!("cannot read {}", path.display());
-        total += fs::metadata(&path).with_context(unreadable)?.len();
+        self.by_name.insert(name.clone(), bytes);
+        let total: usize = self.by_name.values().map(Vec::len).sum();
         ensure!(
             total <= MAX_FILES_BYTES,
-            "with {}, the scenario's files are over the 1 MiB that Kubernetes carries; shorten it",
-            path.display()
+            "with {}, the scenario's files take {} KiB even gzipped, and Kubernetes carries {} KiB; \
+             shorten it, or run the shards by hand with --shard",
+            path.display(),
+            total.div_ceil(1 << 10),
+            MAX_FILES_BYTES >> 10
         );
-        files.insert(name, fs::read(&path).with_context(unreadable)?);
+        Ok(name)
     }
-    Ok(files)
 }
 
 fn random_token() -> Result<String> {

@@ -10,9 +10,10 @@ fn finds_the_most_bots_and_names_the_limit() {
     let search = sandbox
         .run(&format!("{VIRTUAL} --threshold 'bots_joined <= 11'"))
         .exits(0);
-    search
+    let search = search
         .prints("Capacity: 11 bots. At 12, the server met its limit")
         .prints("bots_joined <= 11");
+    assert!(search.stdout.starts_with("Capacity: 11 bots."));
     let found = sandbox.json("found/capacity.json");
     assert_eq!(
         (&found["bots"], &found["at_least"]),

@@ -73,10 +73,74 @@ fn a_game_s_token_and_the_telemetry_s_travel_apart() {
 #[test]
 fn any_text_stays_text() {
     for text in ["no", "1e3", "a\"\\\n\u{2028}---\nb: #"] {
-        let flags = format!("k8s smoke --shards 1 --image '{text}' --results-claim '{text}'");
+        let flags = format!("k8s smoke --shards 1 --image '{text}'");
         let manifests = Sandbox::new().run(&flags).exits(0).stdout;
         assert_eq!(container(&manifests)["image"], text);
     }
+}
+
+#[test]
+fn names_that_kubernetes_would_refuse_are_refused() {
+    let sandbox = Sandbox::new();
+    for flag in ["--secret My_Secret", "--results-claim 'a\nb: #'"] {
+        let refused = sandbox.run(&format!("k8s smoke --shards 1 {flag}"));
+        refused.exits(2).complains("a Kubernetes name");
+    }
+    let quoted = sandbox.run("k8s smoke --shards 1 --secret 1e3").exits(0);
+    assert_eq!(
+        container(&quoted.stdout)["envFrom"][1]["secretRef"]["name"],
+        "1e3"
+    );
+}
+
+#[test]
+fn pods_ask_for_memory_by_their_bots() {
+    let memory = |flags: &str| -> Vec<u64> {
+        let manifests = Sandbox::new()
+            .run(&format!("k8s smoke {flags}"))
+            .exits(0)
+            .stdout;
+        let lines = manifests
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("memory: "));
+        lines
+            .map(|size| size.trim_end_matches("Mi").parse().unwrap())
+            .collect()
+    };
+    let [few, many, split] = ["100 --shards 1", "20000 --shards 1", "20000 --shards 200"]
+        .map(|size| memory(&format!("--bots {size}")));
+    // A thousand bots were measured at 106 MiB in the server, which comes first, and 33 in the swarm.
+    assert!(many[0] > 20 * 106 && many[1] > 20 * 33, "{many:?}");
+    assert_eq!(split, [many[0], few[1]]);
+}
+
+#[test]
+fn large_files_travel_gzipped_and_work_in_the_pod() {
+    let sandbox = Sandbox::new();
+    let trace: String = (0..300_000)
+        .map(|line| format!("{}\n", 10_000 + line / 4))
+        .collect();
+    let accounts: String = (0..100_000).map(|row| format!("player-{row}\n")).collect();
+    assert!(trace.len().min(accounts.len()) > 1 << 20);
+    sandbox.write("lte.down", trace);
+    sandbox.write("accounts.csv", format!("user\n{accounts}"));
+    sandbox.write(
+        "big.toml",
+        r#"target = "ws://127.0.0.1:1"
+        bots = 100000
+        profile.lte.down.trace = "lte.down"
+        driver = { kind = "json", accounts = "accounts.csv", join = [{ text = '"{{account.user}}"' }] }"#,
+    );
+    let manifests = sandbox.run("k8s big.toml --shards 8").exits(0).stdout;
+    let documents: Vec<Value> = serde_saphyr::from_multiple(&manifests).unwrap();
+    let scenario = documents[0]["data"]["scenario.toml"].as_str().unwrap();
+    sandbox.write("pod/scenario.toml", scenario);
+    for (name, data) in documents[1]["data"].as_object().unwrap() {
+        let bytes = BASE64_STANDARD.decode(data.as_str().unwrap()).unwrap();
+        sandbox.write(&format!("pod/{name}"), bytes);
+    }
+    // Checking the scenario reads the trace, and finds an account for every bot.
+    sandbox.run("k8s pod/scenario.toml --shards 8").exits(0);
 }
 
 #[test]

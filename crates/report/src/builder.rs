@@ -5,6 +5,7 @@
 use std::path::Path;
 
 use lagswarm_metrics::Measurements;
+use lagswarm_metrics::names::GENERATOR_LAG;
 
 use crate::analysis::shots::SampledShots;
 use crate::analysis::time_series::TimeSeries;
@@ -47,6 +48,12 @@ impl ReportBuilder {
         self.monitors.iter_mut().for_each(|each| each.add(interval));
         let mut overall = interval.by_source.overall();
         self.time_series.add(interval, &overall);
+        let lag = overall
+            .metric(GENERATOR_LAG)
+            .and_then(|lag| lag.percentile(99.0));
+        let is_on_time =
+            lag.is_none_or(|lag| lag <= self.info.lag_limits.invalid.as_nanos() as f64);
+        (self.totals.rates).add(interval, &overall, &self.info, is_on_time);
         let metrics = &mut overall.metrics;
         metrics.retain(|name, samples| interval.measures(name) && !samples.is_empty());
         self.totals.add(interval);

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::load_sample::LoadSample;
+
 /// A run's description, which is stored with its results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunInfo {
@@ -38,6 +40,12 @@ pub struct RunInfo {
     pub server_metrics: Vec<String>,
     /// The counters that telemetry may bring.
     pub server_counters: Vec<String>,
+    /// The ticks a second that each room should reach, if the scenario says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tick_rate: Option<f64>,
+    /// How the server ran in the earlier steps of a capacity search.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub load_samples: Vec<LoadSample>,
     /// The thresholds, as the user wrote them.
     pub thresholds: Vec<String>,
     /// The scenario as resolved, in TOML and without secrets.

@@ -9,6 +9,7 @@ use crate::analysis::time_series::TimeSeries;
 use crate::analysis::totals::RunTotals;
 use crate::info::RunInfo;
 use crate::latencies::rank;
+use crate::load_sample::LoadSample;
 use crate::threshold::monitor::ThresholdResult;
 use crate::threshold::scope::ScopedQuantity;
 use crate::verdict::assessment::Assessment;
@@ -66,6 +67,11 @@ impl Report {
     /// Each threshold's outcome, in the order given.
     pub fn thresholds(&self) -> &[ThresholdResult] {
         &self.thresholds
+    }
+
+    /// How the server ran with the most bots, for a later run to be compared with.
+    pub fn load_sample(&self) -> Option<LoadSample> {
+        self.totals.rates.peak_load()
     }
 
     /// The run's folder.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::env;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use crate::secrets::Secrets;
 use crate::values::{HumanDuration, StringList};
 
 const SHORTEST_WAIT: HumanDuration = HumanDuration(Duration::from_millis(10));
+const TICK_RATES: RangeInclusive<f64> = 1.0..=10_000.0;
 /// Where the reference server has its telemetry.
 pub const TELEMETRY_PATH: &str = "/telemetry";
 /// The environment variable that is read in place of `--token`.
@@ -51,6 +53,8 @@ pub(crate) struct TelemetryTable {
     pub(crate) url: Option<StringList>,
     /// Sent as a bearer token. The default is the environment variable LAGSWARM_TOKEN.
     pub(crate) token: Option<String>,
+    /// The ticks a second that each room should reach. The default follows from the tick budget.
+    pub(crate) tick_rate: Option<f64>,
 }
 
 pub(crate) fn check_wait(wait: HumanDuration, key: &str) -> Result<Duration, KeyError> {
@@ -122,6 +126,16 @@ impl ConnectionTable {
 
 impl TelemetryTable {
     fn resolve(&mut self, network: &mut Network, secrets: &mut Secrets) -> Result<(), KeyError> {
+        if let Some(rate) = self.tick_rate {
+            let key = "telemetry.tick_rate";
+            require(
+                TICK_RATES.contains(&rate),
+                key,
+                "it must be from 1 to 10000",
+            )?;
+            let has_url = self.url.as_ref().is_some_and(|list| !list.0.is_empty());
+            require(has_url, key, "it needs the server's ticks; set `url` too")?;
+        }
         let urls = self.url.iter_mut().flat_map(|list| &mut list.0);
         for (index, url) in urls.enumerate() {
             let key = format!("telemetry.url.{index}");
@@ -193,6 +207,11 @@ pub(crate) fn resolve_telemetry(
     secrets: &mut Secrets,
 ) -> Result<(), KeyError> {
     if network.targets.is_empty() {
+        let has_rate = table
+            .as_ref()
+            .is_some_and(|table| table.tick_rate.is_some());
+        let advice = "it needs a target; the reference server's rate is `server.tick_rate`";
+        require(!has_rate, "telemetry.tick_rate", advice)?;
         // A server that the run starts is connected to its telemetry by the run.
         *table = None;
     } else if is_expected {

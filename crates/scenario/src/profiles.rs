@@ -1,6 +1,7 @@
 //! The mix of networks: presets, inline profiles and `[profile.NAME]` tables.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 
 use lagswarm_link::{self as link, Profile, ProfileError, ReadTrace};
@@ -8,7 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::KeyError;
+use crate::text_file::read_text;
 use crate::values::{ScalarText, StringList};
+
+const MAX_TRACE_BYTES: u64 = 64 << 20;
 
 type KeyValues = Vec<(String, String)>;
 
@@ -151,7 +155,8 @@ pub(crate) fn resolve(
     tables: &BTreeMap<String, ProfileTable>,
     folder: &Path,
 ) -> Result<Vec<Profile>, KeyError> {
-    let read = |path: &str| link::read_trace_file(&folder.join(path));
+    let read =
+        |path: &str| read_text(&folder.join(path), MAX_TRACE_BYTES).map_err(io::Error::other);
     for (name, table) in tables {
         let checked = table.build(name, KeyValues::new(), &read);
         checked.map_err(|error| table_error(name, &error))?;

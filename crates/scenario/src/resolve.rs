@@ -104,6 +104,10 @@ impl Scenario {
         plan.workers = self.workers.unwrap_or(0) as usize;
 
         let is_virtual = self.is_virtual == Some(true);
+        let has_own_driver =
+            (self.driver.as_ref()).map_or(names.custom_driver.is_some(), DriverTable::is_json);
+        let cause = "only the built-in shooters have a server on the virtual clock; this driver needs a live run";
+        require(!(is_virtual && has_own_driver), "virtual", cause)?;
         let clash = "a virtual run has its own server; remove this key or `target`";
         require(!(is_virtual && self.has_target()), "virtual", clash)?;
         let mut secrets = Secrets::default();
@@ -233,6 +237,7 @@ impl Scenario {
             counters: [engine::counters(), driver.counters].concat(),
             server_metrics: server.metrics.clone(),
             server_counters: server.counters.clone(),
+            tick_rate: self.telemetry.as_ref().and_then(|table| table.tick_rate),
             thresholds: self.thresholds.clone().unwrap_or_default().0,
             ..RunInfo::default()
         }

@@ -135,6 +135,11 @@ impl Scenario {
         traces.chain(accounts).chain(ca).for_each(change);
     }
 
+    /// The path of the CA file, which is the one file that cannot be read from gzip.
+    pub fn ca_path(&self) -> Option<&str> {
+        self.connection.as_ref()?.ca.as_deref()
+    }
+
     /// Removes the key `source_dir`, and returns the folder where relative paths start.
     pub fn take_source_dir(&mut self) -> PathBuf {
         self.source_dir.take().unwrap_or_default()

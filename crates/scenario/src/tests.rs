@@ -1,4 +1,5 @@
 use std::fs;
+use std::io::Read;
 use std::time::Duration;
 
 use clap::Parser;
@@ -70,6 +71,9 @@ fn a_mistake_gets_its_line_and_advice() {
         ("[[storm]]\nat = '1h'", "s.toml:2: storm.at: 60m is too late"),
         ("target = 'localhost:9000'", "s.toml:1: target: the URL must start with ws://"),
         ("target = 'ws://h/{{env.NO_SUCH_VARIABLE}}'", "s.toml:1: target: the environment variable NO_SUCH_VARIABLE is not set"),
+        ("target = 'ws://h'\ntelemetry.tick_rate = nan", "s.toml:2: telemetry.tick_rate: it must be from 1 to"),
+        ("target = 'ws://h'\ntelemetry = { tick_rate = 60, url = [] }", "set `url` too"),
+        ("telemetry.tick_rate = 60", "`server.tick_rate`"),
         ("format = 2\nfuture = 1", "s.toml:1: this scenario has format 2, but this lagswarm reads format 1"),
     ];
     for (text, expected) in cases {
@@ -153,6 +157,52 @@ fn text_is_decoded_by_its_byte_order_mark_or_refused_with_its_line() {
     assert_eq!(read(b"\xFE\xFF\0\xE9"), "é");
     assert!(read(b"a\n\xE9").starts_with("line 2 is not UTF-8;"));
     assert!(read(b"\xFF\xFE\0\xD8a\0").starts_with("line 1 is not UTF-16LE;"));
+}
+
+#[test]
+fn a_gzipped_file_is_unpacked_within_the_limit() {
+    let file = tempfile::NamedTempFile::with_suffix(".gz").unwrap();
+    let mut packed = Vec::new();
+    let mut packer = flate2::read::GzEncoder::new(&[b'1'; 100][..], flate2::Compression::fast());
+    packer.read_to_end(&mut packed).unwrap();
+    fs::write(&file, &packed).unwrap();
+    assert_eq!(read_text(file.path(), 100).unwrap(), "1".repeat(100));
+    assert!(read_text(file.path(), 99).is_err());
+    fs::write(&file, &packed[..packed.len() - 4]).unwrap();
+    assert!(read_text(file.path(), 100).is_err());
+}
+
+#[test]
+fn only_shooters_run_on_the_virtual_clock() {
+    let cause = "--virtual: only the built-in shooters have a server on the virtual clock";
+    for target in ["", "target = 'ws://h:1'\n"] {
+        let message = refusal(&format!("{target}driver.kind = 'json'"), &["--virtual"]);
+        assert!(message.starts_with(cause), "{message}");
+    }
+    let none = DeclaredNames {
+        metrics: Vec::new(),
+        counters: Vec::new(),
+    };
+    let source = ScenarioSource::new("s.toml".into(), "s", "".as_ref(), "virtual = true");
+    let custom = LoadedScenario::from_source(source)
+        .unwrap()
+        .resolve(&ExternalNames {
+            server: none.clone(),
+            custom_driver: Some(none),
+        });
+    assert!(
+        custom
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("needs a live run")
+    );
+}
+
+#[test]
+fn the_tick_rate_reaches_the_report() {
+    let run = resolve("target = 'ws://h:1'\ntelemetry.tick_rate = 30", &[]).unwrap();
+    assert_eq!(run.info.tick_rate, Some(30.0));
 }
 
 #[test]

@@ -5,12 +5,17 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use flate2::read::MultiGzDecoder;
 
-/// Reads UTF-8, or the UTF-16 that Windows tools write, without its byte-order mark.
+/// Reads UTF-8, or the UTF-16 that Windows tools write, without its byte-order mark. A file whose
+/// name ends in `.gz` is unpacked, and the limit holds for what it unpacks to.
 pub(crate) fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    let mut file = File::open(path)?.take(max_bytes + 1);
-    if file.read_to_end(&mut bytes)? as u64 > max_bytes {
+    let mut file: Box<dyn Read> = Box::new(File::open(path)?);
+    if path.extension().is_some_and(|extension| extension == "gz") {
+        file = Box::new(MultiGzDecoder::new(file));
+    }
+    if file.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
         bail!("it may have at most {max_bytes} bytes");
     }
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);

@@ -6,6 +6,7 @@ use lagswarm_metrics::names::{GENERATOR_LAG, TICK_OVERRUNS, TICKS};
 use lagswarm_metrics::{Measurements, ProcessUsage, RunPhase, Samples};
 use serde::Serialize;
 
+use super::rates::RateMonitor;
 use crate::store::interval::{MeasurementsBySource, StoredInterval};
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +27,7 @@ pub(crate) struct RunTotals {
     pub(crate) longest_silence_us: u64,
     silence_us: u64,
     pub(crate) tick_budget_ns: Option<u64>,
+    pub(crate) rates: RateMonitor,
     pub(crate) swarm_process: Option<ProcessUsage>,
     pub(crate) server_process: Option<ProcessUsage>,
     /// The first explanation given for each counter.
