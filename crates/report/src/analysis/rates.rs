@@ -23,6 +23,8 @@ const SNAPSHOTS_RECEIVED: &str = "snapshots_received";
 
 /// A rate is held down to this share of it, since plain timers lose a few percent.
 const HELD: f64 = 0.9;
+/// One short stall leaves more of a rate than this, even in a short run.
+const DEEP_LOSS: f64 = 0.4;
 /// Servers may report once a second, so a shorter silence means nothing.
 pub(crate) const TELEMETRY_SILENCE_US: u64 = 3_000_000;
 /// A shorter time holds too few ticks to give a rate.
@@ -36,7 +38,7 @@ const BASELINE_GROWTH: f64 = 1.25;
 /// Ticks that fill less of a thread than this do not wait for each other.
 const BUSY_THREAD: f64 = 0.5;
 /// Ticks that fill this much may be all that one thread can do, since it also serves sockets.
-const FULL_THREAD: f64 = 0.85;
+const FULL_THREAD: f64 = 0.8;
 /// One thread's ticks can seem to fill this much, because records do not come on the second.
 const ONE_THREAD: f64 = 1.25;
 /// A loop that wakes now and then to run several ticks is up to this late, and still keeps up.
@@ -418,7 +420,7 @@ impl RateMonitor {
             (fills || readings >= LASTING_READINGS).then_some(loss)
         };
         let [suspected, certain] = self.worst.map(lasting);
-        let losses = [certain, self.full_thread(info), suspected]
+        let losses = [certain, self.judge_peak(info), suspected]
             .into_iter()
             .flatten();
         losses.min_by_key(|loss| !loss.is_certain)
@@ -435,34 +437,44 @@ impl RateMonitor {
             }
             RateSymptom::Late(_) | RateSymptom::Saturated | RateSymptom::FullThread => 1.0,
         };
-        share < 0.4
+        share < DEEP_LOSS
     }
 
-    /// Judges a thread that was full from the start, or so soon that there is no baseline.
-    fn full_thread(&self, info: &RunInfo) -> Option<RateLoss> {
-        let (stretch, rate) = self.peak_level.zip(self.tick_rate)?;
+    /// Judges the most bots by the mean of their readings. An overloaded server's records come so
+    /// unevenly that single readings may look healthy, and it may have been full from the start.
+    fn judge_peak(&self, info: &RunInfo) -> Option<RateLoss> {
+        let stretch = self.peak_level?;
         let now = stretch.mean;
         let mut baselines = info.load_samples.iter().chain(&self.baselines);
-        let is_as_when_idle = baselines.any(|before| {
-            before.threads < BUSY_THREAD
-                && before.updates >= 1.0
-                && HELD * before.updates <= now.updates
-        });
-        let is_full = (FULL_THREAD..1.05).contains(&now.threads);
-        if !is_full || is_as_when_idle || self.reports_lateness || now.updates >= HELD * rate {
-            return None;
-        }
-        let is_certain =
-            !self.has_whole_rooms(&now) && now.updates > 0.0 && now.updates < rate / 4.0;
-        let symptom = match is_certain {
-            true => RateSymptom::Saturated,
-            false => RateSymptom::FullThread,
+        let has_collapsed = |before: &&LoadSample| {
+            let is_deep = before.bots < now.bots && now.updates < DEEP_LOSS * before.updates;
+            is_deep && now.updates > 0.0 && self.has_slowed(before, &now)
         };
-        // One room that ticks at its rate has nothing to share the thread with.
-        (HELD * now.ticks > rate).then_some(RateLoss {
+        let is_as_when_idle = |before: &LoadSample| {
+            before.threads < BUSY_THREAD && (1.0..=now.updates / HELD).contains(&before.updates)
+        };
+        let symptom = match baselines.clone().find(has_collapsed) {
+            Some(before) => RateSymptom::Slowed(*before),
+            None if baselines.any(is_as_when_idle) => return None,
+            None => self.judge_full_thread(&now)?,
+        };
+        Some(RateLoss {
             stretch,
             symptom,
-            is_certain,
+            is_certain: !matches!(symptom, RateSymptom::FullThread),
         })
+    }
+
+    fn judge_full_thread(&self, now: &LoadSample) -> Option<RateSymptom> {
+        let rate = self.tick_rate?;
+        if self.reports_lateness || !(FULL_THREAD..1.1).contains(&now.threads) {
+            return None;
+        }
+        if !self.has_whole_rooms(now) && now.updates > 0.0 && now.updates < rate / 4.0 {
+            return Some(RateSymptom::Saturated);
+        }
+        // A single room has nothing to share its thread with.
+        let may_wait = HELD * now.ticks > rate && now.updates < HELD * rate;
+        may_wait.then_some(RateSymptom::FullThread)
     }
 }

@@ -63,6 +63,7 @@ impl Assessment {
         for judge in [ticks::judge, requests::judge, hits::judge] {
             judge(run, &mut assessment.findings);
         }
+        ticks::judge_rate(run, &mut assessment.findings);
         if info.thresholds.is_empty() {
             let text = "this run had no thresholds, so nothing was asked of the server's speed";
             assessment.findings.note(text, "");

@@ -14,13 +14,9 @@ const SEND_LATENESS: &str =
 
 pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
     let totals = run.totals;
-    let loss = totals.rates.loss(run.info, totals.measured_us as f64 / 1e6);
-    if let Some(loss) = &loss {
-        judge_loss(loss, &totals.rates, findings);
-    }
     // Overruns that cost the rate are the same finding.
     if let Some(rate @ NOTABLE_OVERRUN_RATE..) = totals.overrun_rate()
-        && loss.is_none_or(|loss| !loss.is_certain)
+        && rate_loss(run).is_none_or(|loss| !loss.is_certain)
     {
         findings.warn(
             format!("{} of ticks overran", percent(rate)),
@@ -38,8 +34,17 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
     }
 }
 
-fn judge_loss(loss: &RateLoss, rates: &RateMonitor, findings: &mut Findings) {
-    let (rate, seen, advice) = describe(loss, rates);
+fn rate_loss(run: Evidence<'_>) -> Option<RateLoss> {
+    let measured_s = run.totals.measured_us as f64 / 1e6;
+    run.totals.rates.loss(run.info, measured_s)
+}
+
+/// This rule knows which seconds were on time, so it needs the totals of the whole run.
+pub(super) fn judge_rate(run: Evidence<'_>, findings: &mut Findings) {
+    let Some(loss) = rate_loss(run) else {
+        return;
+    };
+    let (rate, seen, advice) = describe(&loss, &run.totals.rates);
     let (range, load) = (loss.stretch.range, bots(&loss.stretch.mean));
     let text = |claim| format!("the {rate} rate {claim} in {range}, with {load}: {seen}");
     match (loss.is_certain, loss.stretch.was_on_time()) {

@@ -122,6 +122,18 @@ fn rooms_that_share_a_thread_must_hold_their_rate() {
 }
 
 #[test]
+fn uneven_records_do_not_hide_a_collapse() {
+    let mut seconds = ONE_THREAD.hold(240);
+    for (second, ticks) in seconds[3..].iter_mut().zip([90, 270].into_iter().cycle()) {
+        *second = second.clone().count(SERVER, "ticks", ticks);
+    }
+    assert_fails(
+        &report(seconds),
+        "a bot got 8.1 updates a second, down from",
+    );
+}
+
+#[test]
 fn several_full_threads_show_in_the_snapshots() {
     let server = RoomServer {
         threads: 4.0,
