@@ -18,15 +18,15 @@ pub struct LoadSample {
 }
 
 impl LoadSample {
-    /// Makes this the mean of the `count` samples that it stands for, and `next`.
-    pub(crate) fn add(&mut self, next: &Self, count: u32) {
+    /// Makes this a mean of itself and `next`, which has the given share of the weight.
+    pub(crate) fn add(&mut self, next: &Self, share: f64) {
         for (mean, value) in [
             (&mut self.bots, next.bots),
             (&mut self.ticks, next.ticks),
             (&mut self.threads, next.threads),
             (&mut self.updates, next.updates),
         ] {
-            *mean += (value - *mean) / (f64::from(count) + 1.0);
+            *mean += (value - *mean) * share;
         }
     }
 }

@@ -168,6 +168,7 @@ impl ScenarioFlags {
         }
         if self.is_virtual {
             (scenario.is_virtual, scenario.target) = (Some(true), None);
+            loaded.overrides.push(("virtual", "--virtual"));
         }
         let shooter = &mut scenario.shooter;
         override_keys! { loaded:

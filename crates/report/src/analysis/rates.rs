@@ -105,9 +105,14 @@ pub(crate) struct RateMonitor {
 }
 
 impl RateStretch {
+    fn seconds(&self) -> f64 {
+        self.range.to_s - self.range.from_s
+    }
+
     fn join(&mut self, next: &Self) {
         self.range.to_s = next.range.to_s;
-        self.mean.add(&next.mean, self.readings);
+        let share = next.seconds() / self.seconds().max(next.seconds());
+        self.mean.add(&next.mean, share);
         self.readings = self.readings.saturating_add(1);
         self.on_time = self.on_time.saturating_add(next.on_time);
     }
@@ -119,7 +124,7 @@ impl RateStretch {
 
     /// Whether it took most of the run, and more readings than one stall can spoil.
     fn fills(&self, measured_s: f64) -> bool {
-        let is_most = self.range.to_s - self.range.from_s >= 0.75 * measured_s;
+        let is_most = self.seconds() >= 0.75 * measured_s;
         is_most && self.readings >= 2
     }
 }
@@ -327,7 +332,9 @@ impl RateMonitor {
             true => (HELD, 2.0),
             false => (0.8, 1.5),
         };
-        let has_stopped_growing = now.ticks < growth * before.ticks;
+        let has_collapsed = now.updates < DEEP_LOSS * before.updates;
+        let has_stopped_growing =
+            now.ticks < before.ticks * if has_collapsed { 2.0 } else { growth };
         // The more time a thread has to spare, the deeper the fall must be.
         let limit = held * now.threads.min(1.0);
         let has_fewer_ticks = now.ticks / now.bots < limit * before.ticks / before.bots;
@@ -456,7 +463,7 @@ impl RateMonitor {
         let symptom = match baselines.clone().find(has_collapsed) {
             Some(before) => RateSymptom::Slowed(*before),
             None if baselines.any(is_as_when_idle) => return None,
-            None => self.judge_full_thread(&now)?,
+            None => self.judge_full_thread(&stretch)?,
         };
         Some(RateLoss {
             stretch,
@@ -465,9 +472,17 @@ impl RateMonitor {
         })
     }
 
-    fn judge_full_thread(&self, now: &LoadSample) -> Option<RateSymptom> {
-        let rate = self.tick_rate?;
-        if self.reports_lateness || !(FULL_THREAD..1.1).contains(&now.threads) {
+    fn judge_full_thread(&self, stretch: &RateStretch) -> Option<RateSymptom> {
+        let (now, rate) = (&stretch.mean, self.tick_rate?);
+        // If records came late, a second's ticks may have crossed either end of the stretch.
+        let is_uneven = stretch.seconds() > f64::from(stretch.readings) + 0.5;
+        let doubt = if is_uneven {
+            1.0 / stretch.seconds().max(4.0)
+        } else {
+            0.0
+        };
+        let full = FULL_THREAD * (1.0 - doubt)..1.1 + doubt;
+        if self.reports_lateness || !full.contains(&now.threads) {
             return None;
         }
         if !self.has_whole_rooms(now) && now.updates > 0.0 && now.updates < rate / 4.0 {

@@ -8,7 +8,8 @@ use crate::format::{self, counted, percent, round_number, time};
 use crate::load_sample::LoadSample;
 
 const NOTABLE_OVERRUN_RATE: f64 = 0.01;
-const MORE_THREADS: &str = "spread the rooms over more threads or make ticks cheaper; `lagswarm capacity` finds how many bots fit";
+const MORE_THREADS: &str =
+    "spread the rooms over more threads, make ticks cheaper, or put fewer players on each server";
 const SEND_LATENESS: &str =
     "to settle it, send `tick_late` or `ticks_skipped` in the telemetry, or use a longer --ramp";
 
@@ -110,7 +111,7 @@ fn describe(loss: &RateLoss, rates: &RateMonitor) -> (&'static str, String, &'st
                 "bots got {} of the snapshots that the server promised",
                 percent(*share)
             ),
-            "see `tick_late` and `snapshot_gap` in the report; `lagswarm capacity` finds how many bots fit",
+            "see `tick_late` and `snapshot_gap` in the report, and give the server more threads or fewer players",
         ),
         RateSymptom::Slowed(before) if before.updates < 1.0 => {
             let share = now.ticks / now.bots / (before.ticks / before.bots);

@@ -134,6 +134,29 @@ fn uneven_records_do_not_hide_a_collapse() {
 }
 
 #[test]
+fn records_that_miss_their_second_do_not_hide_a_full_thread() {
+    let seconds = [0, 388, 0, 194]
+        .into_iter()
+        .enumerate()
+        .map(|(index, ticks)| {
+            let second = ONE_THREAD
+                .second(index + 1, 240, 240)
+                .count(SERVER, "ticks", ticks);
+            second.with(|interval| drop(interval.server.take_if(|_| ticks == 0)))
+        });
+    let ramp = ONE_THREAD
+        .second(0, 240, 240)
+        .count("lan", "bots_joined", 240);
+    let ramp = ramp
+        .count("lan", "messages_received", 0)
+        .during(RunPhase::Ramp);
+    assert_fails(
+        &report([ramp].into_iter().chain(seconds)),
+        "should tick at 60 Hz",
+    );
+}
+
+#[test]
 fn several_full_threads_show_in_the_snapshots() {
     let server = RoomServer {
         threads: 4.0,
