@@ -94,6 +94,7 @@ pub(crate) struct RateMonitor {
     /// Whether the server tells of its own lateness, which leaves nothing to suspect.
     reports_lateness: bool,
     last_record_us: Option<u64>,
+    has_late_records: bool,
     last_bots: u32,
     baselines: Vec<LoadSample>,
     /// The readings since the number of bots last changed, and the like with the most bots.
@@ -218,6 +219,7 @@ impl RateMonitor {
         if has_record {
             self.last_record_us = Some(interval.end_us);
         } else if is_awaited {
+            self.has_late_records = true;
             return None;
         }
         if !has_record || !(1..=TELEMETRY_SILENCE_US).contains(&span_us) {
@@ -475,8 +477,7 @@ impl RateMonitor {
     fn judge_full_thread(&self, stretch: &RateStretch) -> Option<RateSymptom> {
         let (now, rate) = (&stretch.mean, self.tick_rate?);
         // If records came late, a second's ticks may have crossed either end of the stretch.
-        let is_uneven = stretch.seconds() > f64::from(stretch.readings) + 0.5;
-        let doubt = if is_uneven {
+        let doubt = if self.has_late_records {
             1.0 / stretch.seconds().max(4.0)
         } else {
             0.0
