@@ -5,7 +5,7 @@ use std::fs;
 use std::net::TcpListener;
 
 use anyhow::{Context, Result, bail};
-use lagswarm_net::origin;
+use lagswarm_net::{Url, origin};
 use lagswarm_scenario::{ResolvedScenario, available_cores};
 use lagswarm_shared::settings::Settings;
 
@@ -45,8 +45,9 @@ pub(crate) fn raise_file_limit() -> Option<u64> {
 
 pub(crate) fn check(run: &ResolvedScenario) -> Result<()> {
     let (network, is_live) = (&run.plan.network, !run.info.is_virtual);
-    let servers: BTreeSet<_> = network.targets.iter().map(|url| origin(url)).collect();
-    let routes = servers.len().max(1) * network.source_addresses.len().max(1);
+    let servers: BTreeSet<_> = network.targets.iter().map(|url| server_of(url)).collect();
+    let sources: BTreeSet<_> = network.source_addresses.iter().collect();
+    let routes = servers.len().max(1) * sources.len().max(1);
     let swarm_threads = match run.plan.workers {
         0 => available_cores(),
         wanted => wanted as u32,
@@ -58,7 +59,7 @@ pub(crate) fn check(run: &ResolvedScenario) -> Result<()> {
         routes: if is_live { routes as u64 } else { 0 },
         server: run.server.as_ref().map(|server| &server.settings),
     };
-    for &source in network.source_addresses.iter().filter(|_| is_live) {
+    for &source in sources.into_iter().filter(|_| is_live) {
         TcpListener::bind((source, 0)).with_context(|| {
             format!("cannot connect from {source}; use an address of this machine")
         })?;
@@ -69,6 +70,12 @@ pub(crate) fn check(run: &ResolvedScenario) -> Result<()> {
         memory_bytes: available_memory(),
     };
     compare(&needs, &limits)
+}
+
+/// Targets with the same host and port draw on the same local ports, however they are spelled.
+fn server_of(target: &str) -> Option<(String, u16)> {
+    let url = Url::parse(origin(target)).ok()?;
+    Some((url.host().to_lowercase(), url.port))
 }
 
 fn compare(needs: &ResourceNeeds<'_>, limits: &MachineLimits) -> Result<()> {
@@ -167,6 +174,15 @@ mod tests {
         };
         assert!(refusal(50_000, 1, &limits).contains("--source"));
         assert_eq!(refusal(50_000, 2, &limits), "");
+    }
+
+    #[test]
+    fn another_spelling_of_a_target_gives_no_more_ports() {
+        assert_eq!(
+            server_of("ws://localhost/a"),
+            server_of("WS://LocalHost:80/b")
+        );
+        assert_ne!(server_of("ws://localhost"), server_of("wss://localhost"));
     }
 
     #[test]

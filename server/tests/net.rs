@@ -21,6 +21,7 @@ use lagswarm_shared::settings::Settings;
 
 /// Far longer than anything takes, even on a machine that is busy.
 const TIMEOUT: Duration = Duration::from_secs(60);
+const UPGRADE: &str = "Upgrade: websocket\r\n";
 
 type Client = WebSocket<TcpStream>;
 
@@ -265,7 +266,7 @@ fn stalled_handshakes_make_way_for_a_player() {
 fn subscribers_beyond_the_limit_are_turned_away() {
     let server = start(|_, _| {});
     let _subscribers: Vec<_> = (0..32).map(|_| open(&server, "/telemetry")).collect();
-    assert!(get(&server, "/telemetry", "").contains("too many subscribers"));
+    assert!(get(&server, "/telemetry", UPGRADE).contains("too many subscribers"));
     assert_served(&mut join(&server).0);
 }
 
@@ -274,8 +275,46 @@ fn what_is_no_handshake_is_counted() {
     let server = start(|_, _| {});
     let mut subscriber = Subscriber::new(&server);
     dial(&server).write_all(&[0xff; 64]).unwrap();
-    assert!(get(&server, "/", "").starts_with("HTTP/1.1 400"));
+    assert!(get(&server, "/", UPGRADE).starts_with("HTTP/1.1 400"));
     subscriber.await_disconnects("malformed", 2);
+}
+
+#[test]
+fn a_request_for_a_page_is_no_malformed_client() {
+    let server = start(|_, _| {});
+    let mut subscriber = Subscriber::new(&server);
+    for (path, header, status) in [
+        ("/favicon.ico", "", "404"),
+        ("/", "", "404"),
+        ("/", "Upgrade: h2c\r\n", "404"),
+        ("/telemetry", "", "400"),
+    ] {
+        assert_eq!(&get(&server, path, header)[9..12], status, "{path}");
+    }
+    assert_eq!(
+        subscriber.flush().counter("server_disconnects.malformed"),
+        0
+    );
+}
+
+#[test]
+fn a_bad_frame_gets_its_close_code_and_the_server_closes_first() {
+    let server = start(|_, _| {});
+    for path in ["/", "/telemetry"] {
+        for (frame, code) in [
+            (&b"\x81\x81\0\0\0\0\xff"[..], 1007_u16),
+            (b"\x82\xfe\xff\xff\0\0\0\0", 1009),
+            (b"\x83\x80\0\0\0\0", 1002),
+            (b"\x88\x82\0\0\0\0\x03\xe8", 1000),
+        ] {
+            let (mut stream, mut answer) = (open(&server, path).into_inner(), Vec::new());
+            stream.write_all(frame).unwrap();
+            stream.read_to_end(&mut answer).unwrap();
+            let [high, low] = code.to_be_bytes();
+            let expected = [0x88, answer.len().saturating_sub(2) as u8, high, low];
+            assert!(answer.starts_with(&expected), "{path} {code}: {answer:?}");
+        }
+    }
 }
 
 #[test]
@@ -337,6 +376,11 @@ fn every_subscriber_and_the_metrics_page_get_all_measurements_once() {
     ] {
         assert!(page.lines().any(|found| found == line), "{line} in {page}");
     }
+    let value = |name| page.lines().find_map(|line| line.strip_prefix(name));
+    assert_eq!(
+        value("lagswarm_tick_seconds_bucket{le=\"+Inf\"} ").expect(&page),
+        value("lagswarm_tick_seconds_count ").unwrap()
+    );
     let second = subscribers[1].flush();
     assert_eq!(second.counter("server_connections"), 3);
     assert_eq!(second.metrics["tick_late"].count(), second.counter("ticks"));

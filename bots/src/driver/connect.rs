@@ -15,6 +15,8 @@ pub struct HttpRequest {
     pub headers: Vec<(String, String)>,
     /// The body, which may be empty.
     pub body: Vec<u8>,
+    /// Whether status 302 or 303 reaches the bot. See [`accept_redirect`](Self::accept_redirect).
+    pub accepts_redirect: bool,
 }
 
 impl HttpRequest {
@@ -25,6 +27,7 @@ impl HttpRequest {
             url: url.into(),
             headers: Vec::new(),
             body: Vec::new(),
+            accepts_redirect: false,
         }
     }
 
@@ -41,17 +44,27 @@ impl HttpRequest {
         self.body = body.into();
         self
     }
+
+    /// Lets an answer with status 302 or 303 reach the bot, as a login form's does. Forms also
+    /// redirect after a wrong password, so the bot must check that it got its cookie.
+    #[must_use]
+    pub fn accept_redirect(mut self) -> Self {
+        self.accepts_redirect = true;
+        self
+    }
 }
 
 /// The answer to an [`HttpRequest`].
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HttpResponse {
-    /// The status is from 200 to 299. Any other counts as a failure, and never reaches the bot.
+    /// The status is from 200 to 299, or 302 or 303 after [`HttpRequest::accept_redirect`]. Any
+    /// other counts as a failure, and never reaches the bot.
     pub status: u16,
     /// The name, in lower case, and the value of each header.
     pub headers: Vec<(String, String)>,
-    /// The whole body, of at most 1 MiB.
+    /// The whole body, of at most 1 MiB. If it came with `Content-Encoding: gzip`, it has been
+    /// inflated and that header is gone.
     pub body: Vec<u8>,
 }
 

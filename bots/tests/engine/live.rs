@@ -99,6 +99,7 @@ fn a_refused_login_is_named_and_ends_the_run_early() {
     let server = Mock::websocket(echo);
     let cases = [
         (401, "login_refused", "HTTP 401 Unauthorized"),
+        (302, "login_refused", "capture its cookie"),
         (200, "login_answer", "no ticket"),
     ];
     for (status, cause, detail) in cases {

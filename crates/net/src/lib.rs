@@ -28,6 +28,7 @@
 //! This crate is internal: its items may change in any release.
 
 mod failure;
+mod fallback;
 mod poller;
 mod process;
 mod resolver;

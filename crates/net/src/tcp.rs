@@ -1,8 +1,11 @@
 //! Opens TCP sockets, for servers and for clients.
 
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
+#[cfg(target_os = "linux")]
+use nix::sys::socket::{setsockopt, sockopt::IpBindAddressNoPort};
+use rustix::io::Errno;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_rustls::client::TlsStream;
 use tokio_util::either::Either;
@@ -36,41 +39,16 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(LISTEN_BACKLOG)
 }
 
-/// Tries each address that `source` can reach, until one accepts.
 pub(crate) async fn connect(
-    ips: &[IpAddr],
-    port: u16,
-    source: Option<IpAddr>,
-) -> Result<TcpStream, ConnectError> {
-    let is_reachable = |ip: &&IpAddr| source.is_none_or(|source| source.is_ipv4() == ip.is_ipv4());
-    let mut failure = None;
-    for &ip in ips.iter().filter(is_reachable) {
-        match connect_to(SocketAddr::new(ip, port), source).await {
-            Ok(stream) => return Ok(stream),
-            // IPv6 is often not set up, and its error would hide the one that matters.
-            Err(_) if failure.is_some() && ip.is_ipv6() => {}
-            Err(error) => failure = Some(error),
-        }
-    }
-    let mismatch = "the source address and the host are not both IPv4 or both IPv6";
-    Err(failure.unwrap_or_else(|| ConnectError::new(Cause::SourceAddress, mismatch)))
-}
-
-async fn connect_to(
     address: SocketAddr,
     source: Option<IpAddr>,
 ) -> Result<TcpStream, ConnectError> {
-    let socket = socket_for(address)?;
+    let failed = |error| explain(error, address, source);
+    let socket = socket_for(address).map_err(failed)?;
     if let Some(source) = source {
-        socket.bind(SocketAddr::new(source, 0)).map_err(|error| {
-            if error.kind() == ErrorKind::AddrInUse {
-                return error.into();
-            }
-            let detail = format!("cannot send from {source}: {error}");
-            ConnectError::new(Cause::SourceAddress, detail)
-        })?;
+        bind_source(&socket, source)?;
     }
-    let stream = socket.connect(address).await?;
+    let stream = socket.connect(address).await.map_err(failed)?;
     // When nothing listens on a local port, TCP may pick that very port and connect to itself.
     if stream.local_addr()? == address {
         return Err(io::Error::from(ErrorKind::ConnectionRefused).into());
@@ -79,11 +57,82 @@ async fn connect_to(
     Ok(stream)
 }
 
+fn bind_source(socket: &TcpSocket, source: IpAddr) -> Result<(), ConnectError> {
+    // A port that `bind` picks serves one connection, but one that `connect` picks serves one to
+    // each target. A kernel without the option only has fewer ports.
+    #[cfg(target_os = "linux")]
+    let _ = setsockopt(socket, IpBindAddressNoPort, &true);
+    socket.bind(SocketAddr::new(source, 0)).map_err(|error| {
+        if error.kind() == ErrorKind::AddrInUse {
+            return error.into();
+        }
+        let detail = format!("cannot send from {source}: {error}");
+        ConnectError::new(Cause::SourceAddress, detail)
+    })
+}
+
+/// Recognises the errors which mean that no local address suits `address`.
+fn explain(error: io::Error, address: SocketAddr, source: Option<IpAddr>) -> ConnectError {
+    let (ip, family, any): (_, _, IpAddr) = match address.ip() {
+        ip @ IpAddr::V4(_) => (ip, "IPv4", Ipv4Addr::UNSPECIFIED.into()),
+        ip @ IpAddr::V6(_) => (ip, "IPv6", Ipv6Addr::UNSPECIFIED.into()),
+    };
+    // TCP has one error for a lack of ports and a lack of addresses. UDP has ports of its own, and
+    // connecting it sends nothing.
+    let lacks_address = || {
+        let routed = UdpSocket::bind((any, 0)).and_then(|probe| probe.connect(address));
+        routed.is_err_and(|error| error.kind() == ErrorKind::AddrNotAvailable)
+    };
+    let why = match (Errno::from_io_error(&error), source) {
+        (Some(Errno::AFNOSUPPORT), _) => format!("{family} is turned off on this machine"),
+        (Some(Errno::ADDRNOTAVAIL), None) if lacks_address() => {
+            format!("this machine has no {family} address to reach {ip} from; is {family} off?")
+        }
+        (Some(Errno::INVAL), Some(source)) => format!("cannot reach {ip} from {source}: {error}"),
+        (Some(Errno::INVAL), None) => format!("no local address can reach {ip}: {error}"),
+        _ => return error.into(),
+    };
+    ConnectError::new(Cause::SourceAddress, why)
+}
+
 /// Loopback has no congestion to control, and some algorithms, such as BBR, slow every packet.
 pub(crate) fn use_reno_on_loopback(socket: &TcpStream) {
     #[cfg(target_os = "linux")]
     if socket.peer_addr().is_ok_and(|peer| peer.ip().is_loopback()) {
         // Where it is not allowed, the system's choice works too.
         let _ = socket2::SockRef::from(socket).set_tcp_congestion(b"reno");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_source_address_takes_no_port_until_it_connects() {
+        let socket = TcpSocket::new_v4().unwrap();
+        bind_source(&socket, Ipv4Addr::LOCALHOST.into()).unwrap();
+        assert_eq!(socket.local_addr().unwrap().to_string(), "127.0.0.1:0");
+    }
+
+    #[test]
+    fn errors_of_this_machine_get_their_true_cause() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        for (errno, cause, text) in [
+            (
+                Errno::AFNOSUPPORT,
+                Cause::SourceAddress,
+                "IPv4 is turned off",
+            ),
+            (Errno::INVAL, Cause::SourceAddress, "no local address"),
+            (Errno::ADDRNOTAVAIL, Cause::Ports, "no local port"),
+            (Errno::MFILE, Cause::OpenFiles, "ulimit"),
+        ] {
+            let error = explain(errno.into(), address, None);
+            assert_eq!(error.cause, cause);
+            assert!(error.detail.contains(text), "{error}");
+        }
     }
 }

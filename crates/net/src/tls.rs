@@ -59,6 +59,7 @@ pub(crate) struct TlsSession {
     tls: ClientConnection,
     /// The bytes that wait to be encrypted.
     pub(crate) plain: Vec<u8>,
+    peer_has_closed: bool,
 }
 
 impl TlsSession {
@@ -68,6 +69,7 @@ impl TlsSession {
         Self {
             tls,
             plain: Vec::new(),
+            peer_has_closed: false,
         }
     }
 
@@ -75,6 +77,7 @@ impl TlsSession {
     pub(crate) fn decrypt(&mut self, mut records: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
         loop {
             let state = self.tls.process_new_packets().map_err(io::Error::other)?;
+            self.peer_has_closed = state.peer_has_closed();
             let start = plain.len();
             plain.resize(start + state.plaintext_bytes_to_read(), 0);
             io::Read::read_exact(&mut self.tls.reader(), &mut plain[start..])?;
@@ -88,6 +91,10 @@ impl TlsSession {
     pub(crate) fn encrypt(&mut self, records: &mut Vec<u8>) -> io::Result<()> {
         self.tls.writer().write_all(&self.plain)?;
         self.plain.clear();
+        // Some servers close the socket only once their `close_notify` is answered.
+        if self.peer_has_closed {
+            self.tls.send_close_notify();
+        }
         while self.tls.wants_write() {
             self.tls.write_tls(records)?;
         }

@@ -11,7 +11,8 @@ use crate::failure::{Cause, ConnectError};
 pub struct Url {
     uri: Uri,
     pub(crate) secure: bool,
-    pub(crate) port: u16,
+    /// The port that it names, or else its scheme's.
+    pub port: u16,
 }
 
 impl Url {

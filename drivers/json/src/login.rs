@@ -72,16 +72,44 @@ impl LoginStep {
         for (name, value) in &self.headers {
             request = request.header(name, values.text(value)?);
         }
+        // Only a missing cookie or header can tell a redirect that refuses from one that admits.
+        let mut sources = self.captures.iter().map(|(_, source)| source);
+        request.accepts_redirect =
+            sources.any(|it| matches!(it, CaptureSource::Cookie(_) | CaptureSource::Header(_)));
         Some(request)
     }
 
     pub(crate) fn read(&self, response: &HttpResponse, to: &mut FieldValues) -> Result<(), String> {
-        let json = serde_json::from_slice(&response.body).ok();
+        let body = &response.body;
+        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+        let json = serde_json::from_slice(body).ok();
         for (index, source) in &self.captures {
-            to.captured[*index] = Some(source.read(response, json.as_ref())?);
+            let value = source.read(response, body, json.as_ref());
+            to.captured[*index] = Some(value.map_err(|why| why + &likely_cause(response))?);
         }
         Ok(())
     }
+}
+
+/// What to add to the message when a capture is missing.
+fn likely_cause(response: &HttpResponse) -> String {
+    let is_compressed = response.headers.iter().any(|it| it.0 == "content-encoding");
+    match response.status {
+        status @ 300.. => format!("; it is a redirect (HTTP {status}), so check the password"),
+        _ if is_compressed => "; it is compressed, so ask only for gzip in Accept-Encoding".into(),
+        _ => String::new(),
+    }
+}
+
+/// Returns the value that a `Set-Cookie` line gives a cookie, which is empty if it deletes it.
+fn cookie_value<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    let pairs = line.split(';').filter_map(|part| part.split_once('='));
+    let mut pairs = pairs.map(|(key, value)| (key.trim(), value.trim()));
+    let (_, value) = pairs.next().filter(|pair| pair.0 == name)?;
+    let is_deleted = pairs.any(|(key, age)| {
+        key.eq_ignore_ascii_case("max-age") && age.parse().is_ok_and(|age: i64| age <= 0)
+    });
+    Some(if is_deleted { "" } else { value })
 }
 
 /// Returns the body, and the content type to add if the table names none.
@@ -127,7 +155,12 @@ impl CaptureSource {
         }
     }
 
-    fn read(&self, response: &HttpResponse, json: Option<&Value>) -> Result<CapturedValue, String> {
+    fn read(
+        &self,
+        response: &HttpResponse,
+        body: &[u8],
+        json: Option<&Value>,
+    ) -> Result<CapturedValue, String> {
         let headers = |wanted| {
             let all = response.headers.iter();
             all.filter_map(move |(name, value)| (name == wanted).then_some(value.as_str()))
@@ -142,7 +175,7 @@ impl CaptureSource {
                     other => return Ok(CapturedValue::Json(other.to_string())),
                 }
             }
-            Self::Body => str::from_utf8(&response.body)
+            Self::Body => str::from_utf8(body)
                 .map_err(|_| "the login's answer is not text")?
                 .trim(),
             Self::Header(name) => headers(name.as_str())
@@ -151,8 +184,8 @@ impl CaptureSource {
             // A server may clear a cookie and then set it, so the last one counts.
             Self::Cookie(name) => headers("set-cookie")
                 .rev()
-                .filter_map(|line| line.split(';').next())
-                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+                .find_map(|line| cookie_value(line, name))
+                .filter(|value| !value.is_empty())
                 .ok_or_else(|| lacks("no cookie", name))?,
         };
         Ok(CapturedValue::Text(text.into()))

@@ -77,8 +77,7 @@ impl PrometheusTotals {
 impl Collector for PrometheusTotals {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         for (name, Buckets { sum_s, counts }) in &self.metrics {
-            // The encoder writes the largest float as `+Inf`.
-            let bounds = BOUNDS.into_iter().chain([f64::MAX]);
+            let bounds = BOUNDS.into_iter().chain([f64::INFINITY]);
             let buckets: Vec<_> = bounds.zip(*counts).collect();
             let (family, help) = family_and_help(name);
             encoder

@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
-use super::disconnect::{close, disconnect_counter};
+use super::disconnect::{close, close_code, disconnect_counter};
 use super::metrics_aggregator::MetricsAggregator;
 use super::options::ServeOptions;
 use super::worker::ServerWorkerHandle;
@@ -64,6 +64,9 @@ impl Router {
                 let (media_type, page) = (exposition::CONTENT_TYPE, self.metrics.page().await);
                 return pending.respond(StatusCode::OK, media_type, page).await;
             }
+            "/telemetry" if !pending.wants_websocket() => {
+                (StatusCode::BAD_REQUEST, "this is a WebSocket endpoint")
+            }
             "/telemetry" if let Ok(permit) = Arc::clone(&self.subscribers).try_acquire_owned() => {
                 let stream = pending.upgrade(telemetry::LIMITS).await?.into_stream();
                 let router = Arc::clone(self);
@@ -76,6 +79,10 @@ impl Router {
                 return Ok(());
             }
             "/telemetry" => (StatusCode::SERVICE_UNAVAILABLE, "too many subscribers"),
+            _ if !pending.wants_websocket() => (
+                StatusCode::NOT_FOUND,
+                "the pages are /health and /metrics; players connect with a WebSocket",
+            ),
             _ => {
                 self.admit(pending.upgrade(PLAYER_LIMITS).await?).await;
                 return Ok(());
@@ -100,8 +107,9 @@ impl Router {
 
     async fn admit(&self, connection: Connection) {
         if self.metrics.connections() >= self.options.max_connections {
-            self.count_disconnect(DisconnectReason::ServerFull);
-            return close(connection.into_stream().await, DisconnectReason::ServerFull).await;
+            let reason = DisconnectReason::ServerFull;
+            self.count_disconnect(reason);
+            return close(connection.into_stream().await, close_code(reason), reason).await;
         }
         let per_match = self.options.clients_per_match.max(1);
         let workers = self.metrics.workers.iter();

@@ -10,7 +10,7 @@ use lagswarm_net::{AsyncWebSocket, ConnectionLimits};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::disconnect::close;
+use super::disconnect::{close, close_code, offence};
 use super::metrics_aggregator::MetricsAggregator;
 
 /// A subscriber that neither asks for a record nor takes one for this long is dropped.
@@ -22,25 +22,32 @@ pub(super) const LIMITS: ConnectionLimits = ConnectionLimits {
     max_backlog_bytes: MAX_RECORD_BYTES,
 };
 
-/// Returns `None` if the subscriber has left, failed or timed out.
+/// Returns `None` if the subscriber has left or timed out.
 pub(super) async fn serve(
     mut stream: AsyncWebSocket,
     metrics: &MetricsAggregator,
     mut stop: watch::Receiver<()>,
 ) -> Option<()> {
     let subscription = metrics.subscribe().await;
-    loop {
+    let (code, reason) = loop {
         let message = tokio::select! {
-            message = timeout(SUBSCRIBER_TIMEOUT, stream.next()) => message.ok()??.ok()?,
-            _ = stop.changed() => break,
+            message = timeout(SUBSCRIBER_TIMEOUT, stream.next()) => message.ok()??,
+            _ = stop.changed() => {
+                send(&mut stream, metrics.record(&subscription, false).await).await?;
+                let reason = DisconnectReason::Shutdown;
+                break (close_code(reason), reason);
+            }
+        };
+        let message = match message {
+            Ok(message) => message,
+            Err(error) => break offence(&error.into())?,
         };
         if matches!(message, Message::Text(text) if text.trim() == FLUSH) {
             send(&mut stream, metrics.record(&subscription, true).await).await?;
         }
         sleep(RECORD_PAUSE).await;
-    }
-    send(&mut stream, metrics.record(&subscription, false).await).await?;
-    close(stream, DisconnectReason::Shutdown).await;
+    };
+    close(stream, code, reason).await;
     Some(())
 }
 

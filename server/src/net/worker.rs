@@ -10,11 +10,11 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use lagswarm_base::time::Time;
 use lagswarm_metrics::{DisconnectReason, Measurements, MetricsRecorder, names};
 use lagswarm_net::{
-    Connection, ConnectionEnd, ConnectionId, PollPacing, ServerCore, SocketEvent, SocketSet, Waker,
+    CloseCode, Connection, ConnectionId, PollPacing, ServerCore, SocketEvent, SocketSet, Waker,
 };
 use tokio::sync::oneshot;
 
-use super::disconnect::{close_code, disconnect_counter};
+use super::disconnect::{close_code, disconnect_counter, offence};
 use super::options::ServeOptions;
 use super::prefetch;
 
@@ -199,7 +199,7 @@ impl<S: ServerCore> MatchWorker<S> {
         {
             now = self.clock.now();
             if let Err(reason) = self.handle(now, id, event) {
-                self.disconnect(id, reason);
+                self.disconnect(id, close_code(reason), reason);
             }
         }
         self.clock.now()
@@ -221,14 +221,14 @@ impl<S: ServerCore> MatchWorker<S> {
                 self.core.handle_message(now, id, &bytes, &mut self.sockets)
             }
             SocketEvent::Control => state.spend(now),
-            SocketEvent::Text(_) | SocketEvent::Ended(ConnectionEnd::Malformed(_)) => {
-                Err(DisconnectReason::Malformed)
-            }
-            SocketEvent::Ended(ConnectionEnd::Oversized) => Err(DisconnectReason::Oversized),
-            SocketEvent::Ended(ConnectionEnd::Backlog) => Err(DisconnectReason::SlowReader),
-            SocketEvent::Ended(ConnectionEnd::Closed { .. } | ConnectionEnd::Lost(_)) => {
-                self.forget(id);
-                self.sockets.remove(id);
+            SocketEvent::Text(_) => Err(DisconnectReason::Malformed),
+            SocketEvent::Ended(end) => {
+                if let Some((code, reason)) = offence(&end) {
+                    self.disconnect(id, code, reason);
+                } else {
+                    self.forget(id);
+                    self.sockets.remove(id);
+                }
                 Ok(())
             }
         }
@@ -262,7 +262,7 @@ impl<S: ServerCore> MatchWorker<S> {
             };
             state.idle_for += pause;
             if state.idle_for > limit {
-                self.disconnect(ConnectionId(index as u32), reason);
+                self.disconnect(ConnectionId(index as u32), close_code(reason), reason);
             }
         }
     }
@@ -303,10 +303,10 @@ impl<S: ServerCore> MatchWorker<S> {
         self.core.handle_disconnect(id);
     }
 
-    fn disconnect(&mut self, id: ConnectionId, reason: DisconnectReason) {
+    fn disconnect(&mut self, id: ConnectionId, code: CloseCode, reason: DisconnectReason) {
         self.forget(id);
         self.recorder.count(&disconnect_counter(reason), 1);
-        self.sockets.close(id, close_code(reason), reason.as_ref());
+        self.sockets.close(id, code, reason.as_ref());
     }
 
     fn shut_down(mut self) -> io::Result<()> {

@@ -27,6 +27,7 @@ pub(super) type AttemptResult = Result<Established, BotFailure>;
 pub(super) struct ConnectAttempt {
     pub(super) connector: Connector,
     pub(super) source: Option<IpAddr>,
+    pub(super) address_turn: usize,
     pub(super) timeout: Duration,
 }
 
@@ -60,6 +61,7 @@ impl ConnectAttempt {
         Ok(ClientRequest {
             headers,
             source: self.source,
+            address_turn: self.address_turn,
             timeout: self.timeout,
             ..ClientRequest::new(url)?
         })
@@ -72,14 +74,19 @@ impl ConnectAttempt {
         let request = self.request(&login.url, login.headers).map_err(failed)?;
         let fetch = self.connector.fetch(&request, &login.method, &login.body);
         let response = fetch.await.map_err(failed)?;
-        if !(200..300).contains(&response.status) {
+        let refusal = match response.status {
+            200..=299 => None,
+            302 | 303 if login.accepts_redirect => None,
+            302 | 303 => Some(", a redirect; if that means success, capture its cookie"),
+            301 | 307 | 308 => Some(", a redirect; give the URL that it leads to"),
+            _ => Some(""),
+        };
+        if let Some(advice) = refusal {
             let (url, status) = (request.url, response.status_line());
-            let detail = format!("{url}: the login was refused with {status}");
+            let detail = format!("{url}: the login was refused with {status}{advice}");
             return Err(Fault::LoginRefused.because(detail));
         }
-        let lower = |(name, value): (String, _)| (name.to_ascii_lowercase(), value);
-        let headers = response.headers.into_iter().map(lower).collect();
-        let response = HttpResponse::new(response.status, headers, response.body);
+        let response = HttpResponse::new(response.status, response.headers, response.body);
         Ok(Established::LoggedIn(response))
     }
 

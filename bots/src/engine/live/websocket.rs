@@ -34,6 +34,8 @@ pub(super) struct BotSocket {
     pub(super) slot: BotSlot,
     pub(super) key: Option<ConnectionId>,
     pub(super) attempt: Option<AbortHandle>,
+    /// Its place among the bots of its target, which picks its source and its target's address.
+    turn: u32,
     /// Whether its handshake or a login may have given the server a credential.
     is_confidential: bool,
 }
@@ -45,10 +47,14 @@ impl<'a> WebSocketTransport<'a> {
         sockets: SocketSet,
         inbox: WorkerInbox,
     ) -> Self {
-        let unconnected = |&slot| BotSocket {
+        // Each target counts its own bots, so that it is reached from every source address.
+        let first_turn = slots.first().map_or(0, |slot| slot.id);
+        let mut turns = vec![first_turn..; run.planner.plan.network.targets.len()];
+        let unconnected = |&slot: &BotSlot| BotSocket {
             slot,
             key: None,
             attempt: None,
+            turn: turns[slot.target].next().unwrap_or_default(),
             is_confidential: false,
         };
         Self {
@@ -82,6 +88,11 @@ impl<'a> WebSocketTransport<'a> {
     pub(super) fn remove_ended(&mut self, index: usize, end: &ConnectionEnd) -> BotFailure {
         self.run
             .note(Transcript::EVENT, || failure(end, true).detail);
+        if let Some(code) = end.close_code()
+            && let Some(key) = self.bots[index].key.take()
+        {
+            self.sockets.close(key, code, "");
+        }
         self.abort(index);
         failure(end, !self.bots[index].is_confidential)
     }
@@ -102,12 +113,14 @@ impl<'a> WebSocketTransport<'a> {
     {
         let (bot, inbox, clock) = (&mut self.bots[index], self.inbox.clone(), self.run.clock);
         let sources = &self.run.planner.plan.network.source_addresses;
-        let source = sources.get(bot.slot.id as usize % sources.len().max(1));
+        let (turn, count) = (bot.turn as usize, sources.len().max(1));
         // The time-out is rounded up to 10 ms, since an error message will quote it.
         let centiseconds = ((deadline - clock.now()).as_millis() as u64).div_ceil(10);
         let attempt = start(ConnectAttempt {
             connector: self.run.connector.clone(),
-            source: source.copied(),
+            source: sources.get(turn % count).copied(),
+            // Each source starts at another address, and goes through them all.
+            address_turn: turn % count + turn / count,
             timeout: Duration::from_millis(10 * centiseconds),
         });
         let asked = clock.now();
@@ -163,7 +176,7 @@ impl BotTransport for WebSocketTransport<'_> {
             attempt.abort();
         }
         if let Some(key) = self.bots[index].key.take() {
-            self.sockets.remove(key);
+            self.sockets.reset(key);
         }
     }
 }
@@ -188,7 +201,7 @@ fn failure(end: &ConnectionEnd, may_quote: bool) -> BotFailure {
         ConnectionEnd::Oversized => Fault::ServerOversized.because(format!(
             "the server announced a message of over {MAX_MESSAGE_BYTES} bytes"
         )),
-        ConnectionEnd::Malformed(why) => {
+        ConnectionEnd::Malformed { why, .. } => {
             Fault::ServerMalformed.because(format!("the server sent no valid frame: {why}"))
         }
         ConnectionEnd::Backlog => {

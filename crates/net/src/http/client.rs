@@ -1,11 +1,12 @@
 //! Sends one HTTP/1.1 request with hyper, and reads a response of bounded size.
 
 use std::error::Error;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::pin::Pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll};
 
+use flate2::read::MultiGzDecoder;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Bytes, Incoming};
 use hyper::http::{Extensions, HeaderValue};
@@ -35,10 +36,31 @@ pub struct Response {
 }
 
 impl Response {
-    /// The value of the first header with this lower-case name, or else an empty string.
-    pub(crate) fn header(&self, name: &str) -> &str {
-        let found = self.headers.iter().find(|header| header.0 == name);
-        found.map_or("", |header| &header.1)
+    /// The items of a list, from every header with this lower-case name.
+    pub(crate) fn items(&self, name: &str) -> Vec<&str> {
+        let lines = self.headers.iter().filter(|header| header.0 == name);
+        let items = lines.flat_map(|header| header.1.split(',')).map(str::trim);
+        items.filter(|item| !item.is_empty()).collect()
+    }
+
+    /// Undoes gzip, and drops the headers that described the compressed body.
+    pub(crate) fn inflated(mut self) -> Result<Self, ConnectError> {
+        let coding = self.items("content-encoding").join(",").to_lowercase();
+        if self.body.is_empty() || !matches!(&*coding, "gzip" | "x-gzip") {
+            return Ok(self);
+        }
+        let compressed = std::mem::take(&mut self.body);
+        let mut decoder = MultiGzDecoder::new(&compressed[..]).take(MAX_BODY_BYTES as u64 + 1);
+        let why = match decoder.read_to_end(&mut self.body) {
+            Ok(..=MAX_BODY_BYTES) => {
+                let stale = ["content-encoding", "content-length"];
+                self.headers.retain(|header| !stale.contains(&&*header.0));
+                return Ok(self);
+            }
+            Ok(_) => format!("the HTTP body is over {MAX_BODY_BYTES} bytes once it is inflated"),
+            Err(error) => format!("the HTTP body is not valid gzip: {error}"),
+        };
+        Err(ConnectError::new(Cause::Handshake, why))
     }
 
     /// The status for a message, such as `HTTP 401 Unauthorized`.
@@ -202,6 +224,35 @@ mod tests {
             "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\n\r\nhello",
         ] {
             assert_eq!(body_of(answer).await.unwrap(), b"hello", "{answer}");
+        }
+    }
+
+    #[test]
+    fn gzip_is_inflated_within_the_bound() {
+        let gzip = |plain: &[u8]| {
+            let mut body = Vec::new();
+            let mut encoder = flate2::read::GzEncoder::new(plain, flate2::Compression::fast());
+            encoder.read_to_end(&mut body).unwrap();
+            body
+        };
+        let inflate = |body| {
+            let headers = vec![("content-encoding".into(), "GZip".into())];
+            Response {
+                status: 200,
+                headers,
+                body,
+            }
+            .inflated()
+        };
+        let largest = vec![b'x'; MAX_BODY_BYTES];
+        let response = inflate(gzip(&largest)).unwrap();
+        assert!(response.body == largest && response.headers.is_empty());
+        assert_eq!(inflate(Vec::new()).unwrap().body, b"");
+        for (body, why) in [
+            (gzip(&largest.repeat(2)), "once it is inflated"),
+            (gzip(b"cut short")[..15].into(), "not valid gzip"),
+        ] {
+            assert!(inflate(body).unwrap_err().detail.contains(why));
         }
     }
 

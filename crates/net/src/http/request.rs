@@ -21,6 +21,8 @@ pub struct ClientRequest {
     pub subprotocols: Vec<String>,
     /// The local address to connect from.
     pub source: Option<IpAddr>,
+    /// Which of the host's addresses to try first, counted round and round.
+    pub address_turn: usize,
     /// The time for everything, from resolving the name to the end of the answer.
     pub timeout: Duration,
 }
@@ -36,6 +38,7 @@ impl ClientRequest {
             headers: Vec::new(),
             subprotocols: Vec::new(),
             source: None,
+            address_turn: 0,
             timeout: DEFAULT_TIMEOUT,
         })
     }

@@ -64,6 +64,12 @@ impl PendingRequest {
         }
     }
 
+    /// Whether the client asks for a WebSocket, rightly or not, rather than for a page.
+    pub fn wants_websocket(&self) -> bool {
+        let upgrade = self.request.headers().get("upgrade");
+        upgrade.is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"websocket"))
+    }
+
     /// Opens the WebSocket.
     ///
     /// # Errors

@@ -1,28 +1,38 @@
 //! A client's handshakes: TCP, TLS, and then a WebSocket upgrade or one HTTP request.
 
+use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use hyper::{HeaderMap, Method, Request};
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
+use tokio::io::{AsyncReadExt, copy, sink};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
 use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::connection::{Connection, ConnectionLimits};
+use super::socket_set::LINGER;
 use crate::failure::{Cause, ConnectError};
+use crate::fallback::AddressFallback;
 use crate::http::client::{Response, exchange};
 use crate::http::request::ClientRequest;
 use crate::resolver::Resolver;
 use crate::tcp::{self, MaybeTls};
 use crate::tls;
 
-/// Makes connections. Clones share their trusted certificates and resolved names.
+/// The most that is read behind a response, while the server closes the connection.
+const MAX_TRAILING_BYTES: u64 = 4096;
+
+/// Makes connections. Clones share their trusted certificates, and what they know of
+/// names and addresses.
 #[derive(Clone, Default)]
 pub struct Connector {
     tls: Arc<OnceLock<Arc<ClientConfig>>>,
     resolver: Arc<Resolver>,
+    fallback: Arc<AddressFallback>,
 }
 
 impl Connector {
@@ -82,9 +92,31 @@ impl Connector {
                 fixed.push(("content-length", &length));
             }
             let headers = request.header_map(&fixed)?;
-            Ok(self.send(request, method, headers, Some(body)).await?.1)
+            let (stream, response, _) = self.send(request, method, headers, Some(body)).await?;
+            // The end that closes first keeps its port in TIME_WAIT, and that should be the server.
+            let closed = async { copy(&mut stream.take(MAX_TRAILING_BYTES), &mut sink()).await };
+            tokio::spawn(tokio::time::timeout(LINGER, closed));
+            response.inflated()
         };
         attempt.await.map_err(|error| name_host(request, error))
+    }
+
+    /// A line for each address that is being passed over for another of the same name.
+    pub fn warnings(&self) -> Vec<String> {
+        self.fallback.warnings()
+    }
+
+    async fn dial(
+        &self,
+        request: &ClientRequest,
+        mut ips: Vec<IpAddr>,
+    ) -> Result<TcpStream, ConnectError> {
+        let (source, port) = (request.source, request.url.port);
+        ips.retain(|ip| source.is_none_or(|source| source.is_ipv4() == ip.is_ipv4()));
+        let addresses = ips.iter().map(|&ip| SocketAddr::new(ip, port)).collect();
+        let (turn, timeout) = (request.address_turn, request.timeout);
+        let dial = |address| tcp::connect(address, source);
+        self.fallback.connect(addresses, turn, timeout, dial).await
     }
 
     /// Returns the connection, the response, and the bytes behind it. A handshake has no `body`,
@@ -105,7 +137,7 @@ impl Connector {
         let attempt = async {
             let ips = self.resolver.resolve(url.host()).await?;
             step = (Cause::Timeout, "the TCP handshake");
-            let socket = tcp::connect(&ips, url.port, request.source).await?;
+            let socket = Box::pin(self.dial(request, ips)).await?;
             let mut stream = if url.secure {
                 step.1 = "the TLS handshake";
                 let name = ServerName::try_from(url.host().to_owned())
@@ -148,15 +180,26 @@ fn check_upgrade(
         let detail = format!("the WebSocket handshake was answered with {status}");
         return Err(ConnectError::new(cause, detail));
     }
-    let (offered, chosen) = (
-        &request.subprotocols,
-        response.header("sec-websocket-protocol"),
-    );
-    let why = if response.header("sec-websocket-accept") != derive_accept_key(key.as_bytes()) {
+    let has = |name, token| {
+        let is_token = |item: &&str| item.eq_ignore_ascii_case(token);
+        response.items(name).iter().any(is_token)
+    };
+    // A subprotocol may also be offered in a header of the user's own.
+    let sent = request.header_map(&[])?;
+    let offers = sent.get_all("sec-websocket-protocol").iter();
+    let mut offered = offers.flat_map(|line| line.to_str().unwrap_or_default().split(','));
+    let chosen = response.items("sec-websocket-protocol").join(",");
+    let why = if !has("upgrade", "websocket") {
+        "the handshake's answer lacks `Upgrade: websocket`"
+    } else if !has("connection", "upgrade") {
+        "the handshake's answer lacks `Connection: Upgrade`"
+    } else if response.items("sec-websocket-accept") != [derive_accept_key(key.as_bytes())] {
         "the handshake's Sec-WebSocket-Accept is wrong"
-    } else if !offered.is_empty() && !offered.iter().any(|name| name == chosen) {
+    } else if chosen.is_empty() && !request.subprotocols.is_empty() {
         "the server chose none of the subprotocols offered"
-    } else if !response.header("sec-websocket-extensions").is_empty() {
+    } else if !chosen.is_empty() && !offered.any(|name| name.trim() == chosen) {
+        "the server chose a subprotocol that was not offered"
+    } else if !response.items("sec-websocket-extensions").is_empty() {
         "the server chose a WebSocket extension, and none is supported"
     } else {
         return Ok(());
@@ -192,28 +235,75 @@ mod tests {
         }
     }
 
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn connections_share_the_addresses_of_their_family_that_listen() {
+        let first = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = first.local_addr().unwrap().port();
+        let _second = std::net::TcpListener::bind(("127.0.0.2", port)).unwrap();
+        let refusing = tokio::net::TcpSocket::new_v4().unwrap();
+        refusing.bind(([127, 0, 0, 3], port).into()).unwrap();
+        let ips = ["::1", "127.0.0.3", "127.0.0.1", "127.0.0.2"].map(|ip| ip.parse().unwrap());
+        let mut request = ClientRequest::new(&format!("ws://localhost:{port}")).unwrap();
+        request.source = Some(ips[2]);
+        let (connector, mut peers) = (Connector::default(), Vec::new());
+        for turn in 0..6 {
+            request.address_turn = turn;
+            let stream = connector.dial(&request, ips.into()).await.unwrap();
+            peers.push(stream.peer_addr().unwrap().ip());
+        }
+        assert!(peers.contains(&ips[2]) && peers.contains(&ips[3]));
+        let mismatch = connector.dial(&request, ips[..1].into()).await.unwrap_err();
+        assert!(mismatch.detail.contains("not both IPv4"), "{mismatch}");
+    }
+
+    /// Why a correct answer is refused once `changes` replace its headers of the same names.
+    fn refusal(request: &ClientRequest, changes: &[(&str, &str)]) -> String {
+        let accept = derive_accept_key(b"key");
+        let mut headers = vec![
+            ("upgrade", "WebSocket"),
+            ("connection", "keep-alive, upgrade"),
+            ("sec-websocket-accept", &accept),
+        ];
+        headers.retain(|header| changes.iter().all(|change| change.0 != header.0));
+        let owned = |&(name, value): &(&str, &str)| (name.into(), value.into());
+        let response = Response {
+            status: 101,
+            headers: headers.iter().chain(changes).map(owned).collect(),
+            body: Vec::new(),
+        };
+        let error = check_upgrade(request, "key", &response).err();
+        error.map_or("accepted".into(), |error| error.detail)
+    }
+
     #[test]
     fn a_handshake_is_answered_as_it_was_asked() {
-        let mut request = ClientRequest::new("ws://localhost").unwrap();
-        request.subprotocols = vec!["a".into(), "b".into()];
-        let accept = derive_accept_key(b"key");
-        for (answer, refusal) in [
-            ([&*accept, "b", ""], None),
-            (["other", "b", ""], Some("Sec-WebSocket-Accept is wrong")),
-            ([&*accept, "c", ""], Some("none of the subprotocols")),
-            ([&*accept, "a", "permessage-deflate"], Some("extension")),
+        const PROTOCOL: &str = "sec-websocket-protocol";
+        const EXTENSIONS: &str = "sec-websocket-extensions";
+        let plain = ClientRequest::new("ws://localhost").unwrap();
+        let (mut offering, mut by_header) = (plain.clone(), plain.clone());
+        offering.subprotocols = vec!["a".into(), "b".into()];
+        by_header.headers = vec![("Sec-WebSocket-Protocol".into(), "a, b".into())];
+        for (request, changes, expected) in [
+            (&plain, &[][..], "accepted"),
+            (&plain, &[("upgrade", "")], "lacks `Upgrade"),
+            (&plain, &[("upgrade", "h2c")], "lacks `Upgrade"),
+            (&plain, &[("connection", "close")], "lacks `Connection"),
+            (&plain, &[("sec-websocket-accept", "x")], "Accept is wrong"),
+            (&plain, &[(PROTOCOL, "a")], "not offered"),
+            (&plain, &[(EXTENSIONS, ""), (EXTENSIONS, "x")], "extension"),
+            (&offering, &[(PROTOCOL, "b")], "accepted"),
+            (&offering, &[], "none of the subprotocols"),
+            (&offering, &[(PROTOCOL, "c")], "not offered"),
+            (
+                &offering,
+                &[(PROTOCOL, "a"), (PROTOCOL, "b")],
+                "not offered",
+            ),
+            (&by_header, &[(PROTOCOL, "b")], "accepted"),
         ] {
-            let names =
-                ["accept", "protocol", "extensions"].map(|it| format!("sec-websocket-{it}"));
-            let response = Response {
-                status: 101,
-                headers: names.into_iter().zip(answer.map(String::from)).collect(),
-                body: Vec::new(),
-            };
-            match (check_upgrade(&request, "key", &response).err(), refusal) {
-                (Some(error), Some(why)) => assert!(error.detail.contains(why), "{error}"),
-                (error, why) => assert_eq!((error, why), (None, None)),
-            }
+            let outcome = refusal(request, changes);
+            assert!(outcome.contains(expected), "{changes:?}: {outcome}");
         }
     }
 }

@@ -1,6 +1,9 @@
 //! What reading a WebSocket can give.
 
-use tokio_tungstenite::tungstenite::{Bytes, Utf8Bytes};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::{Bytes, Error, Utf8Bytes};
+
+use crate::failure::printable;
 
 /// What happened on a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +33,37 @@ pub enum ConnectionEnd {
     /// The peer announced a message over the limit.
     Oversized,
     /// The peer broke the WebSocket protocol.
-    Malformed(String),
+    Malformed {
+        /// The code for the Close frame that tells it so.
+        code: CloseCode,
+        /// What it did.
+        why: String,
+    },
     /// The peer has not read what it was sent, and the backlog is at its limit.
     Backlog,
+}
+
+impl ConnectionEnd {
+    /// The code to close with, or `None` if no Close frame would reach the peer.
+    pub fn close_code(&self) -> Option<CloseCode> {
+        match self {
+            Self::Closed { .. } => Some(CloseCode::Normal),
+            Self::Oversized => Some(CloseCode::Size),
+            Self::Malformed { code, .. } => Some(*code),
+            Self::Lost(_) | Self::Backlog => None,
+        }
+    }
+}
+
+impl From<Error> for ConnectionEnd {
+    fn from(error: Error) -> Self {
+        let why = printable(&error.to_string());
+        let code = match error {
+            Error::Capacity(_) => return Self::Oversized,
+            Error::Utf8(_) => CloseCode::Invalid,
+            Error::Protocol(_) => CloseCode::Protocol,
+            _ => return Self::Lost(why),
+        };
+        Self::Malformed { code, why }
+    }
 }

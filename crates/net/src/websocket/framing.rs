@@ -8,16 +8,18 @@
 use std::io::{self, Cursor, ErrorKind, Read, Write};
 
 use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
-use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
-use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketContext};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketContext};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::connection::ConnectionLimits;
 use super::event::{ConnectionEnd, SocketEvent};
 use crate::failure::printable;
 
-/// A Close frame holds 125 bytes, two of them its code.
-const MAX_REASON_BYTES: usize = 123;
+const MAX_CONTROL_BYTES: usize = 125;
+/// The code takes two bytes of a Close frame.
+const MAX_REASON_BYTES: usize = MAX_CONTROL_BYTES - 2;
+const CLOSE: OpCode = OpCode::Control(Control::Close);
 
 /// One connection's frame parser and writer.
 pub struct Framing {
@@ -72,7 +74,8 @@ impl Framing {
         }
     }
 
-    /// Takes the next event off `incoming`. With `None`, at most the start of a header is left.
+    /// Takes the next event off `incoming`. With `None`, at most the start of a header or of a
+    /// Close frame is left.
     pub fn parse(&mut self, incoming: &mut &[u8], outgoing: &mut Vec<u8>) -> Option<SocketEvent> {
         while !incoming.is_empty() {
             if self.frame_bytes_left == 0 {
@@ -85,12 +88,19 @@ impl Framing {
                             *incoming = &body[length as usize..];
                             return Some(event);
                         }
+                        if header.opcode == CLOSE && length <= MAX_CONTROL_BYTES as u64 {
+                            let (payload, rest) = body.split_at_checked(length as usize)?;
+                            if let Some(end) = self.answer_close(&header, payload, outgoing) {
+                                *incoming = rest;
+                                return Some(SocketEvent::Ended(end));
+                            }
+                        }
                         if matches!(header.opcode, OpCode::Data(_)) {
                             self.is_in_fragments = !header.is_final;
                         }
                         self.frame_bytes_left = length.saturating_add(cursor.position());
                     }
-                    Err(error) => return Some(SocketEvent::Ended(malformed(&error))),
+                    Err(error) => return Some(SocketEvent::Ended(error.into())),
                 }
             }
             if let Some(event) = self.parse_slowly(incoming, outgoing) {
@@ -100,11 +110,16 @@ impl Framing {
         None
     }
 
+    /// Whether the frame is final, uses no extension, and is masked just if it comes from a client.
+    fn is_plain(&self, header: &FrameHeader) -> bool {
+        let is_extended = header.rsv1 || header.rsv2 || header.rsv3;
+        header.is_final && !is_extended && header.mask.is_some() == self.masks.is_none()
+    }
+
     /// The fast path. It returns `None` for any frame that tungstenite must check.
     fn whole_message(&self, header: &FrameHeader, length: u64, body: &[u8]) -> Option<SocketEvent> {
-        let is_plain = header.is_final && !(header.rsv1 || header.rsv2 || header.rsv3);
-        let is_expected = !self.is_in_fragments && header.mask.is_some() == self.masks.is_none();
-        if !is_plain || !is_expected || length > self.max_message_bytes as u64 {
+        if !self.is_plain(header) || self.is_in_fragments || length > self.max_message_bytes as u64
+        {
             return None;
         }
         let mut payload = body.get(..length as usize)?.to_vec();
@@ -116,6 +131,37 @@ impl Framing {
             }
             _ => None,
         }
+    }
+
+    /// Reads a Close frame here, because tungstenite reports any code that it does not know as
+    /// 1002, even the registered 1014. It returns `None` for a malformed frame.
+    #[cold]
+    fn answer_close(
+        &mut self,
+        header: &FrameHeader,
+        payload: &[u8],
+        outgoing: &mut Vec<u8>,
+    ) -> Option<ConnectionEnd> {
+        let mut payload = self.is_plain(header).then(|| payload.to_vec())?;
+        apply_mask(header.mask, &mut payload);
+        let (code, reason) = match &payload[..] {
+            [] => (None, ""),
+            [_] => return None,
+            [high, low, reason @ ..] => (
+                Some(u16::from_be_bytes([*high, *low])),
+                str::from_utf8(reason).ok()?,
+            ),
+        };
+        // These are the codes that IANA's registry allows in a frame.
+        match code {
+            None | Some(1000..=1003 | 1007..=1014 | 3000..=4999) => {
+                self.write(CLOSE, &[&payload], outgoing);
+                self.can_write = false;
+            }
+            Some(_) => self.close(CloseCode::Protocol, "", outgoing),
+        }
+        let reason = printable(reason);
+        Some(ConnectionEnd::Closed { code, reason })
     }
 
     /// Passes as much of the current frame as has arrived to tungstenite.
@@ -136,23 +182,15 @@ impl Framing {
         let event = match self.context.read(&mut buffers) {
             Ok(Message::Binary(bytes)) => SocketEvent::Binary(bytes),
             Ok(Message::Text(text)) => SocketEvent::Text(text),
-            Ok(Message::Close(frame)) => SocketEvent::Ended(ConnectionEnd::Closed {
-                code: frame.as_ref().map(|frame| frame.code.into()),
-                reason: frame
-                    .map(|frame| printable(&frame.reason))
-                    .unwrap_or_default(),
-            }),
             Ok(_) => SocketEvent::Control,
             // A fragment counts toward the limits on floods like any other frame.
             Err(Error::Io(_)) => {
                 return (self.frame_bytes_left == 0).then_some(SocketEvent::Control);
             }
-            Err(Error::Capacity(_)) => SocketEvent::Ended(ConnectionEnd::Oversized),
-            Err(error) => SocketEvent::Ended(malformed(&error)),
+            Err(error) => SocketEvent::Ended(error.into()),
         };
-        // Queues the answer to a ping or a Close frame. Its error only says that the connection is over.
+        // Queues the answer to a ping. Its error only says that the connection is over.
         let _ = self.context.flush(&mut buffers);
-        self.can_write = self.context.can_write();
         Some(event)
     }
 
@@ -180,21 +218,10 @@ impl Framing {
 
     /// Adds a Close frame, unless one has been sent.
     pub(crate) fn close(&mut self, code: CloseCode, reason: &str, outgoing: &mut Vec<u8>) {
-        let reason = reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].into();
-        let mut buffers = MemoryStream {
-            incoming: &[],
-            outgoing,
-        };
-        // Its error only says that the connection is over.
-        let _ = self
-            .context
-            .close(&mut buffers, Some(CloseFrame { code, reason }));
+        let reason = &reason.as_bytes()[..reason.floor_char_boundary(MAX_REASON_BYTES)];
+        self.write(CLOSE, &[&u16::from(code).to_be_bytes(), reason], outgoing);
         self.can_write = false;
     }
-}
-
-fn malformed(error: &Error) -> ConnectionEnd {
-    ConnectionEnd::Malformed(printable(&error.to_string()))
 }
 
 fn apply_mask(mask: Option<[u8; 4]>, payload: &mut [u8]) {
@@ -212,7 +239,6 @@ fn apply_mask(mask: Option<[u8; 4]>, payload: &mut [u8]) {
 mod tests {
     use fastrand::Rng;
     use tokio_tungstenite::tungstenite::protocol::frame::Frame;
-    use tokio_tungstenite::tungstenite::protocol::frame::coding::Control;
 
     use super::*;
 
@@ -293,7 +319,7 @@ mod tests {
                     event => events.push(event),
                 }
             }
-            assert!(rest.len() < 14);
+            assert!(rest.len() < 14 || rest[0] & 0xf == 8 && rest.len() < 14 + MAX_CONTROL_BYTES);
             held = rest.into();
         }
         (events, false)
@@ -311,6 +337,65 @@ mod tests {
         expected.push(SocketEvent::Text("ab".into()));
         assert_eq!(events, expected);
         assert_eq!(outgoing[..2], [0x8A, 0x80]);
+    }
+
+    /// How `frame` ends a client's connection when it comes byte by byte, and the client's answer.
+    fn ending(frame: &[u8]) -> (ConnectionEnd, Vec<SocketEvent>) {
+        let (mut client, mut answer) = (Framing::new(Role::Client, LIMITS), Vec::new());
+        let mut start = 0;
+        let event = (1..=frame.len()).find_map(|end| {
+            let mut incoming = &frame[start..end];
+            let event = client.parse(&mut incoming, &mut answer);
+            start = end - incoming.len();
+            event
+        });
+        let Some(SocketEvent::Ended(end)) = event else {
+            panic!("{frame:?} gave {event:?}");
+        };
+        client.close(end.close_code().unwrap(), "", &mut answer);
+        let (mut server, mut answer) = (Framing::new(Role::Server, LIMITS), &answer[..]);
+        let events = std::iter::from_fn(|| server.parse(&mut answer, &mut Vec::new()));
+        (end, events.collect())
+    }
+
+    fn closed(code: Option<u16>, reason: &str) -> ConnectionEnd {
+        let reason = reason.into();
+        ConnectionEnd::Closed { code, reason }
+    }
+
+    #[test]
+    fn every_close_code_is_reported_as_it_came_and_echoed_if_it_is_allowed() {
+        for code in 0..5100_u16 {
+            let (end, answer) = ending(&[&[0x88, 3][..], &code.to_be_bytes(), b"x"].concat());
+            assert_eq!(end, closed(Some(code), "x"));
+            let is_allowed = code == 1014 || CloseCode::from(code).is_allowed();
+            let expected = if is_allowed {
+                end
+            } else {
+                closed(Some(1002), "")
+            };
+            assert_eq!(answer, [SocketEvent::Ended(expected)]);
+        }
+        assert_eq!(
+            ending(b"\x88\x00").1,
+            [SocketEvent::Ended(closed(None, ""))]
+        );
+    }
+
+    #[test]
+    fn a_bad_frame_is_answered_with_its_close_code() {
+        for (frame, code) in [
+            (&b"\x81\x01\xff"[..], 1007),
+            (b"\x88\x03\x03\xe8\xff", 1007),
+            (b"\x82\x7e\xff\xff", 1009),
+            (b"\x83\x00", 1002),
+            (b"\x88\x01x", 1002),
+            (b"\x08\x00", 1002),
+            (b"\x88\x80mask", 1002),
+        ] {
+            let expected = SocketEvent::Ended(closed(Some(code), ""));
+            assert_eq!(ending(frame).1, [expected], "{frame:?}");
+        }
     }
 
     #[test]

@@ -9,6 +9,7 @@ use std::ops::Range;
 use mio::net::TcpStream;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
+use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, OpCode};
 
 use super::connection::Connection;
@@ -63,10 +64,11 @@ pub(crate) struct FramedSocket {
     pub(crate) stream: TcpStream,
     tls: Option<Box<TlsSession>>,
     framing: Framing,
-    /// What came with the handshake, or the start of a header.
+    /// What came with the handshake, or the start of a header or of a Close frame.
     unread: Vec<u8>,
     unsent: Vec<u8>,
     max_backlog_bytes: usize,
+    role: Role,
     pub(crate) hung_up: bool,
     /// The kernel's buffer is full, so writing waits for an event.
     pub(crate) blocked: bool,
@@ -90,6 +92,7 @@ impl FramedSocket {
             unread: connection.unread,
             unsent: Vec::new(),
             max_backlog_bytes: connection.limits.max_backlog_bytes,
+            role: connection.role,
             hung_up: false,
             blocked: false,
             _guard: connection.guard,
@@ -194,9 +197,10 @@ impl FramedSocket {
         Ok(())
     }
 
-    /// Tells the peer that nothing more will come, once all has been written.
+    /// Tells a client that nothing more will come, once all has been written. A client waits for
+    /// that, since the end that closes first keeps its port in TIME_WAIT (RFC 6455, 7.1.1).
     pub(crate) fn finish_writing(&self) {
-        if self.unsent.is_empty() {
+        if self.role == Role::Server && self.unsent.is_empty() {
             // It fails when the peer is already gone, which the next read finds.
             let _ = self.stream.shutdown(Shutdown::Write);
         }

@@ -5,6 +5,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use mio::{Interest, Token};
+use rustix::net::sockopt::set_socket_linger;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
 
 use super::connection::Connection;
@@ -13,7 +14,8 @@ use super::socket::{FramedSocket, ReadOutcome, SharedBuffers};
 use crate::poller::{PollPacing, Poller, Waker};
 use crate::server_core::{ConnectionId, Outbox};
 
-/// How long a dismissed connection is kept, so that its Close frame is not lost to a reset.
+/// How long a dismissed connection is kept, so that its Close frame is not lost to a reset, and so
+/// that the server can close first.
 pub const LINGER: Duration = Duration::from_secs(1);
 /// How many reads a dismissed connection is given to reach its end.
 const LINGER_READS: u8 = 64;
@@ -154,6 +156,15 @@ impl SocketSet {
         }
     }
 
+    /// Like [`remove`](Self::remove), but with a TCP reset, which frees the port at once.
+    pub fn reset(&mut self, id: ConnectionId) {
+        if let Some(slot) = slot(&mut self.slots, id) {
+            // If this fails, the socket is closed in the usual way.
+            let _ = set_socket_linger(&slot.socket.stream, Some(Duration::ZERO));
+        }
+        self.remove(id);
+    }
+
     /// Writes what is queued, with one system call for each connection.
     pub fn flush(&mut self) {
         for index in 0..self.unwritten.len() {
@@ -234,7 +245,8 @@ impl SocketSet {
             SocketState::Lingering { reads_left, .. } => {
                 *reads_left -= 1;
                 match slot.socket.read(&mut self.buffers) {
-                    Ok(ReadOutcome::Drained) => {}
+                    // TLS may have something to answer.
+                    Ok(ReadOutcome::Drained) => self.write_later(id),
                     Ok(ReadOutcome::More) => self.read_later(id),
                     Err(_) => self.remove(id),
                 }
@@ -346,4 +358,51 @@ impl Outbox for SocketSet {
 
 fn slot(slots: &mut [Option<SocketSlot>], id: ConnectionId) -> Option<&mut SocketSlot> {
     slots.get_mut(id.0 as usize)?.as_mut()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{ErrorKind, Read};
+    use std::net::{TcpListener, TcpStream};
+
+    use tokio_tungstenite::tungstenite::protocol::Role;
+
+    use super::*;
+    use crate::ConnectionLimits;
+    use crate::tcp::{self, MaybeTls};
+
+    /// A set with one client, and the server's end of its connection.
+    async fn client() -> (SocketSet, ConnectionId, TcpStream) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let stream = tcp::connect(listener.local_addr().unwrap(), None).await;
+        let (stream, limits) = (MaybeTls::Left(stream.unwrap()), ConnectionLimits::default());
+        let mut sockets = SocketSet::new(PollPacing::default()).unwrap();
+        let id = sockets.insert(Connection::new(stream, Vec::new(), Role::Client, limits));
+        (sockets, id.unwrap(), listener.accept().unwrap().0)
+    }
+
+    #[tokio::test]
+    async fn a_client_lets_the_server_close_first_but_not_for_ever() {
+        let (mut sockets, id, mut server) = client().await;
+        let start = Instant::now();
+        sockets.close(id, CloseCode::Normal, "");
+        sockets.flush();
+        server.read_exact(&mut [0; 8]).unwrap();
+        server.set_read_timeout(Some(LINGER / 10)).unwrap();
+        let still_open = server.read(&mut [0]).unwrap_err();
+        assert_eq!(still_open.kind(), ErrorKind::WouldBlock);
+        while !sockets.is_empty() {
+            sockets.wait(Some(Instant::now() + LINGER)).unwrap();
+            while sockets.next_event().is_some() {}
+        }
+        assert!(start.elapsed() >= LINGER);
+    }
+
+    #[tokio::test]
+    async fn a_cut_connection_is_reset_so_that_it_keeps_no_port() {
+        let (mut sockets, id, mut server) = client().await;
+        sockets.reset(id);
+        let reset = server.read(&mut [0]).unwrap_err();
+        assert_eq!(reset.kind(), ErrorKind::ConnectionReset);
+    }
 }

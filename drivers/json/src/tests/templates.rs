@@ -149,6 +149,32 @@ fn a_login_feeds_the_url_the_headers_and_the_messages() {
 }
 
 #[test]
+fn a_redirect_is_a_login_only_with_its_cookie() {
+    let login = |capture| format!("login = {{ url = '/in', capture = {{ s = '{capture}' }} }}");
+    let mut bot = new_bot(&sends(&login("/token"), "1"), 1);
+    assert!(!bot.login("ws://h").unwrap().accepts_redirect);
+    let mut bot = new_bot(&sends(&login("cookie:sid"), "1"), 1);
+    assert!(bot.login("ws://h").unwrap().accepts_redirect);
+    let mut answer = |cookie: &str| {
+        let headers = vec![("set-cookie".into(), cookie.into())];
+        bot.on_login(&HttpResponse::new(302, headers, Vec::new()))
+    };
+    assert_eq!(answer("sid=abc; Max-Age=60"), Ok(()));
+    for cookie in ["flash=wrong", "sid=; Path=/", "sid=deleted; max-age=0"] {
+        let why = answer(cookie).unwrap_err();
+        assert!(why.contains("no cookie sid; it is a redirect (HTTP 302)"));
+    }
+}
+
+#[test]
+fn a_byte_order_mark_is_no_part_of_the_answer() {
+    let login = "login = { url = '/in', capture = { t = '/t', all = 'body' } }";
+    let mut bot = new_bot(&sends(login, "[{{captured.t}},{{captured.all}}]"), 1);
+    bot.on_login(&response("\u{feff}{\"t\":5}")).unwrap();
+    assert_eq!(Harness::of(bot).next(), json!([5, "{\"t\":5}"]));
+}
+
+#[test]
 fn matchmaking_may_name_the_server() {
     let login = "login = { url = 'http://m/find', connect = '{{captured.url}}?k={{env.X}}', capture = { url = 'body' } }";
     let mut bot = new_bot(&sends(login, "1"), 1);
