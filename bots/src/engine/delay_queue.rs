@@ -17,7 +17,7 @@ const MAX_IN_FLIGHT_MESSAGES: usize = 8192;
 const KEPT_CAPACITY: usize = 16 << 10;
 
 pub(super) struct DelayQueue {
-    link: LinkDirection,
+    pub(super) link: LinkDirection,
     /// The first message is stored inline, since every event reads it and it is often the only one.
     pub(super) first: Option<InFlightMessage>,
     pub(super) others: VecDeque<InFlightMessage>,

@@ -1,5 +1,8 @@
 //! What can go wrong for a bot, and the counter that each thing goes into.
 
+use std::time::Duration;
+
+use lagswarm_base::units::format_duration;
 use lagswarm_metrics::DisconnectReason;
 use lagswarm_metrics::catalogue::{member, member_of};
 use lagswarm_metrics::names::{CONNECT_FAILURES, DISCONNECTS, LOCAL_FAILURES};
@@ -23,6 +26,7 @@ pub(super) enum Fault {
     LinkOutage,
     DriverStuck,
     FellBehind,
+    Stalled,
     VirtualLogin,
 }
 
@@ -39,7 +43,8 @@ impl Fault {
             LoginRefused | LoginAnswer => CONNECT_FAILURES,
             Closed | ClosedWithError | Reset => DISCONNECTS,
             ServerOversized | ServerMalformed | ServerNotReading | ServerFlood => DISCONNECTS,
-            LinkOverflow | LinkOutage | DriverStuck | FellBehind | VirtualLogin => LOCAL_FAILURES,
+            LinkOverflow | LinkOutage | DriverStuck | VirtualLogin => LOCAL_FAILURES,
+            FellBehind | Stalled => LOCAL_FAILURES,
         };
         member(family, self.as_ref())
     }
@@ -78,11 +83,23 @@ impl BotFailure {
             || self.counter == connect_counter(Cause::Rejected)
     }
 
-    /// Whether a server might end a connection in this way because the client has sent nothing.
-    pub(super) fn may_be_idle_timeout(&self) -> bool {
-        let hang_ups = [Fault::Closed, Fault::ClosedWithError, Fault::Reset];
-        hang_ups.into_iter().any(|fault| self.is(fault))
-            || self.counter == member(DISCONNECTS, DisconnectReason::HandshakeTimeout.as_ref())
+    /// Whether a pause in a bot's traffic, or the burst after one, could have provoked it.
+    pub(super) fn may_follow_pause(&self) -> bool {
+        use DisconnectReason::*;
+        let reasons = [
+            Malformed,
+            Oversized,
+            NonFinite,
+            WrongVersion,
+            ServerFull,
+            Shutdown,
+        ];
+        let is_given =
+            |reason: &DisconnectReason| self.counter == member(DISCONNECTS, reason.as_ref());
+        !(self.is_local()
+            || self.is(Fault::ServerOversized)
+            || self.is(Fault::ServerMalformed)
+            || reasons.iter().any(is_given))
     }
 
     /// Lists every counter of failures, except for the reasons that drivers define.
@@ -100,4 +117,10 @@ fn connect_counter(cause: Cause) -> String {
         true => member(LOCAL_FAILURES, cause.as_ref()),
         false => member(CONNECT_FAILURES, cause.as_ref()),
     }
+}
+
+/// Writes a span for an explanation, to a tenth of a second.
+pub(super) fn rounded(span: Duration) -> String {
+    let tenths = (span.as_millis() as u64 + 50) / 100;
+    format_duration(Duration::from_millis(100 * tenths))
 }

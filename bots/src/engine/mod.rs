@@ -5,10 +5,12 @@
 //! [`run_live`], and a virtual clock drives the same code in [`run_virtual`].
 
 mod assignment;
+mod attribution;
 mod delay_queue;
 mod failure;
 mod live;
 mod outcome;
+mod overload;
 mod partial_interval;
 mod plan;
 mod planner;
@@ -26,7 +28,7 @@ mod virtual_run;
 
 pub use live::{dry_run, run_live};
 pub use outcome::{EngineError, EngineOutcome};
-pub use plan::{Churn, LoadStage, Network, Plan, PlanShard, Storm, Timeouts};
+pub use plan::{Churn, LoadStage, Network, Plan, PlanShard, Storm, Timeouts, VirtualFaults};
 pub use plan::{MAX_BOTS, MAX_STAGES, MAX_WORKERS};
 pub use stats::{counters, metrics};
 pub use timer_queue::TimerQueue;

@@ -2,6 +2,7 @@
 //! thread ran which bot.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::catalogue::member_of;
@@ -26,6 +27,10 @@ pub(super) struct PartialInterval {
     /// The denied shots come first, and the confirmed ones second.
     shots: [Vec<(EventKey, ShotSample)>; 2],
     pub(super) bots: u32,
+    /// When bots joined, as 1, and when they left, as -1.
+    pub(super) bot_changes: Vec<(Time, i32)>,
+    /// How long the oldest step had been due when the interval was reported.
+    pub(super) backlog: Duration,
     /// What servers have reported.
     pub(super) servers: Vec<Measurements>,
     /// Servers' reports that arrived during the drain, but cover the time before it.
@@ -65,6 +70,8 @@ impl PartialInterval {
         }
         self.servers.extend(other.servers);
         self.bots += other.bots;
+        self.bot_changes.extend(other.bot_changes);
+        self.backlog = self.backlog.max(other.backlog);
         self.busy_swarms += other.busy_swarms;
         self.finished_at = self.finished_at.max(other.finished_at);
     }
@@ -88,6 +95,7 @@ impl PartialInterval {
         let (causes, shots) = (self.causes.into_iter(), self.shots.into_iter().flatten());
         Interval {
             bots: self.bots,
+            peak_bots: peak(self.bots, self.bot_changes),
             profiles: names.zip(self.profiles).collect(),
             server: sum(server.into_iter().chain(self.overdue).collect()),
             tick_budget_ns: interval.tick_budget_ns.or(planned_budget),
@@ -96,6 +104,20 @@ impl PartialInterval {
             ..interval
         }
     }
+}
+
+/// Returns the most bots at any time, going back from the number at the end. A bot that leaves at
+/// the moment when another joins is not in the game with it.
+fn peak(at_end: u32, mut changes: Vec<(Time, i32)>) -> u32 {
+    changes.sort_unstable();
+    let earlier = changes
+        .iter()
+        .rev()
+        .scan(at_end as i32, |bots, (_, change)| {
+            *bots -= change;
+            Some(*bots)
+        });
+    earlier.fold(at_end as i32, i32::max) as u32
 }
 
 /// Merges in halves, so that hundreds of matches do not each pass over the growing total.

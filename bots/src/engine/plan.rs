@@ -1,9 +1,11 @@
 //! What a swarm is asked to do.
 
 use std::net::IpAddr;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use lagswarm_base::time::Time;
 use lagswarm_base::units::MAX_DURATION;
 use lagswarm_link::{self as link, Profile};
 
@@ -49,6 +51,17 @@ pub struct Plan {
     pub network: Network,
     /// Texts that are redacted from every explanation that the run stores.
     pub secrets: Vec<String>,
+    /// What goes wrong in a virtual run. Only tests set it.
+    pub faults: VirtualFaults,
+}
+
+/// The faults of a live run that a server's core cannot imitate.
+#[derive(Clone, Debug, Default)]
+pub struct VirtualFaults {
+    /// The swarm stands still for this span, while the server goes on.
+    pub swarm_stall: Range<Time>,
+    /// The server's process dies: its connections are reset, and new ones are refused.
+    pub server_crash: Option<Time>,
 }
 
 /// How a live run reaches its servers.
@@ -175,6 +188,7 @@ impl Plan {
             tick_budget: None,
             network: Network::default(),
             secrets: Vec::new(),
+            faults: VirtualFaults::default(),
         }
     }
 

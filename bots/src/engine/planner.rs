@@ -100,6 +100,7 @@ impl<'a> BotPlanner<'a> {
             join_by: (span.start + timeouts.join + allowance).min(span.end.max(span.start) + grace),
             leave_at: span.end.min(churned_at),
             cut_at: next_cut.unwrap_or(NEVER),
+            join: timeouts.join + allowance,
             grace,
             silence: timeouts.silence,
         }

@@ -24,6 +24,8 @@ pub(super) struct Requests {
     /// That time, or the time of asking if later, since the swarm is not late for a wake in the
     /// past.
     pub(super) wake_at: Time,
+    /// How many inputs it has sent since it joined.
+    pub(super) inputs: u64,
     pub(super) joined: bool,
     pub(super) close: bool,
     pub(super) failure: Option<BotFailure>,
@@ -40,6 +42,7 @@ impl Requests {
             up,
             wake_due: NEVER,
             wake_at: NEVER,
+            inputs: 0,
             joined: false,
             close: false,
             failure: None,
@@ -100,6 +103,7 @@ impl Host for SessionHost<'_, '_> {
     fn send(&mut self, message: Message<'_>, is_input: bool) {
         let traffic = &mut self.stats.profiles[self.slot.profile].traffic;
         traffic.inputs_scheduled += u64::from(is_input);
+        self.requests.inputs += u64::from(is_input);
         if self.requests.up.push(self.at, message, is_input).is_err() {
             self.recorder().count(names::INPUTS_LOST, is_input.into());
             let detail = "a bot sends more than its emulated uplink carries";

@@ -1,6 +1,7 @@
 //! Records what one thread's bots measure during an interval.
 
 use std::mem::take;
+use std::ops::Range;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
@@ -106,6 +107,13 @@ impl<'a> ThreadStats<'a> {
 
     pub(super) fn record(&mut self, profile: usize, metric: &str, value: Duration) {
         self.profiles[profile].recorder.record(metric, value);
+    }
+
+    /// Records a stall as a lag of every profile, since it may have delayed no step of any bot.
+    pub(super) fn record_stall(&mut self, stall: &Range<Time>) {
+        for profile in &mut self.profiles {
+            profile.record_lag(stall.start, stall.end);
+        }
     }
 
     /// Counts something that went wrong, and keeps the earliest explanation of it.

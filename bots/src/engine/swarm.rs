@@ -4,7 +4,9 @@
 //! `next_due` comes, and passes the transport's events to the `handle_*` methods and to
 //! `with_session`.
 
+use std::collections::VecDeque;
 use std::mem::replace;
+use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -12,10 +14,11 @@ use lagswarm_base::time::Time;
 use lagswarm_metrics::names;
 
 use super::assignment::BotSlot;
+use super::attribution::{AmbiguousFailure, EVIDENCE_WAIT, REACTION_TIME, count_failure};
 use super::failure::{BotFailure, Fault};
 use super::planner::BotPlanner;
 use super::redact::redact;
-use super::session::{BotSession, JoinHistory, SessionEnd};
+use super::session::{BotSession, JoinHistory, OWN_STALL, SessionEnd};
 use super::stats::ThreadStats;
 use super::timer_queue::{NEVER, TimerQueue};
 use super::transport::BotTransport;
@@ -31,6 +34,11 @@ pub(super) struct BotSwarm<'a, D: Driver, T> {
     unfinished: usize,
     finished_at: Time,
     stopped: bool,
+    /// Until this time, the server may be reacting to the swarm's latest stall.
+    stall_felt_until: Time,
+    /// The failures that are not counted yet, each with its bot and the end of its wait.
+    ambiguous: VecDeque<(usize, Time, AmbiguousFailure)>,
+    server_failed_at: Option<Time>,
 }
 
 pub(super) struct BotEntry<B> {
@@ -80,6 +88,9 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
             unfinished: slots.len(),
             finished_at: Time::ZERO,
             stopped: false,
+            stall_felt_until: Time::ZERO,
+            ambiguous: VecDeque::new(),
+            server_failed_at: None,
         };
         for index in 0..slots.len() {
             swarm.go_offline(index, Time::ZERO, Some(Time::ZERO));
@@ -97,8 +108,10 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
         self.unfinished == 0
     }
 
-    /// Records how many bots are in the game, and whether the swarm has finished.
-    pub(super) fn record_state(&self, stats: &mut ThreadStats<'_>) {
+    /// Ends an interval: records how many bots are in the game, how far behind the swarm is, and
+    /// whether it has finished.
+    pub(super) fn record_state(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
+        self.count_ambiguous(if self.is_done() { NEVER } else { now }, stats);
         let partial = &mut stats.partial;
         for entry in &self.entries {
             let is_in = matches!(&entry.state, BotState::Open(session) if session.has_joined());
@@ -106,6 +119,19 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
         }
         partial.busy_swarms += u32::from(!self.is_done());
         partial.finished_at = partial.finished_at.max(self.finished_at);
+        partial.backlog = partial.backlog.max(now - self.next_due());
+    }
+
+    fn count_ambiguous(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
+        while let Some((index, _, it)) = self.ambiguous.pop_front_if(|waiting| waiting.1 <= now) {
+            let entry = &mut self.entries[index];
+            let history = match &mut entry.state {
+                BotState::Open(session) => &mut session.history,
+                _ => &mut entry.history,
+            };
+            let failure = it.resolve(self.server_failed_at);
+            count_failure(failure, it.has_joined, history, entry.slot, it.time, stats);
+        }
     }
 
     /// Does the one thing that is due next, which must be due by `now`.
@@ -169,18 +195,32 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
         Ok(())
     }
 
-    /// Counts a failed login or connection attempt, and plans the next.
+    /// Counts a failed login or connection attempt, and plans the next. An attempt that a stall of
+    /// the swarm may have spoilt is only made again. Returns whether the failure counts.
     pub(super) fn handle_refusal(
         &mut self,
         index: usize,
         now: Time,
         failure: &BotFailure,
         stats: &mut ThreadStats<'_>,
-    ) {
+    ) -> bool {
         let entry = &self.entries[index];
-        if matches!(entry.state, BotState::Connecting(..)) {
-            stats.count_with_cause(entry.slot, now, &failure.counter, &failure.detail);
-            self.retry(index, now);
+        let BotState::Connecting(_, since) = entry.state else {
+            return false;
+        };
+        if since < self.stall_felt_until && !failure.is_local() {
+            self.go_offline(index, now, Some(now.max(self.stall_felt_until)));
+            return false;
+        }
+        stats.count_with_cause(entry.slot, now, &failure.counter, &failure.detail);
+        self.note_failure(failure, now);
+        self.retry(index, now);
+        true
+    }
+
+    fn note_failure(&mut self, failure: &BotFailure, now: Time) {
+        if !failure.is_local() {
+            self.server_failed_at = Some(now);
         }
     }
 
@@ -208,10 +248,19 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
         }
     }
 
-    /// No socket was read for this long, so a burst that follows may be a backlog and not a flood.
-    pub(super) fn handle_stall(&mut self, length: Duration) {
+    /// The swarm has done nothing during `stall`, which has just ended.
+    pub(super) fn handle_stall(&mut self, stall: &Range<Time>) {
+        let length = stall.end - stall.start;
+        if length <= OWN_STALL {
+            return;
+        }
+        self.stall_felt_until = stall.end + REACTION_TIME;
         for index in 0..self.entries.len() {
-            self.with_session(index, |session| session.flood_excused += length);
+            self.with_session(index, |session| {
+                // The burst that follows may be a backlog and not a flood.
+                session.flood_excused += length;
+                session.handle_stall(stall.clone());
+            });
         }
     }
 
@@ -231,17 +280,21 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
     }
 
     /// Ends every session at once, for a swarm that is too far behind to finish in good order.
-    pub(super) fn abandon(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
-        let was_stopped = self.stopped;
+    pub(super) fn abandon(&mut self, now: Time, cause: &str, stats: &mut ThreadStats<'_>) {
+        let failure = Fault::FellBehind.because(cause);
+        for entry in &self.entries {
+            if !self.stopped && !matches!(entry.state, BotState::Done) {
+                stats.count_with_cause(entry.slot, now, &failure.counter, cause);
+            }
+            if let BotState::Open(session) = &entry.state {
+                session.count_backlog(now, stats);
+            }
+        }
         self.stop(now);
-        let detail = "the swarm was too far behind its schedule to finish";
-        let counter = Fault::FellBehind.counter();
+        let end = SessionEnd::Failed(failure);
         for index in 0..self.entries.len() {
             if let BotState::Open(_) = self.entries[index].state {
-                if !was_stopped {
-                    stats.count_with_cause(self.entries[index].slot, now, &counter, detail);
-                }
-                self.end(index, &SessionEnd::Left, now, stats);
+                self.end(index, &end, now, stats);
             }
         }
     }
@@ -257,6 +310,15 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
         }
         session.finish(end, now, stats);
         entry.history = session.history;
+        let slot = entry.slot;
+        match end {
+            SessionEnd::Failed(failure) => self.note_failure(failure, now),
+            SessionEnd::Ambiguous(failure) if !self.stopped => {
+                let waiting = (index, now + EVIDENCE_WAIT, failure.clone());
+                self.ambiguous.push_back(waiting);
+            }
+            _ => {}
+        }
         match end {
             SessionEnd::Left => {
                 self.transport.close(index);
@@ -265,10 +327,13 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
             }
             SessionEnd::CutByStorm => {
                 self.transport.abort(index);
-                let back = now + self.planner.storm_pause(entry.slot, now, &mut entry.rng);
+                let back = now
+                    + self
+                        .planner
+                        .storm_pause(slot, now, &mut self.entries[index].rng);
                 self.go_offline(index, now, Some(back));
             }
-            SessionEnd::Unanswered | SessionEnd::Failed(_) => {
+            SessionEnd::Unanswered | SessionEnd::Failed(_) | SessionEnd::Ambiguous(_) => {
                 self.transport.close(index);
                 self.retry(index, now);
             }

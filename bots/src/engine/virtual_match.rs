@@ -1,10 +1,11 @@
 //! One match and its bots on a virtual clock.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_net::{ConnectionId, Outbox, ServerCore};
+use lagswarm_net::{Cause, ConnectionId, Outbox, ServerCore};
 
 use super::assignment::BotSlot;
 use super::failure::{BotFailure, Fault};
@@ -27,6 +28,11 @@ pub(super) struct InProcessTransport<S> {
     now: Time,
     is_open: Vec<bool>,
     pending: PendingEvents,
+    /// The swarm's stall, until it is over.
+    stall: Range<Time>,
+    /// This is [`NEVER`] unless a crash is still to come.
+    crash_at: Time,
+    has_crashed: bool,
 }
 
 #[derive(Default)]
@@ -50,11 +56,18 @@ impl<'a, D: Driver, S: ServerCore> VirtualMatch<'a, D, S> {
         slots: &[BotSlot],
         server: S,
     ) -> Self {
+        let faults = &planner.plan.faults;
         let transport = InProcessTransport {
             server,
             now: Time::ZERO,
             is_open: vec![false; slots.len()],
             pending: PendingEvents::default(),
+            stall: match faults.swarm_stall.is_empty() {
+                true => NEVER..NEVER,
+                false => faults.swarm_stall.clone(),
+            },
+            crash_at: faults.server_crash.unwrap_or(NEVER),
+            has_crashed: false,
         };
         Self::new(planner, driver, slots, transport)
     }
@@ -63,14 +76,24 @@ impl<'a, D: Driver, S: ServerCore> VirtualMatch<'a, D, S> {
     /// measurements. The server stops ticking once the last bot has left.
     pub(super) fn run_interval(&mut self, end: Time, stats: &mut ThreadStats<'_>) {
         while !self.is_done() {
-            let deadline = self.transport.server.next_deadline();
-            let tick = deadline.map_or(NEVER, |deadline| deadline - VIRTUAL_EPOCH);
-            let now = tick.min(self.next_due()).max(self.transport.now);
+            let (tick, stall) = (self.transport.next_tick(), self.transport.stall.clone());
+            let step = match self.next_due() {
+                due if due < stall.start => due,
+                _ => stall.end,
+            };
+            let crash = self.transport.crash_at;
+            let now = tick.min(step).min(crash).max(self.transport.now);
             if now >= end {
                 break;
             }
             self.transport.now = now;
-            if tick <= now {
+            if now == stall.end {
+                self.transport.stall = NEVER..NEVER;
+                stats.record_stall(&stall);
+                self.handle_stall(&stall);
+            } else if now == crash {
+                self.transport.crash();
+            } else if tick <= now {
                 let InProcessTransport {
                     server, pending, ..
                 } = &mut self.transport;
@@ -78,11 +101,14 @@ impl<'a, D: Driver, S: ServerCore> VirtualMatch<'a, D, S> {
             } else {
                 self.step(now, stats);
             }
-            if !self.transport.pending.events.is_empty() {
+            if !self.transport.pending.events.is_empty() && !stall.contains(&now) {
                 self.handle_pending(now, stats);
             }
         }
-        self.record_state(stats);
+        if self.transport.stall.start < end && !self.is_done() {
+            stats.record_stall(&self.transport.stall);
+        }
+        self.record_state(end, stats);
         let measured = self.transport.server.take_measurements();
         stats.partial.servers.push(measured);
     }
@@ -93,7 +119,9 @@ impl<'a, D: Driver, S: ServerCore> VirtualMatch<'a, D, S> {
         while let Some((index, event)) = self.transport.pending.events.pop_front() {
             match event {
                 PendingEvent::Opened => self.handle_open(index, now, stats),
-                PendingEvent::Refused(failure) => self.handle_refusal(index, now, &failure, stats),
+                PendingEvent::Refused(failure) => {
+                    self.handle_refusal(index, now, &failure, stats);
+                }
                 PendingEvent::Lost(failure) => {
                     self.with_session(index, |it| it.handle_loss(now, failure))
                 }
@@ -107,6 +135,23 @@ impl<'a, D: Driver, S: ServerCore> VirtualMatch<'a, D, S> {
         // The buffer goes back, so that its memory is used again.
         bytes.clear();
         self.transport.pending.bytes = bytes;
+    }
+}
+
+impl<S: ServerCore> InProcessTransport<S> {
+    fn next_tick(&self) -> Time {
+        let deadline = self.server.next_deadline().filter(|_| !self.has_crashed);
+        deadline.map_or(NEVER, |deadline| deadline - VIRTUAL_EPOCH)
+    }
+
+    fn crash(&mut self) {
+        (self.crash_at, self.has_crashed) = (NEVER, true);
+        for (index, is_open) in self.is_open.iter_mut().enumerate() {
+            if std::mem::take(is_open) {
+                let failure = Fault::Reset.because("the connection broke");
+                self.pending.push(index, PendingEvent::Lost(failure));
+            }
+        }
     }
 }
 
@@ -134,6 +179,10 @@ impl<S: ServerCore> BotTransport for InProcessTransport<S> {
     }
 
     fn connect(&mut self, index: usize, _: Handshake, _: Time) {
+        if self.has_crashed {
+            let failure = BotFailure::to_connect(Cause::Refused, "connection refused".into());
+            return self.pending.push(index, PendingEvent::Refused(failure));
+        }
         self.is_open[index] = true;
         self.pending.push(index, PendingEvent::Opened);
     }

@@ -70,6 +70,26 @@ fn a_swarm_that_cannot_keep_up_says_so_and_still_ends() {
 }
 
 #[test]
+fn an_overloaded_swarm_gives_up_early_and_counts_its_backlog_as_unsent() {
+    let server = Mock::websocket(echo);
+    // The swarm can do at most a quarter of this work, on any machine.
+    let driver = Pingers {
+        every: ms(10),
+        joins_on_open: true,
+        after_ping: |_| std::thread::sleep(ms(10)),
+        ..Pingers::default()
+    };
+    let results = run(&server.plan(600_000), &driver);
+    assert!(results.end() <= ms(15_000), "{:?}", results.end());
+    assert_eq!(results.failures(), ["local_failures.fell_behind"]);
+    let cause = results.cause("local_failures.fell_behind");
+    assert!(cause.contains("s behind its schedule"), "{cause}");
+    let [scheduled, sent] = results.counters(["inputs_scheduled", "inputs_sent"]);
+    assert!(scheduled > 3 * sent, "{sent} of {scheduled}");
+    assert!(!results.ended.unwrap().stopped);
+}
+
+#[test]
 fn a_login_feeds_the_url_and_its_secret_is_not_kept() {
     let login = Mock::http(200, "ticket sesame");
     let server = Mock::tcp(|stream, lifetime| {

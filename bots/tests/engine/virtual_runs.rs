@@ -1,7 +1,9 @@
 //! The schedule, the lifetime cycle and the bookkeeping, on virtual time.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use lagswarm_bots::driver::Time;
 use lagswarm_bots::engine::{
@@ -22,11 +24,21 @@ struct Echo {
     stall: Range<u64>,
     /// Who speaks in this stretch is thrown out.
     restart: Range<u64>,
+    /// Who has said nothing for this long is thrown out, for this reason.
+    idle: Option<(Duration, DisconnectReason)>,
+    heard: BTreeMap<ConnectionId, Time>,
     held: Vec<(ConnectionId, Vec<u8>)>,
     recorder: MetricsRecorder,
 }
 
 impl Echo {
+    fn impatient() -> Self {
+        Self {
+            idle: Some((ms(1500), DisconnectReason::Idle)),
+            ..Self::default()
+        }
+    }
+
     fn stalling(stall: Range<u64>) -> Self {
         Self {
             stall,
@@ -46,7 +58,11 @@ impl ServerCore for Echo {
         let millis = (now - VIRTUAL_EPOCH).as_micros() / 1000;
         self.recorder.record("tick", ms(1));
         self.recorder.record("rewind", ms(1));
-        if self.restart.contains(&millis) {
+        if let (Some(last), Some((limit, reason))) = (self.heard.insert(connection, now), self.idle)
+            && now - last > limit
+        {
+            return Err(reason);
+        } else if self.restart.contains(&millis) {
             return Err(DisconnectReason::Shutdown);
         } else if self.stall.contains(&millis) {
             self.held.push((connection, bytes.into()));
@@ -57,6 +73,7 @@ impl ServerCore for Echo {
     }
 
     fn handle_disconnect(&mut self, connection: ConnectionId) {
+        self.heard.remove(&connection);
         self.held.retain(|held| held.0 != connection);
     }
 
@@ -309,6 +326,113 @@ fn bots_that_are_never_let_in_are_counted_once_however_often_they_try() {
 fn an_outage_of_the_link_is_not_held_against_the_server() {
     let results = run(&plan(30, 30_000, "rtt=20ms,outage=12s,outage_every=15s"));
     assert_eq!(results.counters(["bots_joined", "unanswered"]), [30, 0]);
+}
+
+#[test]
+fn a_server_that_gives_up_on_a_bot_in_an_outage_is_not_blamed() {
+    let plan = plan(8, 20_000, "rtt=20ms,outage=3s,outage_every=7s");
+    let results = run_with(&plan, &Pingers::default(), Echo::impatient);
+    assert_eq!(results.failures(), ["local_failures.link_outage"]);
+    let cause = results.cause("local_failures.link_outage");
+    assert!(cause.starts_with("the emulated link carried nothing for 3s, and then: the server"));
+}
+
+#[test]
+fn a_crash_during_an_outage_is_the_server_s_fault() {
+    // Either some bots are outside an outage, or all are inside one and then try again.
+    for (outage, reconnect) in [("5s", None), ("9.99s", Some(ms(1000)))] {
+        let mut plan = plan(8, 6000, &format!("outage={outage},outage_every=10s"));
+        (plan.faults.server_crash, plan.reconnect) = (Some(at(1500)), reconnect);
+        let never_joined = (0..4).map(|seed| {
+            plan.seed = seed;
+            let results = run_with(&plan, &Pingers::default(), Echo::default);
+            let [dropped, ignored, reset, local] = results.counters([
+                "bots_dropped",
+                "bots_ignored",
+                "disconnects.reset",
+                "local_failures.link_outage",
+            ]);
+            assert_eq!((dropped + ignored, reset, local), (8, 8, 0), "{seed}");
+            ignored
+        });
+        assert!(never_joined.sum::<u64>() > 0, "no first message was held");
+    }
+}
+
+#[test]
+fn a_gap_in_a_trace_is_waited_out_or_named() {
+    let results = |gap_s: u64, seconds: u64| {
+        let lines = (gap_s * 1000..(gap_s + 10) * 1000).map(|millis| format!("{millis}\n"));
+        let trace: String = lines.collect();
+        let mut plan = plan(32, seconds * 1000, "lan");
+        let profile = link::Profile::parse_with("up.trace=tunnel", &|_| Ok(trace.clone()));
+        plan.profiles = vec![profile.unwrap()];
+        run_with(&plan, &Pingers::default(), Echo::default)
+    };
+    for seconds in [1, 100] {
+        let waited = results(78, seconds);
+        assert_eq!(waited.failures(), [""; 0]);
+        assert_eq!(waited.counters(["bots_joined", "unanswered"]), [32, 0]);
+    }
+    let named = results(300, 1);
+    assert_eq!(named.failures(), ["local_failures.link_outage"]);
+    let cause = named.cause("local_failures.link_outage");
+    assert!(cause.contains("carried nothing for 5m"), "{cause}");
+}
+
+fn at(millis: u64) -> Time {
+    Time::ZERO + ms(millis)
+}
+
+#[test]
+fn a_stall_of_the_swarm_uses_up_no_wait_and_shows_in_each_of_its_intervals() {
+    for start in (0..20_000).step_by(730) {
+        let mut plan = plan(60, 5000, "geo");
+        plan.ramp = ms(15_000);
+        plan.faults.swarm_stall = at(start)..at(start + 11_000);
+        let results = run(&plan);
+        assert_eq!(results.counters(["bots_joined", "unanswered"]), [60, 0]);
+        for interval in &results.intervals {
+            let lag = interval.profiles["geo"].metrics.get("generator_lag");
+            let is_late = lag.and_then(|lag| lag.quantile(1.0)) > Some(10_900_000_000);
+            let is_stalled = interval.end > at(start) && interval.start <= at(start + 11_000);
+            assert_eq!(is_late, is_stalled, "{start}: {:?}", interval.start);
+        }
+    }
+}
+
+#[test]
+fn a_server_that_gives_up_on_a_stalled_swarm_is_not_blamed() {
+    let mut plan = plan(8, 6000, "4g");
+    plan.faults.swarm_stall = at(1000)..at(3000);
+    let results = run_with(&plan, &Pingers::default(), Echo::impatient);
+    assert_eq!(results.failures(), ["local_failures.stalled"]);
+    let cause = results.cause("local_failures.stalled");
+    assert!(cause.starts_with("the swarm stalled for 2s, and then: the server"));
+}
+
+#[test]
+fn the_peak_counts_sessions_that_no_end_of_an_interval_sees() {
+    let peaks = |bots, ramp, workers| {
+        let mut plan = plan(bots, 1000, "rtt=10ms");
+        (plan.ramp, plan.workers) = (ms(ramp), workers);
+        // A bot leaves with its first ping after 100 ms.
+        let driver = Pingers {
+            joins_on_open: true,
+            every: ms(100),
+            after_ping: |cx| {
+                if cx.due().as_micros() % 1_000_000 >= 100_000 {
+                    cx.close();
+                }
+            },
+            ..Pingers::default()
+        };
+        let first = run_with(&plan, &driver, Echo::default).intervals.remove(0);
+        (first.bots, first.peak_bots)
+    };
+    assert_eq!(peaks(3, 0, 1), (0, 3));
+    // Later bots leave within 5 ms, so the three matches have their peaks at different times.
+    assert_eq!([1, 3].map(|workers| peaks(24, 720, workers)), [(0, 4); 2]);
 }
 
 #[test]

@@ -44,6 +44,16 @@ impl Bottleneck {
         }
     }
 
+    /// Returns the whole length of a trace's longest gap that overlaps a span of time.
+    pub(crate) fn longest_gap_us(&self, from_us: u64, to_us: u64) -> u64 {
+        match self {
+            Self::None | Self::Rate { .. } => 0,
+            Self::Trace {
+                trace, offset_us, ..
+            } => trace.longest_gap_us(from_us + offset_us, to_us + offset_us),
+        }
+    }
+
     /// Takes bytes at `now_us`. Returns how long they queue behind others, and when the last
     /// leaves.
     #[inline]

@@ -1,5 +1,6 @@
 //! One direction of one bot's link: when each message arrives.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -116,6 +117,18 @@ impl LinkDirection {
         Time::from_micros(self.last_arrival)
     }
 
+    /// Returns the whole length of the longest stretch that overlaps `span` and in which nothing
+    /// gets through: an outage, a gap in a trace, or the delay of a spike.
+    pub fn longest_outage(&self, span: Range<Time>) -> Duration {
+        let (from, to) = (span.start.as_micros(), span.end.as_micros());
+        let has_outage = self.outages.overlaps(from, to);
+        let has_spike = self.spikes.overlaps(from.saturating_sub(self.spike), to);
+        let outage = if has_outage { self.outages.length } else { 0 };
+        let spike = if has_spike { self.spike } else { 0 };
+        let gap = self.bottleneck.longest_gap_us(from, to);
+        Duration::from_micros(outage.max(spike).max(gap))
+    }
+
     /// Returns how many messages had to be sent again since the last call.
     pub fn take_retransmissions(&mut self) -> u64 {
         std::mem::take(&mut self.retransmissions)
@@ -183,6 +196,11 @@ impl PhasedRecurrence {
             length: micros(period.length),
             offset: (every as f64 * phase) as u64,
         }
+    }
+
+    fn overlaps(&self, from: u64, to: u64) -> bool {
+        let next_start = from + self.every - from.wrapping_add(self.offset) % self.every;
+        self.length > 0 && (self.remaining(from) > 0 || next_start <= to)
     }
 
     /// Returns how much longer the spike or outage at `time` lasts, or 0 if there is none.

@@ -79,6 +79,14 @@ impl BandwidthTrace {
             .saturating_add(within)
     }
 
+    /// Returns the whole length of the longest gap that overlaps a span of time.
+    pub(crate) fn longest_gap_us(&self, from_us: u64, to_us: u64) -> u64 {
+        let time_before = |packet: u64| packet.checked_sub(1).map_or(0, |it| self.time_us(it));
+        let packets = self.packet_at(from_us)..=self.packet_at(to_us);
+        let gaps = packets.map(|packet| self.time_us(packet) - time_before(packet));
+        gaps.take(self.millis.len()).max().unwrap_or(0)
+    }
+
     /// Returns the first packet that may pass at or after a time.
     pub(crate) fn packet_at(&self, time_us: u64) -> u64 {
         // The last line of a repeat falls on the first moment of the next.

@@ -9,6 +9,8 @@ use crate::mahimahi::BandwidthTrace;
 const MAX_PROFILES: usize = 64;
 /// The longest that any one setting holds a message up.
 pub(crate) const MAX_DELAY: Duration = Duration::from_secs(60);
+/// The most that the gaps in a profile's traces add to its allowance.
+const MAX_ALLOWED_GAPS: Duration = Duration::from_secs(120);
 /// The name of a profile that was given none.
 pub(crate) const UNNAMED: &str = "custom";
 
@@ -95,12 +97,13 @@ impl Profile {
     /// so that the server is not blamed for the emulated network.
     pub fn allowance(&self) -> Duration {
         let gap = |d: &Direction| match &d.bandwidth {
-            Bandwidth::Trace(trace) => trace.longest_gap.min(MAX_DELAY),
+            Bandwidth::Trace(trace) => trace.longest_gap,
             Bandwidth::Unlimited | Bandwidth::Rate(_) => Duration::ZERO,
         };
-        let one_way = |d: &Direction| 2 * d.delay + 3 * d.jitter + d.spike + gap(d);
+        let one_way = |d: &Direction| 2 * d.delay + 3 * d.jitter + d.spike;
+        let gaps = (gap(&self.up) + gap(&self.down)).min(MAX_ALLOWED_GAPS);
         let outage = self.up.outages.length.max(self.down.outages.length);
-        one_way(&self.up) + one_way(&self.down) + outage
+        one_way(&self.up) + one_way(&self.down) + outage + gaps
     }
 }
 

@@ -17,6 +17,7 @@ fn parse(spec: &str) -> Result<Profile, ProfileError> {
         "words" => Ok("5\nfast\n".into()),
         "dated" => Ok("1700000000000\n".into()),
         "asleep" => Ok("1\n4000000000\n".into()),
+        "tunnel" => Ok((7800..=10_000).map(|it| format!("{it}0\n")).collect()),
         "empty" => Ok("\n".into()),
         _ => Err(io::ErrorKind::NotFound.into()),
     })
@@ -165,7 +166,30 @@ fn the_server_is_not_blamed_for_a_gap_in_a_trace() {
     let spec = "rtt=20ms,up.trace=gaps";
     let slowest = delays(spec, 100, 1010).into_iter().fold(0.0, f64::max);
     assert!((900.0..=allowance(spec)).contains(&slowest), "{slowest}");
-    assert_eq!(allowance("down.trace=asleep"), 60_000.0);
+    assert_eq!(allowance("down.trace=tunnel"), 78_000.0);
+    assert_eq!(allowance("down.trace=asleep"), 120_000.0);
+}
+
+#[test]
+fn a_link_knows_the_outage_that_holds_a_message() {
+    for (spec, length_ms) in [
+        ("trace=tunnel", 78_000),
+        ("outage=2s,outage_every=9s", 2000),
+        ("spike=1s,spike_for=3s,spike_every=20s", 1000),
+    ] {
+        let (profile, mut held) = (parse(spec).unwrap(), 0);
+        for seed in 0..500 {
+            let (mut up, _) = LinkDirection::pair(&profile, seed);
+            let sent = Time::from_micros(seed * 1_000_000);
+            let arrival = up.arrival(sent, 1);
+            let outage = up.longest_outage(sent..arrival);
+            if arrival - sent > Duration::from_millis(100) {
+                assert_eq!(outage.as_millis(), length_ms, "{spec}, seed {seed}");
+            }
+            held += u32::from(outage.as_millis() == length_ms);
+        }
+        assert!((50..450).contains(&held), "{spec}: {held}");
+    }
 }
 
 #[test]

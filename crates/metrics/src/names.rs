@@ -64,8 +64,8 @@ catalogue! {
         DISCONNECTS = counter("disconnects", "connections").by("REASON").summarised();
         /// Failures of the swarm, its machine or its emulated network, which never count against
         /// the server: `open_files`, `ports`, `memory`, `source_address`, `forbidden`,
-        /// `bad_request`, `link_overflow`, `link_outage`, `driver_stuck`, `fell_behind` or
-        /// `virtual_login`.
+        /// `bad_request`, `link_overflow`, `link_outage`, `driver_stuck`, `fell_behind`, `stalled`
+        /// or `virtual_login`.
         LOCAL_FAILURES = counter("local_failures", "failures").by("CAUSE").summarised();
     }
     Shooter {

@@ -19,6 +19,7 @@ use super::worker::{self, WorkerHandle};
 use crate::driver::Driver;
 use crate::engine::assignment::assign_bots;
 use crate::engine::outcome::{EngineError, EngineOutcome};
+use crate::engine::overload::OverloadDetector;
 use crate::engine::partial_interval::PartialInterval;
 use crate::engine::plan::Plan;
 use crate::engine::planner::BotPlanner;
@@ -46,6 +47,7 @@ struct Coordinator<'a> {
     stopped_at: Option<Time>,
     /// Why the run was cut short, if not by `stop`.
     abort_reason: Option<AbortReason>,
+    overload: OverloadDetector,
 }
 
 pub(super) fn run<'a, D: Driver>(
@@ -140,6 +142,7 @@ fn run_workers<D: Driver>(
             stop,
             stopped_at: None,
             abort_reason: None,
+            overload: OverloadDetector::default(),
         };
         let outcome = coordinator.run_intervals(intervals);
         for ended in threads::join_all(handles)? {
@@ -161,6 +164,7 @@ impl Coordinator<'_> {
             let mut current = next;
             let mut merged = self.gather(&mut current)?;
             let is_last = current.phase == RunPhase::Drain && merged.busy_swarms == 0;
+            self.check_overload(&merged);
             let stopped = self.stopped_at.is_some();
             next = planner.schedule.interval_after(&current, stopped);
             if !is_last {
@@ -185,10 +189,20 @@ impl Coordinator<'_> {
         }
     }
 
+    /// Ends the run if the swarm will never catch up. Its backlog would only fill the memory.
+    fn check_overload(&mut self, merged: &PartialInterval) {
+        let now = self.run.clock.now();
+        self.overload.add(now, merged);
+        if self.stopped_at.is_none() && self.overload.is_overloaded() {
+            (self.stopped_at, self.abort_reason) = (Some(now), Some(AbortReason::Overloaded));
+            self.broadcast(|| WorkerCommand::Abandon(self.overload.cause()));
+        }
+    }
+
     fn start_interval(&self, interval: &Interval) {
         let after_stop = self.stopped_at.map(|time| time + 2 * STOP_GRACE);
         if interval.start >= after_stop.unwrap_or_else(|| self.run.planner.latest_end()) {
-            self.broadcast(|| WorkerCommand::Abandon);
+            self.broadcast(|| WorkerCommand::Abandon(self.overload.cause()));
         }
         let (at, if_done) = (interval.end, interval.phase == RunPhase::Drain);
         self.broadcast(|| WorkerCommand::Report { at, if_done });

@@ -16,8 +16,8 @@ pub(super) enum WorkerCommand {
     },
     /// Report the interval now, and make the bots leave.
     Stop,
-    /// End every session at once.
-    Abandon,
+    /// End every session at once, for this cause.
+    Abandon(String),
     Quit,
     /// The login or handshake of the bot with this index is over. The time is when the worker would
     /// have learnt of it if neither thread had kept it waiting.

@@ -34,6 +34,8 @@ pub(super) enum AbortReason {
     Unreachable(EngineError),
     /// Every target refuses every bot, and the counters say why.
     AllRefused,
+    /// The swarm cannot keep up, and the counters say so.
+    Overloaded,
 }
 
 impl<'a> Reachability<'a> {

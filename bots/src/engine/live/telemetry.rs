@@ -48,6 +48,8 @@ struct TelemetryState {
     has_reported: bool,
     answers_flushes: bool,
     unanswered_flushes: u32,
+    /// Whether an answer has come since the latest flush was asked for.
+    has_answered: bool,
     /// Whether the next record covers the time before the drain.
     is_behind: bool,
     waiting: Vec<Measurements>,
@@ -109,7 +111,7 @@ impl Telemetry {
         limit: Option<Duration>,
     ) {
         for source in &self.sources {
-            source.state().unanswered_flushes += 1;
+            source.state().begin_flush();
             source.flush_wanted.notify_one();
         }
         let deadline = Instant::now() + limit.map_or(LAST_WAIT, |limit| limit.min(FLUSH_WAIT));
@@ -119,7 +121,7 @@ impl Telemetry {
                 let awaited = match (state.answers_flushes, state.has_reported) {
                     (true, _) => state.unanswered_flushes > 0,
                     (false, true) => limit.is_none() && state.waiting.len() == already,
-                    (false, false) => true,
+                    (false, false) => state.unanswered_flushes > 0,
                 };
                 state.is_connected && awaited
             });
@@ -128,6 +130,7 @@ impl Telemetry {
             } else if !state.waiting.is_empty() && take(&mut state.is_behind) {
                 partial.overdue.push(state.waiting.remove(0));
             }
+            state.end_flush();
             partial.servers.append(&mut state.waiting);
             state.waiting_bytes = 0;
             interval.tick_budget_ns = interval.tick_budget_ns.or(state.tick_budget_ns);
@@ -231,14 +234,14 @@ impl TelemetrySource {
         if self.state().waiting_bytes > MAX_BYTES_PER_INTERVAL {
             let limit = MAX_BYTES_PER_INTERVAL >> 20;
             let problem = format!("it sent over {limit} MiB in a second");
-            return self.state().note_problem(problem);
+            return self.update(|state| state.discard(problem));
         }
         let record = TelemetryRecord::from_json(json);
         self.update(|state| {
             state.waiting_bytes += json.len().max(size_of::<Measurements>());
             match record {
                 Ok(record) => state.add(record),
-                Err(error) => state.note_problem(error.to_string()),
+                Err(error) => state.discard(error.to_string()),
             }
         });
     }
@@ -251,7 +254,7 @@ impl TelemetryState {
         self.tick_budget_ns = record.tick_budget_ns.or(self.tick_budget_ns);
         if record.flushed {
             self.answers_flushes = true;
-            self.unanswered_flushes = self.unanswered_flushes.saturating_sub(1);
+            self.note_answer();
         }
         if let Some(new) = record.process
             && let Some(old) = self.process.replace(new)
@@ -261,7 +264,64 @@ impl TelemetryState {
         }
     }
 
+    /// A record that is not read may have been the answer to a flush, so none is awaited for it.
+    fn discard(&mut self, problem: String) {
+        self.note_answer();
+        self.note_problem(problem);
+    }
+
+    fn begin_flush(&mut self) {
+        self.unanswered_flushes += 1;
+        self.has_answered = false;
+    }
+
+    fn note_answer(&mut self) {
+        self.unanswered_flushes = self.unanswered_flushes.saturating_sub(1);
+        self.has_answered = true;
+    }
+
+    /// A server that answers again, but not every flush, has skipped the others for good.
+    fn end_flush(&mut self) {
+        if self.has_answered {
+            self.unanswered_flushes = 0;
+        }
+    }
+
     fn note_problem(&mut self, problem: String) {
         self.problem.get_or_insert(problem);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GOOD: &str = r#"{"format":1,"flushed":true}"#;
+
+    /// Gives each flush its answer, if it has one, and returns which of them use up their wait.
+    fn waits<const N: usize>(answers: [Option<&str>; N]) -> [bool; N] {
+        let network = Network {
+            telemetry: vec!["ws://127.0.0.1:1".into()],
+            ..Network::default()
+        };
+        let source = &Telemetry::new(&network).unwrap().sources[0];
+        answers.map(|answer| {
+            source.state().begin_flush();
+            answer.inspect(|json| source.receive(json.as_bytes()));
+            let waits = source.state().unanswered_flushes > 0;
+            source.state().end_flush();
+            waits
+        })
+    }
+
+    #[test]
+    fn a_malformed_answer_to_a_flush_holds_up_no_interval() {
+        assert_eq!(waits([GOOD, "{", GOOD, GOOD].map(Some)), [false; 4]);
+    }
+
+    #[test]
+    fn a_flush_that_is_never_answered_is_forgotten() {
+        let answers = [Some(GOOD), None, Some(GOOD), Some(GOOD)];
+        assert_eq!(waits(answers), [false, true, true, false]);
     }
 }

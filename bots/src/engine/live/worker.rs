@@ -1,6 +1,7 @@
 //! One thread's loop, which takes turns between its bots' timers, their sockets and its inbox.
 
 use std::io;
+use std::ops::Range;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
@@ -28,6 +29,8 @@ const TIMERS_TURN: Duration = Duration::from_millis(2);
 const IO_TURN: Duration = Duration::from_micros(500);
 /// An idle worker wakes this often, so that it notices a stall in which no timer fell due.
 const LONGEST_WAIT: Duration = Duration::from_millis(10);
+/// A worker that wakes this late records it, even if it has kept no bot waiting.
+const SHORTEST_STALL: Duration = Duration::from_millis(20);
 /// How long a report waits for the steps that were due before it.
 const MAX_REPORT_DELAY: Duration = Duration::from_millis(100);
 
@@ -52,6 +55,10 @@ struct BotWorker<'a, D: Driver> {
     /// This is [`NEVER`] between one report and the command for the next.
     report_at: Time,
     report_if_done: bool,
+    /// When the sockets must be polled next.
+    poll_by: Time,
+    /// The longest stall that reaches past the last report, and the end of the latest one.
+    stall: Option<(Range<Time>, Time)>,
     prefetcher: Prefetcher,
 }
 
@@ -75,6 +82,8 @@ pub(super) fn prepare<'a, D: Driver>(
             reports,
             report_at: NEVER,
             report_if_done: false,
+            poll_by: Time::ZERO + LONGEST_WAIT,
+            stall: None,
             prefetcher: Prefetcher::default(),
         };
         worker.run()
@@ -86,17 +95,31 @@ impl<D: Driver> BotWorker<'_, D> {
     fn run(mut self) -> io::Result<()> {
         let clock = self.run.clock;
         std::thread::sleep(clock.0.saturating_duration_since(Instant::now()));
-        let mut polled = clock.now();
         while self.handle_commands() {
             self.run_timers();
             self.report_if_due();
-            let poll_by = polled + LONGEST_WAIT;
+            let poll_by = self.poll_by;
             let next = clock.instant(self.swarm.next_due().min(self.report_at).min(poll_by));
             self.swarm.transport.sockets.wait(Some(next))?;
-            polled = clock.now();
+            let polled = clock.now();
+            self.notice_stall(polled, SHORTEST_STALL);
+            self.poll_by = polled + LONGEST_WAIT;
             self.read_sockets(polled.min(poll_by));
         }
         self.swarm.transport.shut_down()
+    }
+
+    /// A stall can begin anywhere in the loop, so this comes before all that a stall must excuse.
+    #[inline]
+    fn notice_stall(&mut self, now: Time, shortest: Duration) {
+        if now - self.poll_by > shortest {
+            let mut stall = std::mem::replace(&mut self.poll_by, now)..now;
+            self.swarm.handle_stall(&stall);
+            if let Some((earlier, _)) = self.stall.take() {
+                stall = std::cmp::max_by_key(earlier, stall, |it| it.end - it.start);
+            }
+            self.stall = Some((stall, now));
+        }
     }
 
     /// Does what is due, for one turn at most.
@@ -125,14 +148,12 @@ impl<D: Driver> BotWorker<'_, D> {
     fn read_sockets(&mut self, due: Time) {
         let mut now = self.run.clock.now();
         let (mut turn_start, mut last_key) = (now, None);
-        if now - due > OWN_STALL {
-            self.swarm.handle_stall(now - due);
-        }
         self.prefetcher.reads(&self.swarm);
         while let Some((key, event)) = self.swarm.transport.sockets.next_event() {
             let index = self.swarm.transport.index_by_key[key.0 as usize];
             if last_key.replace(key) != Some(key) {
                 now = self.run.clock.now();
+                self.notice_stall(now, OWN_STALL);
                 // A message left unread would otherwise look like a slow server.
                 let profile = self.swarm.transport.bots[index].slot.profile;
                 self.stats.profiles[profile].record_lag(due, now);
@@ -180,9 +201,10 @@ impl<D: Driver> BotWorker<'_, D> {
                     }
                     self.swarm.stop(now);
                 }
-                WorkerCommand::Abandon => self.swarm.abandon(now, &mut self.stats),
+                WorkerCommand::Abandon(cause) => self.swarm.abandon(now, &cause, &mut self.stats),
                 WorkerCommand::Quit => return false,
                 WorkerCommand::Attempted(index, result, due) => {
+                    self.notice_stall(now, OWN_STALL);
                     self.handle_attempt(index, due, now, result);
                 }
             }
@@ -220,8 +242,9 @@ impl<D: Driver> BotWorker<'_, D> {
         });
         if let Err(failure) = handled {
             run.note(Transcript::EVENT, || failure.detail.clone());
-            run.reachability.failed(slot.target, now, &failure);
-            swarm.handle_refusal(index, now, &failure, stats);
+            if swarm.handle_refusal(index, now, &failure, stats) {
+                run.reachability.failed(slot.target, now, &failure);
+            }
         }
     }
 
@@ -235,8 +258,16 @@ impl<D: Driver> BotWorker<'_, D> {
     }
 
     fn report(&mut self) {
-        if std::mem::replace(&mut self.report_at, NEVER) != NEVER {
-            self.swarm.record_state(&mut self.stats);
+        let end = std::mem::replace(&mut self.report_at, NEVER);
+        if end != NEVER {
+            let now = self.run.clock.now();
+            self.notice_stall(now, OWN_STALL);
+            // A stall shows in every interval that it covers.
+            if let Some((stall, _)) = &self.stall {
+                self.stats.record_stall(stall);
+            }
+            self.stall.take_if(|(_, until)| *until <= end.min(now));
+            self.swarm.record_state(now, &mut self.stats);
             // If the coordinator has ended, it has sent `Quit`.
             let _ = self.reports.send(self.stats.take());
         }

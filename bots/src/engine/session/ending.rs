@@ -1,51 +1,54 @@
 //! How a session ends, and who is to blame.
 
-use std::time::Duration;
-
 use lagswarm_base::time::Time;
-use lagswarm_base::units::format_duration;
 use lagswarm_metrics::names;
 
-use super::{BotSession, OWN_STALL, STOP_GRACE, SessionEnd, SessionPhase};
+use super::{BotSession, STOP_GRACE, SessionEnd, SessionPhase};
 use crate::driver::{Bot, Context, Ending};
-use crate::engine::failure::{BotFailure, Fault};
+use crate::engine::attribution::{AmbiguousFailure, count_failure};
+use crate::engine::failure::{BotFailure, Fault, rounded};
 use crate::engine::redact::redact;
 use crate::engine::stats::ThreadStats;
 use crate::engine::timer_queue::NEVER;
 
 impl<B: Bot> BotSession<B> {
-    pub(super) fn exit(&mut self) -> SessionEnd {
-        let loss = self.loss.take().map(|(_, failure)| failure);
+    pub(super) fn exit(&mut self, now: Time) -> SessionEnd {
         let expected = |loss: &BotFailure| match self.phase {
             SessionPhase::Closing => self.requests.joined,
             SessionPhase::Stopping => loss.is(Fault::Closed),
             SessionPhase::Joining | SessionPhase::Playing => false,
         };
-        let loss = loss.filter(|loss| !expected(loss));
-        match self.requests.failure.take().or(loss) {
-            Some(failure) => SessionEnd::Failed(failure),
-            None => SessionEnd::Left,
+        let loss = self.loss.take().filter(|(_, loss)| !expected(loss));
+        let own = self.requests.failure.take().map(|failure| (now, failure));
+        let Some((time, mut failure)) = own.or(loss) else {
+            return SessionEnd::Left;
+        };
+        // A server may quote a bot's token as it throws the bot out.
+        failure.detail = redact(&failure.detail, &self.bot.secrets());
+        match self.explain_loss(time, &failure) {
+            None => SessionEnd::Failed(failure),
+            Some(local) => SessionEnd::Ambiguous(AmbiguousFailure {
+                time,
+                has_joined: self.has_joined(),
+                failure,
+                local,
+            }),
         }
     }
 
     pub(super) fn expire(&mut self, now: Time, stats: &mut ThreadStats<'_>) -> Option<SessionEnd> {
         let due = self.deadline;
         match self.phase {
-            SessionPhase::Joining | SessionPhase::Stopping
-                if now - due > OWN_STALL && !self.is_run_stopped =>
-            {
-                self.deadline = now + OWN_STALL;
-            }
             SessionPhase::Joining | SessionPhase::Closing if self.loss.is_some() => {
-                return Some(self.exit());
+                return Some(self.exit(now));
             }
             SessionPhase::Joining => return Some(SessionEnd::Unanswered),
             SessionPhase::Playing => {
                 self.phase = SessionPhase::Stopping;
-                self.deadline = due + self.deadlines.grace;
+                self.deadline = now + self.deadlines.grace;
                 self.call(now, due, stats, B::on_stop);
             }
-            SessionPhase::Stopping if self.loss.is_some() => return Some(self.exit()),
+            SessionPhase::Stopping if self.loss.is_some() => return Some(self.exit(now)),
             SessionPhase::Stopping => {
                 // The server is silent if it sent nothing for most of the grace period.
                 let link_is_empty = self.down.is_empty() && self.requests.up.is_empty();
@@ -60,8 +63,11 @@ impl<B: Bot> BotSession<B> {
     }
 
     pub(super) fn notice_silence(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
-        if now - self.silent_at > OWN_STALL {
-            self.silent_at = now + OWN_STALL;
+        // An outage may hold the very messages that the server would answer.
+        let outage = self.longest_outage(self.unanswered_since..now);
+        let limit = self.unanswered_since + self.deadlines.silence.unwrap_or_default() + outage;
+        if now < limit {
+            self.silent_at = limit;
         } else {
             // The connection stays, so that a server that wakes up shows its stall in the
             // latencies.
@@ -82,6 +88,30 @@ impl<B: Bot> BotSession<B> {
     fn count_ignored(&mut self, now: Time, stats: &mut ThreadStats<'_>, why: &str) {
         if !self.is_run_stopped && !std::mem::replace(&mut self.history.was_ignored, true) {
             stats.count_with_cause(self.slot, now, names::BOTS_IGNORED, why);
+        }
+    }
+
+    /// Counts a wait that ran out, which is the server's fault only if it had the time to answer.
+    fn count_timeout(&mut self, now: Time, stats: &mut ThreadStats<'_>, why: &str) {
+        match self.explain_timeout(now, why) {
+            Some(_) if self.is_run_stopped => {}
+            Some(local) => stats.count_with_cause(self.slot, now, &local.counter, &local.detail),
+            None => self.count_ignored(now, stats, why),
+        }
+    }
+
+    /// Counts the inputs that fell due by `now` but that the bot was never woken for. Only the bot
+    /// knows its schedule, so they are estimated from its rate so far.
+    pub(in crate::engine) fn count_backlog(&self, now: Time, stats: &mut ThreadStats<'_>) {
+        if self.phase == SessionPhase::Playing {
+            let backlog = now.min(self.deadlines.leave_at) - self.next_due();
+            let played = self.next_due() - self.joined_at;
+            let inputs = (u128::from(self.requests.inputs) * backlog.as_micros())
+                .checked_div(played.as_micros());
+            let recorder = &mut stats.profiles[self.slot.profile].recorder;
+            for counter in [names::INPUTS_SCHEDULED, names::INPUTS_LOST] {
+                recorder.count(counter, inputs.unwrap_or(0) as u64);
+            }
         }
     }
 
@@ -111,10 +141,10 @@ impl<B: Bot> BotSession<B> {
             SessionEnd::Unanswered => {
                 let wait = rounded(now - self.opened);
                 let why = format!("the server had not let a bot in {wait} after it connected");
-                self.count_ignored(now, stats, &why);
+                self.count_timeout(now, stats, &why);
             }
             SessionEnd::Left if !joined => {
-                self.count_ignored(now, stats, "a bot left before the server let it in")
+                self.count_timeout(now, stats, "a bot left before the server let it in")
             }
             SessionEnd::Left => {
                 if !self.has_heard && now - self.unanswered_since >= self.deadlines.grace / 2 {
@@ -122,17 +152,12 @@ impl<B: Bot> BotSession<B> {
                 }
             }
             SessionEnd::Failed(failure) => {
-                // A server may quote a bot's token as it throws the bot out.
-                let detail = redact(&failure.detail, &self.bot.secrets());
-                stats.count_with_cause(slot, now, &failure.counter, &detail);
-                match (failure.is_local(), joined) {
-                    (true, _) => {}
-                    (false, true) => {
-                        stats.count_with_cause(slot, now, names::BOTS_DROPPED, &detail)
-                    }
-                    (false, false) => self.count_ignored(now, stats, &detail),
-                }
+                count_failure(failure, joined, &mut self.history, slot, now, stats)
             }
+            SessionEnd::Ambiguous(_) => {}
+        }
+        if joined {
+            stats.partial.bot_changes.push((now, -1));
         }
         let ending = match exit {
             SessionEnd::Left => Ending::Finished,
@@ -144,14 +169,9 @@ impl<B: Bot> BotSession<B> {
         self.requests
             .store_explanations(&self.bot, slot, now, stats);
         if let Some(why) = self.requests.ignored.take() {
-            self.count_ignored(now, stats, &why);
+            self.count_timeout(now, stats, &why);
         }
         let recorder = &mut stats.profiles[slot.profile].recorder;
         recorder.count(names::INPUTS_LOST, self.requests.up.clear());
     }
-}
-
-fn rounded(span: Duration) -> String {
-    let tenths = (span.as_millis() as u64 + 50) / 100;
-    format_duration(Duration::from_millis(100 * tenths))
 }

@@ -1,8 +1,10 @@
 //! One bot on one open connection: its link and its timers.
 
 mod ending;
+mod pauses;
 
 use std::mem::replace;
+use std::ops::Range;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
@@ -10,6 +12,7 @@ use lagswarm_link::LinkDirection;
 use lagswarm_metrics::names;
 
 use super::assignment::BotSlot;
+use super::attribution::AmbiguousFailure;
 use super::delay_queue::DelayQueue;
 use super::failure::{BotFailure, Fault};
 use super::requests::Requests;
@@ -17,8 +20,7 @@ use super::stats::ThreadStats;
 use super::timer_queue::NEVER;
 use crate::driver::{Bot, Context, Message};
 
-/// A swarm this late may not have read the server's answer yet, so it waits as long again before
-/// it counts the server as silent.
+/// A swarm this late has stalled: it may have kept the server waiting, or left its answers unread.
 pub(super) const OWN_STALL: Duration = Duration::from_millis(250);
 /// After a stop, a bot waits this long for its last answers, and again for its link to empty.
 pub(super) const STOP_GRACE: Duration = Duration::from_millis(500);
@@ -30,8 +32,6 @@ const FLOOD_BYTES_PER_US: u64 = 32;
 const FLOOD_BURST: Duration = Duration::from_secs(1);
 /// A server that is this far ahead when the link is full has filled it by flooding.
 const FLOOD_THAT_FILLS: Duration = Duration::from_millis(25);
-/// A server may give up on a connection that has said nothing for this long.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The times that the plan sets for a session.
 pub(super) struct SessionDeadlines {
@@ -39,6 +39,8 @@ pub(super) struct SessionDeadlines {
     pub(super) leave_at: Time,
     /// When a storm breaks the connection.
     pub(super) cut_at: Time,
+    /// The whole wait to be let in, which starts again after a stall.
+    pub(super) join: Duration,
     pub(super) grace: Duration,
     pub(super) silence: Option<Duration>,
 }
@@ -50,6 +52,7 @@ pub(super) enum SessionEnd {
     /// The server did not let the bot in.
     Unanswered,
     Failed(BotFailure),
+    Ambiguous(AmbiguousFailure),
 }
 
 /// What a bot carries from one session to the next.
@@ -57,7 +60,7 @@ pub(super) enum SessionEnd {
 pub(super) struct JoinHistory {
     has_joined: bool,
     /// Whether the bot counts in `bots_ignored` already.
-    was_ignored: bool,
+    pub(super) was_ignored: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,6 +83,9 @@ pub(super) struct BotSession<B> {
     /// When the phase is over at the latest.
     deadline: Time,
     opened: Time,
+    joined_at: Time,
+    /// The swarm's latest stall while this connection was open.
+    stall: Option<Range<Time>>,
     last_event: Time,
     /// How often the bot has been woken at that same time.
     wakes: u32,
@@ -121,6 +127,8 @@ impl<B: Bot> BotSession<B> {
             deadline: deadlines.join_by,
             deadlines,
             opened: now,
+            joined_at: now,
+            stall: None,
             last_event: now,
             wakes: 0,
             last_up_delay: None,
@@ -168,8 +176,15 @@ impl<B: Bot> BotSession<B> {
         send: impl FnOnce(Message<'_>),
         stats: &mut ThreadStats<'_>,
     ) -> Option<SessionEnd> {
+        if now - due > OWN_STALL {
+            self.handle_stall(due..now);
+            if self.next_due() != due {
+                stats.profiles[self.slot.profile].record_lag(due, now);
+                return None;
+            }
+        }
         if due >= self.ends_at() {
-            return Some(self.exit());
+            return Some(self.exit(now));
         }
         if due != self.last_event {
             (self.last_event, self.wakes) = (due, 0);
@@ -259,17 +274,7 @@ impl<B: Bot> BotSession<B> {
         self.requests.fail(|| fault.because(detail));
     }
 
-    pub(super) fn handle_loss(&mut self, now: Time, mut failure: BotFailure) {
-        // The handshake does not cross the link, so it gets through an outage that holds all else.
-        let is_held = self.last_up_delay.is_none() && now < self.requests.up.next_arrival();
-        let looks_idle =
-            is_held && !self.requests.up.is_empty() && now - self.opened >= IDLE_TIMEOUT;
-        if looks_idle && failure.may_be_idle_timeout() {
-            failure = Fault::LinkOutage.because(format!(
-                "the emulated link held a bot's first message, and then: {}",
-                failure.detail
-            ));
-        }
+    pub(super) fn handle_loss(&mut self, now: Time, failure: BotFailure) {
         self.loss.get_or_insert((now, failure));
         (self.unanswered_since, self.silent_at) = (NEVER, NEVER);
     }
@@ -326,6 +331,8 @@ impl<B: Bot> BotSession<B> {
                 true => names::REJOINS,
                 false => names::BOTS_JOINED,
             };
+            (self.joined_at, self.requests.inputs) = (self.last_event, 0);
+            stats.partial.bot_changes.push((now, 1));
             stats.count(self.slot.profile, counter);
             stats.record(self.slot.profile, names::JOIN_TIME, now - self.opened);
         }

@@ -1,0 +1,91 @@
+//! Pauses in a bot's traffic that are not the server's doing: stalls of the swarm, and outages of
+//! the link. Whatever follows from one is never held against the server.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use lagswarm_base::time::Time;
+
+use super::{BotSession, OWN_STALL, SessionPhase};
+use crate::driver::Bot;
+use crate::engine::attribution::REACTION_TIME;
+use crate::engine::failure::{BotFailure, Fault, rounded};
+use crate::engine::timer_queue::NEVER;
+
+/// A shorter outage is like the resending of a packet, which any server must bear.
+const SHORTEST_OUTAGE: Duration = OWN_STALL;
+
+impl<B: Bot> BotSession<B> {
+    /// The swarm neither sent nor read for this bot during `stall`, so every wait for the server
+    /// starts again.
+    #[cold]
+    pub(in crate::engine) fn handle_stall(&mut self, stall: Range<Time>) {
+        if self.is_run_stopped || self.loss.is_some() {
+            return;
+        }
+        let now = stall.end;
+        let continued = self.stall.take().filter(|last| last.end >= stall.start);
+        self.stall = Some(continued.map_or(stall.start, |last| last.start.min(stall.start))..now);
+        match self.phase {
+            SessionPhase::Joining => {
+                let latest = self.deadlines.leave_at.max(now) + self.deadlines.grace;
+                self.deadline = self.deadline.max(latest.min(now + self.deadlines.join));
+            }
+            SessionPhase::Stopping => self.deadline = now + self.deadlines.grace,
+            SessionPhase::Playing | SessionPhase::Closing => {}
+        }
+        if self.unanswered_since != NEVER {
+            self.unanswered_since = now;
+        }
+        if self.silent_at != NEVER {
+            self.silent_at = now + self.deadlines.silence.unwrap_or_default();
+        }
+    }
+
+    pub(super) fn longest_outage(&self, span: Range<Time>) -> Duration {
+        let span = span.start.max(self.opened)..span.end;
+        let up = self.requests.up.link.longest_outage(span.clone());
+        up.max(self.down.link.longest_outage(span))
+    }
+
+    /// Returns the local failure that could have made the connection fail at `time`, if any.
+    pub(super) fn explain_loss(&self, time: Time, failure: &BotFailure) -> Option<BotFailure> {
+        if !failure.may_follow_pause() {
+            return None;
+        }
+        let pause = self.explain(time, SHORTEST_OUTAGE, &failure.detail);
+        // The handshake does not cross the link, so a slow link alone can make a bot look idle.
+        let is_held = self.last_up_delay.is_none() && !self.requests.up.is_empty();
+        pause.or_else(|| {
+            let held = "the emulated link held a bot's first message";
+            (is_held && time - self.opened >= REACTION_TIME)
+                .then(|| Fault::LinkOutage.because(format!("{held}, and then: {}", failure.detail)))
+        })
+    }
+
+    /// Returns the local failure that made a wait run out, if any. The waits allow for shorter
+    /// outages already.
+    pub(super) fn explain_timeout(&self, now: Time, detail: &str) -> Option<BotFailure> {
+        self.explain(now, self.deadlines.grace, detail)
+    }
+
+    fn explain(&self, time: Time, shortest_outage: Duration, detail: &str) -> Option<BotFailure> {
+        let since = time - REACTION_TIME - self.last_up_delay.unwrap_or_default();
+        let outage = self.longest_outage(since..time);
+        let (fault, what, length) = match &self.stall {
+            Some(stall) if stall.end >= since => {
+                (Fault::Stalled, "the swarm stalled", stall.end - stall.start)
+            }
+            _ if outage < shortest_outage => return None,
+            _ => (
+                Fault::LinkOutage,
+                "the emulated link carried nothing",
+                outage,
+            ),
+        };
+        Some(fault.because(format!(
+            "{what} for {}, and then: {detail}",
+            rounded(length)
+        )))
+    }
+}
