@@ -340,7 +340,7 @@ fn a_server_that_gives_up_on_a_bot_in_an_outage_is_not_blamed() {
 #[test]
 fn a_crash_during_an_outage_is_the_server_s_fault() {
     // Either some bots are outside an outage, or all are inside one and then try again.
-    for (outage, reconnect) in [("5s", None), ("9.99s", Some(ms(1000)))] {
+    for (outage, reconnect) in [("3s", None), ("9.99s", Some(ms(1000)))] {
         let mut plan = plan(8, 6000, &format!("outage={outage},outage_every=10s"));
         (plan.faults.server_crash, plan.reconnect) = (Some(at(1500)), reconnect);
         let never_joined = (0..4).map(|seed| {
@@ -352,7 +352,7 @@ fn a_crash_during_an_outage_is_the_server_s_fault() {
                 "disconnects.reset",
                 "local_failures.link_outage",
             ]);
-            assert_eq!((dropped + ignored, reset, local), (8, 8, 0), "{seed}");
+            assert_eq!((dropped + ignored, reset, local), (8, 8, 0), "{outage}");
             ignored
         });
         assert!(never_joined.sum::<u64>() > 0, "no first message was held");
