@@ -1,5 +1,6 @@
 //! One thread's loop, which takes turns between its bots' timers, their sockets and its inbox.
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
@@ -51,6 +52,9 @@ struct BotWorker<'a, D: Driver> {
     swarm: BotSwarm<'a, D, WebSocketTransport<'a>>,
     stats: ThreadStats<'a>,
     commands: Receiver<WorkerCommand>,
+    /// Finished attempts wait here, so that a backlog of them holds up no other command.
+    attempts: VecDeque<(usize, AttemptResult, Time)>,
+    must_quit: bool,
     reports: SyncSender<PartialInterval>,
     /// This is [`NEVER`] between one report and the command for the next.
     report_at: Time,
@@ -79,6 +83,8 @@ pub(super) fn prepare<'a, D: Driver>(
             swarm: BotSwarm::new(&run.planner, driver, &slots, transport),
             stats: ThreadStats::new(run.planner.plan),
             commands,
+            attempts: VecDeque::new(),
+            must_quit: false,
             reports,
             report_at: NEVER,
             report_if_done: false,
@@ -95,7 +101,12 @@ impl<D: Driver> BotWorker<'_, D> {
     fn run(mut self) -> io::Result<()> {
         let clock = self.run.clock;
         std::thread::sleep(clock.0.saturating_duration_since(Instant::now()));
-        while self.handle_commands() {
+        loop {
+            self.handle_commands();
+            if self.must_quit {
+                return self.swarm.transport.shut_down();
+            }
+            self.handle_attempts();
             self.run_timers();
             self.report_if_due();
             let poll_by = self.poll_by;
@@ -106,7 +117,6 @@ impl<D: Driver> BotWorker<'_, D> {
             self.poll_by = polled + LONGEST_WAIT;
             self.read_sockets(polled.min(poll_by));
         }
-        self.swarm.transport.shut_down()
     }
 
     /// A stall can begin anywhere in the loop, so this comes before all that a stall must excuse.
@@ -161,6 +171,9 @@ impl<D: Driver> BotWorker<'_, D> {
             self.handle_event(index, now, &event);
             if now >= turn_start + IO_TURN {
                 self.run_timers();
+                // An overloaded worker may need seconds for one round of reads.
+                self.handle_commands();
+                self.report_if_due();
                 self.prefetcher.reads(&self.swarm);
                 now = self.run.clock.now();
                 turn_start = now;
@@ -186,9 +199,7 @@ impl<D: Driver> BotWorker<'_, D> {
         swarm.with_session(index, |session| session.receive(now, message, stats));
     }
 
-    /// Returns false when the worker is to quit.
-    fn handle_commands(&mut self) -> bool {
-        let mut turn_end = None;
+    fn handle_commands(&mut self) {
         while let Ok(command) = self.commands.try_recv() {
             let now = self.run.clock.now();
             match command {
@@ -202,19 +213,26 @@ impl<D: Driver> BotWorker<'_, D> {
                     self.swarm.stop(now);
                 }
                 WorkerCommand::Abandon(cause) => self.swarm.abandon(now, &cause, &mut self.stats),
-                WorkerCommand::Quit => return false,
+                WorkerCommand::Quit => self.must_quit = true,
                 WorkerCommand::Attempted(index, result, due) => {
-                    self.notice_stall(now, OWN_STALL);
-                    self.handle_attempt(index, due, now, result);
+                    self.attempts.push_back((index, result, due));
                 }
             }
+        }
+    }
+
+    /// Takes new connections, for one turn at most.
+    fn handle_attempts(&mut self) {
+        let mut turn_end = None;
+        while let Some((index, result, due)) = self.attempts.pop_front() {
+            let now = self.run.clock.now();
+            self.notice_stall(now, OWN_STALL);
+            self.handle_attempt(index, due, now, result);
             if now >= *turn_end.get_or_insert(now + IO_TURN) {
-                // More commands may be waiting, so the next wait must not sleep.
-                self.swarm.transport.sockets.waker().wake();
-                break;
+                // More may be waiting, so the next wait must not sleep.
+                return self.swarm.transport.sockets.waker().wake();
             }
         }
-        true
     }
 
     fn handle_attempt(&mut self, index: usize, due: Time, now: Time, result: AttemptResult) {
