@@ -54,6 +54,8 @@ impl<B: Bot> BotSession<B> {
             return None;
         }
         let pause = self.explain(time, SHORTEST_OUTAGE, &failure.detail);
+        // The limit on floods has allowed for the stall's backlog already.
+        let pause = pause.filter(|it| !(it.is(Fault::Stalled) && failure.is(Fault::ServerFlood)));
         // The handshake does not cross the link, so a slow link alone can make a bot look idle.
         let is_held = self.last_up_delay.is_none() && !self.requests.up.is_empty();
         pause.or_else(|| {
