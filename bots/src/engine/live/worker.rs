@@ -1,6 +1,8 @@
 //! One thread's loop, which takes turns between its bots' timers, their sockets and its inbox.
 
+use std::collections::VecDeque;
 use std::io;
+use std::ops::Range;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
@@ -28,6 +30,8 @@ const TIMERS_TURN: Duration = Duration::from_millis(2);
 const IO_TURN: Duration = Duration::from_micros(500);
 /// An idle worker wakes this often, so that it notices a stall in which no timer fell due.
 const LONGEST_WAIT: Duration = Duration::from_millis(10);
+/// A worker that wakes this late records it, even if it has kept no bot waiting.
+const SHORTEST_STALL: Duration = Duration::from_millis(20);
 /// How long a report waits for the steps that were due before it.
 const MAX_REPORT_DELAY: Duration = Duration::from_millis(100);
 
@@ -48,10 +52,17 @@ struct BotWorker<'a, D: Driver> {
     swarm: BotSwarm<'a, D, WebSocketTransport<'a>>,
     stats: ThreadStats<'a>,
     commands: Receiver<WorkerCommand>,
+    /// Finished attempts wait here, so that a backlog of them holds up no other command.
+    attempts: VecDeque<(usize, AttemptResult, Time)>,
+    must_quit: bool,
     reports: SyncSender<PartialInterval>,
     /// This is [`NEVER`] between one report and the command for the next.
     report_at: Time,
     report_if_done: bool,
+    /// When the sockets must be polled next.
+    poll_by: Time,
+    /// The longest stall that reaches past the last report, and the end of the latest one.
+    stall: Option<(Range<Time>, Time)>,
     prefetcher: Prefetcher,
 }
 
@@ -72,9 +83,13 @@ pub(super) fn prepare<'a, D: Driver>(
             swarm: BotSwarm::new(&run.planner, driver, &slots, transport),
             stats: ThreadStats::new(run.planner.plan),
             commands,
+            attempts: VecDeque::new(),
+            must_quit: false,
             reports,
             report_at: NEVER,
             report_if_done: false,
+            poll_by: Time::ZERO + LONGEST_WAIT,
+            stall: None,
             prefetcher: Prefetcher::default(),
         };
         worker.run()
@@ -86,17 +101,35 @@ impl<D: Driver> BotWorker<'_, D> {
     fn run(mut self) -> io::Result<()> {
         let clock = self.run.clock;
         std::thread::sleep(clock.0.saturating_duration_since(Instant::now()));
-        let mut polled = clock.now();
-        while self.handle_commands() {
+        loop {
+            self.handle_commands();
+            if self.must_quit {
+                return self.swarm.transport.shut_down();
+            }
+            self.handle_attempts();
             self.run_timers();
             self.report_if_due();
-            let poll_by = polled + LONGEST_WAIT;
+            let poll_by = self.poll_by;
             let next = clock.instant(self.swarm.next_due().min(self.report_at).min(poll_by));
             self.swarm.transport.sockets.wait(Some(next))?;
-            polled = clock.now();
+            let polled = clock.now();
+            self.notice_stall(polled, SHORTEST_STALL);
+            self.poll_by = polled + LONGEST_WAIT;
             self.read_sockets(polled.min(poll_by));
         }
-        self.swarm.transport.shut_down()
+    }
+
+    /// A stall can begin anywhere in the loop, so this comes before all that a stall must excuse.
+    #[inline]
+    fn notice_stall(&mut self, now: Time, shortest: Duration) {
+        if now - self.poll_by > shortest {
+            let mut stall = std::mem::replace(&mut self.poll_by, now)..now;
+            self.swarm.handle_stall(&stall);
+            if let Some((earlier, _)) = self.stall.take() {
+                stall = std::cmp::max_by_key(earlier, stall, |it| it.end - it.start);
+            }
+            self.stall = Some((stall, now));
+        }
     }
 
     /// Does what is due, for one turn at most.
@@ -125,14 +158,12 @@ impl<D: Driver> BotWorker<'_, D> {
     fn read_sockets(&mut self, due: Time) {
         let mut now = self.run.clock.now();
         let (mut turn_start, mut last_key) = (now, None);
-        if now - due > OWN_STALL {
-            self.swarm.handle_stall(now - due);
-        }
         self.prefetcher.reads(&self.swarm);
         while let Some((key, event)) = self.swarm.transport.sockets.next_event() {
             let index = self.swarm.transport.index_by_key[key.0 as usize];
             if last_key.replace(key) != Some(key) {
                 now = self.run.clock.now();
+                self.notice_stall(now, OWN_STALL);
                 // A message left unread would otherwise look like a slow server.
                 let profile = self.swarm.transport.bots[index].slot.profile;
                 self.stats.profiles[profile].record_lag(due, now);
@@ -140,6 +171,9 @@ impl<D: Driver> BotWorker<'_, D> {
             self.handle_event(index, now, &event);
             if now >= turn_start + IO_TURN {
                 self.run_timers();
+                // An overloaded worker may need seconds for one round of reads.
+                self.handle_commands();
+                self.report_if_due();
                 self.prefetcher.reads(&self.swarm);
                 now = self.run.clock.now();
                 turn_start = now;
@@ -165,9 +199,7 @@ impl<D: Driver> BotWorker<'_, D> {
         swarm.with_session(index, |session| session.receive(now, message, stats));
     }
 
-    /// Returns false when the worker is to quit.
-    fn handle_commands(&mut self) -> bool {
-        let mut turn_end = None;
+    fn handle_commands(&mut self) {
         while let Ok(command) = self.commands.try_recv() {
             let now = self.run.clock.now();
             match command {
@@ -180,19 +212,27 @@ impl<D: Driver> BotWorker<'_, D> {
                     }
                     self.swarm.stop(now);
                 }
-                WorkerCommand::Abandon => self.swarm.abandon(now, &mut self.stats),
-                WorkerCommand::Quit => return false,
+                WorkerCommand::Abandon(cause) => self.swarm.abandon(now, &cause, &mut self.stats),
+                WorkerCommand::Quit => self.must_quit = true,
                 WorkerCommand::Attempted(index, result, due) => {
-                    self.handle_attempt(index, due, now, result);
+                    self.attempts.push_back((index, result, due));
                 }
             }
+        }
+    }
+
+    /// Takes new connections, for one turn at most.
+    fn handle_attempts(&mut self) {
+        let mut turn_end = None;
+        while let Some((index, result, due)) = self.attempts.pop_front() {
+            let now = self.run.clock.now();
+            self.notice_stall(now, OWN_STALL);
+            self.handle_attempt(index, due, now, result);
             if now >= *turn_end.get_or_insert(now + IO_TURN) {
-                // More commands may be waiting, so the next wait must not sleep.
-                self.swarm.transport.sockets.waker().wake();
-                break;
+                // More may be waiting, so the next wait must not sleep.
+                return self.swarm.transport.sockets.waker().wake();
             }
         }
-        true
     }
 
     fn handle_attempt(&mut self, index: usize, due: Time, now: Time, result: AttemptResult) {
@@ -220,8 +260,9 @@ impl<D: Driver> BotWorker<'_, D> {
         });
         if let Err(failure) = handled {
             run.note(Transcript::EVENT, || failure.detail.clone());
-            run.reachability.failed(slot.target, now, &failure);
-            swarm.handle_refusal(index, now, &failure, stats);
+            if swarm.handle_refusal(index, now, &failure, stats) {
+                run.reachability.failed(slot.target, now, &failure);
+            }
         }
     }
 
@@ -235,8 +276,16 @@ impl<D: Driver> BotWorker<'_, D> {
     }
 
     fn report(&mut self) {
-        if std::mem::replace(&mut self.report_at, NEVER) != NEVER {
-            self.swarm.record_state(&mut self.stats);
+        let end = std::mem::replace(&mut self.report_at, NEVER);
+        if end != NEVER {
+            let now = self.run.clock.now();
+            self.notice_stall(now, OWN_STALL);
+            // A stall shows in every interval that it covers.
+            if let Some((stall, _)) = &self.stall {
+                self.stats.record_stall(stall);
+            }
+            self.stall.take_if(|(_, until)| *until <= end.min(now));
+            self.swarm.record_state(now, &mut self.stats);
             // If the coordinator has ended, it has sent `Quit`.
             let _ = self.reports.send(self.stats.take());
         }
