@@ -8,6 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, anyhow};
 use lagswarm_bots::engine::{self, PlanShard};
 use lagswarm_metrics::Interval;
+use lagswarm_net::MachineMeter;
 use lagswarm_report::{Report, RunControl, RunEnd, RunWriter};
 use lagswarm_rewind::trace;
 use lagswarm_scenario::{ResolvedScenario, TELEMETRY_PATH};
@@ -63,7 +64,10 @@ pub(crate) fn run(
     };
     let mut view = ProgressView::new(&run.info, options.quiet || options.is_dry);
     let driver = erased_driver::chosen(&run.driver, custom);
-    let outcome = driver.run(&run.plan, mode, &signals.stop, &mut |interval| {
+    let mut meter = run.shares_machine().then(MachineMeter::start);
+    let outcome = driver.run(&run.plan, mode, &signals.stop, &mut |mut interval| {
+        let server_s = interval.server_process.map(|usage| usage.cpu_s);
+        interval.machine = meter.as_mut().and_then(|meter| meter.measure(server_s));
         let has_no_server = child.as_mut().and_then(ChildServer::exit_status).is_some();
         if recording.append(&interval) == RunControl::Stop || has_no_server {
             signals.stop.store(true, Ordering::SeqCst);

@@ -1,6 +1,5 @@
 //! End-to-end tests of the binary, in one crate so that it is linked once.
 
-mod blame;
 mod capacity;
 mod connections;
 mod faults;

@@ -32,6 +32,8 @@ pub struct Interval {
     pub swarm_process: Option<ProcessUsage>,
     /// The server's use of its machine so far in this run, if it reported that.
     pub server_process: Option<ProcessUsage>,
+    /// What else ran on this machine in the interval, if the server shares it with the swarm.
+    pub machine: Option<MachineLoad>,
     /// A few shots, for the inspector.
     pub shots: Vec<ShotSample>,
     /// The first explanation seen in this interval for a counted failure, by counter name.
@@ -60,6 +62,27 @@ pub struct ProcessUsage {
     pub rss_bytes: u64,
     /// The most resident memory at any time.
     pub peak_rss_bytes: u64,
+}
+
+/// How the cores that the swarm may use were spent. Each figure is a mean number of cores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MachineLoad {
+    /// How many cores there are.
+    pub cores: u32,
+    /// What processes other than the swarm and the server used. It is 0 if the server's use is unknown.
+    pub others: f64,
+    /// What the hypervisor gave to other virtual machines.
+    pub stolen: f64,
+    /// What nobody used.
+    pub idle: f64,
+}
+
+impl MachineLoad {
+    /// The one that lost the larger share of its cores.
+    pub fn busier(first: Option<Self>, second: Option<Self>) -> Option<Self> {
+        let lost = |load: &Self| (load.others + load.stolen) / f64::from(load.cores);
+        (first.into_iter().chain(second)).max_by(|a, b| lost(a).total_cmp(&lost(b)))
+    }
 }
 
 /// One shot with its victim's boxes at three moments. Lengths are in metres, and Y is up.

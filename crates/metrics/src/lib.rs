@@ -29,7 +29,7 @@ pub mod telemetry;
 pub use bucket::{MAX_SAMPLE_NS, SIGNIFICANT_DIGITS};
 pub use disconnect::DisconnectReason;
 pub use entry::{Entry, Origin, SeriesKind};
-pub use interval::{DrawnBox, Interval, ProcessUsage, RunPhase, ShotSample};
+pub use interval::{DrawnBox, Interval, MachineLoad, ProcessUsage, RunPhase, ShotSample};
 pub use measurements::Measurements;
 pub use recorder::{MAX_NAMES, MetricsRecorder};
 pub use samples::{Samples, saturating_sum};

@@ -9,6 +9,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::bucket::Bucket;
 
+/// How many pairs a search passes over in one long step.
+const SKIP: usize = 16;
+
 /// A histogram as `(nanoseconds, count)` pairs, in rising order of value. No count is 0.
 ///
 /// `pairs` and `quantile` give values as they were put in. The other statistics, and the serialised
@@ -46,6 +49,12 @@ impl Samples {
     /// The pairs, with each value moved to the middle of its bucket.
     pub fn bucket_middles(&self) -> impl Iterator<Item = (u64, u64)> {
         (self.0.iter()).map(|&(nanos, count)| (Bucket::of(nanos).middle(), count))
+    }
+
+    /// The pairs, with each value replaced by its index in an HdrHistogram's counts. Unless the
+    /// samples are [`rounded`](Self::rounded), an index may repeat.
+    pub fn bucket_indices(&self) -> impl Iterator<Item = (u64, u64)> {
+        (self.0.iter()).map(|&(nanos, count)| (Bucket::of(nanos).index(), count))
     }
 
     /// Whether there are no samples.
@@ -93,7 +102,16 @@ impl Samples {
     /// The top of the bucket that holds the sample of the nearest rank, as HdrHistogram for C and
     /// for Python reports it. `percent` is from 0 to 100.
     pub fn percentile(&self, percent: f64) -> Option<f64> {
-        let rank = (percent * self.count() as f64 / 100.0 + 0.5) as u64;
+        self.percentile_with(percent, 0)
+    }
+
+    /// The same percentile, if there are `slower` more samples of infinite length.
+    pub fn percentile_with(&self, percent: f64, slower: u64) -> Option<f64> {
+        let count = self.count();
+        let rank = (percent * count.saturating_add(slower) as f64 / 100.0 + 0.5) as u64;
+        if slower > 0 && rank.max(1) > count {
+            return Some(f64::INFINITY);
+        }
         Some(Bucket::of(self.at_rank(rank)?).highest() as f64)
     }
 
@@ -108,7 +126,10 @@ impl Samples {
 
     /// Adds the samples of `other`.
     pub fn merge(&mut self, other: &Self) {
-        self.add(other.0.iter().copied());
+        match self.is_empty() {
+            true => self.0.clone_from(&other.0),
+            false => self.add(other.0.iter().copied()),
+        }
     }
 
     /// Adds pairs whose values rise strictly.
@@ -134,10 +155,17 @@ impl Samples {
         pairs: impl Iterator<Item = (u64, u64)>,
         update: impl Fn(u64, u64) -> u64,
     ) -> Vec<(u64, u64)> {
-        let (mut own_pairs, mut absent) = (self.0.iter_mut().peekable(), Vec::new());
+        let (mut next, mut absent) = (0, Vec::new());
         for (value, count) in pairs {
-            while own_pairs.next_if(|own| own.0 < value).is_some() {}
-            match own_pairs.next_if(|own| own.0 == value) {
+            // A second has far fewer values than a run, so the search takes long steps first.
+            while self.0.get(next + SKIP).is_some_and(|own| own.0 <= value) {
+                next += SKIP;
+            }
+            next += self.0[next..]
+                .iter()
+                .take_while(|own| own.0 < value)
+                .count();
+            match self.0.get_mut(next).filter(|own| own.0 == value) {
                 Some(own) => own.1 = update(own.1, count),
                 None => absent.push((value, count)),
             }
@@ -162,7 +190,7 @@ impl Samples {
     }
 
     fn unpack(mut bytes: &[u8]) -> Option<Self> {
-        let (mut pairs, mut next) = (Vec::new(), 0);
+        let (mut pairs, mut next) = (Vec::with_capacity(bytes.len()), 0);
         while !bytes.is_empty() {
             let number = leb128::read::unsigned(&mut bytes).ok()?;
             let bucket = Bucket::from_index(next + (number >> 2))?;

@@ -53,7 +53,7 @@ mod websocket {
 pub use failure::{Cause, ConnectError, printable};
 pub use http::{client::Response, request::ClientRequest};
 pub use poller::{PollPacing, Waker};
-pub use process::process_usage;
+pub use process::{MachineMeter, process_usage};
 pub use server_core::{ConnectionId, Outbox, ServerCore};
 pub use tcp::listen;
 pub use tokio_tungstenite::tungstenite;

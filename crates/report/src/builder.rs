@@ -6,6 +6,8 @@ use std::path::Path;
 
 use lagswarm_metrics::Measurements;
 
+use crate::analysis::lateness::Lateness;
+use crate::analysis::on_time::OnTimeTotals;
 use crate::analysis::shots::SampledShots;
 use crate::analysis::time_series::TimeSeries;
 use crate::analysis::totals::RunTotals;
@@ -22,6 +24,8 @@ use crate::verdict::assessment::Assessment;
 pub(crate) struct ReportBuilder {
     pub(crate) info: RunInfo,
     totals: RunTotals,
+    lateness: Lateness,
+    on_time: OnTimeTotals,
     time_series: TimeSeries,
     shots: SampledShots,
     monitors: Vec<ThresholdMonitor>,
@@ -34,6 +38,8 @@ impl ReportBuilder {
         Ok(Self {
             monitors: monitors.collect::<Result<_, _>>()?,
             totals: RunTotals::default(),
+            lateness: Lateness::new(info.lag_limits),
+            on_time: OnTimeTotals::default(),
             time_series: TimeSeries::default(),
             shots: SampledShots::default(),
             info,
@@ -44,8 +50,12 @@ impl ReportBuilder {
     /// sum of its measurements that count toward the results.
     pub(crate) fn add(&mut self, interval: &mut StoredInterval) -> Measurements {
         interval.shots.retain(|shot| self.shots.offer(shot));
-        self.monitors.iter_mut().for_each(|each| each.add(interval));
         let mut overall = interval.by_source.overall();
+        self.lateness.add(interval, &overall);
+        for monitor in &mut self.monitors {
+            monitor.add(interval, &self.lateness);
+        }
+        self.on_time.add(interval, &self.lateness, &self.totals);
         self.time_series.add(interval, &overall);
         let metrics = &mut overall.metrics;
         metrics.retain(|name, samples| interval.measures(name) && !samples.is_empty());
@@ -66,13 +76,20 @@ impl ReportBuilder {
 
     pub(crate) fn finish(mut self, endings: &[RunEnd], dir: &Path) -> Report {
         self.totals.close();
+        self.on_time.close();
         let thresholds: Vec<_> = self
             .monitors
             .into_iter()
-            .map(ThresholdMonitor::finish)
+            .map(|monitor| monitor.finish(&self.totals))
             .collect();
         Report {
-            assessment: Assessment::of(&self.info, &self.totals, &thresholds, endings),
+            assessment: Assessment::of(
+                &self.info,
+                (&self.totals, &self.on_time),
+                &self.lateness,
+                &thresholds,
+                endings,
+            ),
             info: self.info,
             totals: self.totals,
             time_series: self.time_series,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lagswarm_metrics::names::{GENERATOR_LAG, TICK_OVERRUNS, TICKS};
+use lagswarm_metrics::names::{TICK_OVERRUNS, TICKS};
 use lagswarm_metrics::{Measurements, ProcessUsage, RunPhase, Samples};
 use serde::Serialize;
 
@@ -16,8 +16,6 @@ pub(crate) struct RunTotals {
     pub(crate) overall: Measurements,
     /// Counters of the measured time alone, for rates.
     pub(crate) measured_counters: MeasurementsBySource,
-    /// `generator_lag` in the ramp, which inflates the login, connect and join times.
-    pub(crate) ramp_lag: Samples,
     pub(crate) measured_us: u64,
     pub(crate) elapsed_us: u64,
     /// Bots in the game, summed over the seconds of measured time.
@@ -89,9 +87,6 @@ impl RunTotals {
         if interval.phase == RunPhase::Ramp {
             let mut counted = interval.by_source.clone();
             for measured in counted.iter_mut() {
-                if let Some(lag) = measured.metric(GENERATOR_LAG) {
-                    self.ramp_lag.merge(lag);
-                }
                 measured.metrics.retain(|name, _| interval.measures(name));
             }
             self.by_source.join(&counted, Measurements::merge);
@@ -146,7 +141,7 @@ impl RunTotals {
             && let Some(stage) = self.stages.last_mut()
         {
             stage.end_s = range.to_s;
-            stage.peak_bots = stage.peak_bots.max(interval.bots);
+            stage.peak_bots = stage.peak_bots.max(interval.peak_bots).max(interval.bots);
         }
     }
 

@@ -67,8 +67,13 @@ impl RunComparison {
     pub(crate) fn reasons(&self) -> Vec<String> {
         let failed = self.regressions.iter().filter(|check| !check.passed);
         let reason = |Regression {
-                          text, unit, values, ..
+                          text,
+                          unit,
+                          values,
+                          went_unanswered,
+                          ..
                       }: &Regression| match *values {
+            _ if *went_unanswered => format!("regression `{text}`: requests went unanswered after"),
             [Some(before), Some(after)] => {
                 let change = unit.show_change(before, after);
                 let [before, after] = [before, after].map(|value| unit.show(value));

@@ -16,6 +16,8 @@ pub(crate) struct Regression {
     pub(crate) unit: Unit,
     /// Before and after.
     pub(crate) values: [Option<f64>; 2],
+    /// Whether the figure falls on an answer that never came, in the later run alone.
+    pub(crate) went_unanswered: bool,
     /// False also when either run has no data.
     pub(crate) passed: bool,
 }
@@ -40,6 +42,11 @@ impl Regression {
             .each_ref()
             .map(|run| ScopedQuantity::parse_total(figure, &run.info));
         let unit = before.as_ref().or(after.as_ref())?.quantity.unit();
+        let is_unanswered = |selector: &Result<ScopedQuantity, _>, run: &Report| {
+            (selector.as_ref()).is_ok_and(|selector| selector.is_unanswered(&run.totals))
+        };
+        let went_unanswered =
+            sign == "+" && is_unanswered(&after, &runs[1]) && !is_unanswered(&before, &runs[0]);
         let total =
             |selector: Result<ScopedQuantity, _>, run: &Report| selector.ok()?.total(&run.totals);
         let values = [total(before, &runs[0]), total(after, &runs[1])];
@@ -55,7 +62,8 @@ impl Regression {
             text: text.into(),
             unit,
             values,
-            passed,
+            went_unanswered,
+            passed: passed && !went_unanswered,
         })
     }
 }

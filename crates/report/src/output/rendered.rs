@@ -6,7 +6,6 @@ use std::path::Path;
 use crate::error::ReportError;
 use crate::layout::PAGE;
 use crate::report::Report;
-use crate::verdict::outcome::FailureSource;
 use crate::{html, render};
 
 type Render = fn(&Report) -> String;
@@ -26,9 +25,7 @@ pub(super) fn render_files(report: &mut Report) {
         if let Err(error) = replace_file(&report.dir.join(name), &render(report))
             && std::mem::take(&mut report.is_rendered)
         {
-            report
-                .assessment
-                .blame(FailureSource::Setup, error.to_string());
+            report.assessment.fail_to_write(error.to_string());
         }
     }
 }

@@ -18,7 +18,6 @@ use crate::store::lines::is_locked;
 use crate::store::merge::MergedJournals;
 use crate::store::run_end::RunEnd;
 use crate::store::shards::{self, RunFolder};
-use crate::verdict::outcome::FailureSource;
 
 const NOTABLE_STAGGER_MS: u64 = 1000;
 
@@ -122,7 +121,7 @@ impl StoredRun {
             Ok(()) => render_files(&mut report),
             Err(error) => {
                 let text = format!("{error}; give --out to render the run elsewhere");
-                report.assessment.blame(FailureSource::Setup, text);
+                report.assessment.fail_to_write(text);
             }
         }
         Ok(report)

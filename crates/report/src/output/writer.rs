@@ -19,7 +19,6 @@ use crate::store::interval::StoredInterval;
 use crate::store::journal::JournalLine;
 use crate::store::lines::LineFile;
 use crate::store::run_end::RunEnd;
-use crate::verdict::outcome::FailureSource;
 use crate::{format, naming};
 
 /// How many runs of one name may begin within a second.
@@ -161,9 +160,7 @@ impl RunWriter {
         if let Err(error) = closed.and_then(|()| self.journal.sync())
             && !had_failed
         {
-            report
-                .assessment
-                .blame(FailureSource::Setup, error.to_string());
+            report.assessment.fail_to_write(error.to_string());
         }
         render_files(&mut report);
         report

@@ -62,10 +62,12 @@ impl IntervalConverter {
             phase: interval.phase,
             stage: interval.stage,
             bots: interval.bots,
+            peak_bots: interval.peak_bots,
             by_source,
             tick_budget_ns: interval.tick_budget_ns.filter(|&budget| budget > 0),
             swarm_process: interval.swarm_process.filter(is_finite),
             server_process: interval.server_process.filter(is_finite),
+            machine: interval.machine,
             shots: interval.shots.clone(),
             causes: causes.collect(),
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use lagswarm_metrics::names::{CONNECT_TIME, JOIN_TIME, LOGIN_TIME, TICK_OVERRUNS, TICKS};
-use lagswarm_metrics::{Measurements, ProcessUsage, RunPhase, ShotSample};
+use lagswarm_metrics::{MachineLoad, Measurements, ProcessUsage, RunPhase, ShotSample};
 use serde::{Deserialize, Serialize};
 
 use crate::time_range::TimeRange;
@@ -19,11 +19,16 @@ pub(crate) struct StoredInterval {
     pub(crate) phase: RunPhase,
     pub(crate) stage: usize,
     pub(crate) bots: u32,
+    /// It is 0 in a folder that was written without it.
+    #[serde(default)]
+    pub(crate) peak_bots: u32,
     #[serde(rename = "tallies")]
     pub(crate) by_source: MeasurementsBySource,
     pub(crate) tick_budget_ns: Option<u64>,
     pub(crate) swarm_process: Option<ProcessUsage>,
     pub(crate) server_process: Option<ProcessUsage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) machine: Option<MachineLoad>,
     pub(crate) shots: Vec<ShotSample>,
     pub(crate) causes: BTreeMap<String, String>,
 }

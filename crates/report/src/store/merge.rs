@@ -1,8 +1,8 @@
 //! Reads the journals of a run's shards in step, as one.
 
-use lagswarm_metrics::{Measurements, ProcessUsage, RunPhase, saturating_sum};
+use lagswarm_metrics::{MachineLoad, Measurements, ProcessUsage, RunPhase, saturating_sum};
 
-use super::interval::StoredInterval;
+use super::interval::{MeasurementsBySource, StoredInterval};
 use super::journal::JournalReader;
 use super::run_end::RunEnd;
 use super::shards::RunFolder;
@@ -26,7 +26,7 @@ impl MergedJournals {
     pub(crate) fn open(parts: &[RunFolder]) -> Result<Self, ReportError> {
         let source = telemetry_source(parts)?;
         let streams = parts.iter().enumerate().map(|(index, part)| {
-            let mut reader = JournalReader::open(&part.dir)?;
+            let mut reader = JournalReader::open(part)?;
             Ok(ShardJournal {
                 next: reader.next_interval()?,
                 reader,
@@ -85,9 +85,13 @@ impl ShardJournal {
         self.swarm_process = interval.swarm_process.or(self.swarm_process);
         merged.end_us = merged.end_us.max(interval.end_us);
         merged.bots = merged.bots.saturating_add(interval.bots);
-        merged
-            .by_source
-            .join(&interval.by_source, Measurements::merge);
+        merged.peak_bots = merged.peak_bots.saturating_add(interval.peak_bots);
+        merged.machine = MachineLoad::busier(merged.machine, interval.machine);
+        if merged.by_source == MeasurementsBySource::default() {
+            merged.by_source = interval.by_source;
+        } else {
+            (merged.by_source).join(&interval.by_source, Measurements::merge);
+        }
         merged.shots.append(&mut interval.shots);
         merged.causes.append(&mut interval.causes);
     }
@@ -101,7 +105,7 @@ fn telemetry_source(parts: &[RunFolder]) -> Result<Option<usize>, ReportError> {
     }
     let mut best = (0, 0);
     for (index, part) in parts.iter().enumerate() {
-        let mut reader = JournalReader::open(&part.dir)?;
+        let mut reader = JournalReader::open(part)?;
         let mut reports = 0_u64;
         while let Some(interval) = reader.next_interval()? {
             reports += u64::from(interval.by_source.server.is_some());

@@ -1,22 +1,24 @@
 //! Follows one threshold through a run, an interval at a time.
+//!
+//! Once an interval has been late, the threshold is also judged on the best that the run can have
+//! looked on time. Only a breach that remains there is the server's.
 
-use std::collections::VecDeque;
-
-use lagswarm_metrics::RunPhase;
+use lagswarm_metrics::{RunPhase, Samples};
 use serde::Serialize;
 
+use super::allowance::Allowance;
 use super::condition::{Operator, Threshold};
-use super::quantity::{Quantity, QuantitySums, Statistic, Unit};
-use crate::store::interval::{RAMP_METRICS, StoredInterval};
+use super::quantity::{Quantity, QuantitySums};
+use super::series::{FigureSeries, WINDOW_SLACK_US};
+use super::silence::SilenceTimer;
+use crate::analysis::lateness::{LateSeconds, Lateness};
+use crate::analysis::totals::RunTotals;
+use crate::format::{self, counted};
+use crate::store::interval::StoredInterval;
 use crate::time_range::TimeRange;
 
 /// A percentile or a rate may recover, so it ends a run only on this much measured time.
 const ABORT_AFTER_US: u64 = 10_000_000;
-/// Intervals are a second long only roughly.
-const WINDOW_SLACK_US: u64 = 100_000;
-/// The most separate stretches of bad seconds that are kept for one threshold.
-const MAX_RANGES: usize = 100;
-const MAX_RANGES_NAMED: usize = 5;
 
 /// How a run fared against one threshold.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -27,57 +29,60 @@ pub struct ThresholdResult {
     /// False also when there was no data.
     pub passed: bool,
     /// Milliseconds, a count, a count a second or a fraction of 1. With a window it is the worst
-    /// window's; without data, `None`.
+    /// window's. It is `None` without data, and for the time of an answer that never came.
     pub value: Option<f64>,
     /// That value with its unit and the bad seconds, or why there is none.
     pub finding: String,
     /// When a threshold with a window was breached.
     pub bad_seconds: Vec<TimeRange>,
-    /// If it failed because joining took too long, the excess in milliseconds.
+    /// The late seconds that can explain its failure, if any can.
     #[serde(skip)]
-    pub(crate) joining_excess_ms: Option<f64>,
+    pub(crate) excuse: Option<LateSeconds>,
+    /// The profile that breaches it the most, with its figure.
+    #[serde(skip)]
+    pub(crate) worst_profile: Option<String>,
+    /// What to try if it failed.
+    #[serde(skip)]
+    pub(crate) advice: &'static str,
 }
 
 #[derive(Debug)]
 pub(crate) struct ThresholdMonitor {
     threshold: Threshold,
-    /// The window's intervals or, without one, everything so far.
-    sum: QuantitySums,
-    window: VecDeque<WindowEntry>,
-    /// Whether any window has been long enough to judge.
-    has_filled: bool,
-    worst: Option<f64>,
-    bad: BadSeconds,
+    measured: FigureSeries,
+    /// It is `None` while every interval has been on time.
+    on_time: Option<FigureSeries>,
+    late: LateSeconds,
+    /// Those of the late seconds that breach on their own.
+    late_and_bad: LateSeconds,
+    /// What a total gained in the seconds that a stall affected, and how long they were.
+    stalled: (f64, u64),
+    counted_us: u64,
+    silence: SilenceTimer,
+    /// How many samples the last counted interval left overdue by more than the limit.
+    overdue: u64,
+    unanswered: u64,
+    longest_silence_us: u64,
     saw_scope: bool,
     saw_server: bool,
     saw_samples: bool,
     saw_report: bool,
 }
 
-#[derive(Debug)]
-struct WindowEntry {
-    range: TimeRange,
-    sums: QuantitySums,
-    breaches_alone: bool,
-    is_bad: bool,
-}
-
-#[derive(Debug, Default)]
-struct BadSeconds {
-    ranges: Vec<TimeRange>,
-    /// The length of the stretches past [`MAX_RANGES`].
-    unlisted_s: f64,
-}
-
 impl ThresholdMonitor {
     pub(crate) fn new(threshold: Threshold) -> Self {
         Self {
             threshold,
-            sum: QuantitySums::default(),
-            window: VecDeque::new(),
-            has_filled: false,
-            worst: None,
-            bad: BadSeconds::default(),
+            measured: FigureSeries::default(),
+            on_time: None,
+            late: LateSeconds::default(),
+            late_and_bad: LateSeconds::default(),
+            stalled: (0.0, 0),
+            counted_us: 0,
+            silence: SilenceTimer::default(),
+            overdue: 0,
+            unanswered: 0,
+            longest_silence_us: 0,
             saw_scope: false,
             saw_server: false,
             saw_samples: false,
@@ -85,14 +90,47 @@ impl ThresholdMonitor {
         }
     }
 
-    pub(crate) fn add(&mut self, interval: &StoredInterval) {
-        let selector = &self.threshold.selector;
-        let (quantity, stages) = (&selector.quantity, &selector.stages);
-        if stages
-            .as_ref()
-            .is_some_and(|s| !s.contains(&interval.stage))
-        {
+    /// `lateness` must have seen the interval already.
+    pub(crate) fn add(&mut self, interval: &StoredInterval, lateness: &Lateness) {
+        let Some(sums) = self.read(interval) else {
             return;
+        };
+        let (threshold, range) = (&self.threshold, interval.time_range());
+        self.saw_samples |= !sums.samples.is_empty() || sums.unanswered > 0;
+        self.saw_report |= sums.is_reported();
+        self.unanswered = self.unanswered.saturating_add(sums.unanswered);
+        self.counted_us = self.counted_us.saturating_add(interval.length_us());
+        if let Some(allowance) = Allowance::of(threshold, lateness) {
+            let on_time = self.on_time.get_or_insert_with(|| self.measured.clone());
+            if let Some(best) = allowance.apply(&sums) {
+                on_time.add(threshold, range, best);
+            }
+            self.late.add(interval, allowance.lag_ns, allowance.load);
+            if threshold.is_breached_by(&sums) {
+                (self.late_and_bad).add(interval, allowance.lag_ns, allowance.load);
+            }
+            if lateness.stall().is_some() {
+                self.stalled.0 += threshold.value_of(&sums).unwrap_or(0.0);
+                self.stalled.1 = self.stalled.1.saturating_add(interval.length_us());
+            }
+        } else if let Some(on_time) = &mut self.on_time {
+            on_time.add(threshold, range, sums.clone());
+        }
+        self.measured.add(threshold, range, sums);
+    }
+
+    /// What the interval adds to the figure, if anything.
+    fn read(&mut self, interval: &StoredInterval) -> Option<QuantitySums> {
+        let selector = &self.threshold.selector;
+        let (quantity, profile) = (&selector.quantity, selector.profile.as_deref());
+        if quantity.is_time() {
+            self.silence
+                .add(interval, &quantity.subject().name, profile);
+        }
+        let overdue = std::mem::take(&mut self.overdue);
+        if (selector.stages.as_ref()).is_some_and(|stages| !stages.contains(&interval.stage)) {
+            // What a stage left overdue is recorded in a later one, or never.
+            return (overdue > 0).then(|| QuantitySums::of_unanswered(overdue));
         }
         self.saw_scope = true;
         self.saw_server |= interval.by_source.server.is_some();
@@ -102,68 +140,16 @@ impl ThresholdMonitor {
             Quantity::Counter(_) | Quantity::Ratio(..) => true,
         };
         if !is_counted {
-            return;
+            return None;
         }
-        let profile = selector.profile.as_deref();
-        let sums = quantity.read(&interval.by_source, profile, interval.measured_us());
-        self.saw_samples |= sums.has_samples();
-        self.saw_report |= sums.is_reported();
-        self.sum.add(&sums);
-        if let Some(window_us) = selector.window_us {
-            self.slide(interval, sums, window_us.saturating_sub(WINDOW_SLACK_US));
+        let mut sums = quantity.read(&interval.by_source, profile, interval.measured_us());
+        let silent_us = self.silence.silent_us;
+        if silent_us as f64 / 1e3 > self.threshold.limit {
+            sums.silences = Samples::from_pairs(vec![(silent_us.saturating_mul(1000), 1)]);
+            self.longest_silence_us = self.longest_silence_us.max(silent_us);
+            self.overdue = self.silence.overdue;
         }
-    }
-
-    /// The ramp and the drain take no measured time, so what counts of them joins the first
-    /// window and the last, and nothing escapes being judged.
-    fn slide(&mut self, interval: &StoredInterval, sums: QuantitySums, least_us: u64) {
-        let value = self.value_of(&sums);
-        self.window.push_back(WindowEntry {
-            range: interval.time_range(),
-            breaches_alone: value.is_some_and(|value| !self.threshold.holds(value)),
-            sums,
-            is_bad: false,
-        });
-        let is_spare = |first: &mut WindowEntry, sum: &QuantitySums| {
-            sum.measured_us.saturating_sub(first.sums.measured_us) >= least_us
-        };
-        while self.has_filled
-            && let Some(first) = self.window.pop_front_if(|first| is_spare(first, &self.sum))
-        {
-            self.sum.subtract(&first.sums);
-            self.bad.note(&first);
-        }
-        if self.sum.measured_us >= least_us {
-            self.has_filled = true;
-            self.judge_window();
-        }
-    }
-
-    fn judge_window(&mut self) {
-        let Some(value) = self.value_of(&self.sum) else {
-            return;
-        };
-        let is_worse = |worst| self.threshold.badness(value) > self.threshold.badness(worst);
-        if self.worst.is_none_or(is_worse) {
-            self.worst = Some(value);
-        }
-        if !self.threshold.holds(value) {
-            // One bad second breaches every window that holds it, so only that second is marked.
-            let has_lone_breach = self.window.iter().any(|entry| entry.breaches_alone);
-            for entry in &mut self.window {
-                entry.is_bad |= entry.breaches_alone || !has_lone_breach;
-            }
-        }
-    }
-
-    fn value_of(&self, sums: &QuantitySums) -> Option<f64> {
-        let selector = &self.threshold.selector;
-        // A window without samples counts as 0, since a lower limit on a count exists to find it.
-        let counts_silence = matches!(selector.quantity, Quantity::Metric(_, Statistic::Count))
-            && selector.window_us.is_some()
-            && sums.is_reported();
-        let value = selector.quantity.value(sums);
-        value.or(counts_silence.then_some(0.0))
+        Some(sums)
     }
 
     /// Why the run should end now, if it should.
@@ -172,96 +158,166 @@ impl ThresholdMonitor {
         if !threshold.abort {
             return None;
         }
-        let quantity = &threshold.selector.quantity;
-        let value = match threshold.selector.window_us {
-            Some(_) => self.worst?,
-            None => self
-                .value_of(&self.sum)
-                .filter(|&value| match threshold.comparison {
-                    _ if !quantity.only_grows() => self.sum.measured_us >= ABORT_AFTER_US,
-                    Operator::Under | Operator::AtMost => true,
-                    Operator::Equal => value > threshold.limit,
-                    Operator::Over | Operator::AtLeast | Operator::Unequal => false,
-                })?,
+        let sure_breach = |series: &FigureSeries| {
+            let value = series.value(threshold)?;
+            let is_sure = match threshold.comparison {
+                _ if threshold.selector.window_us.is_some() => true,
+                _ if !threshold.selector.quantity.only_grows() => {
+                    series.sum.measured_us >= ABORT_AFTER_US
+                }
+                Operator::Under | Operator::AtMost => true,
+                Operator::Equal => value > threshold.limit,
+                Operator::Over | Operator::AtLeast | Operator::Unequal => false,
+            };
+            (is_sure && !threshold.holds(value)).then_some(value)
         };
-        let shown = quantity.unit().show(value);
-        (!threshold.holds(value)).then(|| format!("`{}` was breached at {shown}", threshold.text))
+        sure_breach(self.on_time.as_ref().unwrap_or(&self.measured))?;
+        let shown = self.show(sure_breach(&self.measured)?);
+        Some(format!("`{}` was breached: {shown}", threshold.text))
     }
 
-    pub(crate) fn finish(mut self) -> ThresholdResult {
-        let has_window = self.threshold.selector.window_us.is_some();
-        if has_window && !self.has_filled {
-            self.judge_window();
+    pub(crate) fn finish(mut self, totals: &RunTotals) -> ThresholdResult {
+        for series in self.on_time.iter_mut().chain([&mut self.measured]) {
+            series.close(&self.threshold);
         }
-        self.window.iter().for_each(|entry| self.bad.note(entry));
-        let (quantity, limit) = (&self.threshold.selector.quantity, self.threshold.limit);
-        let value = match quantity {
+        let threshold = &self.threshold;
+        let value = match threshold.selector.quantity {
             Quantity::Metric(..) if !self.saw_samples => None,
-            _ if has_window => self.worst,
-            _ => self.value_of(&self.sum),
+            _ => self.measured.value(threshold),
         };
-        let finding = match value.map(|value| quantity.unit().show(value)) {
-            Some(shown) if has_window => format!("{shown} in the worst window{}", self.bad.named()),
-            Some(shown) => shown,
-            None => format!("no data: {}", self.why_no_data()),
+        let passed = value.is_some_and(|value| threshold.holds(value));
+        let (finding, advice) = match value {
+            Some(value) => (self.describe(value), self.advise()),
+            None => {
+                let (why, advice) = self.why_no_data();
+                (format!("no data: {why}"), advice)
+            }
         };
-
-        let is_of_joining = quantity.unit() == Unit::Millis
-            && matches!(quantity, Quantity::Metric(source, _) if RAMP_METRICS.contains(&&*source.name));
-        let breach = value.filter(|&value| value >= limit && !self.threshold.holds(value));
+        let is_excused = !passed && self.is_excused(value);
+        let late = [self.late_and_bad, self.late].into_iter();
         ThresholdResult {
-            joining_excess_ms: breach.filter(|_| is_of_joining).map(|value| value - limit),
-            passed: value.is_some_and(|value| self.threshold.holds(value)),
+            excuse: late.filter(|_| is_excused).find(|late| !late.is_empty()),
+            worst_profile: self.threshold.worst_profile(totals),
             text: self.threshold.text,
-            value,
+            passed,
+            value: value.filter(|value| value.is_finite()),
             finding,
-            bad_seconds: self.bad.ranges,
+            advice,
+            bad_seconds: self.measured.bad.ranges,
         }
     }
 
-    fn why_no_data(&self) -> String {
-        let selector = &self.threshold.selector;
-        match &selector.quantity {
-            _ if !self.saw_scope && selector.stages.is_some() => "the stage never began".into(),
-            quantity if quantity.needs_server() && !self.saw_server => {
-                "the server sent no telemetry".into()
-            }
-            Quantity::Metric(source, _) => format!("{} has no samples", source.name),
-            Quantity::Ratio(_, whole) if self.saw_report => format!("{} is 0", whole.name),
-            Quantity::Counter(source) | Quantity::Rate(source) | Quantity::Ratio(source, _) => {
-                format!("{} was not measured", source.name)
+    /// Whether lateness can explain that the threshold failed with this value.
+    fn is_excused(&self, value: Option<f64>) -> bool {
+        let (threshold, (stalled_gain, stalled_us)) = (&self.threshold, self.stalled);
+        let Some(on_time) = &self.on_time else {
+            return false;
+        };
+        let Some(value) = value else {
+            return stalled_us == self.counted_us;
+        };
+        let is_lower_limit = threshold.badness(value + 1.0) < threshold.badness(value);
+        if threshold.selector.quantity.is_total() && is_lower_limit && !on_time.has_filled {
+            // Leaving seconds out would only lower a total further.
+            let stalled_share = stalled_us as f64 / self.counted_us as f64;
+            return threshold.limit - value < stalled_gain.max(threshold.limit * stalled_share);
+        }
+        // An exact total that was too high may be too low without the late seconds.
+        let is_exact = threshold.comparison == Operator::Equal && value > threshold.limit;
+        let holds = |best| threshold.holds(best) || is_exact && best < threshold.limit;
+        on_time.value(threshold).is_none_or(holds)
+    }
+
+    fn show(&self, value: f64) -> String {
+        match value.is_finite() {
+            true => self.threshold.selector.quantity.unit().show(value),
+            false => "no answer".into(),
+        }
+    }
+
+    fn describe(&self, value: f64) -> String {
+        let mut text = self.show(value);
+        if let Some((worst, asked_us)) = self.measured.worst.zip(self.threshold.selector.window_us)
+        {
+            text += " in the worst window";
+            if worst.length_us.abs_diff(asked_us) > WINDOW_SLACK_US {
+                text += &format!(", which was {} long", format::micros(worst.length_us));
             }
         }
+        if !self.measured.bad.is_empty() {
+            text += &format!("; bad at {}", self.measured.bad);
+        }
+        if self.unanswered > 0 {
+            let unanswered = counted(self.unanswered, "unanswered request");
+            text += &format!("; {unanswered} counted as slower than any limit");
+        } else if self.longest_silence_us > 0 {
+            let silence = format::micros(self.longest_silence_us);
+            text += &format!("; no answer came for at least {silence}");
+        }
+        text
+    }
+
+    fn advise(&self) -> &'static str {
+        let selector = &self.threshold.selector;
+        let quantity = &selector.quantity;
+        if self.unanswered > 0 || self.longest_silence_us > 0 {
+            "find out why the server did not answer; its log is the place to start"
+        } else if selector.window_us.is_some() {
+            "see what the server was doing in those seconds; report.html shades them"
+        } else if quantity.needs_server() {
+            "find the load that the server does hold with `lagswarm capacity`"
+        } else if quantity.is_time() {
+            "see in report.html how much is the emulated link; `{profile=NAME}` gives each network its own limit"
+        } else {
+            "add `{window=5s}` to the threshold to see when it happened"
+        }
+    }
+
+    /// The reason, and what to try.
+    fn why_no_data(&self) -> (String, &'static str) {
+        let selector = &self.threshold.selector;
+        let name = &selector.quantity.subject().name;
+        let why = match &selector.quantity {
+            _ if !self.saw_scope && selector.stages.is_some() => {
+                let advice = "the run ended before that stage, so deal with what ended it";
+                return ("the stage never began".into(), advice);
+            }
+            quantity if quantity.needs_server() && !self.saw_server => {
+                let advice = "give --telemetry, or put the threshold on a figure that bots measure";
+                return ("the server sent no telemetry".into(), advice);
+            }
+            Quantity::Metric(..) => format!("{name} has no samples"),
+            Quantity::Ratio(_, whole) if self.saw_report => format!("{} is 0", whole.name),
+            _ => format!("{name} was not measured"),
+        };
+        let advice =
+            "check with --dry-run that bots do what it measures, or use a longer --duration";
+        (why, advice)
     }
 }
 
-impl BadSeconds {
-    fn note(&mut self, entry: &WindowEntry) {
-        let has_room = self.ranges.len() < MAX_RANGES;
-        match self.ranges.last_mut() {
-            _ if !entry.is_bad => {}
-            Some(last) if entry.range.from_s <= last.to_s => last.to_s = entry.range.to_s,
-            _ if has_room => self.ranges.push(entry.range),
-            _ => self.unlisted_s += entry.range.to_s - entry.range.from_s,
+impl Threshold {
+    /// Of several profiles, the one that breaches the threshold the most over the whole run.
+    fn worst_profile(&self, totals: &RunTotals) -> Option<String> {
+        let (selector, profiles) = (&self.selector, &totals.by_source.profiles);
+        let is_narrow = selector.profile.is_some() || selector.stages.is_some();
+        // A part of the bots always falls short of a lower limit that was meant for all of them.
+        let is_shared = matches!(selector.quantity, Quantity::Rate(_))
+            || selector.quantity.is_total() && (selector.window_us.is_some() || !self.holds(0.0));
+        if profiles.len() < 2 || is_narrow || is_shared || selector.quantity.needs_server() {
+            return None;
         }
-    }
-
-    fn named(&self) -> String {
-        if self.ranges.is_empty() {
-            return String::new();
-        }
-        let (named, rest) = self
-            .ranges
-            .split_at(self.ranges.len().min(MAX_RANGES_NAMED));
-        let named: Vec<_> = named.iter().map(TimeRange::to_string).collect();
-        let rest_s = self.unlisted_s
-            + rest
-                .iter()
-                .map(|range| range.to_s - range.from_s)
-                .sum::<f64>();
-        match rest {
-            [] => format!("; bad at {}", named.join(", ")),
-            _ => format!("; bad at {} and {rest_s:.0} s more", named.join(", ")),
-        }
+        let values = profiles.keys().filter_map(|name| {
+            let value = selector
+                .quantity
+                .value(&selector.sums(totals, Some(name)))?;
+            (!self.holds(value)).then_some((name, value))
+        });
+        let (name, value) =
+            values.max_by(|a, b| self.badness(a.1).total_cmp(&self.badness(b.1)))?;
+        Some(match value.is_finite() {
+            true => format!("{name} ({})", selector.quantity.unit().show(value)),
+            false => name.clone(),
+        })
     }
 }

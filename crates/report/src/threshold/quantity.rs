@@ -2,9 +2,9 @@
 
 use lagswarm_metrics::names::{
     BOTS_DROPPED, BOTS_JOINED, BOTS_STARTED, INPUTS_SCHEDULED, INPUTS_SENT, SHOTS_CONFIRMED,
-    SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT, TICK_OVERRUNS, TICKS,
+    SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT, TICK_OVERRUNS, TICKS, UNANSWERED,
 };
-use lagswarm_metrics::{Measurements, Samples, saturating_sum};
+use lagswarm_metrics::{Measurements, Samples, catalogue, saturating_sum};
 
 use crate::format;
 use crate::store::interval::MeasurementsBySource;
@@ -80,7 +80,11 @@ impl Unit {
 /// The sums from which a quantity is computed. Unlike its value, they can be added up.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct QuantitySums {
-    samples: Samples,
+    pub(super) samples: Samples,
+    /// The samples that never came, which are slower than all the others.
+    pub(super) unanswered: u64,
+    /// How long bots had waited in vain, at the end of each interval without a sample.
+    pub(super) silences: Samples,
     part: u64,
     whole: u64,
     pub(super) measured_us: u64,
@@ -89,8 +93,25 @@ pub(crate) struct QuantitySums {
 }
 
 impl QuantitySums {
-    pub(super) fn has_samples(&self) -> bool {
-        !self.samples.is_empty()
+    pub(super) fn of_unanswered(unanswered: u64) -> Self {
+        Self {
+            unanswered,
+            reports: 1,
+            ..Self::default()
+        }
+    }
+
+    /// A statistic other than the count. It is infinite if it falls on an answer that never came.
+    fn time_ns(&self, statistic: Statistic) -> Option<f64> {
+        let (samples, silence) = (&self.samples, self.silences.max());
+        match statistic {
+            _ if samples.is_empty() && self.unanswered == 0 => silence,
+            Statistic::Min => samples.min().or(Some(f64::INFINITY)),
+            Statistic::Percentile(percent) => samples.percentile_with(percent, self.unanswered),
+            _ if self.unanswered > 0 => Some(f64::INFINITY),
+            Statistic::Mean => samples.mean(),
+            _ => Some(samples.max()?.max(silence.unwrap_or(0.0))),
+        }
     }
 
     pub(super) fn is_reported(&self) -> bool {
@@ -99,15 +120,18 @@ impl QuantitySums {
 
     pub(super) fn add(&mut self, other: &Self) {
         self.samples.merge(&other.samples);
+        self.silences.merge(&other.silences);
         self.combine(other, u64::saturating_add);
     }
 
     pub(super) fn subtract(&mut self, other: &Self) {
         self.samples.subtract(&other.samples);
+        self.silences.subtract(&other.silences);
         self.combine(other, u64::saturating_sub);
     }
 
     fn combine(&mut self, other: &Self, operation: fn(u64, u64) -> u64) {
+        self.unanswered = operation(self.unanswered, other.unanswered);
         self.part = operation(self.part, other.part);
         self.whole = operation(self.whole, other.whole);
         self.measured_us = operation(self.measured_us, other.measured_us);
@@ -122,6 +146,24 @@ impl Quantity {
             Self::Metric(..) => Unit::Millis,
             Self::Rate(_) => Unit::PerSecond,
             Self::Ratio(..) => Unit::Fraction,
+        }
+    }
+
+    pub(super) fn is_time(&self) -> bool {
+        self.unit() == Unit::Millis
+    }
+
+    /// Whether it is a sum over time, and so depends on how much time it covers.
+    pub(super) fn is_total(&self) -> bool {
+        self.unit() == Unit::Count
+    }
+
+    /// What it measures. Of a ratio, that is the part.
+    pub(super) fn subject(&self) -> &MeasuredName {
+        match self {
+            Self::Metric(one, _) | Self::Counter(one) | Self::Rate(one) | Self::Ratio(one, _) => {
+                one
+            }
         }
     }
 
@@ -167,6 +209,10 @@ impl Quantity {
                         sums.samples.merge(samples);
                     }
                 }
+                if self.is_time() && !source.on_server {
+                    let name = catalogue::member(UNANSWERED, &source.name);
+                    sums.unanswered = saturating_sum(of(source).iter().map(|it| it.counter(&name)));
+                }
                 source
             }
             Self::Counter(source) | Self::Rate(source) => {
@@ -186,18 +232,15 @@ impl Quantity {
     pub(super) fn value(&self, sums: &QuantitySums) -> Option<f64> {
         let share = |whole: f64| (whole > 0.0).then(|| sums.part as f64 / whole);
         let samples = &sums.samples;
-        let millis = |nanos: Option<f64>| nanos.map(|nanos| nanos / 1e6);
         match *self {
             _ if !sums.is_reported() => None,
             Self::Counter(_) => Some(sums.part as f64),
             Self::Rate(_) => share(sums.measured_us as f64 / 1e6),
             Self::Ratio(..) => share(sums.whole as f64),
-            Self::Metric(..) if samples.is_empty() => None,
-            Self::Metric(_, Statistic::Count) => Some(samples.count() as f64),
-            Self::Metric(_, Statistic::Min) => millis(samples.min()),
-            Self::Metric(_, Statistic::Mean) => millis(samples.mean()),
-            Self::Metric(_, Statistic::Max) => millis(samples.max()),
-            Self::Metric(_, Statistic::Percentile(percent)) => millis(samples.percentile(percent)),
+            Self::Metric(_, Statistic::Count) => {
+                (!samples.is_empty()).then(|| samples.count() as f64)
+            }
+            Self::Metric(_, statistic) => Some(sums.time_ns(statistic)? / 1e6),
         }
     }
 }

@@ -6,7 +6,7 @@ use lagswarm_base::time::micros;
 use lagswarm_base::units::parse_duration;
 
 use super::lookup::{NameLookup, unknown};
-use super::quantity::Quantity;
+use super::quantity::{Quantity, QuantitySums};
 use crate::analysis::totals::RunTotals;
 use crate::info::RunInfo;
 
@@ -63,15 +63,25 @@ impl ScopedQuantity {
         Ok(selector)
     }
 
-    /// Its value over a whole run.
+    /// Its value over a whole run. Like the summary's figures, it is of the answers that came.
     pub(crate) fn total(&self, totals: &RunTotals) -> Option<f64> {
+        let mut sums = self.sums(totals, self.profile.as_deref());
+        sums.unanswered = 0;
+        self.quantity.value(&sums)
+    }
+
+    /// Whether its value over a whole run falls on an answer that never came.
+    pub(crate) fn is_unanswered(&self, totals: &RunTotals) -> bool {
+        let sums = self.sums(totals, self.profile.as_deref());
+        self.quantity.value(&sums).is_some_and(f64::is_infinite)
+    }
+
+    pub(super) fn sums(&self, totals: &RunTotals, profile: Option<&str>) -> QuantitySums {
         let by_source = match self.quantity {
             Quantity::Rate(_) => &totals.measured_counters,
             _ => &totals.by_source,
         };
-        let profile = self.profile.as_deref();
-        let sums = self.quantity.read(by_source, profile, totals.measured_us);
-        self.quantity.value(&sums)
+        self.quantity.read(by_source, profile, totals.measured_us)
     }
 
     fn narrow(&mut self, entry: &str, info: &RunInfo) -> Result<(), String> {

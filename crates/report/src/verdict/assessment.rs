@@ -1,29 +1,26 @@
-//! The rules that give a run its outcome, its reasons and its warnings.
+//! Gathers a run's findings, and keeps what lateness can explain from counting against the server.
 
-use lagswarm_metrics::names::{
-    BOTS_DROPPED, BOTS_IGNORED, BOTS_JOINED, BOTS_STARTED, CONNECT_FAILURES, DISCONNECTS,
-    GENERATOR_LAG, INPUTS_SCHEDULED, INPUTS_SENT, LOCAL_FAILURES, NAMES_OVER_LIMIT, REJOINS,
-};
-use lagswarm_metrics::{catalogue, saturating_sum};
+use lagswarm_metrics::names::{BOTS_JOINED, NAMES_OVER_LIMIT};
 
 use super::evidence::Evidence;
-use super::finding::Findings;
+use super::finding::{Finding, Findings};
 use super::outcome::{FailureSource, RunOutcome};
-use super::{hits, requests, ticks};
+use super::swarm::{self, ExcusedFailure};
+use super::{connections, hits, requests, ticks};
+use crate::analysis::lateness::{LateSeconds, Lateness};
+use crate::analysis::on_time::OnTimeTotals;
 use crate::analysis::totals::RunTotals;
-use crate::format::{self, count, counted, percent, round_time, time};
+use crate::format::{self, count};
 use crate::info::RunInfo;
 use crate::store::run_end::RunEnd;
 use crate::threshold::monitor::ThresholdResult;
 
-/// The causes of a failed connection which show that a server was there and rejected it.
-const REJECTIONS: [&str; 3] = ["rejected", "reset", "login"];
-const MAX_CAUSES_NAMED: usize = 4;
-const NOTABLE_SEND_RATE: f64 = 0.99;
 const SIGINT: i32 = 2;
 const SIGTERM: i32 = 15;
 
-/// The reasons and warnings from which a run's outcome follows.
+type Rule = fn(Evidence<'_>, &mut Findings);
+
+/// The findings from which a run's outcome follows.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Assessment {
     pub(crate) findings: Findings,
@@ -33,7 +30,8 @@ pub(crate) struct Assessment {
 impl Assessment {
     pub(crate) fn of(
         info: &RunInfo,
-        totals: &RunTotals,
+        (totals, on_time): (&RunTotals, &OnTimeTotals),
+        lateness: &Lateness,
         judged: &[ThresholdResult],
         endings: &[RunEnd],
     ) -> Self {
@@ -42,36 +40,102 @@ impl Assessment {
         for ending in endings {
             assessment.note_ending(ending, &elapsed);
         }
-        let completed = assessment.verdict() == RunOutcome::Passed;
-        assessment.judge_server(totals, completed);
-        assessment.judge_swarm(info, totals);
-        assessment.judge_ramp(info, totals, judged);
-        let is_empty = totals.measured_us == 0 || totals.counter(BOTS_JOINED) == 0;
-        if is_empty && assessment.verdict() == RunOutcome::Passed {
-            assessment.blame(FailureSource::Setup, "nothing was measured".into());
-        }
-        for ThresholdResult { text, finding, .. } in judged.iter().filter(|judged| !judged.passed) {
-            let text = format!("threshold `{text}` failed: {finding}");
-            assessment.blame(FailureSource::Threshold, text);
-        }
-        assessment.warn(totals, completed);
         let run = Evidence {
             info,
             totals,
-            completed,
+            completed: assessment.verdict() == RunOutcome::Passed,
         };
-        for judge in [ticks::judge, requests::judge, hits::judge] {
-            judge(run, &mut assessment.findings);
+        let mut excused = Vec::new();
+        for (rule, on_time) in [
+            (connections::judge_closed as Rule, &on_time.unstalled),
+            (connections::judge_ignored, &on_time.unstalled),
+            (connections::judge_refused, &on_time.unstalled),
+            (ticks::judge, &on_time.undisturbed),
+            (requests::judge, &on_time.unstalled),
+            (hits::judge, &on_time.unstalled),
+        ] {
+            let on_time = on_time.as_ref().map(|it| (&it.totals, &it.left_out));
+            excused.extend(assessment.apply(rule, run, on_time));
+        }
+        let findings = &mut assessment.findings;
+        let has_failed = |findings: &Findings| {
+            (findings.sources()).any(|source| source.verdict() == RunOutcome::Failed)
+        };
+        let mut is_server_at_fault = has_failed(findings);
+        let is_empty = totals.measured_us == 0 || totals.counter(BOTS_JOINED) == 0;
+        let mut threshold_findings = Findings::default();
+        for result in judged.iter().filter(|result| !result.passed) {
+            let text = format!("threshold `{}` failed: {}", result.text, result.finding);
+            if let Some(excuse) = result.excuse.clone() {
+                excused.push(ExcusedFailure { text, excuse });
+                continue;
+            }
+            is_server_at_fault |= !result.finding.starts_with("no data");
+            let whom = result.worst_profile.as_ref();
+            let whom = whom.map_or(String::new(), |worst| format!("; worst for {worst}"));
+            threshold_findings.fail(FailureSource::Threshold, text + &whom, result.advice);
+        }
+        swarm::judge(run, lateness, &excused, is_server_at_fault, findings);
+        if is_empty && findings.sources().next().is_none() {
+            let advice = "use a longer --duration, and check with --dry-run that a bot can join";
+            findings.fail(FailureSource::Setup, "nothing was measured", advice);
+        }
+        threshold_findings
+            .0
+            .into_iter()
+            .for_each(|it| keep(findings, it));
+        if let times @ 1.. = totals.counter(NAMES_OVER_LIMIT) {
+            let what = "measurements were left out because there were too many names";
+            let advice =
+                "keep ids and other changing values out of the names of metrics and counters";
+            findings.warn(format!("{} {what}", count(times)), advice);
         }
         if info.thresholds.is_empty() {
             let text = "this run had no thresholds, so nothing was asked of the server's speed";
-            assessment.findings.note(text, "");
+            let latencies = info.rank_latencies(info.metrics.iter().map(String::as_str));
+            let metric = latencies.first().unwrap_or(&"METRIC");
+            findings.note(
+                text,
+                format!("add one, such as --threshold '{metric}.p99 < 250ms'"),
+            );
         }
         assessment
     }
 
-    pub(crate) fn blame(&mut self, blame: FailureSource, text: String) {
-        self.findings.fail(blame, text, "");
+    /// Adds a rule's findings. If it finds no failure in the seconds that were on time, its
+    /// failures are returned instead.
+    fn apply(
+        &mut self,
+        rule: Rule,
+        run: Evidence<'_>,
+        on_time: Option<(&RunTotals, &LateSeconds)>,
+    ) -> Vec<ExcusedFailure> {
+        let findings_of = |totals| {
+            let mut findings = Findings::default();
+            rule(Evidence { totals, ..run }, &mut findings);
+            findings
+        };
+        let on_time = on_time.filter(|it| findings_of(it.0).sources().next().is_none());
+        let mut excused = Vec::new();
+        for finding in findings_of(run.totals).0 {
+            match (finding.source(), on_time) {
+                // A swarm that gave up on the target has given this reason already.
+                (Some(FailureSource::Setup), _)
+                    if self.findings.sources().any(|it| it == FailureSource::Setup) => {}
+                (Some(source), Some((_, late))) if source.verdict() == RunOutcome::Failed => {
+                    let (text, excuse) = (finding.text, late.clone());
+                    excused.push(ExcusedFailure { text, excuse });
+                }
+                _ => keep(&mut self.findings, finding),
+            }
+        }
+        excused
+    }
+
+    /// Notes that the results could not be written.
+    pub(crate) fn fail_to_write(&mut self, text: String) {
+        let advice = "free some disk space, or give --out another folder";
+        self.findings.fail(FailureSource::Setup, text, advice);
     }
 
     pub(crate) fn verdict(&self) -> RunOutcome {
@@ -89,149 +153,52 @@ impl Assessment {
     }
 
     fn note_ending(&mut self, ending: &RunEnd, elapsed: &str) {
-        match ending.clone() {
-            RunEnd::Warning(text) => self.findings.warn(text, ""),
-            RunEnd::Completed => {}
+        let (source, text, advice) = match ending.clone() {
+            RunEnd::Completed => return,
+            RunEnd::Warning(text) => {
+                let advice =
+                    "deal with this and run again before you rely on the figures that it affects";
+                return self.findings.warn(text, advice);
+            }
             RunEnd::Interrupted { signal } => {
                 self.signal = Some(signal);
                 let name = match signal {
                     SIGTERM => "SIGTERM",
                     _ => "Ctrl-C",
                 };
-                let text = format!("interrupted by {name} after {elapsed}");
-                self.blame(FailureSource::Signal, text);
-            }
-            RunEnd::Unclosed => {
-                let text = "the run was killed, ran out of disk or is still going";
-                self.blame(
+                (
                     FailureSource::Signal,
-                    format!("{text}; {elapsed} were recovered"),
-                );
+                    format!("interrupted by {name} after {elapsed}"),
+                    "let a run finish to get a verdict; --duration makes it shorter",
+                )
             }
-            RunEnd::Failed(why) => self.blame(FailureSource::Server, why),
-            RunEnd::Invalid(why) => self.blame(FailureSource::Setup, why),
-            RunEnd::Aborted(why) => {
-                self.blame(FailureSource::Threshold, format!("stopped early: {why}"))
-            }
-        }
-    }
-
-    fn judge_server(&mut self, totals: &RunTotals, completed: bool) {
-        let [started, joined, dropped, ignored] =
-            [BOTS_STARTED, BOTS_JOINED, BOTS_DROPPED, BOTS_IGNORED].map(|n| totals.counter(n));
-        let [refused, local] = [CONNECT_FAILURES, LOCAL_FAILURES].map(|name| totals.counter(name));
-        if dropped > 0 {
-            // A bot that comes back can be dropped again.
-            let rejoined = totals.counter(REJOINS) > 0;
-            let noun = if rejoined { "connection" } else { "bot" };
-            let text = format!("the server dropped {}", counted(dropped, noun));
-            self.blame(FailureSource::Server, text + &causes(totals, DISCONNECTS));
-        }
-        if ignored > 0 {
-            let why = totals.causes.get(BOTS_IGNORED);
-            let why = why.map_or("it never let them in, or fell silent", String::as_str);
-            let text = format!("the server ignored {}", counted(ignored, "bot"));
-            self.blame(FailureSource::Server, format!("{text}: {why}"));
-        }
-        if refused > 0 {
-            let failures = totals.overall.family(CONNECT_FAILURES);
-            let is_rejection = |cause: &str| REJECTIONS.iter().any(|word| cause.contains(word));
-            let was_rejected = failures.iter().any(|failure| is_rejection(failure.0));
-            let causes = causes(totals, CONNECT_FAILURES);
-            if was_rejected || saturating_sum([joined, dropped, ignored]) > 0 {
-                let text = format!("the server turned away {}", counted(refused, "connection"));
-                self.blame(FailureSource::Server, text + &causes);
-            } else if self
-                .findings
-                .sources()
-                .all(|source| source != FailureSource::Setup)
-            {
-                // A swarm that gave up on the target has given this reason already.
-                let text = format!("the target could not be reached{causes}");
-                self.blame(FailureSource::Setup, text);
-            }
-        }
-        if completed && joined < started && saturating_sum([dropped, ignored, refused, local]) == 0
-        {
-            let (absent, started) = (count(started - joined), counted(started, "bot"));
-            let text = format!("{absent} of {started} never joined: their time ran out first");
-            self.findings.warn(text, "");
-        }
-    }
-
-    fn judge_swarm(&mut self, info: &RunInfo, totals: &RunTotals) {
-        let local = totals.counter(LOCAL_FAILURES);
-        if local > 0 {
-            let failed = counted(local, "connection");
-            let text = format!("this machine, not the server, failed {failed}");
-            self.blame(FailureSource::Swarm, text + &causes(totals, LOCAL_FAILURES));
-        }
-        let lag = totals.percentile(GENERATOR_LAG, 99.0);
-        let Some(lag) = lag.filter(|_| !info.is_virtual) else {
-            return;
+            RunEnd::Unclosed => (
+                FailureSource::Signal,
+                format!(
+                    "the run was killed, ran out of disk or is still going; {elapsed} were recovered"
+                ),
+                "if it is still going, run `lagswarm report` again when it has ended",
+            ),
+            RunEnd::Failed(why) => (
+                FailureSource::Server,
+                why,
+                "look for the server's last words above, and for a lack of memory in the system's log",
+            ),
+            RunEnd::Invalid(why) => (
+                FailureSource::Setup,
+                why,
+                "this says nothing about the server's speed, so mend the cause and try again",
+            ),
+            RunEnd::Aborted(why) => (
+                FailureSource::Threshold,
+                format!("stopped early: {why}"),
+                "leave `abort` off the threshold to see the whole run",
+            ),
         };
-        let [warn, invalid] =
-            [info.lag_limits.warn, info.lag_limits.invalid].map(|l| l.as_nanos() as f64);
-        let over = |limit| {
-            format!(
-                "{GENERATOR_LAG} p99 is {}, over {}",
-                time(lag),
-                round_time(limit)
-            )
-        };
-        if lag > invalid {
-            let remedy = "use fewer bots, more cores or --shard";
-            let text = format!("the swarm could not keep up: {}; {remedy}", over(invalid));
-            self.blame(FailureSource::Swarm, text);
-        } else if lag > warn {
-            let text = "the swarm ran late, and latencies include that";
-            self.findings.warn(format!("{text}: {}", over(warn)), "");
-        }
-    }
-
-    /// Lag in the ramp affects only the metrics that time a bot's joining.
-    fn judge_ramp(&mut self, info: &RunInfo, totals: &RunTotals, judged: &[ThresholdResult]) {
-        let limit = info.lag_limits.invalid.as_nanos() as f64;
-        let Some(lag) = totals.ramp_lag.percentile(99.0).filter(|&lag| lag > limit) else {
-            return;
-        };
-        let text = format!(
-            "the swarm ran late in the ramp, and join times include that: its lag p99 \
-             was {}; use a longer ramp",
-            time(lag)
-        );
-        let mut excesses = judged.iter().filter_map(|judged| judged.joining_excess_ms);
-        if excesses.any(|excess| Some(excess * 1e6) <= totals.ramp_lag.max()) {
-            self.blame(FailureSource::Swarm, text);
-        } else {
-            self.findings.warn(text, "");
-        }
-    }
-
-    fn warn(&mut self, totals: &RunTotals, completed: bool) {
-        let sent = totals.share(INPUTS_SENT, INPUTS_SCHEDULED);
-        if let Some(rate) = sent.filter(|&rate| rate < NOTABLE_SEND_RATE && completed) {
-            let sent = percent(rate);
-            self.findings
-                .warn(format!("only {sent} of the scheduled inputs were sent"), "");
-        }
-        if let times @ 1.. = totals.counter(NAMES_OVER_LIMIT) {
-            let what = "measurements were left out because there were too many names";
-            self.findings.warn(format!("{} {what}", count(times)), "");
-        }
+        self.findings.fail(source, text, advice);
     }
 }
 
-/// A family's largest members, each with its first explanation: `: 3 reset (peer reset), 1 closed`.
-fn causes(totals: &RunTotals, family: &str) -> String {
-    let members = totals.overall.family(family);
-    let mut text = String::new();
-    for (name, times) in members.into_iter().take(MAX_CAUSES_NAMED) {
-        let separator = if text.is_empty() { ':' } else { ',' };
-        text += &format!("{separator} {} {name}", count(times));
-        if let Some(cause) = totals.causes.get(&catalogue::member(family, name)) {
-            text += &format!(" ({cause})");
-        }
-    }
-    text
+fn keep(findings: &mut Findings, finding: Finding) {
+    findings.add(finding.severity, finding.text, finding.advice);
 }

@@ -46,7 +46,7 @@ impl Findings {
         self.add(Severity::Note, text.into(), advice.into());
     }
 
-    fn add(&mut self, severity: Severity, text: String, advice: String) {
+    pub(super) fn add(&mut self, severity: Severity, text: String, advice: String) {
         let finding = Finding {
             severity,
             text,

@@ -1,11 +1,15 @@
 //! Decides how a run went, and says why.
 
 pub(crate) mod assessment;
+#[cfg(test)]
+mod blame_tests;
+mod connections;
 mod evidence;
 pub(crate) mod finding;
 mod hits;
 pub(crate) mod outcome;
 mod requests;
+mod swarm;
 #[cfg(test)]
 mod tests;
 mod ticks;

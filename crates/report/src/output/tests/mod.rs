@@ -200,3 +200,68 @@ fn a_run_in_progress_can_be_looked_at_but_not_disturbed() {
     let so_far = stored.render(Some(copy.path()), copy.path()).unwrap();
     assert_eq!(so_far.value("rtt.count"), Some(200.0));
 }
+
+#[test]
+fn a_missing_doubled_or_misplaced_line_is_named() {
+    for (lines, said) in [
+        (&[0, 1, 3, 4, 5][..], "2–3 s is missing"),
+        (&[1, 2, 3, 4, 5], "0–1 s is missing"),
+        (&[0, 1, 2, 5], "everything after 3 s is missing"),
+        (&[0, 0, 1, 2, 3, 4, 5], "(0–1 s) is doubled"),
+        (&[0, 2, 1, 3, 4, 5], "1–2 s is missing or out of order"),
+    ] {
+        let dir = tempdir().unwrap();
+        let mut info = info(&[]);
+        info.planned = std::time::Duration::from_secs(4);
+        let drain = second(4).during(RunPhase::Drain).with(|it| it.bots = 0);
+        record(dir.path(), info, seconds(4).chain([drain]));
+        assert_eq!(load(dir.path()).unwrap().verdict(), RunOutcome::Passed);
+        edit(dir.path().join(JOURNAL), |text| {
+            let all: Vec<_> = text.split_inclusive('\n').collect();
+            lines.iter().map(|&index| all[index]).collect()
+        });
+        let report = load(dir.path()).unwrap();
+        assert_eq!(report.verdict(), RunOutcome::Invalid);
+        assert_has(&report.reasons()[0].text, said);
+        assert!(report.value("bots_joined") <= Some(10.0));
+    }
+}
+
+#[test]
+fn the_log_holds_what_hdrhistogram_would_have_written() {
+    use base64::Engine;
+    use hdrhistogram::Histogram;
+    use hdrhistogram::serialization::Deserializer;
+    use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
+
+    // The second histogram is too large for one deflate block.
+    let few = vec![
+        (0, 1),
+        (2, 64),
+        (5, 1 << 50),
+        (7_000_000, 3),
+        (3_600_000_000_000, 1),
+    ];
+    let many = (0..20_000).map(|step| ((1024 + step % 1024) << (step / 1024), 1 << 30));
+    for pairs in [few, many.collect()] {
+        let mut expected = Histogram::<u64>::new_with_max(3_600_000_000_000, 3).unwrap();
+        for &(nanos, count) in &pairs {
+            expected.record_n(nanos, count).unwrap();
+        }
+        let samples = lagswarm_metrics::Samples::from_pairs(pairs);
+        let second = second(0).with(|it| {
+            let lan = it.profiles.get_mut("lan").unwrap();
+            lan.metrics.insert("rtt".into(), samples);
+        });
+        let dir = tempdir().unwrap();
+        record(dir.path(), info(&[]), [second]);
+        let log = fs::read(dir.path().join(HLOG)).unwrap();
+        let Some(Ok(LogEntry::Interval(entry))) = IntervalLogIterator::new(&log).last() else {
+            panic!("the log has no interval");
+        };
+        let bytes = base64::engine::general_purpose::STANDARD.decode(entry.encoded_histogram());
+        let read = Deserializer::new().deserialize::<u64, _>(&mut &bytes.unwrap()[..]);
+        assert!(read.unwrap() == expected);
+        assert!((entry.max() - expected.max() as f64 / 1e6).abs() < 1e-3);
+    }
+}
