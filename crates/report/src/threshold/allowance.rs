@@ -71,6 +71,12 @@ impl Allowance {
         let (mut lag, mut load, mut delay_ns) = (lateness.lag_over_limit(), None, None);
         match quantity {
             _ if is_among(&NEVER_EXCUSED) => return None,
+            // Lateness moves samples in time, but adds none.
+            Quantity::Metric(_, Statistic::Count)
+                if threshold.selector.window_us.is_none() && threshold.holds(0.0) =>
+            {
+                return None;
+            }
             Quantity::Metric(source, statistic) if quantity.is_time() => {
                 let own_ns = swarm_delay_ns(source, *statistic, threshold.limit * 1e6, lateness);
                 lag = own_ns.map(|_| lateness.lag(Samples::max));

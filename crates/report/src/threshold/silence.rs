@@ -32,7 +32,8 @@ impl SilenceTimer {
                 let sent = self.owed.saturating_add(count(REQUESTS_SENT));
                 sent.saturating_sub(saturating_sum(settled.map(count)))
             }
-            _ if count(INPUTS_SENT) == 0 && (profile.is_some() || interval.bots == 0) => 0,
+            (SNAPSHOT_GAP, _) if profile.is_none() => u64::from(interval.bots > 0),
+            _ if count(INPUTS_SENT) == 0 => 0,
             (SNAPSHOT_GAP, _) => 1,
             // Pings and shots may be rare, so they are owed only while inputs go unanswered too.
             _ if has(INPUT_LATENCY) => 0,
