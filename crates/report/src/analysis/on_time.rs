@@ -1,21 +1,14 @@
-//! A run's sums without its late seconds, which show whether a failure lies in those alone.
+//! A run's sums without the seconds that a stall affected, which show whether a failure lies in
+//! those alone.
 
 use super::lateness::{LateSeconds, Lateness};
 use super::totals::RunTotals;
 use crate::store::interval::StoredInterval;
 
-/// Each is `None` until it has an interval to leave out, so a run that is on time pays nothing.
 #[derive(Debug, Default)]
 pub(crate) struct OnTimeTotals {
-    /// Without the seconds that a stall affected.
-    pub(crate) unstalled: Option<PartialTotals>,
-    /// Also without those in which the machine was busy.
-    pub(crate) undisturbed: Option<PartialTotals>,
-}
-
-#[derive(Debug)]
-pub(crate) struct PartialTotals {
-    pub(crate) totals: RunTotals,
+    /// It is `None` until the first stall, so a run that is on time pays nothing.
+    pub(crate) totals: Option<RunTotals>,
     pub(crate) left_out: LateSeconds,
 }
 
@@ -27,27 +20,16 @@ impl OnTimeTotals {
         lateness: &Lateness,
         before: &RunTotals,
     ) {
-        let stall = lateness.stall();
-        for (partial, load) in [
-            (&mut self.unstalled, None),
-            (&mut self.undisturbed, lateness.busy_load()),
-        ] {
-            if stall.is_some() || load.is_some() {
-                let partial = partial.get_or_insert_with(|| PartialTotals {
-                    totals: before.clone(),
-                    left_out: LateSeconds::default(),
-                });
-                partial.left_out.add(interval, stall.unwrap_or(0.0), load);
-            } else if let Some(partial) = partial {
-                partial.totals.add(interval);
-            }
+        if let Some(stall_ns) = lateness.stall() {
+            self.totals.get_or_insert_with(|| before.clone());
+            self.left_out.add(interval, stall_ns, lateness.busy_load());
+        } else if let Some(totals) = &mut self.totals {
+            totals.add(interval);
         }
     }
 
     /// Call this after the last interval.
     pub(crate) fn close(&mut self) {
-        for partial in self.unstalled.iter_mut().chain(&mut self.undisturbed) {
-            partial.totals.close();
-        }
+        self.totals.iter_mut().for_each(RunTotals::close);
     }
 }

@@ -46,17 +46,17 @@ impl Assessment {
             completed: assessment.verdict() == RunOutcome::Passed,
         };
         let mut excused = Vec::new();
-        for (rule, on_time) in [
-            (connections::judge_closed as Rule, &on_time.unstalled),
-            (connections::judge_ignored, &on_time.unstalled),
-            (connections::judge_refused, &on_time.unstalled),
-            (ticks::judge, &on_time.undisturbed),
-            (requests::judge, &on_time.unstalled),
-            (hits::judge, &on_time.unstalled),
+        let on_time = on_time.totals.as_ref().map(|it| (it, &on_time.left_out));
+        for rule in [
+            connections::judge_closed,
+            connections::judge_ignored,
+            connections::judge_refused,
+            requests::judge,
+            hits::judge,
         ] {
-            let on_time = on_time.as_ref().map(|it| (&it.totals, &it.left_out));
             excused.extend(assessment.apply(rule, run, on_time));
         }
+        ticks::judge(run, &mut assessment.findings);
         let findings = &mut assessment.findings;
         let has_failed = |findings: &Findings| {
             (findings.sources()).any(|source| source.verdict() == RunOutcome::Failed)
