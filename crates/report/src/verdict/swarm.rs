@@ -59,10 +59,10 @@ pub(super) fn judge(
         || lag > invalid && lateness.late_us >= totals.measured_us;
     let when = late.load.map_or(String::new(), |_| format!("; {late}"));
     if totals.overall.counter(&fell_behind) > 0 {
-        let why = totals.causes.get(&fell_behind);
-        let why = why.map_or(String::new(), |why| format!(": {why}"));
+        // The engine's explanation says how many bots it held.
+        let why = totals.causes.get(&fell_behind).unwrap_or(&held);
         spoil(
-            format!("the swarm could not keep up{why}; {held}{when}"),
+            format!("the swarm could not keep up: {why}{when}"),
             LESS_LOAD,
             false,
         );
