@@ -135,11 +135,17 @@ impl Samples {
     /// Adds pairs whose values rise strictly.
     pub(crate) fn add(&mut self, pairs: impl Iterator<Item = (u64, u64)>) {
         // A long run has met nearly every value already, so most sums need no new room.
-        let mut new = self.update_counts(pairs, u64::saturating_add);
-        if !new.is_empty() {
-            self.0.reserve_exact(new.len());
-            self.0.append(&mut new);
-            self.0.sort_by_key(|pair| pair.0);
+        let new = self.update_counts(pairs, u64::saturating_add);
+        let mut unmoved = self.0.len();
+        self.0.reserve_exact(new.len());
+        self.0.extend_from_slice(&new);
+        // Filling from the back moves each pair only once.
+        for (earlier, &pair) in new.iter().enumerate().rev() {
+            while unmoved > 0 && self.0[unmoved - 1].0 > pair.0 {
+                self.0[unmoved + earlier] = self.0[unmoved - 1];
+                unmoved -= 1;
+            }
+            self.0[unmoved + earlier] = pair;
         }
     }
 
