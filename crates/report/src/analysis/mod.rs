@@ -2,6 +2,9 @@
 
 pub(crate) mod audit;
 pub(crate) mod rates;
+pub(crate) mod lateness;
+pub(crate) mod on_time;
+pub(crate) mod seconds;
 pub(crate) mod shots;
 pub(crate) mod time_series;
 pub(crate) mod totals;
