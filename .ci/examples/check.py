@@ -199,8 +199,18 @@ class PythonServer(Case):
         target = self.serve("--move-delay=60000")
         self.play(1, "--bots=5", "--target", target, edit=edit)
         self.assert_accounted()
-        self.assert_reason("requests_timed_out")
+        self.assert_reason("requests_timed_out", "`move`")
         self.assertEqual(self.summary["metrics"]["reply.move"]["count"], 0)
+
+    def test_a_pointer_that_never_matches(self) -> None:
+        edit = ('reply = "/ack"', 'reply = "/misspelt"')
+        self.play(1, "--bots=5", "--target", self.serve(), edit=edit)
+        self.assert_reason("no message matched `move`", 'the server sent {"op"')
+
+    def test_a_join_step_that_never_matches(self) -> None:
+        edit = ("/op == welcome", "/op == misspelt")
+        self.play(1, "--bots=5", "--target", self.serve(), edit=edit)
+        self.assertIn("no message matched the join", self.summary["reasons"][0])
 
 
 class ColyseusRoom(Case):
@@ -223,6 +233,12 @@ class ColyseusRoom(Case):
         self.assertIn("unavailable", printed)
         self.assertIn("unavailable", (self.out / "report.html").read_text())
         self.assertIsNone(self.summary["metrics"]["tick"]["p50"])
+
+    def test_inputs_that_are_never_applied(self) -> None:
+        target = self.start("node", COLYSEUS / "server.js", "--input-delay=60000")
+        self.play(1, "--bots=5", "--target", target)
+        self.assert_reason("ignored 5 bots", "input_latency")
+        self.assertGreater(self.summary["counters"]["unanswered.input_latency"], 0)
 
     def test_a_refused_login(self) -> None:
         target = self.start("node", COLYSEUS / "server.js")

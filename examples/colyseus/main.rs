@@ -24,6 +24,8 @@ const INPUT_PERIOD: Duration = Duration::from_millis(100);
 const INPUTS_PER_SECOND: u32 = 10;
 /// A room that leaves this many messages unanswered has stopped working.
 const MAX_UNANSWERED: usize = 600;
+/// An answer is overdue after this long, on top of what the bot's emulated network may take.
+const OVERDUE: Duration = Duration::from_millis(1500);
 
 fn main() -> ExitCode {
     let key = std::env::var("ARENA_KEY").ok();
@@ -52,7 +54,14 @@ impl Driver for Colyseus {
     }
 
     fn counters(&self) -> Vec<String> {
-        let names = ["patches", "patch_bytes", "inputs_unanswered"];
+        let names = [
+            "patches",
+            "patch_bytes",
+            "inputs_unanswered",
+            "unanswered.input_latency",
+            "unanswered.rtt",
+            "unanswered.chat",
+        ];
         names.map(String::from).into()
     }
 }
@@ -91,6 +100,10 @@ struct Player {
     pings: VecDeque<Time>,
     chats: VecDeque<Time>,
     last_patch: Option<Time>,
+    /// When an input, a ping and a chat were last answered.
+    last_answers: [Time; 3],
+    /// When the swarm last caught up after a stall of its own.
+    resumed: Time,
     is_leaving: bool,
 }
 
@@ -142,8 +155,11 @@ impl Bot for Player {
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) {
+        if cx.now() - cx.due() > INPUT_PERIOD {
+            self.resumed = cx.now();
+        }
         if self.is_leaving {
-            return;
+            return cx.wake_at(cx.now() + INPUT_PERIOD);
         }
         if self.unanswered() >= MAX_UNANSWERED {
             return cx.fail("unanswered", "the room has stopped answering");
@@ -168,8 +184,29 @@ impl Bot for Player {
         self.leave_if_answered(cx);
     }
 
-    fn on_close(&mut self, _ending: Ending, cx: &mut Context<'_>) {
+    fn on_close(&mut self, ending: Ending, cx: &mut Context<'_>) {
         cx.count("inputs_unanswered", self.inputs.len() as u64);
+        let overdue_before = cx.now() - (OVERDUE + cx.link_allowance());
+        let oldest = [
+            (
+                "input_latency",
+                self.inputs.front().map(|input| input.1),
+                self.inputs.len(),
+            ),
+            ("rtt", self.pings.front().copied(), self.pings.len()),
+            ("chat", self.chats.front().copied(), self.chats.len()),
+        ];
+        for ((metric, sent, waiting), last_answer) in oldest.into_iter().zip(self.last_answers) {
+            // A room that is only slow goes on answering, so its last answer is recent.
+            if sent.is_some_and(|sent| sent.max(last_answer).max(self.resumed) < overdue_before) {
+                cx.unanswered(metric, waiting as u64);
+                if ending == Ending::Finished {
+                    cx.ignored(format!(
+                        "the room stopped giving the answers that `{metric}` times"
+                    ));
+                }
+            }
+        }
     }
 }
 
@@ -190,8 +227,14 @@ impl Player {
                 self.time_patch(cx);
             }
             ROOM_DATA => match Reader(body).string()? {
-                "pong" => cx.record("rtt", cx.now() - self.pings.pop_front()?),
-                "chat_taken" => cx.record("chat", cx.now() - self.chats.pop_front()?),
+                "pong" => {
+                    cx.record("rtt", cx.now() - self.pings.pop_front()?);
+                    self.last_answers[1] = cx.now();
+                }
+                "chat_taken" => {
+                    cx.record("chat", cx.now() - self.chats.pop_front()?);
+                    self.last_answers[2] = cx.now();
+                }
                 _ => {}
             },
             ERROR => {
@@ -218,6 +261,7 @@ impl Player {
         let applied = self.state.last_input;
         while let Some((_, sent)) = self.inputs.pop_front_if(|(seq, _)| *seq <= applied) {
             cx.record("input_latency", cx.now() - sent);
+            self.last_answers[0] = cx.now();
         }
     }
 

@@ -7,7 +7,6 @@ mod faults;
 mod harness;
 mod kubernetes;
 mod live;
-mod requests;
 mod results;
 mod rewind;
 mod scenarios;

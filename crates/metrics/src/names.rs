@@ -127,12 +127,21 @@ catalogue! {
         REQUESTS_SENT = counter("requests_sent", "messages").by("NAME").summarised();
         /// Requests that were answered in time.
         REQUESTS_ANSWERED = counter("requests_answered", "messages").by("NAME").summarised();
-        /// Requests that were not answered in time.
+        /// Requests that were not answered in time, or were overdue when their connection ended.
         REQUESTS_TIMED_OUT = counter("requests_timed_out", "messages").by("NAME").summarised();
-        /// Requests that were still waiting when their connection ended.
+        /// Requests that were still waiting when their connection ended, and were not overdue.
         REQUESTS_IN_FLIGHT = counter("requests_in_flight", "messages").by("NAME").summarised();
         /// Replies that came after their time-out. They count in `reply.NAME` too.
         REPLIES_LATE = counter("replies_late", "messages").by("NAME");
+        /// Replies that named a `{{seq}}` which their bot had not sent yet.
+        REPLIES_EARLY = counter("replies_early", "messages").by("NAME");
+        /// Sessions that ended with an unusually long wait for a reply or a snapshot, by its metric.
+        SESSIONS_SILENT = counter("sessions_silent", "sessions").by("METRIC");
+        /// The overdue requests that those sessions sent after their last reply.
+        REQUESTS_IN_SILENCE = counter("requests_in_silence", "messages").by("NAME");
+        /// Silent sessions that never had a sample of the metric. For `join_time`, sessions in which
+        /// messages came, but none that a join step waited for.
+        SESSIONS_UNMATCHED = counter("sessions_unmatched", "sessions").by("METRIC");
         /// Messages that met the condition of a `[[driver.receive]]` table.
         RECEIVED = counter("received", "messages").by("NAME");
         /// Messages that met the `driver.snapshot` condition.

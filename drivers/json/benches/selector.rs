@@ -30,7 +30,7 @@ fn compare(name: &str, text: &str, pointer: &str) {
     for _ in 0..ROUNDS {
         ours = ours.min(nanos_per_message(|| {
             let message = Message::Text(black_box(text));
-            let decoded = selector.decode(message, &[], &mut found, None)?;
+            let decoded = selector.decode(message, &[], &mut found, None).ok()?;
             decoded.found[node].scalar()?.parse().ok()
         }));
         theirs = theirs.min(nanos_per_message(|| {

@@ -1,24 +1,32 @@
 //! One bot: it joins step by step, then sends on schedule and matches what comes back.
 
 use std::cell::RefCell;
+use std::mem::replace;
 use std::sync::Arc;
 use std::time::Duration;
 
 use lagswarm_bots::driver::{
     Bot, BotInfo, Context, Ending, Handshake, HttpRequest, HttpResponse, Message, Time,
 };
-use lagswarm_metrics::names::{MESSAGES_SKIPPED, MESSAGES_UNREADABLE, SNAPSHOT_GAP, SNAPSHOTS};
+use lagswarm_metrics::catalogue::member;
+use lagswarm_metrics::names::{
+    JOIN_TIME, MESSAGES_SKIPPED, MESSAGES_UNREADABLE, SESSIONS_SILENT, SESSIONS_UNMATCHED,
+    SNAPSHOT_GAP,
+};
 
 use crate::compiled::{Capture, CompiledConfig, JOIN_ANSWER, MessageTemplate, ReplyTo};
 use crate::config::Encoding;
 use crate::requests::RequestTracker;
+use crate::sample::sample;
 use crate::selector::{SelectedValue, SelectedValues};
+use crate::snapshots::SnapshotTracker;
 use crate::values::FieldValues;
 use JsonBotPhase::{Done, Joining, Playing, Stopping};
 
-/// A bot counts as ignored if it has waited this long, beyond its link's allowance, for its first
-/// reply or snapshot.
-const IGNORED_AFTER: Duration = Duration::from_secs(1);
+/// A leaving bot wakes this often, so that it knows for how long the swarm was really listening.
+const DRAIN_POLL: Duration = Duration::from_millis(100);
+/// A wake that is later than this shows a stall of the swarm.
+const STALL: Duration = Duration::from_millis(50);
 
 // One set of buffers for all of a worker's bots stays in the cache.
 thread_local! {
@@ -47,6 +55,9 @@ struct SendSchedule {
     count: u64,
     next: Time,
     requests: RequestTracker,
+    /// A reply that passed over an earlier request.
+    skipping_reply: Option<String>,
+    has_had_early_reply: bool,
 }
 
 struct JsonBotState {
@@ -54,10 +65,15 @@ struct JsonBotState {
     bot_texts: Vec<Option<String>>,
     phase: JsonBotPhase,
     schedules: Vec<SendSchedule>,
-    joined_at: Option<Time>,
-    last_snapshot: Option<Time>,
-    has_had_reply: bool,
-    has_received: bool,
+    snapshots: SnapshotTracker,
+    joined_at: Time,
+    stopped_at: Option<Time>,
+    last_wake: Time,
+    /// How many messages matched nothing while the bot still waited for the first of some kind, and
+    /// one of them.
+    unmatched: u64,
+    unmatched_sample: Option<String>,
+    has_had_unreadable: bool,
 }
 
 impl JsonBot {
@@ -67,10 +83,13 @@ impl JsonBot {
             bot_texts: Vec::new(),
             phase: Joining(0, 0),
             schedules: Vec::new(),
-            joined_at: None,
-            last_snapshot: None,
-            has_had_reply: false,
-            has_received: false,
+            snapshots: SnapshotTracker::default(),
+            joined_at: Time::ZERO,
+            stopped_at: None,
+            last_wake: Time::ZERO,
+            unmatched: 0,
+            unmatched_sample: None,
+            has_had_unreadable: false,
         };
         Self { config, state }
     }
@@ -103,18 +122,27 @@ impl Bot for JsonBot {
 
     fn on_message(&mut self, message: Message<'_>, cx: &mut Context<'_>) {
         let Self { config, state } = self;
-        state.has_received = true;
         FOUND.with_borrow_mut(|found| {
             match (config.selector).decode(message, &state.bot_texts, found, None) {
-                Some(decoded) => state.receive(decoded, config, cx),
-                None => cx.count(MESSAGES_UNREADABLE, 1),
+                Ok(decoded) => state.receive(decoded, config, cx),
+                Err(reason) => {
+                    cx.count(MESSAGES_UNREADABLE, 1);
+                    if !replace(&mut state.has_had_unreadable, true) {
+                        let sample = sample(message, config.selector.encoding);
+                        cx.explain(MESSAGES_UNREADABLE, format!("{reason}, in {sample}"));
+                    }
+                }
             }
         });
-        state.leave_if_drained(config, cx);
+        if state.phase == Stopping {
+            state.note_wake(cx);
+            state.leave_if_drained(config, cx);
+        }
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) {
         let Self { config, state } = self;
+        state.note_wake(cx);
         for (index, send) in config.sends.iter().enumerate() {
             let SendSchedule { next, requests, .. } = &mut state.schedules[index];
             if let Some(reply) = &send.reply {
@@ -129,27 +157,79 @@ impl Bot for JsonBot {
     }
 
     fn on_stop(&mut self, cx: &mut Context<'_>) {
-        self.state.phase = Stopping;
+        self.state.note_wake(cx);
+        (self.state.phase, self.state.stopped_at) = (Stopping, Some(cx.due()));
         self.state.plan_wake(&self.config, cx);
         self.state.leave_if_drained(&self.config, cx);
     }
 
     fn on_close(&mut self, ending: Ending, cx: &mut Context<'_>) {
         let Self { config, state } = self;
+        if let Joining(step, _) = state.phase {
+            if let Some(sample) = &state.unmatched_sample {
+                let detail = format!("at step {} the server sent {sample}", step + 1);
+                count_session(SESSIONS_UNMATCHED, JOIN_TIME, Some(detail), cx);
+            }
+            return;
+        }
+        // A bot that has left hears nothing while its link empties.
+        let until = match ending {
+            Ending::Finished => state.last_wake,
+            _ => cx.now(),
+        };
+        let unmatched = || {
+            Some(format!(
+                "the server sent {}",
+                state.unmatched_sample.as_ref()?
+            ))
+        };
+        let stopped = state.stopped_at.unwrap_or(until);
+        // A session that was cut cannot tell silence from a stall, and counts elsewhere.
+        let is_finished = ending == Ending::Finished;
         for (schedule, send) in state.schedules.iter_mut().zip(&config.sends) {
-            if let Some(reply) = &send.reply {
-                schedule.requests.close(reply, cx);
+            let Some(reply) = &send.reply else { continue };
+            let silence = schedule.requests.close(until, reply, cx);
+            if let Some(sample) = schedule.skipping_reply.take()
+                && schedule.requests.has_skipped()
+            {
+                cx.explain(&reply.counters.timed_out, sample);
+            }
+            if let Some(silence) = silence.filter(|_| is_finished) {
+                cx.count(&reply.counters.in_silence, silence.requests);
+                count_silence(&reply.metrics[0], silence.since, cx);
+                if !schedule.requests.has_had_reply() {
+                    count_session(SESSIONS_UNMATCHED, &reply.metrics[0], unmatched(), cx);
+                }
             }
         }
-        if ending == Ending::Finished
-            && let Some(why) = state.ignored_reason(config, cx.now() - cx.link_allowance())
+        if config.snapshot.is_some()
+            && is_finished
+            && let Some(since) = state
+                .snapshots
+                .silent_since([state.joined_at, stopped, until], cx)
         {
-            cx.ignored(why);
+            count_silence(SNAPSHOT_GAP, since, cx);
+            match state.snapshots.count {
+                0 | 1 => count_session(SESSIONS_UNMATCHED, SNAPSHOT_GAP, unmatched(), cx),
+                _ => cx.unanswered(SNAPSHOT_GAP, 1),
+            }
         }
     }
 }
 
 impl JsonBotState {
+    fn note_wake(&mut self, cx: &Context<'_>) {
+        if cx.now() - cx.due() > STALL {
+            // The wakes that piled up in one stall all come late, and it counts once.
+            let stall = cx.now() - cx.due().max(self.last_wake);
+            self.snapshots.limit.excuse(stall);
+            for schedule in &mut self.schedules {
+                schedule.requests.limit.excuse(stall);
+            }
+        }
+        self.last_wake = cx.now();
+    }
+
     /// Sends a message under the next seq, which it returns.
     fn send(
         &mut self,
@@ -179,6 +259,7 @@ impl JsonBotState {
 
     /// Takes the steps of joining from `first` on, until one has to wait for a reply.
     fn join_from(&mut self, first: usize, config: &CompiledConfig, cx: &mut Context<'_>) {
+        (self.unmatched, self.unmatched_sample) = (0, None);
         for (index, step) in config.join.iter().enumerate().skip(first) {
             let seq = (step.message.as_ref()).and_then(|message| self.send(message, false, cx));
             if step.matcher.is_some() {
@@ -187,7 +268,7 @@ impl JsonBotState {
             }
         }
         cx.joined();
-        (self.phase, self.joined_at) = (Playing, Some(cx.due()));
+        (self.phase, self.joined_at) = (Playing, cx.due());
         for send in &config.sends {
             // Bots that join together must not send together.
             let first = cx.due() + micros(self.values.rng.f64() * send.period_us);
@@ -196,6 +277,8 @@ impl JsonBotState {
                 count: 0,
                 next: first,
                 requests: RequestTracker::default(),
+                skipping_reply: None,
+                has_had_early_reply: false,
             });
         }
         self.plan_wake(config, cx);
@@ -218,7 +301,8 @@ impl JsonBotState {
             let timeout = (send.reply.as_ref()).and_then(|it| schedule.requests.next_timeout(it));
             [timeout, (self.phase == Playing).then_some(schedule.next)]
         });
-        if let Some(time) = times.flatten().min() {
+        let poll = (self.phase == Stopping).then(|| cx.now() + DRAIN_POLL);
+        if let Some(time) = times.flatten().chain(poll).min() {
             cx.wake_at(time);
         }
     }
@@ -229,8 +313,10 @@ impl JsonBotState {
         config: &CompiledConfig,
         cx: &mut Context<'_>,
     ) {
+        let mut has_matched = false;
         for rule in &config.receives {
             if rule.condition.holds(decoded.found, &self.bot_texts) {
+                has_matched = true;
                 cx.count(&rule.counter, 1);
                 if let Some(failure) = &rule.failure {
                     return cx.fail(&rule.name, failure);
@@ -242,10 +328,8 @@ impl JsonBotState {
             }
         }
         if (config.snapshot.as_ref()).is_some_and(|it| it.holds(decoded.found, &self.bot_texts)) {
-            cx.count(SNAPSHOTS, 1);
-            if let Some(last) = self.last_snapshot.replace(cx.now()) {
-                cx.record(SNAPSHOT_GAP, cx.now() - last);
-            }
+            has_matched = true;
+            self.snapshots.add(cx);
         }
         if let Joining(step, seq) = self.phase {
             if let Some(matcher) = &config.join[step].matcher
@@ -258,17 +342,44 @@ impl JsonBotState {
                 };
                 let detail = format!("the answer to join step {step} has nothing at {missing}");
                 cx.fail(JOIN_ANSWER, &detail);
+            } else if !has_matched {
+                self.note_unmatched(decoded.message, config);
             }
             return;
         }
+        let mut awaits_first = config.snapshot.is_some() && self.snapshots.count == 0;
         for (index, send) in config.sends.iter().enumerate() {
-            if let Some(reply) = &send.reply
-                && let Some(request) = reply.matcher.reply_to(decoded.found, &self.bot_texts)
-                && self.schedules[index].requests.resolve(request, reply, cx)
-            {
-                self.has_had_reply = true;
+            let Some(reply) = &send.reply else { continue };
+            let schedule = &mut self.schedules[index];
+            awaits_first |= !schedule.requests.has_had_reply();
+            let Some(request) = reply.matcher.reply_to(decoded.found, &self.bot_texts) else {
+                continue;
+            };
+            let sample = || sample(decoded.message, config.selector.encoding);
+            if matches!(request, ReplyTo::Seq(seq) if seq > self.values.seq) {
+                cx.count(&reply.counters.early, 1);
+                if !replace(&mut schedule.has_had_early_reply, true) {
+                    cx.explain(&reply.counters.early, sample());
+                }
+            }
+            if schedule.requests.resolve(request, reply, cx) {
+                has_matched = true;
+                if schedule.skipping_reply.is_none() && schedule.requests.has_skipped() {
+                    schedule.skipping_reply = Some(sample());
+                }
                 self.capture(&reply.matcher.captures, decoded, config);
             }
+        }
+        if awaits_first && !has_matched {
+            self.note_unmatched(decoded.message, config);
+        }
+    }
+
+    /// Samples ever more rarely, which costs little and passes over a server's opening messages.
+    fn note_unmatched(&mut self, message: Message<'_>, config: &CompiledConfig) {
+        self.unmatched += 1;
+        if self.unmatched.is_power_of_two() {
+            self.unmatched_sample = Some(sample(message, config.selector.encoding));
         }
     }
 
@@ -298,8 +409,10 @@ impl JsonBotState {
     }
 
     fn leave_if_drained(&mut self, config: &CompiledConfig, cx: &mut Context<'_>) {
-        let is_drained = |schedule: &SendSchedule| schedule.requests.in_flight() == 0;
-        if self.phase == Stopping && self.schedules.iter().all(is_drained) {
+        if let (Stopping, Some(stopped)) = (self.phase, self.stopped_at)
+            && (self.schedules.iter()).all(|it| it.requests.is_drained(stopped, cx))
+            && (config.snapshot.is_none() || self.snapshots.is_drained(stopped, cx))
+        {
             self.phase = Done;
             if let Some(message) = &config.leave {
                 self.send(message, false, cx);
@@ -307,21 +420,24 @@ impl JsonBotState {
             cx.close();
         }
     }
+}
 
-    /// Says how the server ignored this bot, if it did. Other traffic hides that from the engine.
-    fn ignored_reason(&self, config: &CompiledConfig, now: Time) -> Option<String> {
-        let is_long_ago = |time: Option<Time>| time.is_some_and(|it| now - it >= IGNORED_AFTER);
-        let mut schedules = self.schedules.iter().zip(&config.sends);
-        let unanswered = schedules.find(|(it, _)| is_long_ago(it.requests.waiting_since()));
-        let awaited = match unanswered {
-            Some((_, send)) if !self.has_had_reply => format!("a reply to `{}`", send.name),
-            _ if !is_long_ago(self.joined_at) || self.last_snapshot.is_some() => return None,
-            _ => config.snapshot.as_ref().map(|_| "a snapshot".into())?,
-        };
-        Some(match self.has_received {
-            true => format!("none of its messages was {awaited}; --dry-run shows them"),
-            false => format!("it sent nothing at all, where a bot waited for {awaited}"),
-        })
+/// Counts a session that ended while the server had long sent nothing for `metric`.
+fn count_silence(metric: &str, since: Time, cx: &mut Context<'_>) {
+    let seconds = (since - Time::ZERO).as_secs_f64();
+    count_session(
+        SESSIONS_SILENT,
+        metric,
+        Some(format!("after {seconds:.0} s")),
+        cx,
+    );
+}
+
+fn count_session(family: &str, metric: &str, detail: Option<String>, cx: &mut Context<'_>) {
+    let counter = member(family, metric);
+    cx.count(&counter, 1);
+    if let Some(detail) = detail {
+        cx.explain(&counter, detail);
     }
 }
 

@@ -178,7 +178,6 @@ impl Compiler<'_> {
         let can_accumulate = reply.is_some() || table.cumulative != Some(true);
         require(can_accumulate, "it needs `reply`").at("cumulative")?;
         Ok(PeriodicSend {
-            name: table.name.clone(),
             period_us: 1e6 / table.rate,
             message,
             reply: (matcher.map(|matcher| self.reply(matcher, table))).transpose()?,

@@ -100,7 +100,6 @@ pub(crate) struct JoinStep {
 
 /// A message that is sent at a fixed rate.
 pub(crate) struct PeriodicSend {
-    pub(crate) name: String,
     pub(crate) period_us: f64,
     pub(crate) message: MessageTemplate,
     pub(crate) reply: Option<ReplyRule>,
@@ -110,6 +109,7 @@ pub(crate) struct ReplyRule {
     pub(crate) matcher: ReplyMatcher,
     pub(crate) is_cumulative: bool,
     pub(crate) timeout: Duration,
+    /// The first is `reply.NAME`.
     pub(crate) metrics: Vec<String>,
     pub(crate) counters: RequestCounters,
 }
@@ -122,6 +122,8 @@ pub(crate) struct RequestCounters {
     pub(crate) in_flight: String,
     /// Counts the requests that timed out and were answered later.
     pub(crate) late: String,
+    pub(crate) early: String,
+    pub(crate) in_silence: String,
 }
 
 impl RequestCounters {
@@ -132,12 +134,17 @@ impl RequestCounters {
             timed_out: member(names::REQUESTS_TIMED_OUT, name),
             in_flight: member(names::REQUESTS_IN_FLIGHT, name),
             late: member(names::REPLIES_LATE, name),
+            early: member(names::REPLIES_EARLY, name),
+            in_silence: member(names::REQUESTS_IN_SILENCE, name),
         }
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = String> {
         let outcomes = [&self.answered, &self.timed_out, &self.in_flight, &self.late];
-        [&self.sent].into_iter().chain(outcomes).cloned()
+        [&self.sent, &self.early, &self.in_silence]
+            .into_iter()
+            .chain(outcomes)
+            .cloned()
     }
 }
 

@@ -49,7 +49,18 @@ impl Driver for JsonDriver {
         let failing = config.receives.iter().filter(|rule| rule.failure.is_some());
         let reasons = (failing.map(|rule| &*rule.name)).chain(join_can_fail.then_some(JOIN_ANSWER));
         let is_recorded = |name: &String| name != names::SNAPSHOTS || config.snapshot.is_some();
+        let awaited = (config.replies().map(|reply| &*reply.metrics[0]))
+            .chain(config.snapshot.as_ref().map(|_| names::SNAPSHOT_GAP));
+        let endings = [names::SESSIONS_SILENT, names::SESSIONS_UNMATCHED];
+        let join_waits = config.join.iter().any(|step| step.matcher.is_some());
         (config.replies().flat_map(|reply| reply.counters.all()))
+            .chain(
+                self.metrics()
+                    .iter()
+                    .map(|it| member(names::UNANSWERED, it)),
+            )
+            .chain(awaited.flat_map(|metric| endings.map(|family| member(family, metric))))
+            .chain(join_waits.then(|| member(names::SESSIONS_UNMATCHED, names::JOIN_TIME)))
             .chain(config.receives.iter().map(|rule| rule.counter.clone()))
             .chain(declared(Origin::Json, SeriesKind::Counter).filter(is_recorded))
             .chain(reasons.map(|reason| member(names::DISCONNECTS, reason)))

@@ -14,13 +14,16 @@ mod field;
 mod handshake;
 mod login;
 mod requests;
+mod sample;
 // It is public only for the benchmark.
 #[doc(hidden)]
 pub mod selector;
+mod snapshots;
 mod template;
 #[cfg(test)]
 mod tests;
 mod values;
+mod wait_limit;
 mod walk;
 
 pub use bot::JsonBot;

@@ -5,9 +5,12 @@ use std::collections::VecDeque;
 use lagswarm_bots::driver::{Context, Time};
 
 use crate::compiled::{ReplyRule, ReplyTo};
+use crate::wait_limit::WaitLimit;
 
 /// How many timed-out requests are remembered, so that a late reply still shows in the latency.
-const MAX_OVERDUE: usize = 1024;
+const MAX_TIMED_OUT: usize = 1024;
+/// A leaving bot takes up to this many more unanswered requests in a row than usual for lost.
+const MAX_LOST_IN_A_ROW: usize = 10;
 
 #[derive(Clone, Copy)]
 struct SentRequest {
@@ -15,45 +18,82 @@ struct SentRequest {
     due: Time,
 }
 
+/// The unanswered requests with which a session ended.
+pub(crate) struct ReplySilence {
+    pub(crate) since: Time,
+    pub(crate) requests: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct RequestTracker {
-    /// The oldest is first. The rate and the time-out bound how many are not overdue.
+    /// The oldest is first. The rate and the time-out bound how many have not timed out.
     open: VecDeque<SentRequest>,
     /// How many at the front have timed out.
-    overdue: usize,
-    /// How many overdue ones were dropped from the front.
+    timed_out: usize,
+    /// How many of those have been counted as unanswered.
+    given_up: usize,
+    /// How many timed-out ones were dropped from the front.
     forgotten: u64,
+    /// The highest seq that has been answered.
+    newest_answered: Option<u64>,
+    /// How many were sent since the last reply came, and when the first of them was due.
+    run: usize,
+    run_start: Time,
+    /// The longest such run that a reply has ended, less the request that it answered. It fades.
+    usual_run: usize,
+    pub(crate) limit: WaitLimit,
 }
 
 impl RequestTracker {
     pub(crate) fn add(&mut self, seq: u64, due: Time, rule: &ReplyRule, cx: &mut Context<'_>) {
         self.open.push_back(SentRequest { seq, due });
+        if self.run == 0 {
+            self.run_start = due;
+        }
+        self.run += 1;
         cx.count(&rule.counters.sent, 1);
     }
 
-    pub(crate) fn in_flight(&self) -> usize {
-        self.open.len() - self.overdue
+    pub(crate) fn has_had_reply(&self) -> bool {
+        self.newest_answered.is_some()
     }
 
-    /// When the oldest request without a reply was due to be sent.
-    pub(crate) fn waiting_since(&self) -> Option<Time> {
-        self.open.front().map(|request| request.due)
+    /// Whether a request is still waiting, though a later one has been answered.
+    pub(crate) fn has_skipped(&self) -> bool {
+        (self.open.front()).is_some_and(|oldest| Some(oldest.seq) < self.newest_answered)
     }
 
     pub(crate) fn next_timeout(&self, rule: &ReplyRule) -> Option<Time> {
-        Some(self.open.get(self.overdue)?.due + rule.timeout)
+        Some(self.open.get(self.timed_out)?.due + rule.timeout)
     }
 
     pub(crate) fn expire(&mut self, rule: &ReplyRule, cx: &mut Context<'_>) {
         while self.next_timeout(rule).is_some_and(|end| end <= cx.due()) {
             cx.count(&rule.counters.timed_out, 1);
-            if self.overdue == MAX_OVERDUE {
+            if self.timed_out == MAX_TIMED_OUT {
+                self.give_up(1, rule, cx);
                 self.open.pop_front();
+                self.given_up -= 1;
                 self.forgotten += 1;
             } else {
-                self.overdue += 1;
+                self.timed_out += 1;
             }
         }
+        // A stalled server may still answer, but one that has gone on to later requests will not.
+        while self.given_up < self.timed_out
+            && Some(self.open[self.given_up].seq) < self.newest_answered
+            && cx.due() - self.open[self.given_up].due >= self.limit.get(cx)
+        {
+            self.give_up(self.given_up + 1, rule, cx);
+        }
+    }
+
+    /// Counts the first `count` open requests as unanswered, if they have not been already.
+    fn give_up(&mut self, count: usize, rule: &ReplyRule, cx: &mut Context<'_>) {
+        for metric in &rule.metrics {
+            cx.unanswered(metric, count.saturating_sub(self.given_up) as u64);
+        }
+        self.given_up = self.given_up.max(count);
     }
 
     /// Takes a reply, and says whether any request was waiting for it.
@@ -63,6 +103,7 @@ impl RequestTracker {
             // Replies come in order, so this one is for a request that is no longer remembered.
             ReplyTo::Oldest if self.forgotten > 0 => {
                 self.forgotten -= 1;
+                self.end_run(0);
                 cx.count(&rule.counters.late, 1);
                 return true;
             }
@@ -75,9 +116,16 @@ impl RequestTracker {
                 Err(_) => 0..0,
             },
         };
-        let late = (answered.start..answered.end.min(self.overdue)).len();
+        if answered.is_empty() {
+            return false;
+        }
+        self.limit.observe(cx.now() - self.open[answered.start].due);
+        self.end_run(self.open[answered.end - 1].seq);
+        let among_first = |count: usize| (answered.start..answered.end.min(count)).len();
+        let late = among_first(self.timed_out);
         let in_time = answered.len() - late;
-        self.overdue -= late;
+        self.timed_out -= late;
+        self.given_up -= among_first(self.given_up);
         for request in self.open.drain(answered) {
             for metric in &rule.metrics {
                 cx.record(metric, cx.now() - request.due);
@@ -89,11 +137,51 @@ impl RequestTracker {
         if late > 0 {
             cx.count(&rule.counters.late, late as u64);
         }
-        in_time + late > 0
+        true
     }
 
-    pub(crate) fn close(&mut self, rule: &ReplyRule, cx: &mut Context<'_>) {
+    fn end_run(&mut self, answered: u64) {
+        // The run before the first reply is only the server's latency.
+        if self.has_had_reply() {
+            let faded = self.usual_run - self.usual_run / 16;
+            self.usual_run = faded.max(self.run.saturating_sub(1));
+        }
+        self.run = 0;
+        self.newest_answered = self.newest_answered.max(Some(answered));
+    }
+
+    /// Whether a bot that stopped sending at `stopped` has nothing more to wait for. After a long
+    /// run without a reply it waits for the whole drain, since the server may only have stalled.
+    pub(crate) fn is_drained(&self, stopped: Time, cx: &Context<'_>) -> bool {
+        let looks_lost = self.has_had_reply() && self.run <= 2 * self.usual_run + MAX_LOST_IN_A_ROW;
+        self.open.len() == self.given_up || looks_lost && cx.now() - stopped >= self.limit.get(cx)
+    }
+
+    /// Settles every request of a bot that listened `until` then. Returns the overdue run at the
+    /// end, if it is much longer than those that replies have ended.
+    pub(crate) fn close(
+        &mut self,
+        until: Time,
+        rule: &ReplyRule,
+        cx: &mut Context<'_>,
+    ) -> Option<ReplySilence> {
         self.expire(rule, cx);
-        cx.count(&rule.counters.in_flight, self.in_flight() as u64);
+        let limit = self.limit.get(cx);
+        let overdue = self.open.partition_point(|it| until - it.due >= limit);
+        self.give_up(overdue, rule, cx);
+        let timed_out = self.timed_out.max(overdue);
+        cx.count(
+            &rule.counters.timed_out,
+            (timed_out - self.timed_out) as u64,
+        );
+        cx.count(
+            &rule.counters.in_flight,
+            (self.open.len() - timed_out) as u64,
+        );
+        let run = self.run.saturating_sub(self.open.len() - overdue);
+        (run > 2 * self.usual_run).then_some(ReplySilence {
+            since: self.run_start,
+            requests: run as u64,
+        })
     }
 }

@@ -13,7 +13,10 @@ use serde_json::Value;
 use crate::config::Encoding;
 
 /// The nesting limit for MessagePack. The JSON reader has the same limit built in.
-const MAX_DEPTH: usize = 128;
+pub(crate) const MAX_DEPTH: usize = 128;
+
+/// The parser's reason for refusing a message.
+type ParseError = Box<dyn std::error::Error>;
 
 /// A key, an index, or a value to compare with.
 #[derive(Clone, PartialEq, Eq)]
@@ -41,7 +44,7 @@ pub(crate) type NodeId = usize;
 /// All of a config's pointers, as a tree whose root is node 0.
 pub struct JsonSelector {
     children: Vec<Vec<(MatchText, NodeId)>>,
-    encoding: Encoding,
+    pub(crate) encoding: Encoding,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -95,7 +98,7 @@ pub(crate) enum CapturedValue {
 /// A message, with the values that the selector found in it.
 #[derive(Clone, Copy)]
 pub struct SelectedValues<'a> {
-    message: Message<'a>,
+    pub(crate) message: Message<'a>,
     pub found: &'a [SelectedValue],
 }
 
@@ -120,7 +123,7 @@ impl JsonSelector {
         node
     }
 
-    /// Returns `None` unless the message is exactly one value. A text message is always JSON.
+    /// Fails unless the message is exactly one value. A text message is always JSON.
     /// The list or map at `keep_whole` is kept as a literal.
     pub fn decode<'a>(
         &self,
@@ -128,7 +131,7 @@ impl JsonSelector {
         texts: &BotTexts,
         found: &'a mut Vec<SelectedValue>,
         keep_whole: Option<NodeId>,
-    ) -> Option<SelectedValues<'a>> {
+    ) -> Result<SelectedValues<'a>, ParseError> {
         found.resize(self.children.len(), SelectedValue::default());
         found.iter_mut().for_each(|one| one.kind = JsonKind::Absent);
         let root = ValueVisitor {
@@ -140,10 +143,10 @@ impl JsonSelector {
         };
         match (message, self.encoding) {
             (Message::Text(text), _) => root.read_json(text),
-            (_, Encoding::Json) => root.read_json(str::from_utf8(message.as_bytes()).ok()?),
+            (_, Encoding::Json) => root.read_json(str::from_utf8(message.as_bytes())?),
             (_, Encoding::Msgpack) => root.read_msgpack(message.as_bytes()),
         }?;
-        Some(SelectedValues { message, found })
+        Ok(SelectedValues { message, found })
     }
 
     pub(crate) fn capture(
@@ -160,7 +163,8 @@ impl JsonSelector {
             // Lists and maps are seldom captured, so it is cheap enough to read the message again.
             JsonKind::Compound => {
                 let mut found = Vec::new();
-                self.decode(from.message, texts, &mut found, Some(node))?;
+                self.decode(from.message, texts, &mut found, Some(node))
+                    .ok()?;
                 Some(CapturedValue::Json(found[node].scalar()?.into()))
             }
         }
@@ -178,18 +182,21 @@ struct ValueVisitor<'a> {
 }
 
 impl ValueVisitor<'_> {
-    fn read_json(self, text: &str) -> Option<()> {
+    fn read_json(self, text: &str) -> Result<(), ParseError> {
         let mut reader = serde_json::Deserializer::from_str(text);
-        self.deserialize(&mut reader).ok()?;
-        reader.end().ok()
+        self.deserialize(&mut reader)?;
+        Ok(reader.end()?)
     }
 
-    fn read_msgpack(self, bytes: &[u8]) -> Option<()> {
+    fn read_msgpack(self, bytes: &[u8]) -> Result<(), ParseError> {
         let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
         reader.set_max_depth(MAX_DEPTH);
-        self.deserialize(&mut reader).ok()?;
+        self.deserialize(&mut reader)?;
         // The zero-copy reader does not tell how many bytes are left, so try to read on.
-        matches!(bool::deserialize(&mut reader), Err(InvalidMarkerRead(_))).then_some(())
+        match bool::deserialize(&mut reader) {
+            Err(InvalidMarkerRead(_)) => Ok(()),
+            _ => Err("trailing bytes".into()),
+        }
     }
 
     fn set(&mut self, kind: JsonKind, write: impl Fn(&mut String)) {

@@ -51,13 +51,19 @@ impl FieldValues {
         }
     }
 
-    /// Returns the bot's account and the strings that it has captured.
+    /// Returns the bot's account and the strings that it has captured, also as JSON quotes them.
     pub(crate) fn secrets(&self) -> Vec<String> {
         let texts = self.captured.iter().filter_map(|value| match value {
             Some(CapturedValue::Text(text)) => Some(text),
             _ => None,
         });
-        texts.chain(&self.account).cloned().collect()
+        let forms = texts.chain(&self.account).flat_map(|text| {
+            let quoted = serde_json::Value::from(text.as_str()).to_string();
+            [text.clone(), quoted[1..quoted.len() - 1].into()]
+        });
+        let mut secrets: Vec<_> = forms.collect();
+        secrets.dedup();
+        secrets
     }
 
     /// Replaces `out` with the template filled in. Returns `None` if a capture is missing.

@@ -2,8 +2,10 @@
 
 mod config_errors;
 mod replies;
+mod silence;
 mod templates;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use lagswarm_bots::driver::{Bot, BotInfo, Context, Driver, Ending, Host, Message, Time};
@@ -45,12 +47,13 @@ struct MockHost {
     joined: bool,
     closed: bool,
     failure: Option<String>,
-    ignored: Option<String>,
+    causes: BTreeMap<String, String>,
+    allowance: Duration,
 }
 
 impl Host for MockHost {
     fn link_allowance(&self) -> Duration {
-        Duration::ZERO
+        self.allowance
     }
 
     fn recorder(&mut self) -> &mut MetricsRecorder {
@@ -72,9 +75,11 @@ impl Host for MockHost {
         self.failure = Some(format!("{reason}: {detail}"));
     }
     fn ignored(&mut self, why: String) {
-        self.ignored = Some(why);
+        panic!("only the report can tell silence from loss: {why}");
     }
-    fn explain(&mut self, _: &str, _: String) {}
+    fn explain(&mut self, counter: &str, detail: String) {
+        self.causes.entry(counter.into()).or_insert(detail);
+    }
     fn sample_shot(&mut self, _: ShotSample) {}
 }
 

@@ -3,12 +3,12 @@ use serde_json::json;
 
 use super::*;
 
-fn moves(more: &str) -> String {
+pub(super) fn moves(more: &str) -> String {
     format!("[[send]]\nname = 'move'\nrate = 10\ntext = '{{\"n\":{{{{seq}}}}}}'\n{more}")
 }
 
 /// Sent, answered, timed out, in flight, and late.
-fn request_counts(measured: &Measurements) -> [u64; 5] {
+pub(super) fn request_counts(measured: &Measurements) -> [u64; 5] {
     let [sent, answered, timed_out, in_flight] = ["sent", "answered", "timed_out", "in_flight"]
         .map(|fate| measured.counter(&format!("requests_{fate}.move")));
     let late = measured.counter("replies_late.move");
@@ -166,31 +166,6 @@ fn a_refusal_in_a_message_names_its_cause() {
 }
 
 #[test]
-fn a_server_that_never_gives_what_is_awaited_has_ignored_the_bot() {
-    let (replies, snapshots) = (&*moves("reply = '/ack'"), "snapshot = '/state'");
-    for (toml, received, ignored_reason) in [
-        (replies, None, Some("it sent nothing at all")),
-        (
-            replies,
-            Some(r#"{"akc":1}"#),
-            Some("none of its messages was a reply to `move`"),
-        ),
-        (replies, Some(r#"{"ack":1}"#), None),
-        (snapshots, None, Some("waited for a snapshot")),
-        (snapshots, Some(r#"{"state":null}"#), None),
-    ] {
-        let mut harness = Harness::open(toml);
-        harness.wait(2000);
-        received.into_iter().for_each(|text| harness.receive(text));
-        harness.finish();
-        match (&harness.host.ignored, ignored_reason) {
-            (Some(said), Some(expected)) => assert!(said.contains(expected), "{said}"),
-            (said, expected) => assert_eq!(said.as_deref(), expected),
-        }
-    }
-}
-
-#[test]
 fn a_stopping_bot_waits_for_its_last_reply() {
     let mut harness = Harness::open(&moves("reply = '/ack'"));
     harness.next();
@@ -261,6 +236,7 @@ proptest! {
         let [sent, answered, timed_out, in_flight, late] = request_counts(&measured);
         prop_assert_eq!(sent, harness.host.sent.len() as u64);
         prop_assert_eq!(sent, answered + timed_out + in_flight);
+        prop_assert!(measured.counter("unanswered.reply.move") <= timed_out);
         prop_assert_eq!(millis(&measured, "reply.move").len() as u64, answered + late);
     }
 

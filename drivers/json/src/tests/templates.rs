@@ -144,7 +144,10 @@ fn a_login_feeds_the_url_the_headers_and_the_messages() {
     bot.on_connect(&mut handshake);
     assert_eq!(handshake.url, format!("wss://h:1/4?t={ESCAPED}"));
     assert_eq!(handshake.headers[0].1, "c00kie a\"b\\c&d/é%0D%0A{{bot}}");
-    assert_eq!(bot.secrets(), ["c00kie", UNESCAPED]);
+    assert_eq!(
+        bot.secrets(),
+        ["c00kie", UNESCAPED, r#"a\"b\\c&d/é\r\n{{bot}}"#]
+    );
     assert_eq!(Harness::of(bot).next(), UNESCAPED);
 }
 
