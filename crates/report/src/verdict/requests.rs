@@ -44,10 +44,11 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
         .partition(|it| it.matched == 0 && of(totals, SESSIONS_UNMATCHED, &it.metric) > 0);
     let (stopped, answered): (Vec<_>, Vec<_>) =
         others.into_iter().partition(|it| has_stopped(totals, it));
-    let never_joined = totals.counter(BOTS_JOINED) == 0 && totals.counter(DISCONNECTS) == 0;
-    let is_unreadable_join =
-        never_joined && totals.counter(BOTS_IGNORED) > 0 && totals.counter(MESSAGES_UNREADABLE) > 0;
-    if is_unreadable_join || never_joined && of(totals, SESSIONS_UNMATCHED, JOIN_TIME) > 0 {
+    let [joined, ignored, cut, unreadable] =
+        [BOTS_JOINED, BOTS_IGNORED, DISCONNECTS, MESSAGES_UNREADABLE].map(|it| totals.counter(it));
+    let has_heard = unreadable > 0 || of(totals, SESSIONS_UNMATCHED, JOIN_TIME) > 0;
+    // A server that ended the connections has given its own reason.
+    if joined == 0 && ignored > 0 && cut == 0 && has_heard {
         never.push(Awaited {
             send: None,
             metric: JOIN_TIME.into(),
@@ -59,7 +60,7 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
         JOIN_TIME => u64::MAX,
         metric => of(totals, SESSIONS_SILENT, metric),
     });
-    if silent.max() >= Some(totals.counter(BOTS_IGNORED)) {
+    if silent.max() >= Some(ignored) {
         // The engine saw the same silence, but could not say what went unanswered, or why.
         findings
             .0
