@@ -154,7 +154,13 @@ impl RequestTracker {
     /// run without a reply it waits for the whole drain, since the server may only have stalled.
     pub(crate) fn is_drained(&self, stopped: Time, cx: &Context<'_>) -> bool {
         let looks_lost = self.has_had_reply() && self.run <= 2 * self.usual_run + MAX_LOST_IN_A_ROW;
-        self.open.len() == self.given_up || looks_lost && cx.now() - stopped >= self.limit.get(cx)
+        // The engine would take a whole drain without a message for silence, so a bot whose server
+        // is known to lose requests leaves before then.
+        let limit = match self.run > 0 && self.has_skipped() {
+            true => WaitLimit::least(cx),
+            false => self.limit.get(cx),
+        };
+        self.open.len() == self.given_up || looks_lost && cx.now() - stopped >= limit
     }
 
     /// Settles every request of a bot that listened `until` then. Returns the overdue run at the

@@ -31,6 +31,11 @@ impl WaitLimit {
         self.longest + self.longest / 2
     }
 
+    /// The limit for a quick server and a punctual swarm.
+    pub(crate) fn least(cx: &Context<'_>) -> Duration {
+        MARGIN + cx.link_allowance()
+    }
+
     pub(crate) fn get(&self, cx: &Context<'_>) -> Duration {
         MARGIN + self.usual().max(cx.link_allowance()) + self.stalled
     }

@@ -74,6 +74,16 @@ fn a_bot_whose_last_request_was_lost_leaves_by_itself() {
 }
 
 #[test]
+fn a_lossy_server_s_slow_reply_does_not_keep_a_bot_for_the_whole_drain() {
+    let mut harness = Harness::open(&moves(ACKED));
+    harness.play(39, |seq| seq % 4 != 0);
+    harness.receive(r#"{"ack":28}"#);
+    harness.play(1, |_| false);
+    harness.leave();
+    assert!(harness.host.closed);
+}
+
+#[test]
 fn a_request_is_given_up_once_and_as_soon_as_that_is_certain() {
     let mut harness = Harness::open(&moves("reply = '/ack'\ntimeout = '1s'"));
     let mut unanswered = |count, answers: bool| {
