@@ -17,6 +17,8 @@ pub struct HttpRequest {
     pub body: Vec<u8>,
     /// Whether status 302 or 303 reaches the bot. See [`accept_redirect`](Self::accept_redirect).
     pub accepts_redirect: bool,
+    /// Whether an answer with `Content-Encoding: gzip` is inflated before it reaches the bot.
+    pub inflates_gzip: bool,
 }
 
 impl HttpRequest {
@@ -28,6 +30,7 @@ impl HttpRequest {
             headers: Vec::new(),
             body: Vec::new(),
             accepts_redirect: false,
+            inflates_gzip: false,
         }
     }
 
@@ -63,8 +66,8 @@ pub struct HttpResponse {
     pub status: u16,
     /// The name, in lower case, and the value of each header.
     pub headers: Vec<(String, String)>,
-    /// The whole body, of at most 1 MiB. If it came with `Content-Encoding: gzip`, it has been
-    /// inflated and that header is gone.
+    /// The whole body, of at most 1 MiB. If [`HttpRequest::inflates_gzip`] has inflated it, the
+    /// header `Content-Encoding` is gone.
     pub body: Vec<u8>,
 }
 

@@ -5,7 +5,6 @@
 use std::path::Path;
 
 use lagswarm_metrics::Measurements;
-use lagswarm_metrics::names::GENERATOR_LAG;
 
 use crate::analysis::lateness::Lateness;
 use crate::analysis::on_time::OnTimeTotals;
@@ -58,11 +57,7 @@ impl ReportBuilder {
         }
         self.on_time.add(interval, &self.lateness, &self.totals);
         self.time_series.add(interval, &overall);
-        let lag = overall
-            .metric(GENERATOR_LAG)
-            .and_then(|lag| lag.percentile(99.0));
-        let is_on_time =
-            lag.is_none_or(|lag| lag <= self.info.lag_limits.invalid.as_nanos() as f64);
+        let is_on_time = self.lateness.is_on_time();
         (self.totals.rates).add(interval, &overall, &self.info, is_on_time);
         let metrics = &mut overall.metrics;
         metrics.retain(|name, samples| interval.measures(name) && !samples.is_empty());

@@ -72,6 +72,7 @@ impl LoginStep {
         for (name, value) in &self.headers {
             request = request.header(name, values.text(value)?);
         }
+        request.inflates_gzip = true;
         // Only a missing cookie or header can tell a redirect that refuses from one that admits.
         let mut sources = self.captures.iter().map(|(_, source)| source);
         request.accepts_redirect =

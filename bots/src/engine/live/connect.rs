@@ -73,7 +73,7 @@ impl ConnectAttempt {
         };
         let request = self.request(&login.url, login.headers).map_err(failed)?;
         let fetch = self.connector.fetch(&request, &login.method, &login.body);
-        let response = fetch.await.map_err(failed)?;
+        let mut response = fetch.await.map_err(failed)?;
         let refusal = match response.status {
             200..=299 => None,
             302 | 303 if login.accepts_redirect => None,
@@ -85,6 +85,11 @@ impl ConnectAttempt {
             let (url, status) = (request.url, response.status_line());
             let detail = format!("{url}: the login was refused with {status}{advice}");
             return Err(Fault::LoginRefused.because(detail));
+        }
+        if login.inflates_gzip {
+            response = response.inflated().map_err(|error| {
+                Fault::LoginAnswer.because(format!("{}: {}", request.url, error.detail))
+            })?;
         }
         let response = HttpResponse::new(response.status, response.headers, response.body);
         Ok(Established::LoggedIn(response))

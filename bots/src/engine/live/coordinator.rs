@@ -245,6 +245,7 @@ impl Coordinator<'_> {
     fn finish(self) -> Result<EngineOutcome, EngineError> {
         let stopped = self.stopped_at.is_some() && self.abort_reason.is_none();
         let mut warnings = self.telemetry.warnings(&self.run.planner.plan.secrets);
+        warnings.extend(self.run.connector.warnings());
         let cut_short = self.stopped_at.is_some();
         // A run may be shorter than the grace period of its targets, so they are checked again.
         let recheck = || self.run.reachability.check(NEVER);

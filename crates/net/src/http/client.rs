@@ -44,7 +44,7 @@ impl Response {
     }
 
     /// Undoes gzip, and drops the headers that described the compressed body.
-    pub(crate) fn inflated(mut self) -> Result<Self, ConnectError> {
+    pub fn inflated(mut self) -> Result<Self, ConnectError> {
         let coding = self.items("content-encoding").join(",").to_lowercase();
         if self.body.is_empty() || !matches!(&*coding, "gzip" | "x-gzip") {
             return Ok(self);

@@ -96,7 +96,7 @@ impl Connector {
             // The end that closes first keeps its port in TIME_WAIT, and that should be the server.
             let closed = async { copy(&mut stream.take(MAX_TRAILING_BYTES), &mut sink()).await };
             tokio::spawn(tokio::time::timeout(LINGER, closed));
-            response.inflated()
+            Ok(response)
         };
         attempt.await.map_err(|error| name_host(request, error))
     }

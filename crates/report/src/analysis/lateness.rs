@@ -111,6 +111,12 @@ impl Lateness {
         Some(self.lag(Samples::max)).filter(|&lag| lag > self.stall_ns())
     }
 
+    /// Whether the load was applied as planned, on a machine with time for the server.
+    pub(crate) fn is_on_time(&self) -> bool {
+        let is_behind = self.lag(|lag| lag.percentile(99.0)) > self.invalid_ns();
+        !is_behind && self.stall().is_none() && self.busy_load().is_none()
+    }
+
     /// The machine's load, if it was busy.
     pub(crate) fn busy_load(&self) -> Option<MachineLoad> {
         self.recent_load[0].or(self.recent_load[1])

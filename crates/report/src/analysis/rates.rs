@@ -6,8 +6,8 @@
 use std::mem::discriminant;
 
 use lagswarm_metrics::names::{
-    BOTS_JOINED, LINK_DELAY, MESSAGES_RECEIVED, REJOINS, REQUESTS_ANSWERED, SNAPSHOT_GAP, TICK,
-    TICK_LATE, TICKS, TICKS_SKIPPED,
+    BOTS_JOINED, LINK_DELAY, MESSAGES_RECEIVED, REJOINS, REQUESTS_ANSWERED, SNAPSHOT_GAP,
+    SNAPSHOTS_EXPECTED, SNAPSHOTS_RECEIVED, TICK, TICK_LATE, TICKS, TICKS_SKIPPED,
 };
 use lagswarm_metrics::{Measurements, RunPhase, Samples};
 
@@ -15,11 +15,6 @@ use crate::info::RunInfo;
 use crate::load_sample::LoadSample;
 use crate::store::interval::StoredInterval;
 use crate::time_range::TimeRange;
-
-// CATALOGUE
-const SNAPSHOTS_EXPECTED: &str = "snapshots_expected";
-// CATALOGUE
-const SNAPSHOTS_RECEIVED: &str = "snapshots_received";
 
 /// A rate is held down to this share of it, since plain timers lose a few percent.
 const HELD: f64 = 0.9;

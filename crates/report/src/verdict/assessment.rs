@@ -90,7 +90,7 @@ impl Assessment {
                 "keep ids and other changing values out of the names of metrics and counters";
             findings.warn(format!("{} {what}", count(times)), advice);
         }
-        ticks::judge_rate(run, &mut assessment.findings);
+        ticks::judge_rate(run, findings);
         if info.thresholds.is_empty() {
             let text = "this run had no thresholds, so nothing was asked of the server's speed";
             let latencies = info.rank_latencies(info.metrics.iter().map(String::as_str));
