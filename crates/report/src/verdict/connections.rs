@@ -9,6 +9,7 @@ use lagswarm_metrics::{DisconnectReason, catalogue, saturating_sum};
 use super::evidence::Evidence;
 use super::finding::Findings;
 use super::outcome::FailureSource;
+use super::requests;
 use crate::analysis::totals::RunTotals;
 use crate::format::{count, counted};
 
@@ -53,7 +54,7 @@ pub(super) fn judge_ignored(run: Evidence<'_>, findings: &mut Findings) {
     // A bot that was turned away after it had connected is in this counter too.
     let early = closed_early(totals);
     let ignored = totals.counter(BOTS_IGNORED).saturating_sub(early);
-    if ignored > 0 {
+    if ignored > 0 && !requests::explain_ignored_bots(totals) {
         let why = totals.causes.get(BOTS_IGNORED).filter(|_| early == 0);
         let why = why.map_or("it never let them in, or fell silent", String::as_str);
         findings.fail(

@@ -37,8 +37,8 @@ struct Awaited<'a> {
     matched: u64,
 }
 
-pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
-    let totals = run.totals;
+/// Sorts what bots wait for into what never came, what stopped coming, and the rest.
+fn classify(totals: &RunTotals) -> [Vec<Awaited<'_>>; 3] {
     let (mut never, others): (Vec<_>, Vec<_>) = awaited(totals)
         .into_iter()
         .partition(|it| it.matched == 0 && of(totals, SESSIONS_UNMATCHED, &it.metric) > 0);
@@ -56,16 +56,23 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
             matched: 0,
         });
     }
+    [never, stopped, answered]
+}
+
+/// Whether these findings cover every ignored bot. The engine sees the same silence, but cannot say
+/// what went unanswered, or why.
+pub(super) fn explain_ignored_bots(totals: &RunTotals) -> bool {
+    let [never, stopped, _] = classify(totals);
     let silent = never.iter().chain(&stopped).map(|it| match &*it.metric {
         JOIN_TIME => u64::MAX,
         metric => of(totals, SESSIONS_SILENT, metric),
     });
-    if silent.max() >= Some(ignored) {
-        // The engine saw the same silence, but could not say what went unanswered, or why.
-        findings
-            .0
-            .retain(|it| !it.text.starts_with("the server ignored"));
-    }
+    silent.max() >= Some(totals.counter(BOTS_IGNORED))
+}
+
+pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
+    let totals = run.totals;
+    let [never, stopped, answered] = classify(totals);
     let blamed_reading = judge_unmatched(totals, &never, findings);
     judge_stopped(totals, &stopped, findings);
     judge_losses(totals, &answered, blamed_reading, findings);

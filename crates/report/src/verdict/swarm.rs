@@ -135,8 +135,9 @@ fn judge_local_failures(run: Evidence<'_>, has_server_failed: bool, findings: &m
         "open_files" => "raise the limit with `ulimit -n`, or use --shard",
         "ports" | "source_address" => "give --source more addresses that this machine has",
         LINK_OUTAGE => {
-            "give the profile shorter outages, or let the server wait longer for a first message"
+            "give the profile shorter outages, or let the server wait longer for a message"
         }
+        "stalled" => "run again; if it recurs, find what pauses this machine",
         "link_overflow" => "give the profile more bandwidth, or make the server send less",
         "memory" => LESS_LOAD,
         _ => "run one bot with --dry-run to see what fails",
