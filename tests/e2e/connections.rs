@@ -43,7 +43,9 @@ fn json_sandbox(keys: &str) -> Sandbox {
 fn a_login_form_that_redirects_admits_only_with_its_cookie() {
     let game = listen(|stream| {
         let mut socket = tungstenite::accept(stream).unwrap();
-        while socket.read().is_ok() {}
+        while let Ok(message) = socket.read() {
+            let _ = socket.send(message);
+        }
     });
     let run = |cookie: &'static str, code| {
         let form = listen(move |mut stream| {

@@ -20,6 +20,8 @@ use crate::time_range::TimeRange;
 const HELD: f64 = 0.9;
 /// One short stall leaves more of a rate than this, even in a short run.
 const DEEP_LOSS: f64 = 0.4;
+/// A server's budget is taken to be at least this share of the time between its ticks.
+const LEAST_BUDGET_SHARE: f64 = 0.25;
 /// Servers may report once a second, so a shorter silence means nothing.
 pub(crate) const TELEMETRY_SILENCE_US: u64 = 3_000_000;
 /// A shorter time holds too few ticks to give a rate.
@@ -195,6 +197,8 @@ impl RateMonitor {
         let is_new = |known: &LoadSample| {
             known.is_steady != baseline.is_steady || known.bots * BASELINE_GROWTH <= baseline.bots
         };
+        // A room that opened with the first bot ticked for only a part of that reading.
+        let is_ready = is_ready && (bots_before > 0 || baseline.updates >= 1.0);
         if is_ready && reading.was_on_time() && self.baselines.iter().all(is_new) {
             self.baselines.push(reading.mean);
         }
@@ -323,7 +327,10 @@ impl RateMonitor {
         let has_more_work = HELD * now.bots > before.bots || now.threads >= before.threads;
         // A fixed set of rooms gives the same ticks under any load.
         let kept_up = before.threads < FULL_THREAD || self.has_whole_rooms(before);
-        let has_fixed_rooms = kept_up && (now.ticks / before.ticks - 1.0).abs() < 0.05;
+        let is_one_room =
+            (self.tick_rate).is_some_and(|rate| (now.ticks / rate - 1.0).abs() < 0.05);
+        let has_fixed_rooms = kept_up && (now.ticks / before.ticks - 1.0).abs() < 0.05
+            || is_one_room && before.ticks <= now.ticks && before.updates < 1.0;
         let has_updates = before.updates >= 1.0;
         let (held, growth) = match before.is_steady && has_updates {
             true => (HELD, 2.0),
@@ -420,7 +427,10 @@ impl RateMonitor {
             // A room with time to spare that ticks slowly for a while may be waiting for its match.
             let may_be_lobby =
                 matches!(loss.symptom, RateSymptom::TooFewTicks) && mean.threads < BUSY_THREAD;
-            loss.is_certain &= fills || !may_be_lobby;
+            // Without a stated rate, it may also have a budget that is a part of its tick period.
+            let may_be_meant =
+                info.tick_rate.is_none() && self.tick_rate < Some(mean.ticks / LEAST_BUDGET_SHARE);
+            loss.is_certain &= !may_be_lobby || fills && !may_be_meant;
             (fills || readings >= LASTING_READINGS).then_some(loss)
         };
         let [suspected, certain] = self.worst.map(lasting);
@@ -481,7 +491,7 @@ impl RateMonitor {
         if self.reports_lateness || !full.contains(&now.threads) {
             return None;
         }
-        if !self.has_whole_rooms(now) && now.updates > 0.0 && now.updates < rate / 4.0 {
+        if !self.has_whole_rooms(now) && (1.0..rate / 4.0).contains(&now.updates) {
             return Some(RateSymptom::Saturated);
         }
         // A single room has nothing to share its thread with.

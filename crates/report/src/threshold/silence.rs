@@ -13,6 +13,8 @@ use crate::store::interval::StoredInterval;
 pub(super) struct SilenceTimer {
     /// How many samples were owed at the end of the last interval.
     owed: u64,
+    /// Whether the driver records acknowledgements or snapshots, whose absence then means silence.
+    has_seen_play: bool,
     /// How many of them have been owed for a whole interval or more.
     pub(super) overdue: u64,
     /// The length of the whole intervals in a row through which samples were owed and none came.
@@ -25,6 +27,7 @@ impl SilenceTimer {
         let in_scope = profiles.filter(|(name, _)| profile.is_none_or(|only| only == *name));
         let count = |name: &str| saturating_sum(in_scope.clone().map(|it| it.1.counter(name)));
         let has = |name: &str| in_scope.clone().any(|it| it.1.metric(name).is_some());
+        self.has_seen_play |= has(INPUT_LATENCY) || has(SNAPSHOT_GAP);
         let owed = match (metric, member_of(REPLY, metric)) {
             (_, Some(send)) => {
                 let count = |family| count(&member(family, send));
@@ -39,7 +42,7 @@ impl SilenceTimer {
             _ if has(INPUT_LATENCY) => 0,
             (INPUT_LATENCY, _) => self.owed.saturating_add(count(INPUTS_SENT)),
             (RTT | SHOT_LATENCY, _) if has(SNAPSHOT_GAP) => 0,
-            (RTT | SHOT_LATENCY, _) => 1,
+            (RTT | SHOT_LATENCY, _) => self.has_seen_play.into(),
             _ => 0,
         };
         self.overdue = if has(metric) { 0 } else { self.owed.min(owed) };

@@ -1,6 +1,6 @@
 //! Gathers a run's findings, and keeps what lateness can explain from counting against the server.
 
-use lagswarm_metrics::names::{BOTS_JOINED, NAMES_OVER_LIMIT};
+use lagswarm_metrics::names::{BOTS_JOINED, CONNECT_TIME, NAMES_OVER_LIMIT};
 
 use super::evidence::Evidence;
 use super::finding::{Finding, Findings};
@@ -51,13 +51,14 @@ impl Assessment {
             connections::judge_closed,
             connections::judge_ignored,
             connections::judge_refused,
-            requests::judge,
             hits::judge,
         ] {
             excused.extend(assessment.apply(rule, run, on_time));
         }
-        ticks::judge(run, &mut assessment.findings);
         let findings = &mut assessment.findings;
+        // Bots take their own stalls out of their waits, so late seconds do not excuse a silence.
+        requests::judge(run, findings);
+        ticks::judge(run, findings);
         let has_failed = |findings: &Findings| {
             (findings.sources()).any(|source| source.verdict() == RunOutcome::Failed)
         };
@@ -90,11 +91,11 @@ impl Assessment {
                 "keep ids and other changing values out of the names of metrics and counters";
             findings.warn(format!("{} {what}", count(times)), advice);
         }
-        ticks::judge_rate(run, findings);
+        ticks::judge_late_rate(run, is_server_at_fault, findings);
         if info.thresholds.is_empty() {
             let text = "this run had no thresholds, so nothing was asked of the server's speed";
             let latencies = info.rank_latencies(info.metrics.iter().map(String::as_str));
-            let metric = latencies.first().unwrap_or(&"METRIC");
+            let metric = latencies.first().unwrap_or(&CONNECT_TIME);
             findings.note(
                 text,
                 format!("add one, such as --threshold '{metric}.p99 < 250ms'"),

@@ -202,6 +202,15 @@ fn silence_fails_a_window_or_a_stage_while_requests_wait() {
 }
 
 #[test]
+fn a_driver_that_pings_seldom_has_no_silence_between_its_pings() {
+    let seconds = run(|index, second| {
+        let pings = u64::from(index % 5 == 0);
+        (second.count("lan", "inputs_sent", 30)).sample("lan", "rtt", 20.0, pings)
+    });
+    assert_eq!(judge(info(&["rtt.max < 200ms"]), seconds).verdict(), Passed);
+}
+
+#[test]
 fn a_count_is_taken_over_the_true_length_of_its_window() {
     let seconds = (0..6).map(|index| {
         second(index)

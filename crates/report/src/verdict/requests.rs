@@ -137,7 +137,7 @@ fn has_stopped(totals: &RunTotals, awaited: &Awaited<'_>) -> bool {
     let (sessions, silent) = (sessions(totals), silent_sessions(totals, awaited));
     // A link that resends again and again can hold a few bots' messages beyond its allowance.
     let is_link_slow = totals.percentile(LINK_DELAY, 100.0) > Some(SLOW_NS);
-    if silent == 0 || is_link_slow && silent < sessions.div_ceil(2) {
+    if silent == 0 || is_link_slow && silent < totals.counter(BOTS_JOINED).div_ceil(2) {
         return false;
     }
     let Some(send) = awaited.send else {

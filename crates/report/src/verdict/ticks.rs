@@ -15,6 +15,7 @@ const SEND_LATENESS: &str =
 
 pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
     let totals = run.totals;
+    judge_rate(run, findings);
     // Overruns that cost the rate are the same finding.
     if let Some(rate @ NOTABLE_OVERRUN_RATE..) = totals.overrun_rate()
         && rate_loss(run).is_none_or(|loss| !loss.is_certain)
@@ -40,29 +41,36 @@ fn rate_loss(run: Evidence<'_>) -> Option<RateLoss> {
     run.totals.rates.loss(run.info, measured_s)
 }
 
-/// This rule knows which seconds were on time, so it needs the totals of the whole run.
-pub(super) fn judge_rate(run: Evidence<'_>, findings: &mut Findings) {
-    let Some(loss) = rate_loss(run) else {
+fn judge_rate(run: Evidence<'_>, findings: &mut Findings) {
+    let Some(loss) = rate_loss(run).filter(|loss| loss.stretch.was_on_time()) else {
         return;
     };
     let (rate, seen, advice) = describe(&loss, &run.totals.rates);
     let (range, load) = (loss.stretch.range, bots(&loss.stretch.mean));
     let text = |claim| format!("the {rate} rate {claim} in {range}, with {load}: {seen}");
-    match (loss.is_certain, loss.stretch.was_on_time()) {
-        (true, true) => findings.fail(FailureSource::Server, text("is not held"), advice),
-        (false, true) => findings.warn(text("may not be held"), advice),
-        (true, false)
-            if findings
-                .sources()
-                .all(|source| source != FailureSource::Swarm) =>
-        {
-            findings.fail(
-                FailureSource::Swarm,
-                format!("the {rate} rate fell in {range}, but the swarm or its machine was late then too"),
-                "stop other programs, use fewer --bots, or give the swarm a machine of its own",
-            );
-        }
-        (_, false) => {}
+    match loss.is_certain {
+        true => findings.fail(FailureSource::Server, text("is not held"), advice),
+        false => findings.warn(text("may not be held"), advice),
+    }
+}
+
+/// A rate that was lost in late seconds makes the run invalid, unless the server failed in others.
+pub(super) fn judge_late_rate(
+    run: Evidence<'_>,
+    is_server_at_fault: bool,
+    findings: &mut Findings,
+) {
+    let Some(loss) = rate_loss(run).filter(|it| it.is_certain && !it.stretch.was_on_time()) else {
+        return;
+    };
+    let (rate, range) = (describe(&loss, &run.totals.rates).0, loss.stretch.range);
+    let text =
+        format!("the {rate} rate fell in {range}, but the swarm was late or this machine was busy");
+    let advice = "stop other programs, use fewer --bots, or give the swarm a machine of its own";
+    if is_server_at_fault {
+        findings.warn(text, advice);
+    } else if findings.sources().all(|it| it != FailureSource::Swarm) {
+        findings.fail(FailureSource::Swarm, text, advice);
     }
 }
 

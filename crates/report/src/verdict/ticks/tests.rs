@@ -221,6 +221,29 @@ fn the_scenario_s_tick_rate_outranks_the_budget() {
 }
 
 #[test]
+fn a_budget_that_is_a_part_of_the_period_only_warns() {
+    let slow = report((0..6).map(|index| ticking(index, 30)));
+    assert_finding(&slow, None, "may not be held");
+}
+
+#[test]
+fn one_busy_room_that_opens_with_the_first_bot_holds_its_rate() {
+    let seconds = (0..13).map(|index| {
+        let ticks = if index == 0 { 55 } else { 60 };
+        let phase = if index < 3 {
+            RunPhase::Ramp
+        } else {
+            RunPhase::Measured
+        };
+        (second(index).during(phase))
+            .with(|interval| interval.bots = 10 * (index as u32 + 1).min(3))
+            .count(SERVER, "ticks", ticks)
+            .sample(SERVER, "tick", 14.0, ticks)
+    });
+    assert_eq!(report(seconds).findings(), []);
+}
+
+#[test]
 fn a_rate_lost_while_the_swarm_was_late_is_not_the_server_s() {
     let mut seconds = ONE_THREAD.hold(240);
     for second in &mut seconds[3..] {
