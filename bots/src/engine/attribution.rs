@@ -12,8 +12,15 @@ use lagswarm_metrics::names;
 
 use super::assignment::BotSlot;
 use super::failure::BotFailure;
-use super::session::JoinHistory;
 use super::stats::ThreadStats;
+
+/// What a bot carries from one session to the next.
+#[derive(Clone, Copy, Default)]
+pub(super) struct JoinHistory {
+    pub(super) has_joined: bool,
+    /// Whether the bot counts in `bots_ignored` already.
+    pub(super) was_ignored: bool,
+}
 
 /// What a server does this soon after a pause may be its reaction to it.
 pub(super) const REACTION_TIME: Duration = Duration::from_secs(1);

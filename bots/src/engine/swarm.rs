@@ -14,11 +14,13 @@ use lagswarm_base::time::Time;
 use lagswarm_metrics::names;
 
 use super::assignment::BotSlot;
-use super::attribution::{AmbiguousFailure, EVIDENCE_WAIT, REACTION_TIME, count_failure};
+use super::attribution::{
+    AmbiguousFailure, EVIDENCE_WAIT, JoinHistory, REACTION_TIME, count_failure,
+};
 use super::failure::{BotFailure, Fault};
 use super::planner::BotPlanner;
 use super::redact::redact;
-use super::session::{BotSession, JoinHistory, OWN_STALL, SessionEnd};
+use super::session::{BotSession, OWN_STALL, SessionEnd};
 use super::stats::ThreadStats;
 use super::timer_queue::{NEVER, TimerQueue};
 use super::transport::BotTransport;

@@ -1,23 +1,9 @@
 //! Finds the passwords and tokens that are written out in a message or a login's body.
 
+use lagswarm_json::SECRET_WORDS;
 use percent_encoding::percent_decode_str;
 
 use crate::secrets::Secrets;
-
-/// A value is a secret if its name holds one of these.
-const SECRET_WORDS: &[&str] = &[
-    "auth",
-    "credential",
-    "jwt",
-    "key",
-    "pass",
-    "pwd",
-    "secret",
-    "session",
-    "signature",
-    "ticket",
-    "token",
-];
 
 /// Puts `{{env.NAME}}` in place of each secret in a JSON or form template. The values of
 /// the `harmless` names stay.

@@ -32,3 +32,4 @@ pub use config::{
 };
 pub use driver::JsonDriver;
 pub use error::JsonConfigError;
+pub use sample::SECRET_WORDS;

@@ -11,10 +11,9 @@ use crate::selector::MAX_DEPTH;
 const MAX_SAMPLE_BYTES: usize = 2000;
 /// A credential cannot be recognised in binary data, so only enough is shown to tell its format.
 const MAX_HEX_BYTES: usize = 4;
-/// A value is hidden if its key holds one of these.
-const CREDENTIAL_WORDS: [&str; 12] = [
+/// A value is a secret if its name holds one of these.
+pub const SECRET_WORDS: &[&str] = &[
     "auth",
-    "cookie",
     "credential",
     "jwt",
     "key",
@@ -79,7 +78,10 @@ fn hide_credentials(mut rest: &str) -> String {
         };
         rest = after;
         let name = word.to_lowercase();
-        if CREDENTIAL_WORDS.iter().any(|it| name.contains(it))
+        if SECRET_WORDS
+            .iter()
+            .chain(&["cookie"])
+            .any(|it| name.contains(it))
             && let Some(value) = after_quote.strip_prefix([':', '='])
         {
             shown += &after[..after.len() - value.len()];

@@ -12,7 +12,7 @@ use lagswarm_link::LinkDirection;
 use lagswarm_metrics::names;
 
 use super::assignment::BotSlot;
-use super::attribution::AmbiguousFailure;
+use super::attribution::{AmbiguousFailure, JoinHistory};
 use super::delay_queue::DelayQueue;
 use super::failure::{BotFailure, Fault};
 use super::requests::Requests;
@@ -53,14 +53,6 @@ pub(super) enum SessionEnd {
     Unanswered,
     Failed(BotFailure),
     Ambiguous(AmbiguousFailure),
-}
-
-/// What a bot carries from one session to the next.
-#[derive(Clone, Copy, Default)]
-pub(super) struct JoinHistory {
-    has_joined: bool,
-    /// Whether the bot counts in `bots_ignored` already.
-    pub(super) was_ignored: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
