@@ -17,6 +17,7 @@
 
 mod bucket;
 pub mod catalogue;
+mod dense;
 mod disconnect;
 mod entry;
 mod interval;
@@ -27,6 +28,7 @@ mod samples;
 pub mod telemetry;
 
 pub use bucket::{MAX_SAMPLE_NS, SIGNIFICANT_DIGITS};
+pub use dense::DenseSamples;
 pub use disconnect::DisconnectReason;
 pub use entry::{Entry, Origin, SeriesKind};
 pub use interval::{DrawnBox, Interval, MachineLoad, ProcessUsage, RunPhase, ShotSample};

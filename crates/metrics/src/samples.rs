@@ -17,7 +17,7 @@ const SKIP: usize = 16;
 /// `pairs` and `quantile` give values as they were put in. The other statistics, and the serialised
 /// form, go by HdrHistogram's buckets, so that a report agrees with its histogram log.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Samples(Vec<(u64, u64)>);
+pub struct Samples(pub(crate) Vec<(u64, u64)>);
 
 impl Samples {
     /// Takes pairs in any order; a value may repeat.
@@ -51,12 +51,6 @@ impl Samples {
         (self.0.iter()).map(|&(nanos, count)| (Bucket::of(nanos).middle(), count))
     }
 
-    /// The pairs, with each value replaced by its index in an HdrHistogram's counts. Unless the
-    /// samples are [`rounded`](Self::rounded), an index may repeat.
-    pub fn bucket_indices(&self) -> impl Iterator<Item = (u64, u64)> {
-        (self.0.iter()).map(|&(nanos, count)| (Bucket::of(nanos).index(), count))
-    }
-
     /// Whether there are no samples.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -69,13 +63,13 @@ impl Samples {
 
     /// How many samples lie in buckets wholly above `nanos`.
     pub fn count_over(&self, nanos: u64) -> u64 {
-        let is_over = |pair: &&(u64, u64)| Bucket::of(pair.0).lowest > nanos;
+        let is_over = |pair: &&(u64, u64)| Bucket::of(pair.0).lowest() > nanos;
         saturating_sum(self.0.iter().filter(is_over).map(|pair| pair.1))
     }
 
     /// The bottom of the lowest bucket.
     pub fn min(&self) -> Option<f64> {
-        Some(Bucket::of(self.0.first()?.0).lowest as f64)
+        Some(Bucket::of(self.0.first()?.0).lowest() as f64)
     }
 
     /// The top of the highest bucket.
@@ -96,7 +90,8 @@ impl Samples {
 
     /// The least value, in nanoseconds, that `quantile` of the samples do not exceed.
     pub fn quantile(&self, quantile: f64) -> Option<u64> {
-        self.at_rank((quantile * self.count() as f64).ceil() as u64)
+        let count = self.count();
+        self.at_rank((quantile * count as f64).ceil() as u64, count)
     }
 
     /// The top of the bucket that holds the sample of the nearest rank, as HdrHistogram for C and
@@ -112,15 +107,20 @@ impl Samples {
         if slower > 0 && rank.max(1) > count {
             return Some(f64::INFINITY);
         }
-        Some(Bucket::of(self.at_rank(rank)?).highest() as f64)
+        Some(Bucket::of(self.at_rank(rank, count)?).highest() as f64)
     }
 
-    fn at_rank(&self, rank: u64) -> Option<u64> {
+    fn at_rank(&self, rank: u64, count: u64) -> Option<u64> {
         let mut seen = 0_u64;
-        let reached = self.0.iter().find(|pair| {
+        let mut reaches = |pair: &&(u64, u64), rank| {
             seen = seen.saturating_add(pair.1);
             seen >= rank
-        });
+        };
+        // A high rank is found sooner from the top, but only an exact count tells where it lies.
+        let reached = match rank > count / 2 && count < u64::MAX {
+            true => (self.0.iter()).rfind(|pair| reaches(pair, count.saturating_sub(rank) + 1)),
+            false => self.0.iter().find(|pair| reaches(pair, rank)),
+        };
         reached.or(self.0.last()).map(|pair| pair.0)
     }
 
@@ -199,13 +199,13 @@ impl Samples {
         let (mut pairs, mut next) = (Vec::with_capacity(bytes.len()), 0);
         while !bytes.is_empty() {
             let number = leb128::read::unsigned(&mut bytes).ok()?;
-            let bucket = Bucket::from_index(next + (number >> 2))?;
+            let index = next + (number >> 2);
             let count = match number & 3 {
                 0 => leb128::read::unsigned(&mut bytes).ok().filter(|&n| n > 0)?,
                 inline => inline,
             };
-            pairs.push((bucket.value(), count));
-            next = bucket.index() + 1;
+            pairs.push((Bucket::from_index(index)?.value(), count));
+            next = index + 1;
         }
         Some(Self(pairs))
     }
@@ -213,7 +213,8 @@ impl Samples {
 
 /// A sum that cannot overflow, for counts that come from a server or a file.
 pub fn saturating_sum(counts: impl IntoIterator<Item = u64>) -> u64 {
-    counts.into_iter().fold(0, u64::saturating_add)
+    let sum: u128 = counts.into_iter().map(u128::from).sum();
+    sum.try_into().unwrap_or(u64::MAX)
 }
 
 impl Serialize for Samples {
@@ -273,6 +274,12 @@ mod tests {
             let mut both = of(&first);
             both.merge(&of(&second));
             prop_assert_eq!(&both, &of(&[first.clone(), second.clone()].concat()));
+            let mut dense = crate::DenseSamples::default();
+            dense.add(&of(&first));
+            dense.add(&Samples::from_pairs(second.clone()));
+            prop_assert_eq!(&dense.take(), &both);
+            dense.add(&of(&first));
+            prop_assert_eq!(dense.take(), of(&first));
             prop_assert_eq!(Samples::unpack(&both.pack()?), Some(both.clone()));
             both.subtract(&of(&first));
             prop_assert_eq!(both, of(&second));

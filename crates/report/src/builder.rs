@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use lagswarm_metrics::Measurements;
+use lagswarm_metrics::{DenseSamples, Measurements};
 
 use crate::analysis::lateness::Lateness;
 use crate::analysis::on_time::OnTimeTotals;
@@ -29,6 +29,7 @@ pub(crate) struct ReportBuilder {
     time_series: TimeSeries,
     shots: SampledShots,
     monitors: Vec<ThresholdMonitor>,
+    scratch: DenseSamples,
 }
 
 impl ReportBuilder {
@@ -42,6 +43,7 @@ impl ReportBuilder {
             on_time: OnTimeTotals::default(),
             time_series: TimeSeries::default(),
             shots: SampledShots::default(),
+            scratch: DenseSamples::default(),
             info,
         })
     }
@@ -50,7 +52,7 @@ impl ReportBuilder {
     /// sum of its measurements that count toward the results.
     pub(crate) fn add(&mut self, interval: &mut StoredInterval) -> Measurements {
         interval.shots.retain(|shot| self.shots.offer(shot));
-        let mut overall = interval.by_source.overall();
+        let mut overall = interval.by_source.overall_using(&mut self.scratch);
         self.lateness.add(interval, &overall);
         for monitor in &mut self.monitors {
             monitor.add(interval, &self.lateness);

@@ -39,6 +39,7 @@ pub(crate) struct TimeSeriesPoint {
 pub(crate) struct MetricPoint {
     pub(crate) p50_ns: f64,
     pub(crate) p99_ns: f64,
+    /// It is 0 except for the phases of a tick, whose means are drawn.
     pub(crate) total_ns: f64,
     pub(crate) count: f64,
 }
@@ -79,10 +80,11 @@ impl TimeSeries {
                 continue;
             };
             metrics.resize(self.tracks.len(), MetricPoint::default());
+            let is_phase = member_of(TICK, name).is_some();
             metrics[track] = MetricPoint {
                 p50_ns: samples.percentile(50.0).unwrap_or(0.0),
                 p99_ns: samples.percentile(99.0).unwrap_or(0.0),
-                total_ns: samples.total_ns(),
+                total_ns: if is_phase { samples.total_ns() } else { 0.0 },
                 count: samples.count() as f64,
             };
         }

@@ -3,16 +3,35 @@
 use std::collections::BTreeMap;
 
 use lagswarm_metrics::names::{TICK_OVERRUNS, TICKS};
-use lagswarm_metrics::{Measurements, ProcessUsage, RunPhase, Samples};
+use lagswarm_metrics::{DenseSamples, Measurements, ProcessUsage, RunPhase, Samples};
 use serde::Serialize;
 
 use super::rates::RateMonitor;
-use crate::store::interval::{MeasurementsBySource, StoredInterval};
+use crate::store::interval::{MeasurementsBySource, StoredInterval, add_counters, join_by_name};
+
+/// Histograms by name, while they are being added up.
+#[derive(Clone, Debug, Default)]
+struct OpenMetrics(BTreeMap<String, DenseSamples>);
+
+impl OpenMetrics {
+    /// Adds those of the metrics that count toward the results in `interval`.
+    fn add(&mut self, measured: &Measurements, interval: &StoredInterval) {
+        let counted = measured.metrics.iter().filter(|it| interval.measures(it.0));
+        join_by_name(&mut self.0, counted, DenseSamples::add);
+    }
+
+    fn take(&mut self) -> BTreeMap<String, Samples> {
+        let sums = std::mem::take(&mut self.0).into_iter();
+        sums.map(|(name, mut sum)| (name, sum.take())).collect()
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RunTotals {
-    /// Counters of the whole run; metrics without the ramp.
+    /// Counters of the whole run; metrics without the ramp. It is incomplete until `close`.
     pub(crate) by_source: MeasurementsBySource,
+    profile_metrics: BTreeMap<String, OpenMetrics>,
+    server_metrics: OpenMetrics,
     /// The sum over all profiles and the server. It is empty until `close`.
     pub(crate) overall: Measurements,
     /// Counters of the measured time alone, for rates.
@@ -33,7 +52,8 @@ pub(crate) struct RunTotals {
     /// Empty for a run of one stage.
     pub(crate) stages: Vec<StageTotals>,
     /// The last stage's histograms. Earlier stages keep only their figures.
-    open_stage: Measurements,
+    stage_metrics: OpenMetrics,
+    stage_counters: Measurements,
 }
 
 /// One stage, as `summary.json` gives it.
@@ -86,18 +106,20 @@ impl MetricSummary {
 
 impl RunTotals {
     pub(crate) fn add(&mut self, interval: &StoredInterval) {
-        if interval.phase == RunPhase::Ramp {
-            let mut counted = interval.by_source.clone();
-            for measured in counted.iter_mut() {
-                measured.metrics.retain(|name, _| interval.measures(name));
-            }
-            self.by_source.join(&counted, Measurements::merge);
-        } else {
-            self.by_source
-                .join(&interval.by_source, Measurements::merge);
+        let sources = &interval.by_source;
+        join_by_name(
+            &mut self.profile_metrics,
+            &sources.profiles,
+            |sums, measured| {
+                sums.add(measured, interval);
+            },
+        );
+        if let Some(measured) = &sources.server {
+            self.server_metrics.add(measured, interval);
         }
-        if interval.phase == RunPhase::Measured {
-            self.add_measured(interval);
+        match interval.phase {
+            RunPhase::Measured => self.add_measured(interval),
+            RunPhase::Ramp | RunPhase::Drain => self.by_source.join(sources, add_counters),
         }
         self.elapsed_us = self.elapsed_us.max(interval.end_us);
         self.tick_budget_ns = interval.tick_budget_ns.or(self.tick_budget_ns);
@@ -110,7 +132,7 @@ impl RunTotals {
 
     fn add_measured(&mut self, interval: &StoredInterval) {
         self.measured_counters
-            .join(&interval.by_source, Measurements::merge_counters);
+            .join(&interval.by_source, add_counters);
         self.measured_us = self.measured_us.saturating_add(interval.length_us());
         self.bot_seconds += f64::from(interval.bots) * interval.length_us() as f64 / 1e6;
         self.silence_us = match interval.by_source.server {
@@ -138,7 +160,8 @@ impl RunTotals {
                 ..StageTotals::default()
             });
         }
-        self.open_stage.merge(overall);
+        self.stage_metrics.add(overall, interval);
+        add_counters(&mut self.stage_counters, overall);
         if interval.phase != RunPhase::Drain
             && let Some(stage) = self.stages.last_mut()
         {
@@ -147,14 +170,22 @@ impl RunTotals {
         }
     }
 
-    /// Call this after the last interval.
+    /// Call this once, after the last interval.
     pub(crate) fn close(&mut self) {
         self.close_stage();
+        self.by_source.join(&self.measured_counters, add_counters);
+        for (name, mut metrics) in std::mem::take(&mut self.profile_metrics) {
+            self.by_source.profiles.entry(name).or_default().metrics = metrics.take();
+        }
+        if let Some(server) = &mut self.by_source.server {
+            server.metrics = self.server_metrics.take();
+        }
         self.overall = self.by_source.overall();
     }
 
     fn close_stage(&mut self) {
-        let measured = std::mem::take(&mut self.open_stage);
+        let mut measured = std::mem::take(&mut self.stage_counters);
+        measured.metrics = self.stage_metrics.take();
         if let Some(stage) = self.stages.last_mut() {
             stage.metrics = MetricSummary::of_each(&measured);
             stage.counters = measured.counters;

@@ -70,7 +70,7 @@ impl StoredRun {
     /// Its record cannot be read.
     pub fn load(&self) -> Result<Report, ReportError> {
         let (mut builder, merge) = self.begin()?;
-        let endings = self.replay(merge, |mut interval| drop(builder.add(&mut interval)))?;
+        let endings = self.replay(merge, |interval| drop(builder.add(interval)))?;
         Ok(builder.finish(&endings, &self.parts[0].dir))
     }
 
@@ -91,25 +91,18 @@ impl StoredRun {
         }
     }
 
-    /// Leaves the record as it is. The log is made again, since a kill may have cut it short.
+    /// Leaves the record as it is. The log takes most of the time to write, so a second pass
+    /// makes it again only if it is not whole, as after a kill.
     fn render_in_place(&self, dir: &Path) -> Result<Report, ReportError> {
         if is_locked(&dir.join(JOURNAL)) {
             return Err(ReportError::InProgress(dir.into()));
         }
         let (mut builder, merge) = self.begin()?;
-        let (path, draft) = (dir.join(HLOG), dir.join(HLOG).with_added_extension("draft"));
-        let _ = fs::remove_file(&draft);
-        let mut hlog = HistogramLog::create(draft.clone(), &self.info);
-        let endings = self.replay(merge, |mut interval| {
-            let counted = builder.add(&mut interval);
-            if let Ok(Err(error)) = hlog.as_mut().map(|hlog| hlog.append(&interval, &counted)) {
-                hlog = Err(error);
-            }
-        });
-        let replace = |_| fs::rename(&draft, &path).map_err(ReportError::writing(&path));
-        let replaced = endings.map(|endings| (endings, hlog.and_then(replace)));
-        let _ = fs::remove_file(&draft);
-        let (endings, replaced) = replaced?;
+        let mut log_lines = 0;
+        let endings = self.replay(merge, |interval| {
+            log_lines += HistogramLog::line_count(&builder.add(interval));
+        })?;
+        let replaced = self.restore_log(&dir.join(HLOG), log_lines);
         let mut report = builder.finish(&endings, dir);
         // An existing scenario file is kept, because the user may have edited it to run again.
         let scenario = dir.join(SCENARIO);
@@ -125,6 +118,24 @@ impl StoredRun {
             }
         }
         Ok(report)
+    }
+
+    fn restore_log(&self, path: &Path, lines: usize) -> Result<(), ReportError> {
+        let draft = path.with_added_extension("draft");
+        let _ = fs::remove_file(&draft);
+        let restored = HistogramLog::create(draft.clone(), &self.info).and_then(|mut hlog| {
+            if hlog.is_whole_at(path, lines).unwrap_or(false) {
+                return Ok(());
+            }
+            let (mut builder, mut merge) = self.begin()?;
+            while let Some(mut interval) = merge.next_interval()? {
+                let counted = builder.add(&mut interval);
+                hlog.append(&interval, &counted)?;
+            }
+            fs::rename(&draft, path).map_err(ReportError::writing(path))
+        });
+        let _ = fs::remove_file(&draft);
+        restored
     }
 
     fn render_copy(&self, out: Option<&Path>, parent: &Path) -> Result<Report, ReportError> {
@@ -155,11 +166,9 @@ impl StoredRun {
     fn replay(
         &self,
         mut merge: MergedJournals,
-        mut take: impl FnMut(StoredInterval),
+        take: impl FnMut(&mut StoredInterval),
     ) -> Result<Vec<RunEnd>, ReportError> {
-        while let Some(interval) = merge.next_interval()? {
-            take(interval);
-        }
+        merge.for_each(take, &self.parts[0].dir)?;
         let mut endings = merge.endings();
         if let Some(missing) = &self.missing {
             endings.push(RunEnd::Invalid(format!("{missing} missing")));

@@ -1,9 +1,12 @@
 //! An interval in the form that is stored, merged and judged.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use lagswarm_metrics::names::{CONNECT_TIME, JOIN_TIME, LOGIN_TIME, TICK_OVERRUNS, TICKS};
-use lagswarm_metrics::{MachineLoad, Measurements, ProcessUsage, RunPhase, ShotSample};
+use lagswarm_metrics::{
+    DenseSamples, MachineLoad, Measurements, ProcessUsage, RunPhase, Samples, ShotSample,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::time_range::TimeRange;
@@ -67,9 +70,7 @@ pub(crate) struct MeasurementsBySource {
 impl MeasurementsBySource {
     /// Calls `add` on each of `other`'s measurements and its counterpart here.
     pub(crate) fn join(&mut self, other: &Self, add: fn(&mut Measurements, &Measurements)) {
-        for (name, measured) in &other.profiles {
-            add(self.profiles.entry(name.clone()).or_default(), measured);
-        }
+        join_by_name(&mut self.profiles, &other.profiles, add);
         if let Some(measured) = &other.server {
             add(self.server.get_or_insert_default(), measured);
         }
@@ -77,10 +78,6 @@ impl MeasurementsBySource {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Measurements> {
         self.profiles.values().chain(&self.server)
-    }
-
-    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Measurements> {
-        self.profiles.values_mut().chain(&mut self.server)
     }
 
     /// Whether a missing server counter means 0. It does once there is telemetry, except for
@@ -94,8 +91,60 @@ impl MeasurementsBySource {
 
     /// The sum over all profiles and the server.
     pub(crate) fn overall(&self) -> Measurements {
+        self.overall_using(&mut DenseSamples::default())
+    }
+
+    /// The same sum, made in an empty histogram that the caller keeps for the next time.
+    pub(crate) fn overall_using(&self, scratch: &mut DenseSamples) -> Measurements {
         let mut overall = Measurements::default();
-        self.iter().for_each(|measured| overall.merge(measured));
+        let mut parts = BTreeMap::<_, Vec<&Samples>>::new();
+        for measured in self.iter() {
+            add_counters(&mut overall, measured);
+            for (name, samples) in &measured.metrics {
+                parts.entry(name).or_default().push(samples);
+            }
+        }
+        let sums = parts.into_iter().map(|(name, parts)| {
+            if let [only] = parts[..] {
+                return (name.clone(), only.clone());
+            }
+            parts.iter().for_each(|part| scratch.add(part));
+            (name.clone(), scratch.take())
+        });
+        overall.metrics = sums.collect();
         overall
+    }
+}
+
+/// Adds the counters of `gains` to those of `sums`.
+pub(crate) fn add_counters(sums: &mut Measurements, gains: &Measurements) {
+    join_by_name(&mut sums.counters, &gains.counters, |sum, &gain| {
+        *sum = sum.saturating_add(gain);
+    });
+}
+
+/// Calls `add` on each of `parts` and the sum of its name, which is made if need be. The names
+/// rise in both, so one walk finds them all.
+pub(crate) fn join_by_name<'a, S: Default, P: 'a>(
+    sums: &mut BTreeMap<String, S>,
+    parts: impl IntoIterator<Item = (&'a String, &'a P)>,
+    add: impl Fn(&mut S, &P),
+) {
+    let (mut known, mut new) = (sums.iter_mut().peekable(), Vec::new());
+    for (name, part) in parts {
+        loop {
+            match known.peek_mut().map(|(own, sum)| ((*own).cmp(name), sum)) {
+                Some((Ordering::Less, _)) => drop(known.next()),
+                Some((Ordering::Equal, sum)) => {
+                    add(sum, part);
+                    known.next();
+                    break;
+                }
+                _ => break new.push((name, part)),
+            }
+        }
+    }
+    for (name, part) in new {
+        add(sums.entry(name.clone()).or_default(), part);
     }
 }

@@ -17,6 +17,7 @@ use crate::layout::JOURNAL;
 use crate::time_range::TimeRange;
 
 const MAX_LINE_BYTES: u64 = 256 << 20;
+const READ_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,7 +56,10 @@ impl JournalReader {
         let has_plan = !folder.info.planned.is_zero();
         let path = folder.dir.join(JOURNAL);
         Ok(Self {
-            input: BufReader::new(File::open(&path).map_err(ReportError::reading(&path))?),
+            input: BufReader::with_capacity(
+                READ_BYTES,
+                File::open(&path).map_err(ReportError::reading(&path))?,
+            ),
             path,
             line_number: 0,
             damage: None,
@@ -68,7 +72,7 @@ impl JournalReader {
     }
 
     pub(crate) fn next_interval(&mut self) -> Result<Option<StoredInterval>, ReportError> {
-        let mut line = Vec::new();
+        let mut line = Vec::with_capacity(READ_BYTES);
         loop {
             line.clear();
             let mut input = self.input.by_ref().take(MAX_LINE_BYTES);
@@ -77,7 +81,9 @@ impl JournalReader {
                 return Ok(None);
             }
             self.line_number += 1;
-            match serde_json::from_slice(without_bom(&line)) {
+            // Checking the whole line's UTF-8 is faster than checking each string's.
+            let text = str::from_utf8(without_bom(&line)).unwrap_or_default();
+            match serde_json::from_str(text) {
                 Ok(JournalLine::Interval(interval)) => {
                     if self.admit(&interval) {
                         return Ok(Some(interval));

@@ -1,5 +1,10 @@
 //! Reads the journals of a run's shards in step, as one.
 
+use std::panic::resume_unwind;
+use std::path::Path;
+use std::sync::mpsc::sync_channel;
+use std::thread;
+
 use lagswarm_metrics::{MachineLoad, Measurements, ProcessUsage, RunPhase, saturating_sum};
 
 use super::interval::{MeasurementsBySource, StoredInterval};
@@ -7,6 +12,10 @@ use super::journal::JournalReader;
 use super::run_end::RunEnd;
 use super::shards::RunFolder;
 use crate::error::ReportError;
+
+/// Intervals are read ahead in up to so many batches of this size.
+const BATCHES: usize = 4;
+const BATCH_INTERVALS: usize = 4;
 
 #[derive(Debug)]
 pub(crate) struct MergedJournals(Vec<ShardJournal>);
@@ -66,6 +75,39 @@ impl MergedJournals {
         merged.swarm_process = total(self.0.iter().filter_map(|stream| stream.swarm_process));
         merged.server_process = total(self.0.iter().filter_map(|stream| stream.server_process));
         Ok(Some(merged))
+    }
+
+    /// Gives `take` each interval that is left, while a second thread parses the next ones. `dir`
+    /// is named if that thread cannot start.
+    pub(crate) fn for_each(
+        &mut self,
+        mut take: impl FnMut(&mut StoredInterval),
+        dir: &Path,
+    ) -> Result<(), ReportError> {
+        // Used batches go back, because memory is slow to free in a thread that did not allocate it.
+        let (give_back, used) = sync_channel(BATCHES);
+        let (hand_over, parsed) = sync_channel(BATCHES);
+        let read = move || {
+            let fresh = std::iter::repeat_n(vec![None; BATCH_INTERVALS], BATCHES);
+            for mut batch in fresh.chain(used) {
+                for slot in &mut batch {
+                    *slot = self.next_interval()?;
+                }
+                if batch[0].is_none() || hand_over.send(batch).is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        thread::scope(move |scope| {
+            let reader = thread::Builder::new().spawn_scoped(scope, read);
+            let reader = reader.map_err(ReportError::reading(dir))?;
+            for mut batch in parsed {
+                batch.iter_mut().flatten().for_each(&mut take);
+                let _ = give_back.send(batch);
+            }
+            reader.join().unwrap_or_else(|panic| resume_unwind(panic))
+        })
     }
 
     pub(crate) fn endings(self) -> Vec<RunEnd> {

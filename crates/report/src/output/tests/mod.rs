@@ -66,6 +66,44 @@ fn rendering_again_gives_the_same_files() {
 }
 
 #[test]
+fn a_whole_log_is_left_alone_and_any_other_is_made_again() {
+    let dir = tempdir().unwrap();
+    record(dir.path(), info(&[]), seconds(4));
+    let path = dir.path().join(HLOG);
+    let whole = fs::read_to_string(&path).unwrap();
+    let stored = StoredRun::open(&[dir.path().into()], false).unwrap();
+    let is_rewritten = |log: &str| {
+        fs::write(&path, log).unwrap();
+        let (file, long_ago) = (
+            fs::File::options().write(true).open(&path),
+            std::time::UNIX_EPOCH,
+        );
+        file.unwrap().set_modified(long_ago).unwrap();
+        stored.render(None, dir.path()).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), whole);
+        assert!(!path.with_added_extension("draft").exists());
+        fs::metadata(&path).unwrap().modified().unwrap() != long_ago
+    };
+    assert!(!is_rewritten(&whole));
+    let last_line = whole.rfind("Tag=").unwrap();
+    for length in [0, 10, last_line, last_line + 10, whole.len() - 1] {
+        assert!(is_rewritten(&whole[..length]));
+    }
+    assert!(is_rewritten(&format!("{whole}{}", &whole[last_line..])));
+    assert!(is_rewritten(&whole.replace("StartTime: 1", "StartTime: 2")));
+}
+
+#[test]
+fn every_second_is_read_however_the_batches_fall() {
+    for count in [3, 4, 5, 16, 17, 50] {
+        let dir = tempdir().unwrap();
+        record(dir.path(), info(&[]), seconds(count));
+        let written = fs::read_to_string(dir.path().join("summary.json")).unwrap();
+        assert_eq!(load(dir.path()).unwrap().summary_json(), written);
+    }
+}
+
+#[test]
 fn a_copy_outlives_the_loss_of_its_original() {
     let (run, copy) = (tempdir().unwrap(), tempdir().unwrap());
     record(run.path(), info(&[]), seconds(3));
@@ -234,7 +272,6 @@ fn the_log_holds_what_hdrhistogram_would_have_written() {
     use hdrhistogram::serialization::Deserializer;
     use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 
-    // The second histogram is too large for one deflate block.
     let few = vec![
         (0, 1),
         (2, 64),
