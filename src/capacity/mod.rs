@@ -4,6 +4,7 @@ mod search;
 mod step;
 
 use lagswarm_report::format::{count, counted, printable};
+use lagswarm_report::{Report, Severity};
 use serde_json::json;
 
 pub(crate) use search::{CapacitySearch, StepResult};
@@ -77,14 +78,22 @@ impl CapacityReport {
     pub(crate) fn answer(&self) -> String {
         let step = self.limiting_step().filter(|_| !self.is_interrupted);
         let advice = step.and_then(|step| step.advice.as_ref());
-        match advice.filter(|advice| !advice.is_empty()) {
-            Some(advice) => format!(
-                "{}.\nWhat to try: {}.",
-                self.conclusion(),
-                printable(advice)
-            ),
-            None => self.conclusion(),
+        let mut answer = self.conclusion();
+        if let Some(advice) = advice.filter(|advice| !advice.is_empty()) {
+            answer += &format!(".\nWhat to try: {}.", printable(advice));
         }
+        // A doubt about the best step is a doubt about the answer.
+        let best = (self.steps.iter()).rfind(|step| step.bots == self.search.passed());
+        let findings = best
+            .and_then(|step| step.report.as_ref())
+            .map_or(&[][..], Report::findings);
+        if let Some(warning) = findings.iter().find(|it| it.severity == Severity::Warning) {
+            answer += &format!(
+                "\nThe best step had a warning: {}.",
+                printable(&warning.text)
+            );
+        }
+        answer
     }
 
     /// The last step at each size, from the fewest bots up.

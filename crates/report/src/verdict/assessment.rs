@@ -51,14 +51,17 @@ impl Assessment {
             connections::judge_closed,
             connections::judge_ignored,
             connections::judge_refused,
-            hits::judge,
         ] {
             excused.extend(assessment.apply(rule, run, on_time));
         }
         let findings = &mut assessment.findings;
         // Bots take their own stalls out of their waits, so late seconds do not excuse a silence.
         requests::judge(run, findings);
-        ticks::judge(run, findings);
+        // The bursts of a swarm that gave up make shots late and ticks overrun in any server.
+        if !swarm::gave_up(totals) {
+            ticks::judge(run, findings);
+            hits::judge(run, findings);
+        }
         let has_failed = |findings: &Findings| {
             (findings.sources()).any(|source| source.verdict() == RunOutcome::Failed)
         };

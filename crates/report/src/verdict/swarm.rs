@@ -8,6 +8,7 @@ use super::evidence::Evidence;
 use super::finding::Findings;
 use super::outcome::FailureSource;
 use crate::analysis::lateness::{LateSeconds, Lateness};
+use crate::analysis::totals::RunTotals;
 use crate::format::{counted, percent, round_time, time};
 
 const FELL_BEHIND: &str = "fell_behind";
@@ -58,7 +59,7 @@ pub(super) fn judge(
     let is_overloaded = is_mostly_late && late.lag_ns < SPOILING_STALL_NS
         || lag > invalid && lateness.late_us >= totals.measured_us;
     let when = late.load.map_or(String::new(), |_| format!("; {late}"));
-    if totals.overall.counter(&fell_behind) > 0 {
+    if gave_up(totals) {
         // The engine's explanation says how many bots it held.
         let why = totals.causes.get(&fell_behind).unwrap_or(&held);
         spoil(
@@ -105,6 +106,11 @@ pub(super) fn judge(
             );
         }
     }
+}
+
+/// Whether the swarm fell so far behind that it ended the run.
+pub(super) fn gave_up(totals: &RunTotals) -> bool {
+    totals.overall.counter(&member(LOCAL_FAILURES, FELL_BEHIND)) > 0
 }
 
 fn advise(late: &LateSeconds) -> &'static str {

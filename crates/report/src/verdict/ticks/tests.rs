@@ -221,6 +221,24 @@ fn the_scenario_s_tick_rate_outranks_the_budget() {
 }
 
 #[test]
+fn rooms_that_just_filled_their_thread_are_no_fixed_set() {
+    // Four rooms fit, with no time to spare, so eight tick as often in all.
+    let server = RoomServer {
+        tick_ms: 4.0,
+        ..ONE_THREAD
+    };
+    let earlier = [20, 40].map(|bots| report(server.hold(bots)).load_sample().unwrap());
+    let info = RunInfo {
+        load_samples: earlier.into(),
+        ..info(&["bots_joined > 0"])
+    };
+    assert_fails(
+        &judge(info, server.run(1, &[80; 6])),
+        "tick rate is not held",
+    );
+}
+
+#[test]
 fn a_budget_that_is_a_part_of_the_period_only_warns() {
     let slow = report((0..6).map(|index| ticking(index, 30)));
     assert_finding(&slow, None, "may not be held");

@@ -3,11 +3,14 @@
 //! Telemetry adds up the ticks of all rooms and does not say how many rooms there are. So a room's
 //! rate is inferred, by comparing what the bots get with what they got under a lighter load.
 
+mod loss;
+mod symptoms;
+
 use std::mem::discriminant;
 
 use lagswarm_metrics::names::{
-    BOTS_JOINED, LINK_DELAY, MESSAGES_RECEIVED, REJOINS, REQUESTS_ANSWERED, SNAPSHOT_GAP,
-    SNAPSHOTS_EXPECTED, SNAPSHOTS_RECEIVED, TICK, TICK_LATE, TICKS, TICKS_SKIPPED,
+    BOTS_JOINED, MESSAGES_RECEIVED, REJOINS, REQUESTS_ANSWERED, SNAPSHOT_GAP, TICK, TICK_LATE,
+    TICKS, TICKS_SKIPPED,
 };
 use lagswarm_metrics::{Measurements, RunPhase, Samples};
 
@@ -20,8 +23,6 @@ use crate::time_range::TimeRange;
 const HELD: f64 = 0.9;
 /// One short stall leaves more of a rate than this, even in a short run.
 const DEEP_LOSS: f64 = 0.4;
-/// A server's budget is taken to be at least this share of the time between its ticks.
-const LEAST_BUDGET_SHARE: f64 = 0.25;
 /// Servers may report once a second, so a shorter silence means nothing.
 pub(crate) const TELEMETRY_SILENCE_US: u64 = 3_000_000;
 /// A shorter time holds too few ticks to give a rate.
@@ -36,12 +37,6 @@ const BASELINE_GROWTH: f64 = 1.25;
 const BUSY_THREAD: f64 = 0.5;
 /// Ticks that fill this much may be all that one thread can do, since it also serves sockets.
 const FULL_THREAD: f64 = 0.8;
-/// One thread's ticks can seem to fill this much, because records do not come on the second.
-const ONE_THREAD: f64 = 1.25;
-/// A loop that wakes now and then to run several ticks is up to this late, and still keeps up.
-const HARMLESS_LATENESS_NS: f64 = 50e6;
-/// A link whose round trip is shorter than this has no growing queue.
-const CLEAR_LINK_NS: f64 = 250e6;
 
 /// Why a rate seems lost.
 #[derive(Clone, Copy, Debug)]
@@ -246,120 +241,6 @@ impl RateMonitor {
         unrequested as f64 / bots * 1e6 / interval.length_us() as f64
     }
 
-    /// The symptoms that need no baseline.
-    fn measure(
-        &self,
-        interval: &StoredInterval,
-        overall: &Measurements,
-        now: &LoadSample,
-        has_open_room: bool,
-    ) -> Option<RateSymptom> {
-        let share = |part: u64, whole: u64| (whole > 0).then(|| part as f64 / whole as f64);
-        let due = overall.counter(TICKS);
-        let run = due.saturating_sub(overall.counter(TICKS_SKIPPED));
-        if let Some(run @ ..HELD) = share(run, due) {
-            return Some(RateSymptom::Skipped(run));
-        }
-        if let Some(rate) = self.tick_rate {
-            // Without any tick the room may be a lobby, and one tick may fall in the next record.
-            if has_open_room && now.ticks > 0.0 && now.ticks + 1.0 < HELD * rate {
-                return Some(RateSymptom::TooFewTicks);
-            }
-            let late = overall
-                .metric(TICK_LATE)
-                .and_then(|late| late.percentile(50.0));
-            if let Some(late) = late.filter(|&late| late > HARMLESS_LATENESS_NS.max(2e9 / rate)) {
-                return Some(RateSymptom::Late(late));
-            }
-        }
-        // A link that holds snapshots back shows it in its delay. Of the others, the best counts.
-        let is_clear = |own: &&Measurements| {
-            let delay = own.metric(LINK_DELAY).and_then(Samples::mean);
-            delay.is_some_and(|delay| delay < CLEAR_LINK_NS)
-        };
-        let profiles = interval.by_source.profiles.values().filter(is_clear);
-        let received = profiles.filter_map(|own| {
-            share(
-                own.counter(SNAPSHOTS_RECEIVED),
-                own.counter(SNAPSHOTS_EXPECTED),
-            )
-        });
-        let received = received.reduce(f64::max).filter(|&share| share < HELD);
-        received.map(RateSymptom::MissingSnapshots)
-    }
-
-    /// The symptoms that show against a baseline. The fastest baseline that has one is named.
-    fn infer(
-        &self,
-        now: &LoadSample,
-        overall: &Measurements,
-        info: &RunInfo,
-    ) -> Option<RateSymptom> {
-        if overall.counter(SNAPSHOTS_EXPECTED) > 0 {
-            return None;
-        }
-        let baselines = info.load_samples.iter().chain(&self.baselines);
-        let lighter = baselines.filter(|before| HELD * before.bots <= now.bots);
-        let fastest = |has_symptom: &dyn Fn(&LoadSample) -> bool| {
-            let found = lighter.clone().filter(|before| has_symptom(before));
-            found
-                .max_by(|a, b| a.updates.total_cmp(&b.updates))
-                .copied()
-        };
-        let has_fewer_updates = |before: &LoadSample| {
-            let is_busy = before.is_steady && now.threads >= BUSY_THREAD;
-            let limit = if is_busy { HELD } else { 0.5 };
-            // A server that has gone quiet is not a slow one.
-            let has_fallen = now.updates > 0.0 && now.updates < limit * before.updates;
-            has_fallen && (self.sees_snapshots || is_busy)
-        };
-        (fastest(&|before| self.has_slowed(before, now)).map(RateSymptom::Slowed))
-            .or_else(|| fastest(&has_fewer_updates).map(RateSymptom::FewerUpdates))
-    }
-
-    /// Either figure may fall in a healthy server: the ticks for each bot as rooms fill, and the
-    /// updates as the game calms down. So both must fall, and ticks must be short of time.
-    fn has_slowed(&self, before: &LoadSample, now: &LoadSample) -> bool {
-        // Other messages also grow rare when bots wait in a lobby, so they need a thread's limit.
-        let is_busy =
-            now.threads >= BUSY_THREAD && (self.sees_snapshots || now.threads <= ONE_THREAD);
-        // Rooms that close take their work with them.
-        let has_more_work = HELD * now.bots > before.bots || now.threads >= before.threads;
-        // A fixed set of rooms gives the same ticks under any load.
-        let kept_up = before.threads < FULL_THREAD || self.has_whole_rooms(before);
-        let is_one_room =
-            (self.tick_rate).is_some_and(|rate| (now.ticks / rate - 1.0).abs() < 0.05);
-        let has_fixed_rooms = kept_up && (now.ticks / before.ticks - 1.0).abs() < 0.05
-            || is_one_room && before.ticks <= now.ticks && before.updates < 1.0;
-        let has_updates = before.updates >= 1.0;
-        let (held, growth) = match before.is_steady && has_updates {
-            true => (HELD, 2.0),
-            false => (0.8, 1.5),
-        };
-        let has_collapsed = now.updates < DEEP_LOSS * before.updates;
-        let has_stopped_growing =
-            now.ticks < before.ticks * if has_collapsed { 2.0 } else { growth };
-        // The more time a thread has to spare, the deeper the fall must be.
-        let limit = held * now.threads.min(1.0);
-        let has_fewer_ticks = now.ticks / now.bots < limit * before.ticks / before.bots;
-        let has_fewer_updates = match has_updates {
-            true => now.updates < limit * before.updates,
-            false => (FULL_THREAD..ONE_THREAD).contains(&now.threads),
-        };
-        is_busy
-            && has_more_work
-            && !has_fixed_rooms
-            && has_stopped_growing
-            && has_fewer_ticks
-            && has_fewer_updates
-    }
-
-    /// Whether some number of rooms at the full rate would give these ticks.
-    fn has_whole_rooms(&self, load: &LoadSample) -> bool {
-        let rooms = self.tick_rate.map(|rate| load.ticks / rate);
-        rooms.is_some_and(|rooms| (rooms - rooms.round()).abs() <= 0.015 * rooms)
-    }
-
     fn extend_losses(&mut self, reading: &RateStretch, symptom: Option<RateSymptom>) {
         for is_certain in [false, true] {
             let counts =
@@ -416,86 +297,5 @@ impl RateMonitor {
     pub(crate) fn peak_load(&self) -> Option<LoadSample> {
         let level = self.peak_level.filter(RateStretch::was_on_time)?;
         Some(level.mean)
-    }
-
-    /// The loss that is best shown, if there was one. Call it after the last interval.
-    pub(crate) fn loss(&self, info: &RunInfo, measured_s: f64) -> Option<RateLoss> {
-        let lasting = |loss: Option<RateLoss>| {
-            let mut loss = loss?;
-            let RateStretch { mean, readings, .. } = loss.stretch;
-            let fills = loss.stretch.fills(measured_s) && (readings > 2 || self.is_deep(&loss));
-            // A room with time to spare that ticks slowly for a while may be waiting for its match.
-            let may_be_lobby =
-                matches!(loss.symptom, RateSymptom::TooFewTicks) && mean.threads < BUSY_THREAD;
-            // Without a stated rate, it may also have a budget that is a part of its tick period.
-            let may_be_meant =
-                info.tick_rate.is_none() && self.tick_rate < Some(mean.ticks / LEAST_BUDGET_SHARE);
-            loss.is_certain &= !may_be_lobby || fills && !may_be_meant;
-            (fills || readings >= LASTING_READINGS).then_some(loss)
-        };
-        let [suspected, certain] = self.worst.map(lasting);
-        let losses = [certain, self.judge_peak(info), suspected]
-            .into_iter()
-            .flatten();
-        losses.min_by_key(|loss| !loss.is_certain)
-    }
-
-    /// Whether a loss over two readings is more than one stall between them.
-    fn is_deep(&self, loss: &RateLoss) -> bool {
-        let now = loss.stretch.mean;
-        let share = match loss.symptom {
-            RateSymptom::Skipped(share) | RateSymptom::MissingSnapshots(share) => share,
-            RateSymptom::TooFewTicks => self.tick_rate.map_or(1.0, |rate| now.ticks / rate),
-            RateSymptom::Slowed(before) | RateSymptom::FewerUpdates(before) => {
-                now.updates / before.updates
-            }
-            RateSymptom::Late(_) | RateSymptom::Saturated | RateSymptom::FullThread => 1.0,
-        };
-        share < DEEP_LOSS
-    }
-
-    /// Judges the most bots by the mean of their readings. An overloaded server's records come so
-    /// unevenly that single readings may look healthy, and it may have been full from the start.
-    fn judge_peak(&self, info: &RunInfo) -> Option<RateLoss> {
-        let stretch = self.peak_level?;
-        let now = stretch.mean;
-        let mut baselines = info.load_samples.iter().chain(&self.baselines);
-        let has_collapsed = |before: &&LoadSample| {
-            let is_deep = before.bots < now.bots && now.updates < DEEP_LOSS * before.updates;
-            is_deep && now.updates > 0.0 && self.has_slowed(before, &now)
-        };
-        let is_as_when_idle = |before: &LoadSample| {
-            before.threads < BUSY_THREAD && (1.0..=now.updates / HELD).contains(&before.updates)
-        };
-        let symptom = match baselines.clone().find(has_collapsed) {
-            Some(before) => RateSymptom::Slowed(*before),
-            None if baselines.any(is_as_when_idle) => return None,
-            None => self.judge_full_thread(&stretch)?,
-        };
-        Some(RateLoss {
-            stretch,
-            symptom,
-            is_certain: !matches!(symptom, RateSymptom::FullThread),
-        })
-    }
-
-    fn judge_full_thread(&self, stretch: &RateStretch) -> Option<RateSymptom> {
-        let (now, rate) = (&stretch.mean, self.tick_rate?);
-        // If records came late, a second's ticks may have crossed either end of the stretch.
-        let doubt = if self.has_late_records {
-            1.0 / stretch.seconds().max(4.0)
-        } else {
-            0.0
-        };
-        let full = FULL_THREAD * (1.0 - doubt)..1.1 + doubt;
-        if self.reports_lateness || !full.contains(&now.threads) {
-            return None;
-        }
-        if !self.has_whole_rooms(now) && (1.0..rate / 4.0).contains(&now.updates) {
-            return Some(RateSymptom::Saturated);
-        }
-        // A single room has nothing to share its thread with.
-        let may_wait = HELD * now.ticks > rate && now.updates < HELD * rate;
-        may_wait.then_some(RateSymptom::FullThread)
     }
 }
