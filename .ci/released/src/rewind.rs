@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use lagswarm_server::rewind::{
     Config, ConfigError, Contact, Flight, FrameWriter, History, Judgement, MAX_BOXES,
-    MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS, ServeOptions, Quat, Reach, RecordError, Rejection, Time,
+    MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS, Options, Quat, Reach, RecordError, Rejection, Time,
     Transform, Vec3, Verdict, View, Wall,
 };
 
@@ -63,7 +63,7 @@ pub fn judge_shots() {
     }
     assert_eq!(history.present(), Some(newer));
 
-    let mut options = ServeOptions::by(1);
+    let mut options = Options::by(1);
     (options.shooter, options.claimed) = (Some(1), Some(&[7]));
     (options.head_first, options.clamp) = (Some(0), true);
     let view = View::Between {
@@ -96,7 +96,7 @@ pub fn judge_shots() {
     assert_eq!((reach.depth, reach.clamped), (second / 20, false));
 
     let (rays, mut verdicts) = ([wall.center.normalize(), Vec3::Y], [Verdict::default(); 2]);
-    let options = ServeOptions::default();
+    let options = Options::default();
     let _: Reach = history.pellets(
         View::Present,
         Vec3::ZERO,
