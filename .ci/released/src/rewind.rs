@@ -64,7 +64,7 @@ pub fn judge_shots() {
     assert_eq!(history.present(), Some(newer));
 
     let mut options = Options::by(1);
-    (options.shooter, options.claimed) = (Some(1), Some(&[7]));
+    (options.shooter, options.claimed) = (Some(1), Some(&[7][..]));
     (options.head_first, options.clamp) = (Some(0), true);
     let view = View::Between {
         older,
