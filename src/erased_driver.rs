@@ -7,6 +7,7 @@ use lagswarm_bots::engine::{self, EngineError, EngineOutcome, Plan};
 use lagswarm_metrics::Interval;
 use lagswarm_rewind::trace::TraceRecorder;
 use lagswarm_scenario::{DeclaredNames, DriverChoice, ReferenceServerConfig};
+use lagswarm_server::datagram::InProcessUdp;
 
 use crate::child_server::match_manager;
 use crate::output::print;
@@ -56,6 +57,10 @@ impl<D: Driver> ErasedDriver for D {
             RunMode::Virtual(server, recorder) => {
                 let per_match = server.settings.clients_per_match();
                 let matches = |world| match_manager(server, recorder, world).with_cpu_time();
+                if server.takes_udp {
+                    let matches = |world| InProcessUdp::new(matches(world));
+                    return engine::run_virtual(plan, self, stop, on_interval, matches, per_match);
+                }
                 engine::run_virtual(plan, self, stop, on_interval, matches, per_match)
             }
         }

@@ -35,6 +35,8 @@ pub(crate) struct ShardedJob {
     /// Where results go; `None` for the pods' logs.
     pub(crate) results_claim: Option<String>,
     pub(crate) one_node: bool,
+    /// Whether the reference game goes over UDP.
+    pub(crate) uses_udp: bool,
 }
 
 /// A name that Kubernetes takes for any resource, with room for suffixes.
@@ -151,7 +153,11 @@ impl ShardedJob {
         let mut pod = self.pod("server", &args, memory_mib, None);
         pod["containers"][0]["readinessProbe"] = json!({"httpGet": probe, "periodSeconds": 2});
         let labels = json!({"lagswarm-server": self.name});
-        let service = json!({"selector": labels, "ports": [{"name": "game", "port": SERVER_PORT}]});
+        let mut ports = vec![json!({"name": "game", "port": SERVER_PORT})];
+        if self.uses_udp {
+            ports.push(json!({"name": "game-udp", "port": SERVER_PORT, "protocol": "UDP"}));
+        }
+        let service = json!({"selector": labels, "ports": ports});
         let deployment = json!({
             "replicas": 1,
             "selector": {"matchLabels": labels},
@@ -169,9 +175,10 @@ impl ShardedJob {
         let out = format!("/results/{folder}/shard-$(JOB_COMPLETION_INDEX)");
         let mut args = vec!["run", SCENARIO, "--shard", &shard];
         args.extend(["--start-at", &start, "--out", &out]);
+        let scheme = if self.uses_udp { "udp" } else { "ws" };
         let target = match self.one_node {
-            true => format!("ws://127.0.0.1:{SERVER_PORT}"),
-            false => format!("ws://{}-server:{SERVER_PORT}", self.name),
+            true => format!("{scheme}://127.0.0.1:{SERVER_PORT}"),
+            false => format!("{scheme}://{}-server:{SERVER_PORT}", self.name),
         };
         if self.server_memory_mib.is_some() {
             args.extend(["--target", &target]);

@@ -5,6 +5,7 @@ use std::fs;
 use std::net::TcpListener;
 
 use anyhow::{Context, Result, bail};
+use lagswarm_bots::driver::Transport;
 use lagswarm_net::{Url, origin};
 use lagswarm_scenario::{ResolvedScenario, available_cores};
 use lagswarm_shared::settings::Settings;
@@ -13,6 +14,8 @@ use lagswarm_shared::settings::Settings;
 const SPARE_FILES: u64 = 64;
 /// Ports left for telemetry and for other programs.
 const SPARE_PORTS: u64 = 16;
+/// What a shared UDP socket takes if the kernel grants its whole buffer.
+const MOST_BOTS_PER_SOCKET: usize = 2048;
 /// Memory is estimated from below, so that no run is refused that would have fitted.
 const SWARM_BYTES_PER_BOT: u64 = 8 << 10;
 const HISTORY_BYTES_PER_PLAYER_FRAME: u64 = 256;
@@ -22,9 +25,11 @@ const MIB: u64 = 1 << 20;
 struct ResourceNeeds<'a> {
     /// The most bots at once in this process.
     bots: u32,
+    /// The sockets that they need at least.
+    sockets: u32,
     /// The most workers of the swarm or of its server.
     threads: u64,
-    /// Pairs of a source address and a target; 0 in a virtual run.
+    /// How many sockets can have the same local port; 0 in a virtual run.
     routes: u64,
     /// The reference server's settings, if it runs here.
     server: Option<&'a Settings>,
@@ -47,7 +52,14 @@ pub(crate) fn check(run: &ResolvedScenario) -> Result<()> {
     let (network, is_live) = (&run.plan.network, !run.info.is_virtual);
     let servers: BTreeSet<_> = network.targets.iter().map(|url| server_of(url)).collect();
     let sources: BTreeSet<_> = network.source_addresses.iter().collect();
-    let routes = servers.len().max(1) * sources.len().max(1);
+    let addresses = sources.len().max(1);
+    let (bots_per_socket, routes) = match run.plan.transport {
+        Transport::Udp if !cfg!(target_os = "linux") => (1, addresses),
+        // Loopback has an address for every bot.
+        Transport::Udp if sources.is_empty() && run.shares_machine() => (MOST_BOTS_PER_SOCKET, 1),
+        Transport::Udp => (addresses.min(MOST_BOTS_PER_SOCKET), 1),
+        _ => (1, servers.len().max(1) * addresses),
+    };
     let swarm_threads = match run.plan.workers {
         0 => available_cores(),
         wanted => wanted as u32,
@@ -55,6 +67,7 @@ pub(crate) fn check(run: &ResolvedScenario) -> Result<()> {
     let server_threads = run.server.as_ref().map_or(0, |server| server.workers);
     let needs = ResourceNeeds {
         bots: run.plan.shard_bots(),
+        sockets: run.plan.shard_bots().div_ceil(bots_per_socket as u32),
         threads: swarm_threads.max(server_threads).into(),
         routes: if is_live { routes as u64 } else { 0 },
         server: run.server.as_ref().map(|server| &server.settings),
@@ -79,9 +92,9 @@ fn server_of(target: &str) -> Option<(String, u16)> {
 }
 
 fn compare(needs: &ResourceNeeds<'_>, limits: &MachineLimits) -> Result<()> {
-    let bots = u64::from(needs.bots);
+    let (bots, sockets) = (u64::from(needs.bots), u64::from(needs.sockets));
     let is_live = needs.routes > 0;
-    let files = bots + SPARE_FILES + 2 * needs.threads.saturating_sub(16);
+    let files = sockets + SPARE_FILES + 2 * needs.threads.saturating_sub(16);
     if let Some(limit) = limits.files.filter(|&limit| is_live && limit < files) {
         bail!(
             "{bots} bots need {files} open files, but the hard limit is {limit}; raise it with \
@@ -89,7 +102,7 @@ fn compare(needs: &ResourceNeeds<'_>, limits: &MachineLimits) -> Result<()> {
              split the run with --shard"
         );
     }
-    let ports = bots.div_ceil(needs.routes.max(1)) + SPARE_PORTS;
+    let ports = sockets.div_ceil(needs.routes.max(1)) + SPARE_PORTS;
     if let Some(limit) = limits.ports.filter(|&limit| is_live && limit < ports) {
         bail!(
             "{bots} bots need {ports} local ports on each source address, but the range has \
@@ -147,6 +160,7 @@ mod tests {
         let settings = Settings::default();
         let needs = ResourceNeeds {
             bots,
+            sockets: bots,
             threads: 2,
             routes,
             server: Some(&settings),

@@ -138,7 +138,10 @@ fn start_server(
     let child = ChildServer::start(config, trace).context("cannot start the reference server");
     let child = child.map_err(CliError::invalid)?;
     let network = &mut run.plan.network;
-    network.targets = vec![child.url.clone()];
+    network.targets = vec![match config.takes_udp {
+        true => child.url.replacen("ws", "udp", 1),
+        false => child.url.clone(),
+    }];
     network.telemetry = vec![format!("{}{TELEMETRY_PATH}", child.url)];
     Ok((lock, None, Some(child)))
 }

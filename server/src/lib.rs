@@ -4,6 +4,11 @@
 //! all that is compiled with `default-features = false`.
 
 #[cfg(feature = "net")]
+mod connection_limits;
+#[cfg(feature = "net")]
+#[doc(hidden)]
+pub mod datagram;
+#[cfg(feature = "net")]
 mod game;
 #[cfg(feature = "net")]
 #[doc(hidden)]
@@ -11,6 +16,8 @@ pub mod match_manager;
 #[cfg(feature = "net")]
 #[doc(hidden)]
 pub mod net;
+#[cfg(feature = "net")]
+mod placement;
 #[cfg(feature = "net")]
 mod stopwatch;
 #[cfg(feature = "net")]

@@ -120,10 +120,18 @@ impl ServerCore for MatchManager {
             (ClientMessage::Input(input), Some((game, player))) => {
                 return game.handle_input(now, player, input);
             }
-            (ClientMessage::Ping(client_time), Some(_)) => ServerMessage::Pong {
-                client_time,
-                server_time: now,
-            },
+            (ClientMessage::Missed(gap), Some((game, player))) if outbox.is_lossy() => {
+                return game.handle_gap(player, gap);
+            }
+            (ClientMessage::Ping(client_time), Some(_)) => {
+                let server_time = now;
+                let pong = ServerMessage::Pong {
+                    client_time,
+                    server_time,
+                };
+                outbox.send_unreliable(connection, &[encode(&pong, &mut self.encoded)]);
+                return Ok(());
+            }
             (ClientMessage::Inspect(inspect), Some((game, player))) => {
                 ServerMessage::Inspection(game.inspect(player, inspect))
             }

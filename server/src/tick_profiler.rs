@@ -50,11 +50,17 @@ pub fn metrics() -> Vec<String> {
         .collect()
 }
 
-/// The counters that matches add to. The listener declares its own.
+/// The server's plain counters that no match adds to.
+pub(crate) const NETWORK_COUNTERS: [&str; 3] = [
+    names::SERVER_CONNECTIONS,
+    names::SERVER_ACCEPT_ERRORS,
+    names::SERVER_KERNEL_DROPPED,
+];
+
+/// The counters that matches add to. The network side declares its own.
 pub fn counters() -> Vec<String> {
-    let of_listener = [names::SERVER_CONNECTIONS, names::SERVER_ACCEPT_ERRORS];
     declared(Origin::Server, SeriesKind::Counter)
-        .filter(|name| !of_listener.contains(&name.as_str()))
+        .filter(|name| !NETWORK_COUNTERS.contains(&name.as_str()))
         .chain(BY_REFUSAL.iter().cloned())
         .collect()
 }

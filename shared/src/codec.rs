@@ -113,7 +113,7 @@ pub fn decode_server(bytes: &[u8]) -> Result<DecodedMessage<'_>, DecodeError> {
             check_finite(inspection.rewound.as_flattened())?;
             check_finite(inspection.present.as_flattened())?;
         }
-        ServerMessage::Pong { .. } => {}
+        ServerMessage::Pong { .. } | ServerMessage::Events { .. } => {}
     }
     rest.is_empty()
         .then_some(DecodedMessage { message, world })

@@ -6,6 +6,7 @@
 pub mod angle;
 pub mod arena;
 pub mod codec;
+pub mod datagram;
 pub mod movement;
 pub mod player_snapshot;
 pub mod pose;

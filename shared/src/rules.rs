@@ -196,6 +196,12 @@ pub(crate) fn within<T: PartialOrd + ToString>(
 const DAY_MS: u32 = 86_400_000;
 
 impl Rules {
+    /// How many snapshots have fallen due by a tick. One is sent whenever this changes.
+    #[inline]
+    pub fn snapshot_turn(&self, tick: u64) -> u64 {
+        tick.saturating_mul(self.snapshot_rate.into()) / u64::from(self.tick_rate)
+    }
+
     /// One weapon's rules.
     #[inline]
     pub fn weapon(&self, weapon: Weapon) -> &WeaponRules {

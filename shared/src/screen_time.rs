@@ -75,14 +75,18 @@ impl ScreenTime {
         let after = snapshots.partition_point(|held| TickTime::of_tick(tick_of(held)) <= moment);
         let index = after.checked_sub(1)?;
         let older = tick_of(&snapshots[index]);
-        let past = moment.0 - TickTime::of_tick(older).0;
-        let newer = if past == 0 {
+        let newer = if moment == TickTime::of_tick(older) {
             older
         } else {
             tick_of(snapshots.get(after)?)
         };
-        let fraction = (past / (newer - older).max(1)) as u16;
-        Some((Self::new(older, newer, fraction), index))
+        Some((Self::between(older, newer, moment), index))
+    }
+
+    /// Places `moment`, which must be from the older tick up to the newer.
+    pub fn between(older: u64, newer: u64, moment: TickTime) -> Self {
+        let past = moment.0 - TickTime::of_tick(older).0;
+        Self::new(older, newer, (past / (newer - older).max(1)) as u16)
     }
 
     /// The moment that it shows.

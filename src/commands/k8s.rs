@@ -113,6 +113,7 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
         secret: args.secret,
         results_claim: args.results_claim,
         one_node: args.one_node,
+        uses_udp: deployed_server.is_some_and(|server| server.takes_udp),
     };
     print(&job.manifests()?)?;
     Ok(CliExit::Passed)

@@ -51,8 +51,13 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     let options = options(&config, args.listen, args.token);
     let is_shut = options.token.is_none() && !args.listen.ip().is_loopback();
     let server = Server::start(options, |worker| match_manager(&config, &recorder, worker))?;
-    let url = format!("ws://{}", server.address());
-    print(&format!("{url}\n"))?;
+    let mut url = format!("ws://{}", server.address());
+    let mut urls = format!("{url}\n");
+    if config.takes_udp {
+        url = format!("udp://{}", server.address());
+        urls = format!("{url}\n{urls}");
+    }
+    print(&urls)?;
     if !args.child {
         print_stderr(format_args!(
             "Serving until Ctrl-C. Try: lagswarm run --target {url}"
@@ -80,6 +85,7 @@ fn options(
     let room = room.max(default.max_connections);
     ServeOptions {
         workers: config.workers,
+        takes_udp: config.takes_udp,
         max_connections: config.max_connections.unwrap_or(room),
         token: token.filter(|token| !token.is_empty()),
         ..default

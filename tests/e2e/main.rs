@@ -15,5 +15,6 @@ mod summary;
 mod swarm;
 mod terminal;
 mod thresholds;
+mod udp;
 mod usage;
 mod virtual_runs;

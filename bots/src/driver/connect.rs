@@ -82,13 +82,26 @@ impl HttpResponse {
     }
 }
 
+/// What carries a bot's messages. The scheme of the run's targets decides it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Transport {
+    /// `ws://` or `wss://`: every message arrives, once and in order.
+    #[default]
+    WebSocket,
+    /// `udp://`: each message is one datagram, which may be lost, duplicated or overtaken. All that
+    /// a bot receives is [`Message::Binary`](super::Message::Binary). Nothing is sent to open or
+    /// close a connection, so a bot makes its own handshake, and repeats it until it is answered.
+    Udp,
+}
+
 /// Where a bot connects, and what it says in the handshake.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Handshake {
-    /// A `ws://` or `wss://` URL.
+    /// A URL of the run's [`Transport`].
     pub url: String,
-    /// The name and value of each header.
+    /// The name and value of each header. UDP has none.
     pub headers: Vec<(String, String)>,
     /// The subprotocols to offer. If there are any, the server must choose one.
     pub subprotocols: Vec<String>,

@@ -114,7 +114,7 @@ impl<'a> Context<'a> {
     }
 
     /// Returns how long the bot's emulated network may hold a request and its answer, with outages
-    /// and resends. Wait at least this long before you blame the server for a missing answer.
+    /// and resends. Over UDP it assumes that the request is repeated every 50 ms. Wait at least this long before you blame the server for a missing answer.
     pub fn link_allowance(&self) -> Duration {
         self.host.link_allowance()
     }

@@ -10,7 +10,7 @@ mod message;
 
 use std::time::SystemTime;
 
-pub use connect::{Handshake, HttpRequest, HttpResponse};
+pub use connect::{Handshake, HttpRequest, HttpResponse, Transport};
 pub use context::Context;
 #[doc(hidden)]
 pub use context::Host;
@@ -45,8 +45,8 @@ pub trait Driver: Send + Sync + 'static {
 ///
 /// A bot must not block, do I/O or read a clock, because it shares its thread with many others. The
 /// engine calls `login`, `on_login`, `on_connect` and `on_open`; then `on_message` and `on_wake` as
-/// often as needed; then `on_stop` and `on_close`. If the login or the handshake fails, the bot is
-/// dropped with no further call.
+/// often as needed; then `on_stop`, `on_leave` and `on_close`. If the login or the handshake fails,
+/// the bot is dropped with no further call.
 ///
 /// Later releases may add methods to this trait and to [`Driver`], always with a default.
 pub trait Bot: 'static {
@@ -83,6 +83,11 @@ pub trait Bot: 'static {
     fn on_stop(&mut self, cx: &mut Context<'_>) {
         cx.close();
     }
+
+    /// Called once as the bot leaves in good order, after [`Context::close`] or when its time to
+    /// drain is up. What it sends here still crosses its network, so this is the place for a
+    /// goodbye. No message or wake follows.
+    fn on_leave(&mut self, _cx: &mut Context<'_>) {}
 
     /// Returns the bot's passwords and tokens. When its connection fails, the engine redacts them
     /// from the explanation that it stores.
@@ -132,6 +137,8 @@ pub struct BotInfo {
     pub profile: String,
     /// The time of day at [`Time::ZERO`]. In a virtual run it is a constant.
     pub epoch: SystemTime,
+    /// What carries its messages.
+    pub transport: Transport,
 }
 
 impl BotInfo {
@@ -143,6 +150,7 @@ impl BotInfo {
             seed,
             profile,
             epoch,
+            transport: Transport::default(),
         }
     }
 }

@@ -62,6 +62,7 @@ pub(super) fn count_failure(
     count(&failure.counter);
     match (failure.is_local(), has_joined) {
         (false, true) => count(names::BOTS_DROPPED),
+        (false, false) if failure.is_failure_to_connect() => {}
         (false, false) if !replace(&mut history.was_ignored, true) => count(names::BOTS_IGNORED),
         _ => {}
     }

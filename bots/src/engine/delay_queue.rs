@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_link::LinkDirection;
+use lagswarm_link::{Arrival, LinkDirection};
 
 use super::timer_queue::NEVER;
 use crate::driver::Message;
@@ -21,10 +21,13 @@ pub(super) struct DelayQueue {
     /// The first message is stored inline, since every event reads it and it is often the only one.
     pub(super) first: Option<InFlightMessage>,
     pub(super) others: VecDeque<InFlightMessage>,
-    /// The messages' bytes lie end to end, from `head` on.
+    /// The messages' bytes lie end to end in order of arrival, from `head` on.
     pub(super) bytes: Vec<u8>,
     pub(super) head: usize,
     pub(super) last_len: usize,
+    /// How many messages it was given, and how many of those it dropped.
+    pub(super) given: u64,
+    pub(super) dropped: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -35,6 +38,8 @@ pub(super) struct InFlightMessage {
     pub(super) len: usize,
     is_text: bool,
     pub(super) is_input: bool,
+    /// Whether the link made it, by duplicating another.
+    pub(super) is_copy: bool,
 }
 
 /// The link cannot hold another message.
@@ -49,6 +54,8 @@ impl DelayQueue {
             bytes: Vec::new(),
             head: 0,
             last_len: 0,
+            given: 0,
+            dropped: 0,
         }
     }
 
@@ -62,17 +69,24 @@ impl DelayQueue {
         self.first.is_none()
     }
 
+    /// Returns what the link does to the message, which is `None` if it drops it.
+    #[inline]
     pub(super) fn push(
         &mut self,
         sent: Time,
         message: Message<'_>,
         is_input: bool,
-    ) -> Result<(), QueueFull> {
+    ) -> Result<Option<Arrival>, QueueFull> {
         let held = self.bytes.len() - self.head;
         if held >= MAX_IN_FLIGHT_BYTES || self.others.len() + 1 >= MAX_IN_FLIGHT_MESSAGES {
             return Err(QueueFull);
         }
         let bytes = message.as_bytes();
+        self.given += 1;
+        let Some(arrival) = self.link.send(sent, bytes.len()) else {
+            self.dropped += 1;
+            return Ok(None);
+        };
         // The bytes move to the front only when the buffer is full and at least half consumed,
         // which keeps the cost for each byte constant.
         let fits = self.bytes.len() + bytes.len() <= self.bytes.capacity();
@@ -82,21 +96,42 @@ impl DelayQueue {
             self.bytes
                 .shrink_to(KEPT_CAPACITY.max(4 * (held + bytes.len())));
         }
-        self.bytes.extend_from_slice(bytes);
         self.last_len = bytes.len();
-        let arrival = self.link.arrival(sent, bytes.len());
-        let in_flight = InFlightMessage {
-            arrival,
-            delay: arrival - sent,
+        let mut in_flight = InFlightMessage {
+            arrival: arrival.time,
+            delay: arrival.time - sent,
             len: bytes.len(),
             is_text: matches!(message, Message::Text(_)),
             is_input,
+            is_copy: false,
         };
-        match self.first {
-            None => self.first = Some(in_flight),
-            Some(_) => self.others.push_back(in_flight),
+        self.insert(in_flight, bytes);
+        if arrival.is_duplicated {
+            (in_flight.is_input, in_flight.is_copy) = (false, true);
+            self.insert(in_flight, bytes);
         }
-        Ok(())
+        Ok(Some(arrival))
+    }
+
+    /// Puts a message behind all that arrive no later.
+    #[inline]
+    fn insert(&mut self, new: InFlightMessage, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+        match (&mut self.first, self.others.back()) {
+            (None, _) => self.first = Some(new),
+            (Some(first), last) if last.unwrap_or(first).arrival <= new.arrival => {
+                self.others.push_back(new)
+            }
+            (Some(first), _) => {
+                self.others.push_front(*first);
+                let place = self.others.partition_point(|it| it.arrival <= new.arrival);
+                let overtaken: usize = self.others.range(place..).map(|it| it.len).sum();
+                let start = self.bytes.len() - new.len - overtaken;
+                self.bytes[start..].rotate_right(new.len);
+                self.others.insert(place, new);
+                self.first = self.others.pop_front();
+            }
+        }
     }
 
     pub(super) fn pop(&mut self) -> Option<(InFlightMessage, Message<'_>)> {
@@ -119,5 +154,36 @@ impl DelayQueue {
 
     pub(super) fn take_retransmissions(&mut self) -> u64 {
         self.link.take_retransmissions()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lagswarm_link::Profile;
+
+    use super::*;
+
+    #[test]
+    fn each_datagram_keeps_its_bytes_whatever_overtakes_it() {
+        let profile = Profile::parse("rtt=200ms,jitter=30ms,loss=10%,reorder=30%,duplicate=20%");
+        let mut queue = DelayQueue::new(LinkDirection::datagram_pair(&profile.unwrap(), 1).0);
+        let (mut expected, mut popped) = (Vec::new(), Vec::new());
+        for number in 0..2000_u64 {
+            let (now, text) = (Time::from_micros(number * 10_000), number.to_string());
+            let text = text.repeat(number as usize % 7);
+            if number < 1900
+                && let Ok(Some(arrival)) = queue.push(now, Message::Text(&text), false)
+            {
+                let copies = 1 + usize::from(arrival.is_duplicated);
+                expected.extend(vec![(arrival.time, text.into_bytes()); copies]);
+            }
+            while queue.next_arrival() <= now {
+                let (in_flight, message) = queue.pop().unwrap();
+                popped.push((in_flight.arrival, message.as_bytes().to_vec()));
+            }
+        }
+        assert!(!expected.is_sorted_by_key(|(time, _)| *time));
+        expected.sort_by_key(|(time, _)| *time);
+        assert_eq!(popped, expected);
     }
 }

@@ -24,6 +24,8 @@ pub(super) enum Fault {
     ServerFlood,
     LinkOverflow,
     LinkOutage,
+    LinkLoss,
+    KernelDrops,
     DriverStuck,
     FellBehind,
     Stalled,
@@ -44,7 +46,7 @@ impl Fault {
             Closed | ClosedWithError | Reset => DISCONNECTS,
             ServerOversized | ServerMalformed | ServerNotReading | ServerFlood => DISCONNECTS,
             LinkOverflow | LinkOutage | DriverStuck | VirtualLogin => LOCAL_FAILURES,
-            FellBehind | Stalled => LOCAL_FAILURES,
+            LinkLoss | KernelDrops | FellBehind | Stalled => LOCAL_FAILURES,
         };
         member(family, self.as_ref())
     }
@@ -76,6 +78,11 @@ impl BotFailure {
         member_of(LOCAL_FAILURES, &self.counter).is_some()
     }
 
+    /// Whether nothing ever came from the server. Over UDP that shows only after a session began.
+    pub(super) fn is_failure_to_connect(&self) -> bool {
+        member_of(CONNECT_FAILURES, &self.counter).is_some()
+    }
+
     /// Whether the server was reached, and refused the bot.
     pub(super) fn is_refusal(&self) -> bool {
         self.is(Fault::LoginRefused)
@@ -97,6 +104,7 @@ impl BotFailure {
         let is_given =
             |reason: &DisconnectReason| self.counter == member(DISCONNECTS, reason.as_ref());
         !(self.is_local()
+            || self.is_failure_to_connect()
             || self.is(Fault::ServerOversized)
             || self.is(Fault::ServerMalformed)
             || reasons.iter().any(is_given))

@@ -10,6 +10,7 @@ use lagswarm_base::units::MAX_DURATION;
 use lagswarm_link::{self as link, Profile};
 
 use super::outcome::EngineError;
+use crate::driver::Transport;
 
 /// The most bots in a run, over all its shards.
 pub const MAX_BOTS: u32 = 1_000_000;
@@ -35,6 +36,8 @@ pub struct Plan {
     pub reconnect: Option<Duration>,
     /// The networks, as [`link::mix`] gives them.
     pub profiles: Vec<Profile>,
+    /// What carries the messages. A live run's targets must have its scheme.
+    pub transport: Transport,
     /// All randomness follows from it.
     pub seed: u64,
     /// This process's part of the run.
@@ -67,7 +70,7 @@ pub struct VirtualFaults {
 /// How a live run reaches its servers.
 #[derive(Clone, Default)]
 pub struct Network {
-    /// WebSocket URLs. Each gets an even share of every profile's bots.
+    /// The servers' URLs. Each gets an even share of every profile's bots.
     pub targets: Vec<String>,
     /// These are sent in every bot's handshake.
     pub headers: Vec<(String, String)>,
@@ -180,6 +183,7 @@ impl Plan {
             storms: Vec::new(),
             reconnect: Some(Duration::from_secs(1)),
             profiles: link::default_mix(),
+            transport: Transport::default(),
             seed: 0,
             shard: PlanShard::WHOLE,
             start_at: None,
@@ -201,6 +205,14 @@ impl Plan {
     /// The bots that this shard starts. `bots_joined` reaches it in a run that goes well.
     pub fn shard_bots(&self) -> u32 {
         self.shard.share(self.peak_bots())
+    }
+
+    /// How long a profile's link may hold a request and its answer.
+    pub fn allowance(&self, profile: &Profile) -> Duration {
+        match self.transport {
+            Transport::WebSocket => profile.allowance(),
+            Transport::Udp => profile.datagram_allowance(),
+        }
     }
 
     /// The measured time.

@@ -13,7 +13,7 @@ use super::plan::{Plan, Storm};
 use super::schedule::LoadSchedule;
 use super::session::SessionDeadlines;
 use super::timer_queue::NEVER;
-use crate::driver::{BotInfo, Handshake};
+use crate::driver::{BotInfo, Handshake, Transport};
 
 /// The independent sources of a bot's randomness.
 #[derive(Clone, Copy)]
@@ -50,13 +50,20 @@ impl<'a> BotPlanner<'a> {
 
     pub(super) fn link(&self, slot: BotSlot, session: u32) -> (LinkDirection, LinkDirection) {
         let seed = self.seed(slot, SeedStream::Link, session);
-        LinkDirection::pair(&self.plan.profiles[slot.profile], seed)
+        let profile = &self.plan.profiles[slot.profile];
+        match self.plan.transport {
+            Transport::WebSocket => LinkDirection::stream_pair(profile, seed),
+            Transport::Udp => LinkDirection::datagram_pair(profile, seed),
+        }
     }
 
     pub(super) fn bot_info(&self, slot: BotSlot, session: u32) -> BotInfo {
         let seed = self.seed(slot, SeedStream::Driver, session);
         let profile = self.plan.profiles[slot.profile].name.clone();
-        BotInfo::new(slot.id, session, seed, profile, self.epoch)
+        BotInfo {
+            transport: self.plan.transport,
+            ..BotInfo::new(slot.id, session, seed, profile, self.epoch)
+        }
     }
 
     /// Returns the bot's URL, which is empty in a virtual run.
@@ -88,7 +95,7 @@ impl<'a> BotPlanner<'a> {
         rng: &mut Rng,
     ) -> SessionDeadlines {
         let timeouts = &self.plan.timeouts;
-        let allowance = self.plan.profiles[slot.profile].allowance();
+        let allowance = self.plan.allowance(&self.plan.profiles[slot.profile]);
         let grace = timeouts.drain + allowance;
         let churned_at = self.plan.churn.map_or(NEVER, |churn| {
             let length = churn.session.mul_f64(-(1.0 - rng.f64()).ln());
@@ -129,7 +136,7 @@ impl<'a> BotPlanner<'a> {
 
     /// Returns the time by which every bot has left, if the swarm keeps up.
     pub(super) fn latest_end(&self) -> Time {
-        let allowances = self.plan.profiles.iter().map(|profile| profile.allowance());
+        let allowances = self.plan.profiles.iter().map(|it| self.plan.allowance(it));
         let grace = self.plan.timeouts.drain + allowances.max().unwrap_or_default();
         // A bot may wait to log in, to connect, to join, to drain and to empty its link.
         self.schedule.end() + 5 * grace

@@ -104,10 +104,15 @@ impl Host for SessionHost<'_, '_> {
         let traffic = &mut self.stats.profiles[self.slot.profile].traffic;
         traffic.inputs_scheduled += u64::from(is_input);
         self.requests.inputs += u64::from(is_input);
-        if self.requests.up.push(self.at, message, is_input).is_err() {
+        let Ok(fate) = self.requests.up.push(self.at, message, is_input) else {
             self.recorder().count(names::INPUTS_LOST, is_input.into());
             let detail = "a bot sends more than its emulated uplink carries";
-            self.requests.fail(|| Fault::LinkOverflow.because(detail));
+            return self.requests.fail(|| Fault::LinkOverflow.because(detail));
+        };
+        traffic.count_fate(fate);
+        if fate.is_none() {
+            // The bot has done its part, so the swarm is not behind.
+            traffic.count_sent(message.as_bytes().len(), is_input);
         }
     }
 
@@ -141,7 +146,8 @@ impl Host for SessionHost<'_, '_> {
     }
 
     fn link_allowance(&self) -> Duration {
-        self.stats.plan.profiles[self.slot.profile].allowance()
+        let plan = self.stats.plan;
+        plan.allowance(&plan.profiles[self.slot.profile])
     }
 
     fn sample_shot(&mut self, sample: ShotSample) {

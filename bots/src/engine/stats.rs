@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
+use lagswarm_link::Arrival;
 use lagswarm_metrics::catalogue::declared;
 use lagswarm_metrics::{
     Measurements, MetricsRecorder, Origin, Samples, SeriesKind, ShotSample, names,
@@ -39,6 +40,26 @@ pub(super) struct TrafficCounters {
     pub(super) bytes_sent: u64,
     pub(super) bytes_received: u64,
     pub(super) link_retransmissions: u64,
+    link_dropped: u64,
+    link_duplicated: u64,
+    link_reordered: u64,
+}
+
+impl TrafficCounters {
+    #[inline]
+    pub(super) fn count_sent(&mut self, bytes: usize, is_input: bool) {
+        self.messages_sent += 1;
+        self.bytes_sent += bytes as u64;
+        self.inputs_sent += u64::from(is_input);
+    }
+
+    /// Counts what the link did to a message.
+    #[inline]
+    pub(super) fn count_fate(&mut self, fate: Option<Arrival>) {
+        self.link_dropped += u64::from(fate.is_none());
+        self.link_duplicated += u64::from(fate.is_some_and(|it| it.is_duplicated));
+        self.link_reordered += u64::from(fate.is_some_and(|it| it.is_reordered));
+    }
 }
 
 pub(super) struct ProfileStats {
@@ -68,6 +89,9 @@ impl ProfileStats {
         recorder.count(names::BYTES_SENT, traffic.bytes_sent);
         recorder.count(names::BYTES_RECEIVED, traffic.bytes_received);
         recorder.count(names::LINK_RETRANSMISSIONS, traffic.link_retransmissions);
+        recorder.count(names::LINK_DROPPED, traffic.link_dropped);
+        recorder.count(names::LINK_DUPLICATED, traffic.link_duplicated);
+        recorder.count(names::LINK_REORDERED, traffic.link_reordered);
         let mut taken = recorder.take();
         let counts = self.short_lags.iter_mut().map(|count| take(count).into());
         let lags = Samples::from_pairs((0..).step_by(1000).zip(counts).collect());

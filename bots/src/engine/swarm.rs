@@ -244,8 +244,18 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
     /// Passes an event to the bot's session, if it has one, and sets its timer anew.
     #[inline]
     pub(super) fn with_session(&mut self, index: usize, f: impl FnOnce(&mut BotSession<D::Bot>)) {
+        self.with_session_and_transport(index, |session, _| f(session));
+    }
+
+    /// As [`with_session`](Self::with_session), for an event whose bytes the transport holds.
+    #[inline]
+    pub(super) fn with_session_and_transport(
+        &mut self,
+        index: usize,
+        f: impl FnOnce(&mut BotSession<D::Bot>, &T),
+    ) {
         if let BotState::Open(session) = &mut self.entries[index].state {
-            f(session);
+            f(session, &self.transport);
             self.timers.set(index, session.next_due());
         }
     }

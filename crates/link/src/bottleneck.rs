@@ -54,33 +54,47 @@ impl Bottleneck {
         }
     }
 
-    /// Takes bytes at `now_us`. Returns how long they queue behind others, and when the last
-    /// leaves.
+    /// Returns how long bytes that come at `now_us` would queue behind others.
     #[inline]
-    pub(crate) fn pass(&mut self, now_us: u64, bytes: u64) -> (u64, u64) {
+    pub(crate) fn wait_us(&self, now_us: u64) -> u64 {
         match self {
-            Self::None => (0, now_us),
+            Self::None => 0,
+            Self::Rate { free_at_us, .. } => free_at_us.saturating_sub(now_us),
+            Self::Trace {
+                trace,
+                offset_us,
+                position,
+            } => {
+                let earliest = trace.packet_at(now_us + offset_us);
+                let start = earliest.max(position / TRACE_PACKET_BYTES);
+                trace.time_us(start) - trace.time_us(earliest)
+            }
+        }
+    }
+
+    /// Takes bytes at `now_us`, and returns when the last of them leaves.
+    #[inline]
+    pub(crate) fn pass(&mut self, now_us: u64, bytes: u64) -> u64 {
+        match self {
+            Self::None => now_us,
             Self::Rate {
                 ps_per_byte,
                 free_at_us,
                 spare_ps,
             } => {
-                let start_us = now_us.max(*free_at_us);
                 let busy_ps = bytes.saturating_mul(*ps_per_byte).saturating_add(*spare_ps);
                 *spare_ps = busy_ps % 1_000_000;
-                *free_at_us = start_us.saturating_add(busy_ps / 1_000_000);
-                (start_us - now_us, *free_at_us)
+                *free_at_us = now_us.max(*free_at_us).saturating_add(busy_ps / 1_000_000);
+                *free_at_us
             }
             Self::Trace {
                 trace,
                 offset_us,
                 position,
             } => {
-                let time_of = |byte| trace.time_us(byte / TRACE_PACKET_BYTES) - *offset_us;
                 let earliest = trace.packet_at(now_us + *offset_us) * TRACE_PACKET_BYTES;
-                let start = earliest.max(*position);
-                *position = start + bytes;
-                (time_of(start) - time_of(earliest), time_of(*position - 1))
+                *position = earliest.max(*position) + bytes;
+                trace.time_us((*position - 1) / TRACE_PACKET_BYTES) - *offset_us
             }
         }
     }

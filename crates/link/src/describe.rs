@@ -35,19 +35,21 @@ impl Profile {
 }
 
 /// Returns each key with its value, or with `None` if it has the default.
-fn values(of: &Direction) -> [(&'static str, Option<String>); 12] {
+fn values(of: &Direction) -> [(&'static str, Option<String>); 14] {
     let span = |span: Duration| (!span.is_zero()).then(|| format_duration(span));
     let (rate, trace) = match &of.bandwidth {
         Bandwidth::Unlimited => (None, None),
         Bandwidth::Rate(rate) => (Some(units::format_bit_rate(*rate)), None),
         Bandwidth::Trace(trace) => (None, Some(trace.path.clone())),
     };
-    let loss = (of.loss > 0.0).then(|| units::format_percent(of.loss));
+    let share = |share: f64| (share > 0.0).then(|| units::format_percent(share));
     [
         ("delay", span(of.delay)),
         ("jitter", span(of.jitter)),
-        ("loss", loss),
+        ("loss", share(of.loss)),
         ("burst", of.burst.map(|burst| burst.to_string())),
+        ("duplicate", share(of.duplicate)),
+        ("reorder", share(of.reorder)),
         ("bandwidth", rate),
         ("trace", trace),
         ("queue", of.queue.map(format_duration)),

@@ -11,6 +11,8 @@ const MAX_PROFILES: usize = 64;
 pub(crate) const MAX_DELAY: Duration = Duration::from_secs(60);
 /// The most that the gaps in a profile's traces add to its allowance.
 const MAX_ALLOWED_GAPS: Duration = Duration::from_secs(120);
+/// The time that an allowance gives each attempt to get a datagram through.
+const REPEAT_INTERVAL: Duration = Duration::from_millis(50);
 /// The name of a profile that was given none.
 pub(crate) const UNNAMED: &str = "custom";
 
@@ -38,6 +40,10 @@ pub struct Direction {
     pub loss: f64,
     /// The mean number of packets in a run of losses; `None` for independent losses.
     pub burst: Option<f64>,
+    /// The fraction of the datagrams that get through which arrive twice.
+    pub duplicate: f64,
+    /// The fraction of the datagrams that get through which are held back behind later ones.
+    pub reorder: f64,
     /// What the bottleneck carries.
     pub bandwidth: Bandwidth,
     /// The longest wait that the bottleneck's queue holds; `None` for the default.
@@ -104,6 +110,25 @@ impl Profile {
         let gaps = (gap(&self.up) + gap(&self.down)).min(MAX_ALLOWED_GAPS);
         let outage = self.up.outages.length.max(self.down.outages.length);
         one_way(&self.up) + one_way(&self.down) + outage + gaps
+    }
+
+    /// The [`allowance`](Self::allowance) of a sender that repeats its datagrams until they are
+    /// answered. It covers all runs of losses but one in a million.
+    pub fn datagram_allowance(&self) -> Duration {
+        let longest_run = |d: &Direction| {
+            let stays_lost = d.burst.map_or(d.loss, |burst| 1.0 - 1.0 / burst);
+            let packets = 1.0 + (1e-6 / d.loss).ln() / stays_lost.ln();
+            // Without loss this is not a number, and the cast gives 0.
+            (REPEAT_INTERVAL * packets as u32).min(MAX_DELAY)
+        };
+        self.allowance() + longest_run(&self.up) + longest_run(&self.down)
+    }
+
+    /// Whether it has a setting that only datagrams feel.
+    pub fn shuffles_datagrams(&self) -> bool {
+        [&self.up, &self.down]
+            .iter()
+            .any(|d| d.duplicate + d.reorder > 0.0)
     }
 }
 

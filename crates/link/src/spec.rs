@@ -27,6 +27,8 @@ const KEYS: &[&str] = &[
     "jitter",
     "loss",
     "burst",
+    "duplicate",
+    "reorder",
     "bandwidth",
     "trace",
     "queue",
@@ -40,6 +42,8 @@ const KEYS: &[&str] = &[
 const MAX_NAME_CHARS: usize = 64;
 const MAX_WEIGHT: u32 = 1_000_000;
 const MAX_LOSS: f64 = 0.9;
+/// A datagram that is held back needs another one to pass it.
+const MAX_REORDER: f64 = 0.5;
 const MAX_BURST: f64 = 1000.0;
 
 /// Settings apply in this order, so that one for a single direction wins over one for both.
@@ -227,6 +231,8 @@ fn set(to: &mut Direction, key: &str, value: &str, read: ReadTrace<'_>) -> Resul
         "jitter" => to.jitter = at_most(value, MAX_DELAY / 2)?,
         "loss" => to.loss = loss(value)?,
         "burst" => to.burst = burst(value)?,
+        "duplicate" => to.duplicate = share(value, 1.0)?,
+        "reorder" => to.reorder = share(value, MAX_REORDER)?,
         "bandwidth" => {
             let rate = units::parse_bit_rate(value).map_err(|error| error.to_string())?;
             to.bandwidth = Bandwidth::Rate(rate);
@@ -292,6 +298,16 @@ fn loss(value: &str) -> Result<f64, String> {
     match units::parse_percent(value).map_err(|error| error.to_string())? {
         loss if loss > MAX_LOSS => Err("at most 90% is allowed; for a dead link use outage".into()),
         loss => Ok(loss),
+    }
+}
+
+fn share(value: &str, most: f64) -> Result<f64, String> {
+    match units::parse_percent(value).map_err(|error| error.to_string())? {
+        share if share > most => Err(format!(
+            "at most {} is allowed",
+            units::format_percent(most)
+        )),
+        share => Ok(share),
     }
 }
 

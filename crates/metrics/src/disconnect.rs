@@ -2,7 +2,8 @@
 
 use strum::{AsRefStr, EnumString, VariantArray};
 
-/// Why the server ended a connection. The name travels as the reason of the Close frame.
+/// Why the server ended a connection. The name travels as the reason of the Close frame, and
+/// over UDP its place in this list does, so add new ones at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, AsRefStr, VariantArray, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum DisconnectReason {

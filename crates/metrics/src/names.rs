@@ -38,13 +38,13 @@ catalogue! {
         STORM_CUTS = counter("storm_cuts", "connections");
         /// Inputs that fell due.
         INPUTS_SCHEDULED = counter("inputs_scheduled", "messages").summarised();
-        /// Inputs that were written to the connection.
+        /// Inputs that were written to the connection, or that the emulated network dropped.
         INPUTS_SENT = counter("inputs_sent", "messages").summarised();
         /// Inputs that were lost with their connection.
         INPUTS_LOST = counter("inputs_lost", "messages");
-        /// Messages that bots sent.
+        /// Messages that bots sent. Datagrams are counted before the emulated network.
         MESSAGES_SENT = counter("messages_sent", "messages").summarised();
-        /// Messages that bots received.
+        /// Messages that bots received. Datagrams are counted before the emulated network.
         MESSAGES_RECEIVED = counter("messages_received", "messages").summarised();
         /// The payload that bots sent.
         BYTES_SENT = counter("bytes_sent", "bytes").summarised();
@@ -52,6 +52,14 @@ catalogue! {
         BYTES_RECEIVED = counter("bytes_received", "bytes").summarised();
         /// Messages that the emulated network delayed, because it lost a packet or its queue was full.
         LINK_RETRANSMISSIONS = counter("link_retransmissions", "messages");
+        /// Datagrams that the emulated network dropped: by loss, in an outage, or at a full queue.
+        LINK_DROPPED = counter("link_dropped", "messages").summarised();
+        /// Datagrams that it delivered twice.
+        LINK_DUPLICATED = counter("link_duplicated", "messages").summarised();
+        /// Datagrams that it held back behind later ones.
+        LINK_REORDERED = counter("link_reordered", "messages").summarised();
+        /// Datagrams that the swarm's own kernel dropped, because a socket's buffer was full.
+        KERNEL_DROPPED = counter("kernel_dropped", "messages").summarised();
         /// Requests whose answer never came, by the metric that lacks their latency. A threshold on
         /// that metric takes them as slower than any limit.
         UNANSWERED = counter("unanswered", "messages").by("METRIC");
@@ -64,8 +72,8 @@ catalogue! {
         DISCONNECTS = counter("disconnects", "connections").by("REASON").summarised();
         /// Failures of the swarm, its machine or its emulated network, which never count against
         /// the server: `open_files`, `ports`, `memory`, `source_address`, `forbidden`,
-        /// `bad_request`, `link_overflow`, `link_outage`, `driver_stuck`, `fell_behind`, `stalled`
-        /// or `virtual_login`.
+        /// `bad_request`, `link_overflow`, `link_outage`, `link_loss`, `kernel_drops`,
+        /// `driver_stuck`, `fell_behind`, `stalled` or `virtual_login`.
         LOCAL_FAILURES = counter("local_failures", "failures").by("CAUSE").summarised();
     }
     Shooter {
@@ -85,6 +93,10 @@ catalogue! {
         SNAPSHOTS_EXPECTED = counter("snapshots_expected", "messages");
         /// Snapshots that came in that time.
         SNAPSHOTS_RECEIVED = counter("snapshots_received", "messages");
+        /// Snapshots that the server sent over UDP, but that never came or came after a newer one.
+        SNAPSHOTS_LOST = counter("snapshots_lost", "messages");
+        /// Datagrams that a bot dropped as `malformed`, `foreign` or `replayed`.
+        DATAGRAMS_DISCARDED = counter("datagrams_discarded", "messages").by("CAUSE");
         /// Times that the server corrected a bot's predicted movement.
         CORRECTIONS = counter("corrections", "corrections").summarised();
         /// The total length of those corrections.
@@ -205,5 +217,9 @@ catalogue! {
         SERVER_ACCEPT_ERRORS = counter("server_accept_errors", "failures");
         /// Connections that the server dropped, by its own count.
         SERVER_DISCONNECTS = counter("server_disconnects", "connections").by("REASON");
+        /// Datagrams that the server dropped as `malformed`, `foreign` or `replayed`.
+        SERVER_DATAGRAMS_DISCARDED = counter("server_datagrams_discarded", "messages").by("CAUSE");
+        /// Datagrams that the server's kernel dropped, because a socket's buffer was full.
+        SERVER_KERNEL_DROPPED = counter("server_kernel_dropped", "messages");
     }
 }

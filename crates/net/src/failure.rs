@@ -30,7 +30,7 @@ pub enum Cause {
     Rejected,
     /// The answer was not the HTTP or WebSocket handshake that was asked for.
     Handshake,
-    /// The URL, a header or the CA file cannot be used. Local.
+    /// The URL, a header, the CA file or the size of a datagram cannot be used. Local.
     BadRequest,
     /// The process or the machine has no file descriptor left. Local.
     OpenFiles,
@@ -66,6 +66,7 @@ impl Cause {
             (Some(_), ..) => Self::Tls,
             (_, Some(Errno::MFILE | Errno::NFILE), _) => Self::OpenFiles,
             (_, Some(Errno::NOMEM | Errno::NOBUFS | Errno::NOSPC), _) => Self::Memory,
+            (_, Some(Errno::MSGSIZE), _) => Self::BadRequest,
             (.., ErrorKind::AddrInUse | ErrorKind::AddrNotAvailable) => Self::Ports,
             (.., ErrorKind::PermissionDenied) => Self::Forbidden,
             (.., ErrorKind::ConnectionRefused) => Self::Refused,

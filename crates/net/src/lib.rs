@@ -25,6 +25,9 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 //!
+//! UDP has no handshake here. A worker drives its clients through a [`DatagramSet`], and a server's
+//! worker reads a [`DatagramListener`].
+//!
 //! This crate is internal: its items may change in any release.
 
 mod failure;
@@ -39,6 +42,15 @@ mod url;
 mod http {
     pub(crate) mod client;
     pub(crate) mod request;
+}
+mod udp {
+    pub(crate) mod batch;
+    pub(crate) mod client_set;
+    pub(crate) mod listener;
+    mod socket;
+    #[cfg_attr(target_os = "linux", path = "linux.rs")]
+    #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+    mod system;
 }
 mod websocket {
     pub(crate) mod accept;
@@ -59,6 +71,9 @@ pub use server_core::{ConnectionId, Outbox, ServerCore};
 pub use tcp::listen;
 pub use tokio_tungstenite::tungstenite;
 pub use tungstenite::protocol::frame::coding::CloseCode;
+pub use udp::batch::{AddressPair, ReceiveBatch, SendBatch};
+pub use udp::client_set::{DatagramEvent, DatagramSet, LocalAddress, MAX_UDP_PAYLOAD};
+pub use udp::listener::DatagramListener;
 pub use url::{Url, origin};
 pub use websocket::accept::PendingRequest;
 pub use websocket::connect::Connector;

@@ -13,6 +13,16 @@ pub trait Outbox {
     /// Queues one binary message, made of `parts` end to end.
     fn send(&mut self, connection: ConnectionId, parts: &[&[u8]]);
 
+    /// Queues a message that is worthless once it is late. A transport may lose it.
+    fn send_unreliable(&mut self, connection: ConnectionId, parts: &[&[u8]]) {
+        self.send(connection, parts);
+    }
+
+    /// Whether `send_unreliable` really may lose messages.
+    fn is_lossy(&self) -> bool {
+        false
+    }
+
     /// Starts fetching what a `send` touches.
     fn prefetch(&self, _connection: ConnectionId) {}
 }

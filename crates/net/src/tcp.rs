@@ -72,7 +72,11 @@ fn bind_source(socket: &TcpSocket, source: IpAddr) -> Result<(), ConnectError> {
 }
 
 /// Recognises the errors which mean that no local address suits `address`.
-fn explain(error: io::Error, address: SocketAddr, source: Option<IpAddr>) -> ConnectError {
+pub(crate) fn explain(
+    error: io::Error,
+    address: SocketAddr,
+    source: Option<IpAddr>,
+) -> ConnectError {
     let (ip, family, any): (_, _, IpAddr) = match address.ip() {
         ip @ IpAddr::V4(_) => (ip, "IPv4", Ipv4Addr::UNSPECIFIED.into()),
         ip @ IpAddr::V6(_) => (ip, "IPv6", Ipv6Addr::UNSPECIFIED.into()),

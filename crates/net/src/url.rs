@@ -6,7 +6,7 @@ use hyper::Uri;
 
 use crate::failure::{Cause, ConnectError};
 
-/// A `ws`, `wss`, `http` or `https` URL. It displays as its [`origin`].
+/// A `ws`, `wss`, `http`, `https` or `udp` URL. It displays as its [`origin`].
 #[derive(Clone)]
 pub struct Url {
     uri: Uri,
@@ -24,9 +24,14 @@ impl Url {
         let bad = |why: &str| ConnectError::new(Cause::BadRequest, format!("the URL {why}"));
         let (scheme, _) = text.trim().split_once("://").unwrap_or_default();
         let (secure, default_port) = match scheme.to_ascii_lowercase().as_str() {
-            "ws" | "http" => (false, 80),
-            "wss" | "https" => (true, 443),
-            _ => return Err(bad("must start with ws://, wss://, http:// or https://")),
+            "ws" | "http" => (false, Some(80)),
+            "wss" | "https" => (true, Some(443)),
+            "udp" => (false, None),
+            _ => {
+                return Err(bad(
+                    "must start with ws://, wss://, udp://, http:// or https://",
+                ));
+            }
         };
         let uri: Uri =
             (text.trim().parse()).map_err(|error| bad(&format!("is malformed: {error}")))?;
@@ -36,17 +41,25 @@ impl Url {
         }
         let host = uri.host().filter(|host| !host.is_empty());
         let host = host.ok_or_else(|| bad("has no host"))?;
-        let port = match uri.port_u16() {
-            None if authority == host => default_port,
-            None | Some(0) => return Err(bad("needs a port from 1 to 65535")),
-            Some(port) => port,
-        };
+        let port = uri
+            .port_u16()
+            .or(default_port.filter(|_| authority == host));
+        let port = port.filter(|&port| port > 0);
+        let port = port.ok_or_else(|| bad("needs a port from 1 to 65535"))?;
+        if default_port.is_none() && (uri.path() != "/" || uri.query().is_some()) {
+            return Err(bad("has a path or a query, which UDP cannot carry"));
+        }
         Ok(Self { uri, secure, port })
     }
 
     /// The host's name or address, without the brackets of an IPv6 address.
     pub fn host(&self) -> &str {
         self.uri.host().unwrap_or_default().trim_matches(['[', ']'])
+    }
+
+    /// Whether its scheme is `udp`.
+    pub fn is_udp(&self) -> bool {
+        (self.uri.scheme_str()).is_some_and(|scheme| scheme.eq_ignore_ascii_case("udp"))
     }
 
     pub(crate) fn authority(&self) -> &str {

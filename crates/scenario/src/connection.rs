@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
+use lagswarm_bots::driver::Transport;
 use lagswarm_bots::engine::{Network, Plan};
 use lagswarm_net::{ClientRequest, Connector, Url, origin};
 use schemars::JsonSchema;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{KeyError, require};
 use crate::secrets::Secrets;
+use crate::transport;
 use crate::values::{HumanDuration, StringList};
 
 const SHORTEST_WAIT: HumanDuration = HumanDuration(Duration::from_millis(10));
@@ -140,13 +142,13 @@ impl TelemetryTable {
         for (index, url) in urls.enumerate() {
             let key = format!("telemetry.url.{index}");
             let expanded = secrets.expand_url(url).map_err(KeyError::at(&key))?;
-            let origins = network.targets.iter().map(|url| origin(url).into());
+            let origins = network.targets.iter().map(|url| telemetry_origin(url));
             let hosts = match expanded.starts_with('/') {
                 true => origins.collect(),
                 false => vec![String::new()],
             };
             for url in hosts.into_iter().map(|host| host + &expanded) {
-                check_url(&url).map_err(KeyError::at(&key))?;
+                check_telemetry_url(&url).map_err(KeyError::at(&key))?;
                 // A server that several targets share must be counted once.
                 if !network.telemetry.contains(&url) {
                     network.telemetry.push(url);
@@ -166,10 +168,26 @@ impl TelemetryTable {
     }
 }
 
+/// A UDP target has its telemetry on the TCP port of the same number.
+fn telemetry_origin(target: &str) -> String {
+    match (transport::of_url(target), origin(target).split_once("://")) {
+        (Some(Transport::Udp), Some((_, authority))) => format!("ws://{authority}"),
+        _ => origin(target).into(),
+    }
+}
+
+fn check_telemetry_url(url: &str) -> Result<(), String> {
+    match transport::of_url(url) {
+        Some(Transport::WebSocket) => check_url(url),
+        _ => Err("the URL must start with ws:// or wss://, as in ws://127.0.0.1:9000".into()),
+    }
+}
+
 fn check_url(url: &str) -> Result<(), String> {
-    let scheme = url.split_once("://").unwrap_or_default().0.to_lowercase();
-    if scheme != "ws" && scheme != "wss" {
-        return Err("the URL must start with ws:// or wss://, as in ws://127.0.0.1:9000".into());
+    if transport::of_url(url).is_none() {
+        return Err(
+            "the URL must start with ws://, wss:// or udp://, as in ws://127.0.0.1:9000".into(),
+        );
     }
     if origin(url).contains("{{") {
         let advice = "give the host itself, or take the URL from a login with `connect`";

@@ -8,6 +8,7 @@ use lagswarm_shared::settings::{BoxChoice, RewindMode, TargetSet, TooOldPolicy};
 use crate::loaded::LoadedScenario;
 use crate::profiles::change_traces;
 use crate::server::ServerPreset;
+use crate::transport::TransportName;
 use crate::values::{HumanDuration, Millis, Named, StringList};
 
 /// The flags of every command that runs a scenario.
@@ -59,7 +60,7 @@ pub struct ScenarioFlags {
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Your server")]
 struct ConnectionFlags {
-    /// ws:// or wss://; repeatable. Without it, the reference server is started
+    /// ws://, wss:// or udp://; repeatable. Without it, the reference server is started
     #[arg(long = "target", value_name = "URL")]
     targets: Vec<String>,
     /// Sent in every handshake, as 'Authorization: Bearer {{env.TOKEN}}'; repeatable
@@ -86,6 +87,9 @@ struct ConnectionFlags {
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Reference server")]
 pub struct ServerFlags {
+    /// What carries the game; with udp, `serve` takes both [default: websocket]
+    #[arg(long, value_name = "websocket|udp")]
+    transport: Option<Named<TransportName>>,
     /// The defaults for the rest: default, or classic (the common Unreal Engine recipe)
     #[arg(long, value_name = "NAME")]
     preset: Option<Named<ServerPreset>>,
@@ -185,6 +189,9 @@ impl ScenarioFlags {
             "--interpolation" "shooter.interpolation" =>
                 shooter.get_or_insert_default().interpolation, self.interpolation;
         }
+        if !self.connection.targets.is_empty() {
+            loaded.scenario.transport = None;
+        }
         self.server.apply(loaded);
         self.connection.apply(loaded)
     }
@@ -228,6 +235,7 @@ impl ServerFlags {
     pub fn apply(self, loaded: &mut LoadedScenario) {
         let server = loaded.scenario.server.get_or_insert_default();
         override_keys! { loaded:
+            "--transport" "transport" => loaded.scenario.transport, self.transport;
             "--preset" "server.preset" => server.preset, self.preset;
             "--rewind" "server.rewind" => server.rewind, self.rewind;
             "--whom" "server.whom" => server.whom, self.whom;

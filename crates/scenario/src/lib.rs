@@ -23,6 +23,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod text_file;
+mod transport;
 mod values;
 
 pub use connection::{TELEMETRY_PATH, TOKEN_VARIABLE};

@@ -29,6 +29,10 @@ macro_rules! link_table {
             loss,
             /// The mean number of packets in a run of losses.
             burst,
+            /// The share of datagrams that arrive twice.
+            duplicate,
+            /// The share of datagrams that are held back behind later ones.
+            reorder,
             /// What the bottleneck carries, as `10Mbit`.
             bandwidth,
             /// A Mahimahi trace file, in place of `bandwidth`.

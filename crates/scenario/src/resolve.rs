@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::path::{self, Path, PathBuf};
 use std::thread;
 
-use lagswarm_bots::driver::Driver;
+use lagswarm_bots::driver::{Driver, Transport};
 use lagswarm_bots::engine::{self, MAX_WORKERS, Plan};
 use lagswarm_net::{Url, origin};
 use lagswarm_report::{LagLimits, ProfileInfo, RunInfo};
@@ -16,7 +16,7 @@ use crate::secrets::Secrets;
 use crate::server::ReferenceServerConfig;
 use crate::source::ScenarioSource;
 use crate::values::HumanDuration;
-use crate::{connection, profiles};
+use crate::{connection, profiles, transport};
 
 const DEFAULT_SEED: u64 = 1;
 
@@ -59,7 +59,7 @@ pub struct ResolvedScenario {
     pub scenario: Scenario,
     /// The secrets that the scenario holds or names.
     pub secrets: Secrets,
-    /// One warning for each flag that has no effect on this run.
+    /// One warning for each flag or key that has no effect on this run.
     pub warnings: Vec<String>,
 }
 
@@ -115,6 +115,7 @@ impl Scenario {
         connection.resolve(&mut plan, &folder, &mut secrets)?;
         plan.network.source_addresses = self.source_addresses.clone().unwrap_or_default();
         plan.network.targets = connection::resolve_targets(&mut self.target, &mut secrets)?;
+        let warnings = transport::resolve(self.transport, &mut plan)?;
         let server = Some(self.resolve_server()?).filter(|_| !self.has_target());
         let (driver_names, driver) =
             self.resolve_driver(names, &plan, server.as_ref(), &folder, &mut secrets)?;
@@ -154,7 +155,7 @@ impl Scenario {
             info,
             scenario: self,
             secrets,
-            warnings: Vec::new(),
+            warnings,
         })
     }
 
@@ -203,6 +204,7 @@ impl Scenario {
             workers: table.workers.unwrap_or_else(available_cores),
             max_connections: table.max_connections,
             expected_bots: self.peak_bots(),
+            takes_udp: self.transport.map(Transport::from) == Some(Transport::Udp),
         })
     }
 

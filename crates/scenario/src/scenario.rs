@@ -9,7 +9,8 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::values::{HumanDuration, Percentage, StringList};
+use crate::transport::TransportName;
+use crate::values::{HumanDuration, Named, Percentage, StringList};
 use crate::{connection, driver, profiles, server, shooter};
 
 /// The version of the scenario format.
@@ -40,6 +41,8 @@ pub struct Scenario {
     pub(crate) thresholds: Option<StringList>,
     /// The URL of the server, or of several. Without it the reference server is started.
     pub(crate) target: Option<StringList>,
+    /// What carries the reference game. A target's scheme sets it, and the default is websocket.
+    pub(crate) transport: Option<Named<TransportName>>,
     /// Whether to run on a virtual clock, without sockets.
     #[serde(rename = "virtual")]
     pub(crate) is_virtual: Option<bool>,
@@ -91,7 +94,7 @@ pub(crate) struct ChurnTable {
     pub(crate) pause: Option<HumanDuration>,
 }
 
-/// Connections break without a Close frame, and their bots all come back.
+/// Connections break without a goodbye, and their bots all come back.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table under [[storm]]")]
 pub(crate) struct StormTable {

@@ -24,6 +24,8 @@ pub struct ReferenceServerConfig {
     pub max_connections: Option<u32>,
     /// The most bots that the scenario has at once.
     pub expected_bots: u32,
+    /// Whether it takes the game's datagrams, besides WebSockets.
+    pub takes_udp: bool,
 }
 
 impl ReferenceServerConfig {

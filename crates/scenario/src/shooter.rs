@@ -61,7 +61,7 @@ impl ShooterTable {
                  shorten its delays and outages",
                 profile.name
             );
-            let fits = !shooters.is_too_slow(profile.allowance(), tick_rate);
+            let fits = !shooters.is_too_slow(plan.allowance(profile), tick_rate);
             require(fits, "shooter.input_rate", message)?;
         }
         Ok(shooters)

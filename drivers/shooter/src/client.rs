@@ -1,33 +1,34 @@
 //! One connection of a shooter: joining, the send schedule, pings, and leaving.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use lagswarm_base::time::{FixedRateSchedule, Time};
-use lagswarm_bots::driver::{Bot, BotInfo, Context, Ending, Message, Prefetch};
+use lagswarm_bots::driver::{Bot, BotInfo, Context, Ending, Hop, Message, Prefetch};
 use lagswarm_metrics::{DisconnectReason, names};
 use lagswarm_shared::codec::{self, DecodeError, DecodedMessage};
 use lagswarm_shared::protocol::{
-    ClientMessage, Join, MAX_INTERPOLATION_MS, Notice, ServerMessage, VERSION, Welcome,
+    ClientMessage, Join, MAX_INTERPOLATION_MS, Notice, ServerMessage, SnapshotGap, VERSION, Welcome,
 };
 
 use crate::ai::BotAi;
 use crate::audit::HitAuditor;
 use crate::client_game::ClientGame;
-use crate::clock::{BURST, ServerClock};
+use crate::clock::ServerClock;
+use crate::connection::{GameConnection, REPEAT_EVERY};
 use crate::counters::{self, count_shot};
 use crate::input_schedule::InputSchedule;
+use crate::pings::Pings;
 use crate::settings::{Behaviour, ShooterSettings};
 use crate::silence::{PATIENCE, WAKE_EVERY};
+use crate::snapshot_counts::SnapshotCounts;
 
 /// A bot gives up on a server that leaves this many inputs, pings or shots unanswered.
 pub(crate) const MAX_UNANSWERED: usize = 4096;
 
 thread_local! {
     /// One buffer for all of a worker's bots stays in the cache.
-    static ENCODED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    static RECEIVED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
 /// One reference bot.
@@ -37,6 +38,7 @@ pub struct Shooter {
     info: BotInfo,
     behaviour: Behaviour,
     join: Join,
+    connection: GameConnection,
     session: Option<ShooterSession>,
     stopping: bool,
 }
@@ -48,12 +50,8 @@ struct ShooterSession {
     sends: InputSchedule,
     /// The number of the next input.
     sequence: u32,
-    pings: VecDeque<Time>,
-    /// When snapshots should come, and how many of those have been counted.
-    promised: FixedRateSchedule,
-    snapshots_expected: u64,
-    /// The snapshots that have come, and are not counted yet.
-    snapshots_received: u64,
+    pings: Pings,
+    snapshots: SnapshotCounts,
 }
 
 impl Shooter {
@@ -73,6 +71,7 @@ impl Shooter {
                 interpolation_ms,
                 weapon,
             },
+            connection: GameConnection::new(info),
             session: None,
             stopping: false,
         }
@@ -84,7 +83,7 @@ impl Shooter {
         let phase = Duration::from_micros(self.info.seed % (1_000_000 / u64::from(input_rate)));
         let mut sends = InputSchedule::new(cx.due() + phase, input_rate, welcome.rules.tick_rate);
         let first_send = sends.plan(None);
-        let promised = FixedRateSchedule::new(cx.due(), welcome.rules.snapshot_rate);
+        let snapshots = SnapshotCounts::new(cx.due(), welcome.rules.snapshot_rate);
         let aim_error = self.settings.aim_error_degrees;
         let ai = BotAi::new(self.behaviour, self.info.seed, aim_error, input_rate);
         let delay = Duration::from_millis(self.join.interpolation_ms.into());
@@ -94,10 +93,8 @@ impl Shooter {
             clock: ServerClock::default(),
             sends,
             sequence: 1,
-            pings: VecDeque::new(),
-            promised,
-            snapshots_expected: 0,
-            snapshots_received: 0,
+            pings: Pings::new(self.connection.is_lossy()),
+            snapshots,
         });
         cx.joined();
         if !self.stopping {
@@ -113,16 +110,28 @@ impl Shooter {
         match (message, world, &mut self.session) {
             (ServerMessage::Welcome(welcome), _, None) => self.begin(*welcome, cx),
             (ServerMessage::Snapshot(own), Some((world, players)), Some(session)) => {
-                session.game.handle_snapshot(&own, &world, players, cx)?;
-                session.snapshots_received += 1;
-                for notice in own.notices.iter() {
-                    if let Notice::Verdict(verdict) = notice
-                        && let Some(inspect) =
-                            session.game.weapons.audit.handle_verdict(verdict, cx)
-                    {
-                        send(&ClientMessage::Inspect(inspect), cx);
+                if self.connection.is_lossy()
+                    && let Some(older) = session.game.newest_tick()
+                {
+                    let (rules, newer) = (&session.game.level.rules, world.tick);
+                    if newer <= older {
+                        return Ok(());
+                    }
+                    let turns = rules.snapshot_turn(newer) - rules.snapshot_turn(older);
+                    if session.snapshots.handle_step(turns, cx.due()) {
+                        self.connection
+                            .send(&ClientMessage::Missed(SnapshotGap { older, newer }), cx);
                     }
                 }
+                session.game.handle_snapshot(&own, &world, players, cx)?;
+                session.snapshots.received += 1;
+                session.handle_notices(&own.notices, &mut self.connection, cx);
+            }
+            // It has overtaken the welcome.
+            (ServerMessage::Snapshot(_), _, None) if self.connection.is_lossy() => {}
+            (ServerMessage::Events { notices, events }, _, Some(session)) => {
+                session.game.handle_events(&events);
+                session.handle_notices(&notices, &mut self.connection, cx);
             }
             (
                 ServerMessage::Pong {
@@ -132,9 +141,7 @@ impl Shooter {
                 _,
                 Some(session),
             ) => {
-                if session.pings.pop_front() != Some(client_time) {
-                    return Err("a pong does not answer the oldest ping");
-                }
+                session.pings.handle_pong(client_time, cx.now())?;
                 cx.record(names::RTT, cx.now() - client_time);
                 session.game.silence.handle_answer(client_time, cx.now());
                 session
@@ -154,6 +161,14 @@ impl Shooter {
         Ok(())
     }
 
+    fn handle_bytes(&mut self, bytes: &[u8], cx: &mut Context<'_>) {
+        match codec::decode_server(bytes).map(|message| self.handle(message, cx)) {
+            Ok(Ok(())) => {}
+            Ok(Err(problem)) => cx.fail(DisconnectReason::Malformed.as_ref(), problem),
+            Err(error) => fail_to_decode(error, cx),
+        }
+    }
+
     fn record_clock_error(&self, cx: &mut Context<'_>) {
         if self.settings.server_shares_clock
             && let Some(session) = &self.session
@@ -169,7 +184,7 @@ impl Shooter {
         if self.stopping
             && let Some(session) = self.session.as_mut().filter(|session| session.is_idle())
         {
-            session.count_snapshots(cx);
+            session.snapshots.count(cx);
             cx.close();
         }
     }
@@ -180,23 +195,27 @@ impl ShooterSession {
         self.unanswered() == 0 && self.game.weapons.audit.is_idle()
     }
 
+    #[inline]
+    fn handle_notices(
+        &mut self,
+        notices: &[Notice],
+        connection: &mut GameConnection,
+        cx: &mut Context<'_>,
+    ) {
+        for notice in notices {
+            if let Notice::Verdict(verdict) = notice
+                && let Some(inspect) = self.game.weapons.audit.handle_verdict(verdict, cx)
+            {
+                connection.send(&ClientMessage::Inspect(inspect), cx);
+            }
+        }
+    }
+
     fn unanswered(&self) -> usize {
         let inputs = self.game.prediction.unacknowledged().len();
         inputs
-            .max(self.pings.len())
+            .max(self.pings.owed().len())
             .max(self.game.weapons.audit.open.len())
-    }
-
-    /// Both counters move together, and not for each message, so any interval can compare them.
-    fn count_snapshots(&mut self, cx: &mut Context<'_>) {
-        let expected = self
-            .promised
-            .index_at(cx.due())
-            .max(self.snapshots_expected);
-        let earlier = std::mem::replace(&mut self.snapshots_expected, expected);
-        cx.count(names::SNAPSHOTS_EXPECTED, expected - earlier);
-        let received = std::mem::take(&mut self.snapshots_received);
-        cx.count(names::SNAPSHOTS_RECEIVED, received);
     }
 
     /// Counts what never came back.
@@ -223,7 +242,7 @@ impl ShooterSession {
         let mut ignored = Vec::new();
         for (what, metric, mut dues) in [
             ("an input", names::INPUT_LATENCY, inputs),
-            ("a ping", names::RTT, self.pings.iter().copied().collect()),
+            ("a ping", names::RTT, self.pings.owed().collect()),
             (
                 "a shot",
                 names::SHOT_LATENCY,
@@ -255,31 +274,36 @@ impl ShooterSession {
 
 impl Bot for Shooter {
     fn on_open(&mut self, cx: &mut Context<'_>) {
-        send(&ClientMessage::Join(self.join), cx);
+        self.connection.send(&ClientMessage::Join(self.join), cx);
+        self.on_wake(cx);
     }
 
     fn on_message(&mut self, message: Message<'_>, cx: &mut Context<'_>) {
-        let decoded = match message {
-            Message::Binary(bytes) => codec::decode_server(bytes),
-            _ => Err(DecodeError::Malformed),
+        let Message::Binary(bytes) = message else {
+            return fail_to_decode(DecodeError::Malformed, cx);
         };
-        match decoded.map(|message| self.handle(message, cx)) {
-            Ok(Ok(())) => self.close_if_done(cx),
-            Ok(Err(problem)) => cx.fail(DisconnectReason::Malformed.as_ref(), problem),
-            Err(error) => {
-                let detail = error.to_string();
-                cx.fail(DisconnectReason::from(error).as_ref(), &detail);
+        RECEIVED.with_borrow_mut(|buffer| {
+            let messages = self.connection.receive(bytes, buffer, cx);
+            if let Some(session) = &mut self.session {
+                session.snapshots.missed_messages += u64::from(messages.missed);
             }
-        }
+            messages.for_each(|bytes| self.handle_bytes(bytes, cx));
+        });
+        self.close_if_done(cx);
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) {
         let Some(session) = &mut self.session else {
+            if self.connection.is_lossy() {
+                self.connection.flush(cx);
+                cx.wake_at(cx.now() + REPEAT_EVERY);
+            }
             return;
         };
         session.game.silence.handle_wake(cx.due(), cx.now());
         if self.stopping {
-            session.count_snapshots(cx);
+            session.snapshots.count(cx);
+            self.connection.flush(cx);
             return cx.wake_at(cx.now() + WAKE_EVERY);
         }
         if session.unanswered() >= MAX_UNANSWERED {
@@ -290,15 +314,13 @@ impl Bot for Shooter {
         }
         let (commands, has_ping) = session.sends.take(self.settings.ping_rate);
         if has_ping {
-            session.count_snapshots(cx);
+            session.snapshots.count(cx);
         }
-        if has_ping || session.sequence as usize <= BURST {
-            session.pings.push_back(cx.due());
-            send(&ClientMessage::Ping(cx.due()), cx);
-        }
+        let ping = session.pings.next(has_ping, cx.due());
         let (sequence, clock) = (session.sequence, session.clock.read(cx.due()));
         let input = session.game.next_input(sequence, commands, clock, cx);
-        send(&ClientMessage::Input(input), cx);
+        self.connection
+            .send_input(&ClientMessage::Input(input), ping, cx);
         session.sequence += 1;
         let limit = session.game.command_limit(session.sends.period());
         cx.wake_at(session.sends.plan(limit));
@@ -306,6 +328,9 @@ impl Bot for Shooter {
 
     #[inline]
     fn prefetch(&self, ahead: Prefetch) {
+        if ahead.hop == Hop::First {
+            self.connection.prefetch(ahead);
+        }
         if let Some(session) = &self.session {
             crate::prefetch::next_call(&session.game, ahead);
         }
@@ -316,23 +341,22 @@ impl Bot for Shooter {
         self.close_if_done(cx);
     }
 
+    fn on_leave(&mut self, cx: &mut Context<'_>) {
+        self.connection.say_goodbye(cx);
+    }
+
     fn on_close(&mut self, ending: Ending, cx: &mut Context<'_>) {
         if let Some(mut session) = self.session.take() {
             // A bot that leaves has counted them already, and hears nothing while it closes.
             if !self.stopping {
-                session.count_snapshots(cx);
+                session.snapshots.count(cx);
             }
             session.count_unanswered(ending, cx);
         }
     }
 }
 
-fn send(message: &ClientMessage, cx: &mut Context<'_>) {
-    ENCODED.with_borrow_mut(|buffer| {
-        let encoded = Message::Binary(codec::encode(message, buffer));
-        match message {
-            ClientMessage::Input(_) => cx.send_input(encoded),
-            _ => cx.send(encoded),
-        }
-    });
+fn fail_to_decode(error: DecodeError, cx: &mut Context<'_>) {
+    let detail = error.to_string();
+    cx.fail(DisconnectReason::from(error).as_ref(), &detail);
 }

@@ -135,12 +135,16 @@ impl ClientGame {
         Ok(())
     }
 
+    pub(crate) fn newest_tick(&self) -> Option<u64> {
+        self.snapshots.span().map(|(_, newest)| newest)
+    }
+
     /// When the newest snapshot arrived.
     pub(crate) fn last_heard(&self) -> Option<Time> {
         self.snapshots.span().map(|_| self.newest_arrived)
     }
 
-    fn handle_events(&mut self, events: &[MatchEvent]) {
+    pub(crate) fn handle_events(&mut self, events: &[MatchEvent]) {
         for event in events {
             match *event {
                 MatchEvent::State(state) => self.state = state,

@@ -5,12 +5,15 @@ use std::sync::LazyLock;
 use lagswarm_bots::driver::Context;
 use lagswarm_metrics::catalogue::{declared, member, member_of};
 use lagswarm_metrics::{Origin, SeriesKind, names};
+use lagswarm_shared::datagram::Discard;
 use lagswarm_shared::protocol::Refusal;
 use lagswarm_shared::rules::Weapon;
 use strum::VariantArray;
 
 /// The reason that a bot gives for leaving a server that has stopped answering.
 pub(crate) const UNANSWERED: &str = "unanswered";
+/// The reason that it gives when no datagram comes any more.
+pub(crate) const TIMEOUT: &str = "timeout";
 
 /// Why a shot that was seen to hit did no harm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +75,15 @@ pub(crate) fn refused_rule_break(refusal: Refusal) -> String {
     member(names::RULE_BREAKS_REFUSED, refusal.as_ref())
 }
 
+fn discard_counter(cause: Discard) -> String {
+    member(names::DATAGRAMS_DISCARDED, cause.as_ref())
+}
+
+#[cold]
+pub(crate) fn count_discard(cause: Discard, cx: &mut Context<'_>) {
+    cx.count(&discard_counter(cause), 1);
+}
+
 /// Every counter that a shooter adds to.
 pub(crate) fn all() -> Vec<String> {
     let audit = AUDIT_COUNTERS
@@ -79,7 +91,8 @@ pub(crate) fn all() -> Vec<String> {
         .flat_map(|(overall, by_weapon)| by_weapon.iter().chain([overall]));
     audit
         .cloned()
-        .chain([member(names::DISCONNECTS, UNANSWERED)])
+        .chain([UNANSWERED, TIMEOUT].map(|reason| member(names::DISCONNECTS, reason)))
+        .chain(Discard::VARIANTS.iter().copied().map(discard_counter))
         .chain(declared(Origin::Shooter, SeriesKind::Counter))
         .chain(Refusal::VARIANTS.iter().copied().map(refused_rule_break))
         .collect()

@@ -101,12 +101,13 @@ impl Match {
         claimed: &ClaimedHits,
     ) -> Result<TraceResult, Refusal> {
         let (settings, rules) = (&*self.settings, &self.settings.rules);
+        let client = self.players[usize::from(shooter)].client.as_ref();
         let times = MatchTimes {
             ticks: self.ticks,
             present: self.ticks.time_of(self.tick),
             sent: &self.sent,
+            gaps: client.map(|client| &client.gaps),
         };
-        let client = self.players[usize::from(shooter)].client.as_ref();
         let (target, clamped) = match client {
             Some(client) => admit(client, (fired, claimed), times, settings)?,
             None => (RewindTarget::Present, false),

@@ -13,7 +13,7 @@ use lagswarm_shared::arena::Arena;
 use lagswarm_shared::movement::{Physics, PlayerBody};
 use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::protocol::{
-    Input, Join, MAX_INTERPOLATION_MS, MAX_PROJECTILES, MatchEvent, Notice, PlayerId,
+    Input, Join, MAX_INTERPOLATION_MS, MAX_PROJECTILES, MatchEvent, Notice, PlayerId, SnapshotGap,
 };
 use lagswarm_shared::rules::{Rules, Weapon};
 use lagswarm_shared::settings::Settings;
@@ -137,6 +137,8 @@ pub(super) struct RemoteClient {
     /// The newest snapshot named by any input received, and by any that has run.
     snapshot_received: Option<u64>,
     pub(super) snapshot_run: Option<u64>,
+    /// The gaps on its screen that a shot may still name, in order of tick.
+    pub(super) gaps: VecDeque<SnapshotGap>,
     pub(super) input_run: u32,
     pub(super) action_run: u32,
     pub(super) round_trip: RoundTrip,
@@ -163,6 +165,7 @@ impl RemoteClient {
             weapon_ready: now,
             snapshot_received: None,
             snapshot_run: None,
+            gaps: VecDeque::new(),
             input_run: 0,
             action_run: 0,
             round_trip: RoundTrip::default(),
@@ -212,6 +215,34 @@ impl RemoteClient {
             self.round_trip
                 .sample(now - Duration::from_micros(held_us.into()) - sent_at);
             self.snapshot_received = input.snapshot;
+        }
+        Ok(())
+    }
+
+    /// Takes a gap, which must lie after every snapshot that the client has named so far. It can
+    /// then no more choose its blends than a lossy network could.
+    pub(super) fn admit_gap(
+        &mut self,
+        gap: SnapshotGap,
+        sent: &VecDeque<SentSnapshot>,
+    ) -> Result<(), DisconnectReason> {
+        let oldest = sent.front().map_or(0, |oldest| oldest.tick);
+        let was_sent =
+            |tick| tick < oldest || sent.binary_search_by_key(&tick, |it| it.tick).is_ok();
+        let named = self
+            .snapshot_received
+            .max(self.gaps.back().map(|last| last.newer));
+        if !(named <= Some(gap.older)
+            && gap.older < gap.newer
+            && was_sent(gap.older)
+            && was_sent(gap.newer))
+        {
+            return Err(DisconnectReason::Malformed);
+        }
+        self.gaps.push_back(gap);
+        // The newest stays, since the next gap is checked against it.
+        while self.gaps.len() > 1 && self.gaps[0].newer < oldest {
+            self.gaps.pop_front();
         }
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use lagswarm_base::time::{FixedRateSchedule, Time};
 use lagswarm_rewind::View;
-use lagswarm_shared::protocol::Refusal;
-use lagswarm_shared::screen_time::ScreenTime;
+use lagswarm_shared::protocol::{Refusal, SnapshotGap};
+use lagswarm_shared::screen_time::{ScreenTime, TickTime};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SentSnapshot {
@@ -28,14 +28,28 @@ pub(super) struct MatchTimes<'a> {
     pub(super) ticks: FixedRateSchedule,
     pub(super) present: Time,
     pub(super) sent: &'a VecDeque<SentSnapshot>,
+    /// The snapshots that never reached the shooter. The host has none.
+    pub(super) gaps: Option<&'a VecDeque<SnapshotGap>>,
 }
 
 impl MatchTimes<'_> {
+    /// Returns what the shooter's screen showed at a moment, if that is within the history.
+    fn screen_at(&self, moment: TickTime) -> Option<ScreenTime> {
+        let newest_first = self.gaps.into_iter().flatten().rev();
+        let reached = newest_first.take_while(|gap| moment < TickTime::of_tick(gap.newer));
+        match reached
+            .last()
+            .filter(|gap| TickTime::of_tick(gap.older) < moment)
+        {
+            Some(gap) => Some(ScreenTime::between(gap.older, gap.newer, moment)),
+            None => Some(ScreenTime::locate(moment, self.sent, |sent| sent.tick)?.0),
+        }
+    }
+
     /// Refuses a pair of snapshots that no screen showed: a blend of two far apart would put
     /// players where they never were.
     pub(super) fn target_of(&self, screen: ScreenTime) -> Result<RewindTarget, Refusal> {
-        let found = ScreenTime::locate(screen.moment(), self.sent, |sent| sent.tick);
-        let real = found.is_none_or(|(found, _)| {
+        let real = self.screen_at(screen.moment()).is_none_or(|found| {
             found == screen || (screen.fraction == 0 && found.older == screen.older)
         });
         real.then_some(RewindTarget::Screen(screen))
@@ -59,8 +73,8 @@ impl MatchTimes<'_> {
         match target {
             RewindTarget::Screen(screen) => {
                 let moment = screen.moment().after_ticks(steps);
-                match ScreenTime::locate(moment, self.sent, |sent| sent.tick) {
-                    Some((screen, _)) => View::Between {
+                match self.screen_at(moment) {
+                    Some(screen) => View::Between {
                         older: self.ticks.time_of(screen.older),
                         newer: self.ticks.time_of(screen.newer),
                         fraction: screen.weight(),

@@ -15,9 +15,8 @@ impl Match {
     /// Sends this tick's snapshots, if they are due.
     pub(crate) fn send_snapshots(&mut self, now: Time, outbox: &mut dyn Outbox) {
         let rules = &self.settings.rules;
-        let turn = |tick: u64| tick * u64::from(rules.snapshot_rate) / u64::from(rules.tick_rate);
-        let last_turn = self.sent.back().map(|last| turn(last.tick));
-        if last_turn == Some(turn(self.tick)) {
+        let last_turn = self.sent.back().map(|last| rules.snapshot_turn(last.tick));
+        if last_turn == Some(rules.snapshot_turn(self.tick)) {
             return;
         }
         prefetch::snapshots(self, outbox);
@@ -34,7 +33,14 @@ impl Match {
         });
 
         let [own_buffer, world_buffer] = &mut self.encoded;
-        let (tick, events) = (self.tick, self.events.as_slice().into());
+        // Where a snapshot may be lost, its notices and events travel apart from it.
+        let is_lossy = outbox.is_lossy();
+        let events = if is_lossy {
+            &[]
+        } else {
+            self.events.as_slice()
+        };
+        let (tick, events) = (self.tick, events.into());
         let world = encode(&WorldSnapshot { tick, events }, world_buffer);
         let most = rules.snapshot_players as usize;
         if self.packed_players.len() > most {
@@ -52,6 +58,15 @@ impl Match {
             } else {
                 &self.packed_players
             };
+            if is_lossy && !(client.notices.is_empty() && self.events.is_empty()) {
+                let (notices, events) = (
+                    client.notices.as_slice().into(),
+                    self.events.as_slice().into(),
+                );
+                let message = ServerMessage::Events { notices, events };
+                outbox.send(client.connection, &[encode(&message, own_buffer)]);
+                client.notices.clear();
+            }
             let own = ServerMessage::Snapshot(OwnerSnapshot {
                 input: client.input_run,
                 action: client.action_run,
@@ -66,7 +81,7 @@ impl Match {
                 world,
                 packed_players.as_flattened(),
             ];
-            outbox.send(client.connection, &parts);
+            outbox.send_unreliable(client.connection, &parts);
             client.notices.clear();
         }
         self.events.clear();

@@ -11,7 +11,7 @@ use lagswarm_shared::arena::Arena;
 use lagswarm_shared::movement::Physics;
 use lagswarm_shared::player_snapshot::PackedPlayer;
 use lagswarm_shared::protocol::{
-    Input, Join, MatchEvent, MatchPhase, MatchState, PlayerId, VERSION, Welcome,
+    Input, Join, MatchEvent, MatchPhase, MatchState, PlayerId, SnapshotGap, VERSION, Welcome,
 };
 use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::settings::Settings;
@@ -159,6 +159,18 @@ impl Match {
         client.admit(now, &input, &self.sent, self.ticks, &self.settings.rules)?;
         self.inputs.push((id, input));
         Ok(())
+    }
+
+    /// Learns that a client's screen blends across missing snapshots.
+    pub(crate) fn handle_gap(
+        &mut self,
+        id: PlayerId,
+        gap: SnapshotGap,
+    ) -> Result<(), DisconnectReason> {
+        let client = self.players[usize::from(id)].client.as_mut();
+        client
+            .ok_or(DisconnectReason::Malformed)?
+            .admit_gap(gap, &self.sent)
     }
 
     /// Queues a shot, or its refusal, to be judged once this tick's frame is recorded.

@@ -1,13 +1,9 @@
 //! How the server counts and closes a connection that it drops.
 
-use lagswarm_metrics::{DisconnectReason, catalogue, names};
+use lagswarm_metrics::DisconnectReason;
 use lagswarm_net::tungstenite::protocol::CloseFrame;
 use lagswarm_net::{AsyncWebSocket, CloseCode, ConnectionEnd, LINGER};
 use tokio::io::{AsyncWriteExt, copy, sink};
-
-pub(super) fn disconnect_counter(reason: DisconnectReason) -> String {
-    catalogue::member(names::SERVER_DISCONNECTS, reason.as_ref())
-}
 
 pub(super) fn close_code(reason: DisconnectReason) -> CloseCode {
     match reason {

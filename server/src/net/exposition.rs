@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use lagswarm_metrics::{DisconnectReason, Measurements, catalogue, names};
+use lagswarm_metrics::{DisconnectReason, Measurements, catalogue};
+use lagswarm_shared::datagram::Discard;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
@@ -12,7 +13,9 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::{Registry, Unit};
 use strum::VariantArray;
 
-use super::disconnect::disconnect_counter;
+use crate::connection_limits::disconnect_counter;
+use crate::datagram::discard_counter;
+use crate::tick_profiler::NETWORK_COUNTERS;
 
 pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -25,8 +28,13 @@ const BOUNDS: [f64; 22] = [
 /// The counters that the network side adds to the core's.
 pub fn counters() -> Vec<String> {
     let reasons = DisconnectReason::VARIANTS.iter().copied();
-    let plain = [names::SERVER_CONNECTIONS, names::SERVER_ACCEPT_ERRORS].map(String::from);
-    reasons.map(disconnect_counter).chain(plain).collect()
+    let discards = Discard::VARIANTS.iter().copied().map(discard_counter);
+    let plain = NETWORK_COUNTERS.map(String::from);
+    reasons
+        .map(disconnect_counter)
+        .chain(discards)
+        .chain(plain)
+        .collect()
 }
 
 #[derive(Clone, Debug, Default)]

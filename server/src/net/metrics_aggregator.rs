@@ -9,7 +9,7 @@ use lagswarm_net::process_usage;
 use tokio::sync::oneshot;
 
 use super::exposition::PrometheusTotals;
-use super::worker::ServerWorkerHandle;
+use super::handle::ServerWorkerHandle;
 
 /// Anyone may ask for health, and asking interrupts the workers, so an answer is kept this long.
 const HEALTH_LIFETIME: Duration = Duration::from_millis(100);

@@ -8,7 +8,9 @@ use std::time::Duration;
 pub struct ServeOptions {
     /// The address to listen on. Port 0 picks a free port.
     pub listen: SocketAddr,
-    /// Threads that run matches.
+    /// Whether to take the game's datagrams too, on the same port number.
+    pub takes_udp: bool,
+    /// Threads that run matches, for each transport.
     pub workers: u32,
     /// Connections go to one worker until they fill a match of this many.
     pub clients_per_match: u32,
@@ -18,7 +20,7 @@ pub struct ServeOptions {
     pub max_connections: u32,
     /// Protects telemetry and metrics. Without one, they are served only on a loopback address.
     pub token: Option<String>,
-    /// The time allowed for the handshake, and again for the first message.
+    /// The time allowed for a WebSocket's handshake, and again for its first message.
     pub handshake_timeout: Duration,
     /// The time allowed between later messages.
     pub idle_timeout: Duration,
@@ -29,6 +31,7 @@ impl ServeOptions {
     pub fn new(listen: SocketAddr, clients_per_match: u32, tick_budget: Duration) -> Self {
         Self {
             listen,
+            takes_udp: false,
             workers: 1,
             clients_per_match,
             tick_budget,

@@ -1,6 +1,5 @@
 //! Answers each request: health, metrics, telemetry, or a player's WebSocket.
 
-use std::cmp::Reverse;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,11 +13,13 @@ use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
-use super::disconnect::{close, close_code, disconnect_counter};
+use super::disconnect::{close, close_code};
+use super::handle::ServerWorkerHandle;
 use super::metrics_aggregator::MetricsAggregator;
 use super::options::ServeOptions;
-use super::worker::ServerWorkerHandle;
 use super::{exposition, telemetry};
+use crate::connection_limits::disconnect_counter;
+use crate::placement::rank;
 
 const MAX_SUBSCRIBERS: u32 = 32;
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -34,11 +35,14 @@ pub(super) struct Router {
     /// Closes when the server is to stop.
     pub(super) stop: watch::Receiver<()>,
     subscribers: Arc<Semaphore>,
+    /// So many of the first workers take datagrams, and no WebSocket.
+    udp_workers: usize,
 }
 
 impl Router {
     pub(super) fn new(
         workers: Vec<ServerWorkerHandle>,
+        udp_workers: usize,
         options: ServeOptions,
         stop: watch::Receiver<()>,
     ) -> Self {
@@ -46,6 +50,7 @@ impl Router {
             metrics: MetricsAggregator::new(workers, options.tick_budget),
             options,
             stop,
+            udp_workers,
             subscribers: Arc::new(Semaphore::new(MAX_SUBSCRIBERS as usize)),
         }
     }
@@ -112,7 +117,7 @@ impl Router {
             return close(connection.into_stream().await, close_code(reason), reason).await;
         }
         let per_match = self.options.clients_per_match.max(1);
-        let workers = self.metrics.workers.iter();
+        let workers = self.metrics.workers.iter().skip(self.udp_workers);
         if let Some(worker) = workers.min_by_key(|worker| rank(worker.connections(), per_match)) {
             worker.admit(connection);
         }
@@ -125,22 +130,5 @@ impl Router {
     /// Gives the subscribers of a stopping server time to take their last record.
     pub(super) async fn wait_for_subscribers(&self) {
         let _ = timeout(LINGER, self.subscribers.acquire_many(MAX_SUBSCRIBERS)).await;
-    }
-}
-
-/// The fullest part-filled match comes first, so that churn does not split matches between workers.
-/// If there is none, the next match opens on the worker with the fewest connections.
-fn rank(connections: u32, per_match: u32) -> impl Ord {
-    (Reverse(connections % per_match), connections)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_player_goes_to_the_fullest_match_with_room() {
-        for (workers, chosen) in [([31, 1], 31), ([2, 62], 62), ([64, 32], 32), ([32, 65], 65)] {
-            let best = workers.into_iter().min_by_key(|&n| super::rank(n, 32));
-            assert_eq!(best, Some(chosen));
-        }
     }
 }

@@ -27,6 +27,17 @@ pub enum ClientMessage {
     Input(Input),
     /// Asks how the server saw a recent shot's victim.
     Inspect(Inspect),
+    /// Over UDP: says that snapshots went missing, before any input that names the next one.
+    Missed(SnapshotGap),
+}
+
+/// Two snapshots that follow each other on a client's screen, because none between them came.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SnapshotGap {
+    /// The tick of the snapshot before the gap.
+    pub older: u64,
+    /// The tick of the snapshot after it.
+    pub newer: u64,
 }
 
 /// Asks for a place in a match.

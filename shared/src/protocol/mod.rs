@@ -8,7 +8,7 @@ pub use crate::player_snapshot::PlayerId;
 pub use crate::refusal::Refusal;
 pub use client::{
     Action, ActionKind, Claim, ClientMessage, Impact, Input, Inspect, Join, MAX_COMMANDS,
-    ShotRequest,
+    ShotRequest, SnapshotGap,
 };
 pub use server::{
     Inspection, MatchEvent, MatchPhase, MatchState, Notice, OwnerSnapshot, PelletHit,

@@ -31,6 +31,13 @@ pub enum ServerMessage<'a> {
     Snapshot(OwnerSnapshot<'a>),
     /// The answer to an inspect.
     Inspection(Inspection),
+    /// Over UDP: the two lists of a snapshot, which must arrive even if the snapshot does not.
+    Events {
+        /// What only this player is told.
+        notices: Cow<'a, [Notice]>,
+        /// What every player is told.
+        events: Cow<'a, [MatchEvent]>,
+    },
 }
 
 /// All that a client needs in order to join a match at any point.

@@ -1,9 +1,11 @@
-//! Makes HTTP logins and WebSocket handshakes.
+//! Makes HTTP logins and WebSocket handshakes, and finds the addresses of UDP targets.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use lagswarm_net::{ClientRequest, ConnectError, Connection, ConnectionLimits, Connector, origin};
+use lagswarm_net::{
+    Cause, ClientRequest, ConnectError, Connection, ConnectionLimits, Connector, origin,
+};
 
 use crate::driver::{Handshake, HttpRequest, HttpResponse};
 use crate::engine::failure::{BotFailure, Fault};
@@ -18,7 +20,14 @@ const MAX_BACKLOG_BYTES: usize = 256 << 10;
 /// What a successful attempt gives.
 pub(super) enum Established {
     LoggedIn(HttpResponse),
-    Open(Box<Connection>),
+    Open(Destination),
+}
+
+/// What a bot is to send to.
+pub(super) enum Destination {
+    WebSocket(Box<Connection>),
+    /// The server's address, and the source address if the plan gives any.
+    Udp(SocketAddr, Option<IpAddr>),
 }
 
 pub(super) type AttemptResult = Result<Established, BotFailure>;
@@ -105,6 +114,25 @@ impl ConnectAttempt {
         let mut request = self.request(&url, headers).map_err(failed)?;
         request.subprotocols = handshake.subprotocols;
         let connection = self.connector.connect(&request, limits).await;
-        Ok(Established::Open(Box::new(connection.map_err(failed)?)))
+        Ok(Established::Open(Destination::WebSocket(
+            connection.map_err(failed)?.into(),
+        )))
+    }
+
+    pub(super) async fn resolve(self, handshake: Handshake) -> AttemptResult {
+        let failed = |error: ConnectError| BotFailure::to_connect(error.cause, error.detail);
+        let request = self.request(&handshake.url, Vec::new()).map_err(failed)?;
+        let problem = if !request.url.is_udp() {
+            format!(
+                "{}: this run's bots speak UDP, so the URL must start with udp://",
+                request.url
+            )
+        } else if !handshake.headers.is_empty() || !handshake.subprotocols.is_empty() {
+            "a bot set headers or subprotocols, which UDP cannot carry".into()
+        } else {
+            let peer = self.connector.resolve(&request).await.map_err(failed)?;
+            return Ok(Established::Open(Destination::Udp(peer, self.source)));
+        };
+        Err(BotFailure::to_connect(Cause::BadRequest, problem))
     }
 }

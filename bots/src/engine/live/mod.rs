@@ -10,8 +10,11 @@ mod coordinator;
 mod inbox;
 mod prefetch;
 mod reachability;
+mod sockets;
 mod telemetry;
 mod transcript;
+mod transport;
+mod udp;
 mod websocket;
 mod worker;
 
@@ -27,7 +30,7 @@ use self::transcript::Transcript;
 use super::outcome::{EngineError, EngineOutcome};
 use super::plan::{LoadStage, Plan, PlanShard};
 use super::threads;
-use crate::driver::Driver;
+use crate::driver::{Driver, Transport};
 
 /// When this many intervals are waiting for a slow caller, the coordinator waits too.
 const MAX_WAITING_INTERVALS: usize = 120;
@@ -73,8 +76,11 @@ pub fn dry_run<D: Driver>(
     };
     let on_line = Mutex::new(on_line);
     let on_line = |line: &str| on_line.lock().unwrap_or_else(PoisonError::into_inner)(line);
-    let (on_line, secrets) = (&on_line, &plan.secrets);
-    let transcript = Transcript { on_line, secrets };
+    let transcript = Transcript {
+        on_line: &on_line,
+        secrets: &plan.secrets,
+        has_datagrams: plan.transport == Transport::Udp,
+    };
     run(&plan, driver, stop, on_interval, Some(transcript))
 }
 

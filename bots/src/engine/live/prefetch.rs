@@ -7,7 +7,7 @@ use std::time::Duration;
 use lagswarm_base::prefetch::{Hop, prefetch, prefetch_head, prefetch_spare_capacity};
 use lagswarm_base::time::Time;
 
-use super::websocket::WebSocketTransport;
+use super::transport::LiveTransport;
 use crate::driver::{Bot, Driver, Prefetch};
 use crate::engine::delay_queue::DelayQueue;
 use crate::engine::session::BotSession;
@@ -16,7 +16,7 @@ use crate::engine::swarm::{BotState, BotSwarm};
 /// This much of the schedule is fetched together, which is about 25 steps with 1,000 bots.
 const LOOKAHEAD: Duration = Duration::from_micros(300);
 
-type LiveSwarm<'a, D> = BotSwarm<'a, D, WebSocketTransport<'a>>;
+type LiveSwarm<'a, D> = BotSwarm<'a, D, LiveTransport<'a>>;
 
 #[derive(Default)]
 pub(super) struct Prefetcher {
@@ -42,7 +42,7 @@ impl Prefetcher {
             match next_step(session) {
                 NextStep::Send => {
                     fetch_for_pop(&session.requests.up);
-                    prefetch(&transport.bots[index].key);
+                    transport.sockets.prefetch_send(index, Hop::First);
                     continue;
                 }
                 NextStep::Wake => fetch_for_push(&session.requests.up),
@@ -56,8 +56,8 @@ impl Prefetcher {
                 if step != NextStep::Send {
                     let is_wake = step == NextStep::Wake;
                     session.bot.prefetch(Prefetch { hop, is_wake });
-                } else if let (Hop::First, Some(key)) = (hop, &transport.bots[index].key) {
-                    transport.sockets.prefetch(*key);
+                } else if hop == Hop::First {
+                    transport.sockets.prefetch_send(index, Hop::Second);
                 }
             }
         }
@@ -67,7 +67,7 @@ impl Prefetcher {
     /// Fetches what the messages on the next few readable sockets will touch.
     pub(super) fn reads<D: Driver>(&mut self, swarm: &LiveSwarm<'_, D>) {
         self.bots.clear();
-        self.bots.extend(swarm.transport.next_to_read());
+        swarm.transport.sockets.next_to_read(&mut self.bots);
         for &index in &self.bots {
             prefetch(&swarm.transport.bots[index]);
         }

@@ -13,6 +13,7 @@ const MAX_SHOWN_DEPTH: usize = 32;
 pub(super) struct Transcript<'a> {
     pub(super) on_line: &'a (dyn Fn(&str) + Sync),
     pub(super) secrets: &'a [String],
+    pub(super) has_datagrams: bool,
 }
 
 impl Transcript<'_> {
@@ -38,6 +39,13 @@ impl Transcript<'_> {
     pub(super) fn message(self, now: Time, mark: &str, message: Message<'_>) {
         match message {
             Message::Text(text) => self.note(now, mark, text),
+            // A datagram does not say whether it is text.
+            Message::Binary(bytes)
+                if self.has_datagrams
+                    && let Some(text) = as_plain_text(bytes) =>
+            {
+                self.note(now, mark, text)
+            }
             Message::Binary(bytes) => {
                 let mut text = format!("{} bytes:", bytes.len());
                 let shown = bytes.iter().take(MAX_SHOWN_BYTES);
@@ -48,6 +56,17 @@ impl Transcript<'_> {
             }
         }
     }
+}
+
+fn as_plain_text(bytes: &[u8]) -> Option<&str> {
+    let is_plain = |text: &&str| {
+        text.chars()
+            .all(|it| !it.is_control() || it.is_whitespace())
+    };
+    str::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.is_empty())
+        .filter(is_plain)
 }
 
 /// Returns a message as JSON, if it is exactly one MessagePack map.

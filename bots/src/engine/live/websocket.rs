@@ -1,183 +1,151 @@
-//! Carries the messages of one worker's bots over WebSocket connections.
+//! The WebSocket connections of one worker's bots.
 
 use std::io;
 use std::time::{Duration, Instant};
 
-use lagswarm_base::time::Time;
+use lagswarm_base::prefetch::{Hop, prefetch};
 use lagswarm_metrics::DisconnectReason;
-use lagswarm_net::{Cause, CloseCode, Connection, ConnectionEnd, ConnectionId, SocketSet};
-use tokio::task::AbortHandle;
+use lagswarm_net::{
+    Cause, CloseCode, ConnectionEnd, ConnectionId, PollPacing, SocketEvent, SocketSet, Waker,
+};
 
-use super::connect::{AttemptResult, ConnectAttempt, MAX_MESSAGE_BYTES};
-use super::context::RunContext;
-use super::inbox::{WorkerCommand, WorkerInbox};
-use super::transcript::Transcript;
-use crate::driver::{Handshake, HttpRequest, Message};
-use crate::engine::assignment::BotSlot;
+use super::connect::{Destination, MAX_MESSAGE_BYTES};
+use super::sockets::{BotSockets, Incoming};
+use crate::driver::Message;
 use crate::engine::failure::{BotFailure, Fault};
-use crate::engine::transport::BotTransport;
 
 /// At the end of a run, the server has this long to answer the last Close frames.
 const CLOSE_WAIT: Duration = Duration::from_millis(250);
 
-pub(super) struct WebSocketTransport<'a> {
-    run: &'a RunContext<'a>,
-    pub(super) sockets: SocketSet,
-    inbox: WorkerInbox,
-    pub(super) bots: Vec<BotSocket>,
-    /// Maps each socket's key to the index of its bot.
-    pub(super) index_by_key: Vec<usize>,
+pub(super) struct WebSockets {
+    sockets: SocketSet,
+    keys: Vec<Option<ConnectionId>>,
+    /// For each socket's key, the index of its bot and whether that is confidential.
+    by_key: Vec<(u32, bool)>,
+    last_event: SocketEvent,
 }
 
-/// One bot's connection, or its attempt at one.
-pub(super) struct BotSocket {
-    pub(super) slot: BotSlot,
-    pub(super) key: Option<ConnectionId>,
-    pub(super) attempt: Option<AbortHandle>,
-    /// Its place among the bots of its target, which picks its source and its target's address.
-    turn: u32,
-    /// Whether its handshake or a login may have given the server a credential.
-    is_confidential: bool,
+impl WebSockets {
+    pub(super) fn new(bots: usize, pace: PollPacing) -> io::Result<Self> {
+        Ok(Self {
+            sockets: SocketSet::new(pace)?,
+            keys: vec![None; bots],
+            by_key: Vec::new(),
+            last_event: SocketEvent::Control,
+        })
+    }
 }
 
-impl<'a> WebSocketTransport<'a> {
-    pub(super) fn new(
-        run: &'a RunContext<'a>,
-        slots: &[BotSlot],
-        sockets: SocketSet,
-        inbox: WorkerInbox,
-    ) -> Self {
-        // Each target counts its own bots, so that it is reached from every source address.
-        let first_turn = slots.first().map_or(0, |slot| slot.id);
-        let mut turns = vec![first_turn..; run.planner.plan.network.targets.len()];
-        let unconnected = |&slot: &BotSlot| BotSocket {
-            slot,
-            key: None,
-            attempt: None,
-            turn: turns[slot.target].next().unwrap_or_default(),
-            is_confidential: false,
-        };
-        Self {
-            run,
-            sockets,
-            inbox,
-            bots: slots.iter().map(unconnected).collect(),
-            index_by_key: Vec::new(),
-        }
+impl BotSockets for WebSockets {
+    fn waker(&self) -> Waker {
+        self.sockets.waker()
     }
 
-    pub(super) fn insert(&mut self, index: usize, open: Connection) -> Result<(), BotFailure> {
-        let key = self.sockets.insert(open).map_err(|error| {
+    fn open(
+        &mut self,
+        index: usize,
+        to: Destination,
+        is_confidential: bool,
+    ) -> Result<(), BotFailure> {
+        let Destination::WebSocket(connection) = to else {
+            unreachable!("a run has one transport");
+        };
+        let key = self.sockets.insert(*connection).map_err(|error| {
             let detail = format!("cannot watch another socket: {error}");
             BotFailure::to_connect(Cause::Memory, detail)
         })?;
-        self.bots[index].key = Some(key);
-        let keys = self.index_by_key.len().max(key.0 as usize + 1);
-        self.index_by_key.resize(keys, 0);
-        self.index_by_key[key.0 as usize] = index;
+        self.keys[index] = Some(key);
+        let keys = self.by_key.len().max(key.0 as usize + 1);
+        self.by_key.resize(keys, (0, true));
+        self.by_key[key.0 as usize] = (index as u32, is_confidential);
         Ok(())
     }
 
-    /// Returns the indices of the bots whose sockets will be read next.
-    pub(super) fn next_to_read(&self) -> impl Iterator<Item = usize> {
-        let keys = self.sockets.next_to_read();
-        keys.map(|key| self.index_by_key[key.0 as usize])
-    }
-
-    /// Removes a connection that has ended, and returns the failure that it counts as.
-    pub(super) fn remove_ended(&mut self, index: usize, end: &ConnectionEnd) -> BotFailure {
-        self.run
-            .note(Transcript::EVENT, || failure(end, true).detail);
-        if let Some(code) = end.close_code()
-            && let Some(key) = self.bots[index].key.take()
-        {
-            self.sockets.close(key, code, "");
-        }
-        self.abort(index);
-        failure(end, !self.bots[index].is_confidential)
-    }
-
-    /// Waits briefly for the connections that are still closing.
-    pub(super) fn shut_down(&mut self) -> io::Result<()> {
-        let deadline = Instant::now() + CLOSE_WAIT;
-        while !self.sockets.is_empty() && Instant::now() < deadline {
-            self.sockets.wait(Some(deadline))?;
-            while self.sockets.next_event().is_some() {}
-        }
-        Ok(())
-    }
-
-    fn spawn<F>(&mut self, index: usize, deadline: Time, start: impl FnOnce(ConnectAttempt) -> F)
-    where
-        F: Future<Output = AttemptResult> + Send + 'static,
-    {
-        let (bot, inbox, clock) = (&mut self.bots[index], self.inbox.clone(), self.run.clock);
-        let sources = &self.run.planner.plan.network.source_addresses;
-        let (turn, count) = (bot.turn as usize, sources.len().max(1));
-        // The time-out is rounded up to 10 ms, since an error message will quote it.
-        let centiseconds = ((deadline - clock.now()).as_millis() as u64).div_ceil(10);
-        let attempt = start(ConnectAttempt {
-            connector: self.run.connector.clone(),
-            source: sources.get(turn % count).copied(),
-            // Each source starts at another address, and goes through them all.
-            address_turn: turn % count + turn / count,
-            timeout: Duration::from_millis(10 * centiseconds),
-        });
-        let asked = clock.now();
-        let task = async move {
-            let waited = clock.now() - asked;
-            let result = attempt.await;
-            let due = clock.now() - waited;
-            inbox.send(WorkerCommand::Attempted(index, result, due));
-        };
-        bot.attempt = Some(self.run.connect_runtime.spawn(task).abort_handle());
-    }
-}
-
-impl BotTransport for WebSocketTransport<'_> {
-    fn login(&mut self, index: usize, request: HttpRequest, deadline: Time) {
-        self.run.note(Transcript::SENT, || {
-            let body = String::from_utf8_lossy(&request.body);
-            format!("{} {} {body}", request.method, request.url)
-        });
-        self.bots[index].is_confidential = true;
-        self.spawn(index, deadline, |attempt| attempt.log_in(request));
-    }
-
-    fn connect(&mut self, index: usize, handshake: Handshake, deadline: Time) {
-        let text = || format!("connecting to {}", handshake.url);
-        self.run.note(Transcript::EVENT, text);
-        self.bots[index].is_confidential |=
-            !handshake.headers.is_empty() || handshake.url.contains('?');
-        self.spawn(index, deadline, |attempt| attempt.connect(handshake));
-    }
-
-    #[inline]
     fn send(&mut self, index: usize, message: Message<'_>) {
-        if let Some(transcript) = self.run.transcript {
-            transcript.message(self.run.clock.now(), Transcript::SENT, message);
-        }
-        match (self.bots[index].key, message) {
+        match (self.keys[index], message) {
             (Some(key), Message::Text(text)) => self.sockets.send_text(key, text),
             (Some(key), Message::Binary(bytes)) => self.sockets.send_binary(key, &[bytes]),
             (None, _) => {}
         }
     }
 
-    fn close(&mut self, index: usize) {
-        if let Some(key) = self.bots[index].key.take() {
-            self.run.note(Transcript::EVENT, || "closing".into());
-            self.sockets.close(key, CloseCode::Normal, "");
-        }
+    /// A bot's messages share a write, and none waits unmeasured behind other bots' work.
+    fn end_bots_turn(&mut self) {
+        self.sockets.flush();
+    }
+
+    fn flush(&mut self) {
+        self.sockets.flush();
+    }
+
+    fn close(&mut self, index: usize) -> bool {
+        let key = self.keys[index].take();
+        key.inspect(|&key| self.sockets.close(key, CloseCode::Normal, ""))
+            .is_some()
     }
 
     fn abort(&mut self, index: usize) {
-        if let Some(attempt) = self.bots[index].attempt.take() {
-            attempt.abort();
-        }
-        if let Some(key) = self.bots[index].key.take() {
+        if let Some(key) = self.keys[index].take() {
             self.sockets.reset(key);
         }
+    }
+
+    fn wait(&mut self, deadline: Instant) -> io::Result<()> {
+        self.sockets.wait(Some(deadline))
+    }
+
+    fn read(&mut self) -> Option<Incoming> {
+        // The last message's buffer is used again only if nothing else holds it.
+        self.last_event = SocketEvent::Control;
+        let (key, event) = self.sockets.next_event()?;
+        let (index, is_confidential) = self.by_key[key.0 as usize];
+        let index = index as usize;
+        Some(match event {
+            SocketEvent::Control => Incoming::Control(index),
+            SocketEvent::Ended(end) => {
+                self.keys[index] = None;
+                match end.close_code() {
+                    Some(code) => self.sockets.close(key, code, ""),
+                    None => self.sockets.reset(key),
+                }
+                let causes = (failure(&end, !is_confidential), failure(&end, true).detail);
+                Incoming::Ended(index, causes.into())
+            }
+            message => {
+                self.last_event = message;
+                Incoming::Message(index)
+            }
+        })
+    }
+
+    fn message(&self) -> Message<'_> {
+        match &self.last_event {
+            SocketEvent::Text(text) => Message::Text(text),
+            SocketEvent::Binary(bytes) => Message::Binary(bytes),
+            _ => unreachable!("it is called only after a message was read"),
+        }
+    }
+
+    fn next_to_read(&self, indices: &mut Vec<usize>) {
+        let keys = self.sockets.next_to_read();
+        indices.extend(keys.map(|key| self.by_key[key.0 as usize].0 as usize));
+    }
+
+    fn prefetch_send(&self, index: usize, hop: Hop) {
+        if hop == Hop::First {
+            prefetch(&self.keys[index]);
+        } else if let Some(key) = self.keys[index] {
+            self.sockets.prefetch(key);
+        }
+    }
+
+    fn shut_down(&mut self) -> io::Result<()> {
+        let deadline = Instant::now() + CLOSE_WAIT;
+        while !self.sockets.is_empty() && Instant::now() < deadline {
+            self.sockets.wait(Some(deadline))?;
+            while self.sockets.next_event().is_some() {}
+        }
+        Ok(())
     }
 }
 

@@ -7,18 +7,20 @@ use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
 use lagswarm_base::time::Time;
-use lagswarm_net::{PollPacing, SocketEvent, SocketSet};
+use lagswarm_metrics::names;
 
 use super::connect::{AttemptResult, Established};
 use super::context::RunContext;
 use super::inbox::{WorkerCommand, WorkerInbox};
 use super::prefetch::Prefetcher;
+use super::sockets::Incoming;
 use super::transcript::Transcript;
-use super::websocket::WebSocketTransport;
-use crate::driver::{Driver, Message};
+use super::transport::{LiveTransport, sockets_for};
+use crate::driver::{Driver, Transport};
 use crate::engine::assignment::BotSlot;
+use crate::engine::failure::BotFailure;
 use crate::engine::partial_interval::PartialInterval;
-use crate::engine::session::OWN_STALL;
+use crate::engine::session::{BotSession, OWN_STALL};
 use crate::engine::stats::ThreadStats;
 use crate::engine::swarm::BotSwarm;
 use crate::engine::timer_queue::NEVER;
@@ -49,7 +51,7 @@ impl Drop for WorkerHandle {
 
 struct BotWorker<'a, D: Driver> {
     run: &'a RunContext<'a>,
-    swarm: BotSwarm<'a, D, WebSocketTransport<'a>>,
+    swarm: BotSwarm<'a, D, LiveTransport<'a>>,
     stats: ThreadStats<'a>,
     commands: Receiver<WorkerCommand>,
     /// Finished attempts wait here, so that a backlog of them holds up no other command.
@@ -72,12 +74,12 @@ pub(super) fn prepare<'a, D: Driver>(
     driver: &'a D,
     slots: Vec<BotSlot>,
 ) -> io::Result<(WorkerHandle, impl FnOnce() -> io::Result<()> + Send + 'a)> {
-    let sockets = SocketSet::new(PollPacing::for_connections(slots.len()))?;
+    let sockets = sockets_for(run.planner.plan.transport, &slots)?;
     let ((sender, commands), (reports, partials)) = (channel(), sync_channel(1));
     let inbox = WorkerInbox(sender, sockets.waker());
     let own_inbox = inbox.clone();
     let work = move || {
-        let transport = WebSocketTransport::new(run, &slots, sockets, own_inbox);
+        let transport = LiveTransport::new(run, &slots, sockets, own_inbox);
         let worker = BotWorker {
             run,
             swarm: BotSwarm::new(&run.planner, driver, &slots, transport),
@@ -104,18 +106,19 @@ impl<D: Driver> BotWorker<'_, D> {
         loop {
             self.handle_commands();
             if self.must_quit {
-                return self.swarm.transport.shut_down();
+                return self.swarm.transport.sockets.shut_down();
             }
             self.handle_attempts();
             self.run_timers();
             self.report_if_due();
             let poll_by = self.poll_by;
             let next = clock.instant(self.swarm.next_due().min(self.report_at).min(poll_by));
-            self.swarm.transport.sockets.wait(Some(next))?;
+            self.swarm.transport.sockets.wait(next)?;
             let polled = clock.now();
             self.notice_stall(polled, SHORTEST_STALL);
             self.poll_by = polled + LONGEST_WAIT;
             self.read_sockets(polled.min(poll_by));
+            self.count_kernel_drops();
         }
     }
 
@@ -146,29 +149,46 @@ impl<D: Driver> BotWorker<'_, D> {
                 now = self.run.clock.now();
             }
             self.swarm.step(now, &mut self.stats);
-            // A bot's messages share a write, and none waits unmeasured behind other bots' work.
             if self.swarm.timers.first().1 != index {
-                self.swarm.transport.sockets.flush();
+                self.swarm.transport.sockets.end_bots_turn();
             }
             now = self.run.clock.now();
         }
     }
 
-    /// Reads once from each socket that the last wait found ready. The reads were due at `due`.
+    /// Reads from each socket that the last wait found ready. The reads were due at `due`.
     fn read_sockets(&mut self, due: Time) {
         let mut now = self.run.clock.now();
-        let (mut turn_start, mut last_key) = (now, None);
+        let (mut turn_start, mut last_index) = (now, None);
         self.prefetcher.reads(&self.swarm);
-        while let Some((key, event)) = self.swarm.transport.sockets.next_event() {
-            let index = self.swarm.transport.index_by_key[key.0 as usize];
-            if last_key.replace(key) != Some(key) {
+        while let Some(incoming) = self.swarm.transport.sockets.read() {
+            let index = match incoming {
+                Incoming::Batch => {
+                    self.prefetcher.reads(&self.swarm);
+                    continue;
+                }
+                Incoming::Reached(index) => {
+                    self.run
+                        .reachability
+                        .opened(self.swarm.transport.bots[index].slot.target);
+                    continue;
+                }
+                Incoming::Message(index) | Incoming::Control(index) | Incoming::Ended(index, _) => {
+                    index
+                }
+            };
+            if last_index.replace(index) != Some(index) {
                 now = self.run.clock.now();
                 self.notice_stall(now, OWN_STALL);
                 // A message left unread would otherwise look like a slow server.
                 let profile = self.swarm.transport.bots[index].slot.profile;
                 self.stats.profiles[profile].record_lag(due, now);
             }
-            self.handle_event(index, now, &event);
+            match incoming {
+                Incoming::Message(_) => self.receive(index, now),
+                Incoming::Ended(_, causes) => self.handle_end(index, now, *causes),
+                _ => self.swarm.with_session(index, |it| it.check_flood(now, 0)),
+            }
             if now >= turn_start + IO_TURN {
                 self.run_timers();
                 // An overloaded worker may need seconds for one round of reads.
@@ -182,21 +202,44 @@ impl<D: Driver> BotWorker<'_, D> {
     }
 
     #[inline]
-    fn handle_event(&mut self, index: usize, now: Time, event: &SocketEvent) {
-        let (swarm, stats) = (&mut self.swarm, &mut self.stats);
-        let message = match event {
-            SocketEvent::Text(text) => Message::Text(text),
-            SocketEvent::Binary(bytes) => Message::Binary(bytes),
-            SocketEvent::Control => return swarm.with_session(index, |it| it.check_flood(now, 0)),
-            SocketEvent::Ended(end) => {
-                let failure = swarm.transport.remove_ended(index, end);
-                return swarm.with_session(index, |session| session.handle_loss(now, failure));
-            }
-        };
-        if let Some(transcript) = self.run.transcript {
-            transcript.message(now, Transcript::RECEIVED, message);
+    fn receive(&mut self, index: usize, now: Time) {
+        self.swarm
+            .with_session_and_transport(index, |session, transport| {
+                let message = transport.sockets.message();
+                if let Some(transcript) = self.run.transcript {
+                    transcript.message(now, Transcript::RECEIVED, message);
+                }
+                session.receive(now, message, &mut self.stats);
+            });
+    }
+
+    fn handle_end(
+        &mut self,
+        index: usize,
+        now: Time,
+        (failure, whole_detail): (BotFailure, String),
+    ) {
+        self.run.note(Transcript::EVENT, || whole_detail);
+        if failure.is_failure_to_connect() {
+            let target = self.swarm.transport.bots[index].slot.target;
+            self.run.reachability.failed(target, now, &failure);
         }
-        swarm.with_session(index, |session| session.receive(now, message, stats));
+        self.swarm
+            .with_session(index, |it| it.handle_loss(now, failure));
+    }
+
+    fn count_kernel_drops(&mut self) {
+        let drops = self.swarm.transport.sockets.take_kernel_drops();
+        if drops > 0 {
+            // The kernel does not say whose they were, so they count for the first profile.
+            self.stats.profiles[0]
+                .recorder
+                .count(names::KERNEL_DROPPED, drops);
+            for index in 0..self.swarm.entries.len() {
+                self.swarm
+                    .with_session(index, BotSession::handle_kernel_drops);
+            }
+        }
     }
 
     fn handle_commands(&mut self) {
@@ -250,10 +293,17 @@ impl<D: Driver> BotWorker<'_, D> {
                 run.note(Transcript::RECEIVED, text);
                 swarm.handle_login(index, now, &response, stats)
             }
-            Established::Open(connection) => {
-                swarm.transport.insert(index, *connection)?;
-                run.note(Transcript::EVENT, || "connected".into());
-                run.reachability.opened(slot.target);
+            Established::Open(destination) => {
+                let is_confidential = swarm.transport.bots[index].is_confidential;
+                swarm
+                    .transport
+                    .sockets
+                    .open(index, destination, is_confidential)?;
+                // Over UDP, only an answer shows that the server is there.
+                if run.planner.plan.transport != Transport::Udp {
+                    run.note(Transcript::EVENT, || "connected".into());
+                    run.reachability.opened(slot.target);
+                }
                 swarm.handle_open(index, now, stats);
                 Ok(())
             }

@@ -4,7 +4,7 @@ use lagswarm_base::time::Time;
 use lagswarm_metrics::names;
 
 use super::{BotSession, STOP_GRACE, SessionEnd, SessionPhase};
-use crate::driver::{Bot, Context, Ending};
+use crate::driver::{Bot, Context, Ending, Transport};
 use crate::engine::attribution::{AmbiguousFailure, count_failure};
 use crate::engine::failure::{BotFailure, Fault, rounded};
 use crate::engine::redact::redact;
@@ -51,15 +51,23 @@ impl<B: Bot> BotSession<B> {
             SessionPhase::Stopping if self.loss.is_some() => return Some(self.exit(now)),
             SessionPhase::Stopping => {
                 // The server is silent if it sent nothing for most of the grace period.
-                let link_is_empty = self.down.is_empty() && self.requests.up.is_empty();
-                if link_is_empty && due - self.unanswered_since >= self.deadlines.grace / 2 {
+                let wait = due - self.unanswered_since;
+                if self.has_link_done_its_part(due, stats) && wait >= self.deadlines.grace / 2 {
                     self.count_silence(now, stats);
                 }
-                self.begin_closing();
+                self.begin_closing(now, stats);
             }
             SessionPhase::Closing => return Some(SessionEnd::Left),
         }
         None
+    }
+
+    /// Whether the answer that a leaving bot waits for can be missing only by the server's fault.
+    fn has_link_done_its_part(&self, due: Time, stats: &ThreadStats<'_>) -> bool {
+        let (up, down) = (&self.requests.up, &self.down);
+        let is_repeating = stats.plan.transport == Transport::Udp
+            && due - self.last_sent < self.deadlines.grace / 4;
+        down.is_empty() && (is_repeating || up.is_empty() && up.dropped + down.dropped == 0)
     }
 
     pub(super) fn notice_silence(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
@@ -140,7 +148,13 @@ impl<B: Bot> BotSession<B> {
             SessionEnd::CutByStorm => stats.count(slot.profile, names::STORM_CUTS),
             SessionEnd::Unanswered => {
                 let wait = rounded(now - self.opened);
-                let why = format!("the server had not let a bot in {wait} after it connected");
+                let why = match stats.plan.transport {
+                    Transport::Udp if !self.has_heard => format!(
+                        "nothing had answered a bot's datagrams after {wait}; \
+                         check the port, and any firewall on the way"
+                    ),
+                    _ => format!("the server had not let a bot in {wait} after it connected"),
+                };
                 self.count_timeout(now, stats, &why);
             }
             SessionEnd::Left if !joined => {

@@ -82,6 +82,9 @@ pub(super) struct BotSession<B> {
     /// How often the bot has been woken at that same time.
     wakes: u32,
     last_up_delay: Option<Duration>,
+    last_sent: Time,
+    /// Whether the swarm's kernel has dropped any bot's datagrams while this one was joining.
+    may_have_kernel_drops: bool,
     /// When the bot sent its first message since it last heard from the server.
     unanswered_since: Time,
     /// When the server will count as silent.
@@ -124,6 +127,8 @@ impl<B: Bot> BotSession<B> {
             last_event: now,
             wakes: 0,
             last_up_delay: None,
+            last_sent: now,
+            may_have_kernel_drops: false,
             unanswered_since: NEVER,
             silent_at: NEVER,
             has_heard: false,
@@ -210,10 +215,12 @@ impl<B: Bot> BotSession<B> {
                 .count(names::INPUTS_LOST, in_flight.is_input.into());
         }
         send(message);
-        profile.traffic.messages_sent += 1;
-        profile.traffic.bytes_sent += in_flight.len as u64;
-        profile.traffic.inputs_sent += u64::from(in_flight.is_input);
-        self.last_up_delay = Some(in_flight.delay);
+        if !in_flight.is_copy {
+            profile
+                .traffic
+                .count_sent(in_flight.len, in_flight.is_input);
+        }
+        (self.last_up_delay, self.last_sent) = (Some(in_flight.delay), now);
         if self.unanswered_since == NEVER {
             self.unanswered_since = now;
             self.silent_at = self
@@ -235,11 +242,13 @@ impl<B: Bot> BotSession<B> {
         if self.phase == SessionPhase::Closing || self.requests.failure.is_some() {
             return;
         }
-        if self.down.push(now, message, false).is_err() {
-            if self.flood_level > now + FLOOD_THAT_FILLS {
+        match self.down.push(now, message, false) {
+            Ok(fate) => traffic.count_fate(fate),
+            Err(_) if self.flood_level > now + FLOOD_THAT_FILLS => {
                 let detail = "the server sent one bot over 1 MiB at once";
                 self.give_up(now, Fault::ServerFlood, detail);
-            } else {
+            }
+            Err(_) => {
                 let detail = "the server sends more than a bot's emulated downlink carries";
                 self.give_up(now, Fault::LinkOverflow, detail);
             }
@@ -329,12 +338,14 @@ impl<B: Bot> BotSession<B> {
             stats.record(self.slot.profile, names::JOIN_TIME, now - self.opened);
         }
         if self.requests.close && self.phase != SessionPhase::Closing {
-            self.begin_closing();
+            self.begin_closing(now, stats);
         }
     }
 
-    fn begin_closing(&mut self) {
+    #[cold]
+    fn begin_closing(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
         self.phase = SessionPhase::Closing;
+        self.call(now, self.last_event, stats, B::on_leave);
         self.deadline = self.last_event + self.deadlines.grace;
         self.requests.wake_at = NEVER;
         self.down.clear();

@@ -14,6 +14,8 @@ use crate::engine::timer_queue::NEVER;
 
 /// A shorter outage is like the resending of a packet, which any server must bear.
 const SHORTEST_OUTAGE: Duration = OWN_STALL;
+/// In an exchange of fewer datagrams than this, any one may have been needed.
+const FEW_DATAGRAMS: u64 = 10;
 
 impl<B: Bot> BotSession<B> {
     /// The swarm neither sent nor read for this bot during `stall`, so every wait for the server
@@ -56,7 +58,7 @@ impl<B: Bot> BotSession<B> {
         let pause = self.explain(time, SHORTEST_OUTAGE, &failure.detail);
         // The limit on floods has allowed for the stall's backlog already.
         let pause = pause.filter(|it| !(it.is(Fault::Stalled) && failure.is(Fault::ServerFlood)));
-        // The handshake does not cross the link, so a slow link alone can make a bot look idle.
+        // A WebSocket's handshake does not cross the link, so a slow link alone can make a bot look idle.
         let is_held = self.last_up_delay.is_none() && !self.requests.up.is_empty();
         pause.or_else(|| {
             let held = "the emulated link held a bot's first message";
@@ -68,7 +70,29 @@ impl<B: Bot> BotSession<B> {
     /// Returns the local failure that made a wait run out, if any. The waits allow for shorter
     /// outages already.
     pub(super) fn explain_timeout(&self, now: Time, detail: &str) -> Option<BotFailure> {
-        self.explain(now, self.deadlines.grace, detail)
+        let pause = self.explain(now, self.deadlines.grace, detail);
+        pause.or_else(|| self.explain_by_drops(detail))
+    }
+
+    /// The swarm's kernel has dropped datagrams, and does not say whose.
+    pub(in crate::engine) fn handle_kernel_drops(&mut self) {
+        self.may_have_kernel_drops |= !self.has_joined();
+    }
+
+    /// A lost datagram explains a time-out if the bot hardly tried again, or if many were lost.
+    fn explain_by_drops(&self, detail: &str) -> Option<BotFailure> {
+        let (up, down) = (&self.requests.up, &self.down);
+        let (all, dropped) = (up.given + down.given, up.dropped + down.dropped);
+        let is_unheard = !self.has_heard && up.given - up.dropped >= FEW_DATAGRAMS / 2;
+        if self.may_have_kernel_drops && !self.has_joined() && all < FEW_DATAGRAMS {
+            let what = "this machine's kernel dropped datagrams";
+            Some(Fault::KernelDrops.because(format!("{what}, and then: {detail}")))
+        } else if dropped > 0 && !is_unheard && (all < FEW_DATAGRAMS || 3 * dropped > all) {
+            let what = format!("the emulated link dropped {dropped} of a bot's {all} datagrams");
+            Some(Fault::LinkLoss.because(format!("{what}, and then: {detail}")))
+        } else {
+            None
+        }
     }
 
     fn explain(&self, time: Time, shortest_outage: Duration, detail: &str) -> Option<BotFailure> {

@@ -101,6 +101,28 @@ impl Connector {
         attempt.await.map_err(|error| name_host(request, error))
     }
 
+    /// Finds the address to send datagrams to. Nothing tells whether one answers, so there is no
+    /// falling back: clients take turns among a name's IPv4 addresses, if it has any.
+    ///
+    /// # Errors
+    /// Gives the cause, and a line that names the host.
+    pub async fn resolve(&self, request: &ClientRequest) -> Result<SocketAddr, ConnectError> {
+        let attempt = async {
+            let lookup = self.resolver.resolve(request.url.host());
+            let late = |_| ConnectError::new(Cause::Dns, "the look-up of its name timed out");
+            let mut ips = tokio::time::timeout(request.timeout, lookup)
+                .await
+                .map_err(late)??;
+            let has_ipv4 = ips.iter().any(IpAddr::is_ipv4);
+            ips.retain(|ip| ip.is_ipv4() == request.source.map_or(has_ipv4, |it| it.is_ipv4()));
+            let why = "it has no address in the family of the source address";
+            let turn = request.address_turn.checked_rem(ips.len());
+            let turn = turn.ok_or_else(|| ConnectError::new(Cause::SourceAddress, why))?;
+            Ok(SocketAddr::new(ips[turn], request.url.port))
+        };
+        attempt.await.map_err(|error| name_host(request, error))
+    }
+
     /// A line for each address that is being passed over for another of the same name.
     pub fn warnings(&self) -> Vec<String> {
         self.fallback.warnings()
@@ -129,6 +151,12 @@ impl Connector {
         body: Option<&[u8]>,
     ) -> Result<(MaybeTls, Response, Vec<u8>), ConnectError> {
         let url = &request.url;
+        if url.is_udp() {
+            return Err(ConnectError::new(
+                Cause::BadRequest,
+                "this needs TCP, not UDP",
+            ));
+        }
         let mut message = Request::new(body.unwrap_or_default().to_vec().into());
         (*message.method_mut(), *message.headers_mut()) = (method, headers);
         *message.uri_mut() = url.path_and_query();

@@ -1,7 +1,8 @@
 //! The signs of a lost rate in one reading.
 
 use lagswarm_metrics::names::{
-    LINK_DELAY, SNAPSHOTS_EXPECTED, SNAPSHOTS_RECEIVED, TICK_LATE, TICKS, TICKS_SKIPPED,
+    LINK_DELAY, SNAPSHOTS_EXPECTED, SNAPSHOTS_LOST, SNAPSHOTS_RECEIVED, TICK_LATE, TICKS,
+    TICKS_SKIPPED,
 };
 use lagswarm_metrics::{Measurements, Samples};
 
@@ -52,7 +53,7 @@ impl RateMonitor {
         let profiles = interval.by_source.profiles.values().filter(is_clear);
         let received = profiles.filter_map(|own| {
             share(
-                own.counter(SNAPSHOTS_RECEIVED),
+                own.counter(SNAPSHOTS_RECEIVED) + own.counter(SNAPSHOTS_LOST),
                 own.counter(SNAPSHOTS_EXPECTED),
             )
         });

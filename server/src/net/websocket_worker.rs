@@ -1,128 +1,38 @@
-//! One worker thread: it reads its sockets, and runs its core's ticks on time.
+//! One worker thread: it reads its WebSockets, and runs its core's ticks on time.
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
+use std::sync::atomic::AtomicU32;
+use std::sync::mpsc::{Receiver, TryRecvError};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use lagswarm_base::time::Time;
-use lagswarm_metrics::{DisconnectReason, Measurements, MetricsRecorder, names};
+use lagswarm_metrics::{DisconnectReason, MetricsRecorder, names};
 use lagswarm_net::{
-    CloseCode, Connection, ConnectionId, PollPacing, ServerCore, SocketEvent, SocketSet, Waker,
+    CloseCode, Connection, ConnectionId, PollPacing, ServerCore, SocketEvent, SocketSet,
 };
-use tokio::sync::oneshot;
 
-use super::disconnect::{close_code, disconnect_counter, offence};
+use super::clock::UnixClock;
+use super::disconnect::{close_code, offence};
+use super::handle::{ServerWorkerCommand, ServerWorkerHandle};
 use super::options::ServeOptions;
 use super::prefetch;
+use crate::connection_limits::{ConnectionState, disconnect_counter};
 
-/// The frames of any kind that one connection may send in a second. Honest clients need under half.
-const FRAMES_PER_SECOND: u64 = 400;
-/// Unused allowance is kept for the burst that follows a stall, up to this much.
-const MAX_SAVED_ALLOWANCE: Duration = Duration::from_secs(60);
-const FIRST_ALLOWANCE: Duration = Duration::from_secs(2);
 /// How long reading may keep a due tick waiting, unless the last ticks took longer themselves.
-const READ_SLICE: Duration = Duration::from_millis(1);
+pub(super) const READ_SLICE: Duration = Duration::from_millis(1);
 const MAX_SWEEP_PAUSE: Duration = Duration::from_secs(1);
-
-/// Unix time that never steps: the time of day at the start, plus monotonic time since then.
-#[derive(Clone, Copy)]
-pub(super) struct UnixClock {
-    start: Instant,
-    unix: Time,
-}
-
-impl UnixClock {
-    pub(super) fn start() -> Self {
-        let unix = Time::ZERO + UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self {
-            start: Instant::now(),
-            unix,
-        }
-    }
-
-    fn now(self) -> Time {
-        self.unix + self.start.elapsed()
-    }
-
-    fn instant(self, time: Time) -> Instant {
-        self.start + (time - self.unix)
-    }
-}
-
-/// The queue is bounded by the limit on connections, and by one report at a time.
-enum ServerWorkerCommand {
-    Admit(Box<Connection>),
-    Report(oneshot::Sender<Measurements>),
-}
-
-/// The listener's handle to a worker. The worker stops when this is dropped.
-pub(super) struct ServerWorkerHandle {
-    // This is dropped before `wake`, so that the worker wakes to a closed channel.
-    commands: Sender<ServerWorkerCommand>,
-    wake: WakeOnDrop,
-    connections: Arc<AtomicU32>,
-}
-
-struct WakeOnDrop(Waker);
-
-impl Drop for WakeOnDrop {
-    fn drop(&mut self) {
-        self.0.wake();
-    }
-}
-
-/// Counts a connection for as long as its socket is open.
-struct ConnectionGuard(Arc<AtomicU32>);
-
-impl Drop for ConnectionGuard {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
-impl ServerWorkerHandle {
-    pub(super) fn connections(&self) -> u32 {
-        self.connections.load(Ordering::Relaxed)
-    }
-
-    pub(super) fn admit(&self, connection: Connection) {
-        self.connections.fetch_add(1, Ordering::Relaxed);
-        let guard = ConnectionGuard(Arc::clone(&self.connections));
-        self.send(ServerWorkerCommand::Admit(Box::new(
-            connection.holding(guard),
-        )));
-    }
-
-    /// Asks for what was measured since the last time.
-    pub(super) fn report(&self) -> oneshot::Receiver<Measurements> {
-        let (answer, answered) = oneshot::channel();
-        self.send(ServerWorkerCommand::Report(answer));
-        answered
-    }
-
-    fn send(&self, command: ServerWorkerCommand) {
-        // A worker that has failed drops the command, and `Server::is_running` reports the failure.
-        let _ = self.commands.send(command);
-        self.wake.0.wake();
-    }
-}
 
 pub(super) fn start(
     core: impl ServerCore + Send + 'static,
     clock: UnixClock,
     options: &ServeOptions,
+    connections: Arc<AtomicU32>,
 ) -> io::Result<(ServerWorkerHandle, JoinHandle<io::Result<()>>)> {
     let sockets = SocketSet::new(PollPacing::default())?;
-    let (commands, inbox) = mpsc::channel();
-    let handle = ServerWorkerHandle {
-        commands,
-        wake: WakeOnDrop(sockets.waker()),
-        connections: Arc::default(),
-    };
-    let worker = MatchWorker {
+    let (handle, inbox) = ServerWorkerHandle::new(sockets.waker(), connections);
+    let worker = WebSocketWorker {
         core,
         sockets,
         states: Vec::new(),
@@ -137,25 +47,7 @@ pub(super) fn start(
     Ok((handle, thread))
 }
 
-struct ConnectionState {
-    has_sent: bool,
-    /// It grows only in sweeps, so that a pause of the whole server times no client out.
-    idle_for: Duration,
-    /// The frames so far have used up the rate limit's allowance until this time.
-    spent_until: Time,
-}
-
-impl ConnectionState {
-    fn spend(&mut self, now: Time) -> Result<(), DisconnectReason> {
-        let cost = Duration::from_micros(1_000_000 / FRAMES_PER_SECOND);
-        self.spent_until = self.spent_until.max(now - MAX_SAVED_ALLOWANCE) + cost;
-        (self.spent_until <= now)
-            .then_some(())
-            .ok_or(DisconnectReason::Flood)
-    }
-}
-
-struct MatchWorker<S> {
+struct WebSocketWorker<S> {
     core: S,
     sockets: SocketSet,
     /// Indexed by connection id.
@@ -166,7 +58,7 @@ struct MatchWorker<S> {
     idle_timeout: Duration,
 }
 
-impl<S: ServerCore> MatchWorker<S> {
+impl<S: ServerCore> WebSocketWorker<S> {
     fn run(mut self, inbox: &Receiver<ServerWorkerCommand>) -> io::Result<()> {
         let sweep_pause = (self.handshake_timeout.min(self.idle_timeout) / 4).min(MAX_SWEEP_PAUSE);
         let (mut next_sweep, mut ticking) = (self.clock.now(), Duration::ZERO);
@@ -216,8 +108,7 @@ impl<S: ServerCore> MatchWorker<S> {
         };
         match event {
             SocketEvent::Binary(bytes) => {
-                state.spend(now)?;
-                (state.has_sent, state.idle_for) = (true, Duration::ZERO);
+                state.handle_message(now)?;
                 self.core.handle_message(now, id, &bytes, &mut self.sockets)
             }
             SocketEvent::Control => state.spend(now),
@@ -256,12 +147,7 @@ impl<S: ServerCore> MatchWorker<S> {
             let Some(state) = &mut self.states[index] else {
                 continue;
             };
-            let (limit, reason) = match state.has_sent {
-                true => (self.idle_timeout, DisconnectReason::Idle),
-                false => (self.handshake_timeout, DisconnectReason::HandshakeTimeout),
-            };
-            state.idle_for += pause;
-            if state.idle_for > limit {
+            if let Err(reason) = state.sweep(pause, self.handshake_timeout, self.idle_timeout) {
                 self.disconnect(ConnectionId(index as u32), close_code(reason), reason);
             }
         }
@@ -287,14 +173,10 @@ impl<S: ServerCore> MatchWorker<S> {
         let Ok(ConnectionId(index)) = self.sockets.insert(connection) else {
             return self.recorder.count(names::SERVER_ACCEPT_ERRORS, 1);
         };
-        let (index, spent_until) = (index as usize, self.clock.now() - FIRST_ALLOWANCE);
+        let index = index as usize;
         self.states
             .resize_with(self.states.len().max(index + 1), || None);
-        self.states[index] = Some(ConnectionState {
-            has_sent: false,
-            idle_for: Duration::ZERO,
-            spent_until,
-        });
+        self.states[index] = Some(ConnectionState::new(self.clock.now()));
         self.recorder.count(names::SERVER_CONNECTIONS, 1);
     }
 
@@ -321,25 +203,5 @@ impl<S: ServerCore> MatchWorker<S> {
             while self.sockets.next_event().is_some() {}
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_burst_after_a_stall_is_allowed_and_a_flood_is_not() {
-        let start = Time::ZERO + Duration::from_secs(1000);
-        let burst_after = |seconds| {
-            let mut state = ConnectionState {
-                has_sent: true,
-                idle_for: Duration::ZERO,
-                spent_until: start,
-            };
-            let now = start + Duration::from_secs(seconds);
-            std::iter::from_fn(|| state.spend(now).ok()).count()
-        };
-        assert_eq!([1, 30, 600].map(burst_after), [400, 12_000, 24_000]);
     }
 }

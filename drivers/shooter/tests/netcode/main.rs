@@ -1,133 +1,17 @@
 //! Whole swarms against the reference server, on virtual time.
 
-use std::sync::atomic::AtomicBool;
+mod run;
+mod udp;
+
 use std::time::Duration;
 
-use lagswarm_bots::engine::{Churn, Plan, Storm, run_virtual};
-use lagswarm_link::{self as link, Profile};
-use lagswarm_metrics::Measurements;
-use lagswarm_server::match_manager::MatchManager;
+use lagswarm_bots::engine::{Churn, Storm};
 use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::settings::{RewindMode, Settings, TooOldPolicy};
-use lagswarm_shooter::{Behaviour, ShooterSettings, Shooters};
+use lagswarm_shooter::Behaviour;
 use strum::VariantArray;
 
-struct Run {
-    plan: Plan,
-    shooters: ShooterSettings,
-    server: Settings,
-}
-
-struct Results {
-    bots: Measurements,
-    server: Measurements,
-}
-
-impl Run {
-    fn new(bots: u32, seconds: u64, profiles: &[&str]) -> Self {
-        let mut plan = Plan::new(bots, Duration::from_secs(1), Duration::from_secs(seconds));
-        let profiles = profiles.iter().map(|spec| Profile::parse(spec).unwrap());
-        plan.profiles = link::mix(profiles.collect()).unwrap();
-        let shooters = ShooterSettings {
-            server_shares_clock: true,
-            ..ShooterSettings::default()
-        };
-        Self {
-            plan,
-            shooters,
-            server: Settings::default(),
-        }
-    }
-
-    fn on_every_preset(seconds: u64) -> Self {
-        let names: Vec<_> = link::presets().iter().map(|preset| preset.name).collect();
-        Self::new(6 * names.len() as u32, seconds, &names)
-    }
-
-    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
-        change(&mut self);
-        self
-    }
-
-    /// Plays it, and checks what must hold in any run.
-    fn play(&self) -> Results {
-        self.server.validate().unwrap();
-        self.shooters.validate().unwrap();
-        let (mut bots, mut server) = (Measurements::default(), Measurements::default());
-        run_virtual(
-            &self.plan,
-            &Shooters::new(self.shooters.clone()),
-            &AtomicBool::new(false),
-            |interval| {
-                interval
-                    .profiles
-                    .values()
-                    .for_each(|profile| bots.merge(profile));
-                server.merge(&interval.server.unwrap_or_default());
-            },
-            |world| MatchManager::new(self.server.clone(), self.plan.seed, world),
-            self.server.clients_per_match(),
-        )
-        .unwrap();
-        let results = Results { bots, server };
-        results.check_accounts();
-        results
-    }
-}
-
-impl Results {
-    fn count(&self, counter: &str) -> u64 {
-        self.bots.counter(counter)
-    }
-
-    fn sum(&self, prefix: &str) -> u64 {
-        let named = self
-            .bots
-            .counters
-            .iter()
-            .filter(|(name, _)| name.starts_with(prefix));
-        named.map(|(_, count)| count).sum()
-    }
-
-    fn mismatch_percent(&self, prefix: &str) -> f64 {
-        let seen = self.count(&format!("{prefix}shots_seen_hit"));
-        assert!(seen >= 100, "{prefix}: only {seen} shots were seen to hit");
-        100.0 * self.count(&format!("{prefix}shots_denied.mismatch")) as f64 / seen as f64
-    }
-
-    fn check_accounts(&self) {
-        let counters = &self.bots.counters;
-        let by_weapon = Weapon::VARIANTS
-            .iter()
-            .map(|weapon| format!("weapon.{}.", weapon.as_ref()));
-        for prefix in by_weapon.chain([String::new()]) {
-            let count = |name: &str| self.count(&format!("{prefix}shots_{name}"));
-            let fates = ["answered", "no_claim", "lost", "in_flight"].map(count);
-            assert_eq!(count("fired"), fates.iter().sum::<u64>(), "{counters:#?}");
-            let mismatched = count("mismatched.victim") + count("mismatched.box");
-            assert_eq!(count("denied.mismatch"), mismatched, "{counters:#?}");
-            let denied = self.sum(&format!("{prefix}shots_denied."));
-            assert_eq!(
-                count("seen_hit"),
-                count("confirmed") + denied,
-                "{counters:#?}"
-            );
-        }
-        for never in [
-            "honest_refused",
-            "rule_breaks_accepted",
-            "ammo_corrections",
-            "bots_dropped",
-            "bots_ignored",
-        ] {
-            assert_eq!(self.count(never), 0, "{never}: {counters:#?}");
-        }
-    }
-}
-
-fn median_ms(measurements: &Measurements, metric: &str) -> f64 {
-    measurements.metrics[metric].quantile(0.5).unwrap() as f64 / 1e6
-}
+use run::{Results, Run, median_ms};
 
 const FAR: &str = "rtt=140ms,jitter=15ms";
 

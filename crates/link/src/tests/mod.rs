@@ -6,8 +6,16 @@ use std::time::Duration;
 use lagswarm_base::time::Time;
 use proptest::prelude::*;
 
-use crate::link_direction::HEADER_BYTES;
+use crate::stream::HEADER_BYTES;
 use crate::*;
+
+mod datagrams;
+
+impl LinkDirection {
+    fn arrival(&mut self, sent: Time, bytes: usize) -> Time {
+        self.send(sent, bytes).expect("a stream loses nothing").time
+    }
+}
 
 fn parse(spec: &str) -> Result<Profile, ProfileError> {
     Profile::parse_with(spec, &|path| match path {
@@ -25,7 +33,7 @@ fn parse(spec: &str) -> Result<Profile, ProfileError> {
 
 /// When messages sent up a link, one every `every_ms`, arrive. In milliseconds.
 fn arrivals(spec: &str, count: u64, every_ms: u64, bytes: usize) -> Vec<f64> {
-    let (mut up, _) = LinkDirection::pair(&parse(spec).unwrap(), 7);
+    let (mut up, _) = LinkDirection::stream_pair(&parse(spec).unwrap(), 7);
     let arrival = |index| up.arrival(Time::from_micros(index * every_ms * 1000), bytes);
     (0..count)
         .map(arrival)
@@ -63,7 +71,8 @@ fn delay_never_limits_throughput() {
 
 #[test]
 fn jitter_is_the_deviation_of_the_round_trip() {
-    let (mut up, mut down) = LinkDirection::pair(&parse("rtt=140ms,jitter=15ms").unwrap(), 1);
+    let (mut up, mut down) =
+        LinkDirection::stream_pair(&parse("rtt=140ms,jitter=15ms").unwrap(), 1);
     let round_trip = |second: u64| {
         let sent = Time::from_micros(second * 1_000_000);
         (down.arrival(up.arrival(sent, 50), 50) - sent).as_secs_f64() * 1e3
@@ -179,7 +188,7 @@ fn a_link_knows_the_outage_that_holds_a_message() {
     ] {
         let (profile, mut held) = (parse(spec).unwrap(), 0);
         for seed in 0..500 {
-            let (mut up, _) = LinkDirection::pair(&profile, seed);
+            let (mut up, _) = LinkDirection::stream_pair(&profile, seed);
             let sent = Time::from_micros(seed * 1_000_000);
             let arrival = up.arrival(sent, 1);
             let outage = up.longest_outage(sent..arrival);
@@ -208,7 +217,8 @@ fn spikes_and_outages_take_their_share_of_the_time() {
 #[test]
 fn a_link_follows_its_seed_and_its_directions_differ() {
     let times = |seed| {
-        let (mut up, mut down) = LinkDirection::pair(&parse("rtt=80ms,jitter=9ms").unwrap(), seed);
+        let (mut up, mut down) =
+            LinkDirection::stream_pair(&parse("rtt=80ms,jitter=9ms").unwrap(), seed);
         let sent = Time::from_micros(1);
         (up.arrival(sent, 10), down.arrival(sent, 10))
     };
@@ -343,7 +353,7 @@ proptest! {
     fn any_profile_describes_itself_and_keeps_order(spec in likely_spec(), seed: u64) {
         let Ok(profile) = parse(&spec) else { return Ok(()) };
         prop_assert_eq!(parse(&profile.describe()).unwrap().describe(), profile.describe());
-        let (mut up, _) = LinkDirection::pair(&profile, seed);
+        let (mut up, _) = LinkDirection::stream_pair(&profile, seed);
         let mut last = Time::ZERO;
         for step in 0..50 {
             let sent = Time::from_micros(step * step * 1000);

@@ -1,0 +1,452 @@
+//! Many UDP clients driven by one loop.
+//!
+//! A server knows a client by its address and port. So clients with different local addresses can
+//! share a socket, and their datagrams can share a system call.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
+use std::mem::{replace, take};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use lagswarm_base::prefetch::prefetch;
+use mio::{Interest, Token};
+use rustc_hash::FxHashMap;
+use rustix::io::Errno;
+use slab::Slab;
+
+use super::batch::{AddressPair, BATCH, ReceiveBatch, SendBatch};
+use super::socket::{self, DatagramSocket, is_buffer_full};
+use super::system;
+use crate::failure::{Cause, ConnectError};
+use crate::poller::{PollPacing, Poller, Waker};
+use crate::tcp::explain;
+
+/// The longest datagram that IPv4 carries.
+pub const MAX_UDP_PAYLOAD: usize = 65_507;
+/// A shared socket takes one client for this much of its buffer: about 0.15 s of a game's traffic.
+const BUFFER_BYTES_PER_CLIENT: usize = 4096;
+/// A shared socket takes no more clients once it has had so many.
+const MAX_ADDRESSES_EVER: usize = 16_384;
+/// How many of the newest shared sockets a new client may join.
+const MAX_JOINABLE: usize = 16;
+/// The reads in one round, beyond one for each socket. They keep a flood from blocking the loop.
+const EXTRA_READS: usize = 256;
+const OWN_BATCH: usize = 4;
+const PREFETCHED_READS: usize = 192;
+
+/// Where a client's datagrams come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LocalAddress {
+    /// It has a socket of its own, on this address or else on the system's choice.
+    Own(Option<IpAddr>),
+    /// It has this address, on a socket that it shares if the system can.
+    Shared(IpAddr),
+}
+
+impl LocalAddress {
+    /// Gives each number an address of its own in 127/8, if `peer` can be reached from there.
+    pub fn numbered(peer: SocketAddr, number: u64) -> Self {
+        const FIRST: u32 = 0x7F01_0001;
+        const COUNT: u64 = 0xFD_0000;
+        match system::SHARES_SOCKETS && peer.is_ipv4() && peer.ip().is_loopback() {
+            true => Self::Shared(Ipv4Addr::from(FIRST + (number % COUNT) as u32).into()),
+            false => Self::Own(None),
+        }
+    }
+}
+
+/// What happened in a set.
+#[derive(Debug)]
+pub enum DatagramEvent {
+    /// This client has a datagram, which [`DatagramSet::datagram`] gives.
+    Received(usize),
+    /// This client's peer cannot be reached. The client stays open until it is closed.
+    Failed(usize, io::Error),
+    /// Many datagrams have been read, and [`DatagramSet::next_to_read`] lists their clients.
+    Batch,
+}
+
+struct ClientSocket {
+    socket: DatagramSocket,
+    peer: SocketAddr,
+    users: Users,
+    awaits_read: bool,
+}
+
+enum Users {
+    One(usize),
+    Many(Box<SharedUsers>),
+}
+
+struct SharedUsers {
+    /// An address is used only once, so that no client gets what was meant for an earlier one.
+    by_address: FxHashMap<IpAddr, Option<u32>>,
+    count: usize,
+    capacity: usize,
+    unsent: SendBatch,
+}
+
+#[derive(Clone, Copy)]
+struct Client {
+    socket: u32,
+    local: Option<IpAddr>,
+}
+
+/// A set of clients, which the caller numbers from 0. Calls for one that is not open do nothing.
+pub struct DatagramSet {
+    poller: Poller,
+    sockets: Slab<ClientSocket>,
+    clients: Vec<Option<Client>>,
+    joinable: VecDeque<usize>,
+    unsent: Vec<usize>,
+    readable: VecDeque<usize>,
+    reads_left: usize,
+    batch: ReceiveBatch,
+    /// The index in the batch, and the client, of each datagram that is yet to be handed out.
+    unread: VecDeque<(usize, usize)>,
+    current: usize,
+    /// It holds a few for each client at most, since a client that fails is closed.
+    failures: Vec<(usize, io::Error)>,
+    kernel_drops: u64,
+}
+
+impl DatagramSet {
+    /// An empty set for so many clients.
+    ///
+    /// # Errors
+    /// The process has no file descriptor left.
+    pub fn new(clients: usize, pace: PollPacing) -> io::Result<Self> {
+        Ok(Self {
+            poller: Poller::new(pace)?,
+            sockets: Slab::new(),
+            clients: vec![None; clients],
+            joinable: VecDeque::new(),
+            unsent: Vec::new(),
+            readable: VecDeque::new(),
+            reads_left: 0,
+            batch: ReceiveBatch::new(u16::MAX.into()),
+            unread: VecDeque::new(),
+            current: 0,
+            failures: Vec::new(),
+            kernel_drops: 0,
+        })
+    }
+
+    /// A handle with which other threads end a [`wait`](Self::wait).
+    pub fn waker(&self) -> Waker {
+        self.poller.waker.clone()
+    }
+
+    /// Opens a client that is not open. It hears only from `peer`.
+    ///
+    /// # Errors
+    /// The machine has no socket or port left, or no way to the peer.
+    pub fn open(
+        &mut self,
+        client: usize,
+        peer: SocketAddr,
+        local: LocalAddress,
+    ) -> Result<(), ConnectError> {
+        let (source, opened) = match local {
+            LocalAddress::Shared(local) if system::SHARES_SOCKETS => {
+                (Some(local), self.join(client, peer, local))
+            }
+            LocalAddress::Shared(local) => (Some(local), self.open_own(client, peer, Some(local))),
+            LocalAddress::Own(source) => (source, self.open_own(client, peer, source)),
+        };
+        self.clients[client] = Some(opened.map_err(|error| match error.kind() {
+            // Connecting reports it when no port is free.
+            ErrorKind::WouldBlock => ConnectError::new(Cause::Ports, "no local port is free"),
+            _ => explain(error, peer, source),
+        })?);
+        Ok(())
+    }
+
+    fn open_own(
+        &mut self,
+        client: usize,
+        peer: SocketAddr,
+        source: Option<IpAddr>,
+    ) -> io::Result<Client> {
+        let socket = socket::unbound(peer)?;
+        socket.bind(&SocketAddr::new(source.unwrap_or(any_address(peer)), 0).into())?;
+        socket.connect(&peer.into())?;
+        let socket = self.insert(socket, peer, Users::One(client))? as u32;
+        Ok(Client {
+            socket,
+            local: None,
+        })
+    }
+
+    fn join(&mut self, client: usize, peer: SocketAddr, local: IpAddr) -> io::Result<Client> {
+        let has_room = |&key: &usize| match &self.sockets[key] {
+            ClientSocket {
+                users: Users::Many(users),
+                peer: theirs,
+                ..
+            } => {
+                *theirs == peer
+                    && users.count < users.capacity
+                    && users.by_address.len() < MAX_ADDRESSES_EVER
+                    && !users.by_address.contains_key(&local)
+            }
+            _ => false,
+        };
+        let found = self.joinable.iter().copied().find(has_room);
+        let key = found.map_or_else(|| self.open_shared(peer), Ok)?;
+        if let Users::Many(users) = &mut self.sockets[key].users {
+            users.by_address.insert(local, Some(client as u32));
+            users.count += 1;
+        }
+        Ok(Client {
+            socket: key as u32,
+            local: Some(local),
+        })
+    }
+
+    fn open_shared(&mut self, peer: SocketAddr) -> io::Result<usize> {
+        let socket = socket::unbound(peer)?;
+        socket::enlarge(&socket);
+        system::report_local_addresses(&socket, peer.is_ipv4())?;
+        system::queue_errors(&socket, peer.is_ipv4())?;
+        socket.bind(&SocketAddr::new(any_address(peer), 0).into())?;
+        let users = SharedUsers {
+            by_address: FxHashMap::default(),
+            count: 0,
+            capacity: socket.recv_buffer_size()? / BUFFER_BYTES_PER_CLIENT,
+            unsent: SendBatch::default(),
+        };
+        let key = self.insert(socket, peer, Users::Many(users.into()))?;
+        self.joinable.truncate(MAX_JOINABLE - 1);
+        self.joinable.push_front(key);
+        Ok(key)
+    }
+
+    fn insert(
+        &mut self,
+        socket: socket2::Socket,
+        peer: SocketAddr,
+        users: Users,
+    ) -> io::Result<usize> {
+        let mut socket = DatagramSocket::new(socket);
+        // If nothing listens on a local port, the kernel may hand out that very port.
+        if peer.ip().is_loopback() && socket.socket.local_addr()?.port() == peer.port() {
+            return Err(ErrorKind::ConnectionRefused.into());
+        }
+        let token = Token(self.sockets.vacant_key());
+        self.poller
+            .registry()
+            .register(&mut socket.socket, token, Interest::READABLE)?;
+        Ok(self.sockets.insert(ClientSocket {
+            socket,
+            peer,
+            users,
+            awaits_read: false,
+        }))
+    }
+
+    /// Closes a client, after sending what it has queued. No event follows.
+    pub fn close(&mut self, client: usize) {
+        self.flush();
+        let Some(Client { socket, local }) = self.clients[client].take() else {
+            return;
+        };
+        self.unread.retain(|&(_, reader)| reader != client);
+        self.failures.retain(|(failed, _)| *failed != client);
+        let key = socket as usize;
+        if let (Users::Many(users), Some(local)) = (&mut self.sockets[key].users, local) {
+            users.by_address.insert(local, None);
+            users.count -= 1;
+            if users.count > 0 {
+                return;
+            }
+        }
+        self.joinable.retain(|&joinable| joinable != key);
+        self.sockets.remove(key);
+    }
+
+    /// Sends a datagram. On a shared socket it waits for a batch to fill, or for a flush.
+    #[inline]
+    pub fn send(&mut self, client: usize, datagram: &[u8]) {
+        let Some(Client { socket, local }) = self.clients[client] else {
+            return;
+        };
+        let entry = &mut self.sockets[socket as usize];
+        match &mut entry.users {
+            _ if datagram.len() > MAX_UDP_PAYLOAD => {
+                self.failures.push((client, Errno::MSGSIZE.into()))
+            }
+            Users::One(_) => match entry.socket.socket.send(datagram) {
+                Ok(_) => {}
+                Err(error) if is_buffer_full(&error) => self.kernel_drops += 1,
+                Err(error) if is_path_too_narrow(&error) => {}
+                Err(error) => self.failures.push((client, error)),
+            },
+            Users::Many(users) => {
+                users.unsent.push(
+                    AddressPair {
+                        peer: entry.peer,
+                        local,
+                    },
+                    datagram,
+                );
+                match users.unsent.len() {
+                    1 => self.unsent.push(socket as usize),
+                    BATCH => self.flush(),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// Sends all that is queued, with one system call for each socket.
+    pub fn flush(&mut self) {
+        for key in self.unsent.drain(..) {
+            let ClientSocket { socket, users, .. } = &mut self.sockets[key];
+            let Users::Many(users) = users else { continue };
+            socket.send(&mut users.unsent, |addresses, error| {
+                if is_buffer_full(&error) {
+                    self.kernel_drops += 1;
+                } else if let Some(client) = client_at(&users.by_address, addresses.local) {
+                    self.failures.push((client, error));
+                }
+            });
+        }
+    }
+
+    /// Flushes, then sleeps until there may be events, a [`Waker`] is used, or `deadline` comes.
+    ///
+    /// # Errors
+    /// The kernel's poll call failed.
+    pub fn wait(&mut self, deadline: Instant) -> io::Result<()> {
+        self.flush();
+        if self.readable.is_empty() && self.unread.is_empty() && self.failures.is_empty() {
+            self.poller.wait(Some(deadline))?;
+        } else {
+            self.poller.poll(Duration::ZERO)?;
+        }
+        for event in self.poller.events() {
+            let Some(entry) = self.sockets.get_mut(event.token().0) else {
+                continue;
+            };
+            if !replace(&mut entry.awaits_read, true) {
+                self.readable.push_back(event.token().0);
+            }
+            if let (true, Users::Many(users)) = (event.is_error(), &entry.users) {
+                let errors = std::iter::from_fn(|| system::next_error(&entry.socket.socket));
+                let errors = errors
+                    .take(MAX_ADDRESSES_EVER)
+                    .filter(|(_, error)| !is_path_too_narrow(error));
+                let failed = errors.filter_map(|(local, error)| {
+                    Some((client_at(&users.by_address, local)?, error))
+                });
+                self.failures.extend(failed);
+            }
+        }
+        self.reads_left = self.readable.len() + EXTRA_READS;
+        Ok(())
+    }
+
+    /// The next event of this round. Failures come last, since what came before them still counts.
+    #[inline]
+    pub fn next_event(&mut self) -> Option<DatagramEvent> {
+        loop {
+            if let Some((index, client)) = self.unread.pop_front() {
+                self.current = index;
+                return Some(DatagramEvent::Received(client));
+            }
+            if self.reads_left == 0 || self.readable.is_empty() {
+                let (client, error) = self.failures.pop()?;
+                return Some(DatagramEvent::Failed(client, error));
+            }
+            self.reads_left -= 1;
+            let key = self.readable.pop_front()?;
+            self.read(key);
+            if self.unread.len() > OWN_BATCH {
+                return Some(DatagramEvent::Batch);
+            }
+        }
+    }
+
+    fn read(&mut self, key: usize) {
+        let Some(entry) = self.sockets.get_mut(key) else {
+            return;
+        };
+        let most = if let Users::One(_) = entry.users {
+            OWN_BATCH
+        } else {
+            BATCH
+        };
+        let outcome = entry
+            .socket
+            .receive(&mut self.batch, most, &mut self.kernel_drops);
+        // An error is reported once, ahead of the datagrams that wait.
+        entry.awaits_read = *outcome.as_ref().unwrap_or(&true);
+        self.readable.extend(entry.awaits_read.then_some(key));
+        let datagrams = self.batch.datagrams.iter().enumerate();
+        match &entry.users {
+            &Users::One(client) => {
+                self.unread
+                    .extend(datagrams.map(|(index, _)| (index, client)));
+                let error = outcome.err().filter(|error| !is_path_too_narrow(error));
+                self.failures.extend(error.map(|error| (client, error)));
+            }
+            Users::Many(users) => {
+                for (index, (addresses, _)) in datagrams.filter(|(_, it)| it.0.peer == entry.peer) {
+                    let client = client_at(&users.by_address, addresses.local);
+                    self.unread.extend(client.map(|client| (index, client)));
+                }
+            }
+        }
+    }
+
+    /// The datagram of the last [`DatagramEvent::Received`].
+    #[inline]
+    pub fn datagram(&self) -> &[u8] {
+        self.batch.get(self.current)
+    }
+
+    /// The clients whose datagrams come next, so that the caller can fetch their state.
+    pub fn next_to_read(&self) -> impl Iterator<Item = usize> {
+        let owner = |&key: &usize| match self.sockets.get(key)?.users {
+            Users::One(client) => Some(client),
+            Users::Many(_) => None,
+        };
+        let owners = self
+            .readable
+            .iter()
+            .take(PREFETCHED_READS)
+            .filter_map(owner);
+        self.unread.iter().map(|&(_, client)| client).chain(owners)
+    }
+
+    /// Starts fetching what a send touches.
+    #[inline]
+    pub fn prefetch(&self, client: usize) {
+        prefetch(&self.clients[client]);
+    }
+
+    /// Returns how many datagrams the kernel has had no room for since the last call.
+    #[inline]
+    pub fn take_kernel_drops(&mut self) -> u64 {
+        take(&mut self.kernel_drops)
+    }
+}
+
+#[inline]
+fn client_at(by_address: &FxHashMap<IpAddr, Option<u32>>, local: Option<IpAddr>) -> Option<usize> {
+    Some((*by_address.get(&local?)?)? as usize)
+}
+
+/// A router has asked for shorter packets. The kernel splits datagrams from now on.
+fn is_path_too_narrow(error: &io::Error) -> bool {
+    Errno::from_io_error(error) == Some(Errno::MSGSIZE)
+}
+
+fn any_address(peer: SocketAddr) -> IpAddr {
+    match peer {
+        SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+        SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+    }
+}
