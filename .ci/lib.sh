@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installers shared by the checks. Source it from the repository's root.
+# Helpers shared by the checks. Source it from the repository's root.
 
 # need_apt COMMAND PACKAGE...: installs the packages unless COMMAND is already there.
 need_apt() {
@@ -24,4 +24,17 @@ lint_python() {
     ruff check --quiet --no-cache "$@"
     ruff format --quiet --no-cache --check "$@"
     mypy --strict --scripts-are-modules --cache-dir target/mypy "$@"
+}
+
+# eventually WHAT COMMAND...: repeats the command until it succeeds, and prints its output.
+# It works in the folder $out, and shows the logs there if it gives up.
+# shellcheck disable=SC2154
+eventually() {
+    local what=$1 deadline=$((SECONDS + 60))
+    shift
+    until "$@" >"$out/found"; do
+        [ "$SECONDS" -lt "$deadline" ] || { tail "$out"/*.log; echo "gave up waiting for $what"; exit 1; } >&2
+        sleep 0.2
+    done
+    cat "$out/found"
 }

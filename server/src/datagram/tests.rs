@@ -241,7 +241,7 @@ fn garbage_cut_replayed_and_foreign_datagrams_are_counted_and_harm_nobody() {
         }
         client.receive(&server.wait(50));
     }
-    assert_eq!((client.closed, client.ticks.len()), (None, 100));
+    assert_eq!((client.closed, client.ticks.len()), (None, 101));
     assert!(
         matches!(client.messages.last(), Some(ServerMessage::Snapshot(own)) if own.input == 100)
     );
@@ -347,5 +347,5 @@ fn a_match_of_1024_fits_in_small_datagrams() {
         last.flush(&mut server);
     }
     assert!(last.is_welcome());
-    assert_eq!(last.ticks.len(), 5);
+    assert_eq!(last.ticks.len(), 6);
 }

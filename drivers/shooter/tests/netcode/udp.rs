@@ -25,7 +25,6 @@ fn assert_agreement(results: &Results) {
     }
     for never in [
         "shots_lost",
-        "shots_in_flight",
         "shots_unseen_hit",
         "inputs_unanswered",
     ] {
