@@ -53,13 +53,13 @@ catalogue! {
         /// Messages that the emulated network delayed, because it lost a packet or its queue was full.
         LINK_RETRANSMISSIONS = counter("link_retransmissions", "messages");
         /// Datagrams that the emulated network dropped: by loss, in an outage, or at a full queue.
-        LINK_DROPPED = counter("link_dropped", "messages").summarised();
+        LINK_DROPPED = counter("link_dropped", "messages");
         /// Datagrams that it delivered twice.
-        LINK_DUPLICATED = counter("link_duplicated", "messages").summarised();
+        LINK_DUPLICATED = counter("link_duplicated", "messages");
         /// Datagrams that it held back behind later ones.
-        LINK_REORDERED = counter("link_reordered", "messages").summarised();
+        LINK_REORDERED = counter("link_reordered", "messages");
         /// Datagrams that the swarm's own kernel dropped, because a socket's buffer was full.
-        KERNEL_DROPPED = counter("kernel_dropped", "messages").summarised();
+        KERNEL_DROPPED = counter("kernel_dropped", "messages");
         /// Requests whose answer never came, by the metric that lacks their latency. A threshold on
         /// that metric takes them as slower than any limit.
         UNANSWERED = counter("unanswered", "messages").by("METRIC");

@@ -29,7 +29,10 @@ impl Flow {
     fn take_due(&mut self) -> (std::ops::Range<usize>, Instant) {
         let due = (self.start.elapsed().as_secs_f64() * self.per_second) as usize;
         let next = Duration::from_secs_f64((due + 1) as f64 / self.per_second);
-        (std::mem::replace(&mut self.sent, due)..due, self.start + next)
+        (
+            std::mem::replace(&mut self.sent, due)..due,
+            self.start + next,
+        )
     }
 }
 
@@ -38,7 +41,11 @@ fn play(server: SocketAddr, thread: u8, clients: usize, has_own: bool, mut up: F
     let mut set = DatagramSet::new(clients, PollPacing::for_connections(clients)).unwrap();
     for client in 0..clients {
         let numbered = LocalAddress::numbered(server, client as u64);
-        let local = if has_own { LocalAddress::Own(None) } else { numbered };
+        let local = if has_own {
+            LocalAddress::Own(None)
+        } else {
+            numbered
+        };
         set.open(client, server, local).unwrap();
     }
     let (datagram, mut received) = (vec![thread; up.bytes], 0);
@@ -83,7 +90,9 @@ fn main() {
     let has_own = arguments.iter().any(|it| it == "own");
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let threads = cores.min((clients as usize).div_ceil(500));
-    let address = UdpSocket::bind("127.0.0.1:0").and_then(|it| it.local_addr()).unwrap();
+    let address = UdpSocket::bind("127.0.0.1:0")
+        .and_then(|it| it.local_addr())
+        .unwrap();
     let listeners = DatagramListener::bind(address, threads as u32, 0).unwrap();
     let (clients, start) = (clients as usize / listeners.len(), Instant::now());
     let flow = |rate: f64, bytes: f64| Flow {
@@ -96,7 +105,9 @@ fn main() {
     let mut ends = Vec::new();
     for (listener, index) in listeners.into_iter().zip(0..) {
         ends.push(thread::spawn(move || serve(listener, clients, down)));
-        ends.push(thread::spawn(move || play(address, index, clients, has_own, up)));
+        ends.push(thread::spawn(move || {
+            play(address, index, clients, has_own, up)
+        }));
     }
     let received: usize = ends.into_iter().map(|end| end.join().unwrap()).sum();
     let cpu_s = process_usage().expect("this system reports CPU time").cpu_s;

@@ -23,11 +23,7 @@ fn assert_agreement(results: &Results) {
             0.0
         );
     }
-    for never in [
-        "shots_lost",
-        "shots_unseen_hit",
-        "inputs_unanswered",
-    ] {
+    for never in ["shots_lost", "shots_unseen_hit", "inputs_unanswered"] {
         assert_eq!(results.count(never), 0, "{never}");
     }
     assert_eq!(
