@@ -9,8 +9,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use lagswarm_net::{
-    DatagramEvent, DatagramListener, DatagramSet, LocalAddress, PollPacing, ReceiveBatch,
-    SendBatch, process_usage,
+    DatagramEvent, DatagramListener, DatagramSet, LocalAddress, ReceiveBatch, SendBatch,
+    process_usage,
 };
 
 const LENGTH: Duration = Duration::from_secs(8);
@@ -38,7 +38,7 @@ impl Flow {
 
 /// Returns how many datagrams it received.
 fn play(server: SocketAddr, thread: u8, clients: usize, has_own: bool, mut up: Flow) -> usize {
-    let mut set = DatagramSet::new(clients, PollPacing::for_connections(clients)).unwrap();
+    let mut set = DatagramSet::new(clients).unwrap();
     for client in 0..clients {
         let numbered = LocalAddress::numbered(server, client as u64);
         let local = if has_own {
@@ -62,7 +62,6 @@ fn play(server: SocketAddr, thread: u8, clients: usize, has_own: bool, mut up: F
 
 /// Returns how many datagrams it received.
 fn serve(mut listener: DatagramListener, clients: usize, mut down: Flow) -> usize {
-    listener.set_pace(PollPacing::for_connections(clients));
     let (mut incoming, mut outgoing) = (ReceiveBatch::new(1200), SendBatch::default());
     let (datagram, mut addresses, mut received) = (vec![0; down.bytes], Vec::new(), 0);
     while down.start.elapsed() < LENGTH {
@@ -71,7 +70,7 @@ fn serve(mut listener: DatagramListener, clients: usize, mut down: Flow) -> usiz
             outgoing.push(to, &datagram);
         }
         listener.send(&mut outgoing);
-        listener.wait(next).unwrap();
+        listener.wait(next, clients).unwrap();
         while listener.receive(&mut incoming) {
             // The clients send in turn, so the first datagrams name each one once.
             let senders = incoming.iter().map(|(from, _)| from);

@@ -37,6 +37,11 @@ impl PollPacing {
             deadlines: quantum,
         }
     }
+
+    /// The same range, reached at half the clients, because a datagram costs half as much.
+    pub fn for_datagram_clients(count: usize) -> Self {
+        Self::for_connections(2 * count)
+    }
 }
 
 impl Default for PollPacing {
@@ -109,6 +114,14 @@ impl Poller {
                 Duration::ZERO
             };
         }
+    }
+
+    /// Sleeps until the next read is due, for a loop so busy that there is always something to read.
+    pub(crate) fn sleep(&mut self) {
+        let next = self.last_wake + self.pace.reads;
+        std::thread::sleep(next.saturating_duration_since(Instant::now()));
+        self.last_wake = Instant::now();
+        self.events.clear();
     }
 
     /// Gathers events, waiting at most `timeout` for the first.

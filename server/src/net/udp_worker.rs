@@ -10,7 +10,7 @@ use std::time::Duration;
 use lagswarm_base::prefetch::HOPS;
 use lagswarm_base::time::Time;
 use lagswarm_metrics::names;
-use lagswarm_net::{DatagramListener, PollPacing, ReceiveBatch, SendBatch, ServerCore};
+use lagswarm_net::{DatagramListener, ReceiveBatch, SendBatch, ServerCore};
 use lagswarm_shared::datagram::MAX_DATAGRAM_BYTES;
 
 use super::clock::UnixClock;
@@ -49,9 +49,8 @@ impl<S: ServerCore> UdpWorker<S> {
         let mut ticking = Duration::ZERO;
         while self.run_commands(inbox) {
             let deadline = self.endpoint.next_deadline();
-            let pace = PollPacing::for_connections(self.endpoint.connections());
-            self.listener.set_pace(pace);
-            self.listener.wait(self.clock.instant(deadline))?;
+            self.listener
+                .wait(self.clock.instant(deadline), self.endpoint.connections())?;
             let now = self.read(deadline, ticking.max(READ_SLICE));
             ticking = self.tick(now);
         }

@@ -4,7 +4,6 @@ use std::io;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_net::PollPacing;
 use tokio::task::AbortHandle;
 
 use super::connect::{AttemptResult, ConnectAttempt};
@@ -39,10 +38,9 @@ pub(super) fn sockets_for(
     transport: Transport,
     slots: &[BotSlot],
 ) -> io::Result<Box<dyn BotSockets>> {
-    let pace = PollPacing::for_connections(slots.len());
     Ok(match transport {
-        Transport::WebSocket => Box::new(WebSockets::new(slots.len(), pace)?),
-        Transport::Udp => Box::new(UdpSockets::new(slots, pace)?),
+        Transport::WebSocket => Box::new(WebSockets::new(slots.len())?),
+        Transport::Udp => Box::new(UdpSockets::new(slots)?),
     })
 }
 

@@ -7,8 +7,7 @@ use std::time::Instant;
 
 use lagswarm_base::prefetch::Hop;
 use lagswarm_net::{
-    Cause, ConnectError, DatagramEvent, DatagramSet, LocalAddress, MAX_UDP_PAYLOAD, PollPacing,
-    Waker,
+    Cause, ConnectError, DatagramEvent, DatagramSet, LocalAddress, MAX_UDP_PAYLOAD, Waker,
 };
 
 use super::connect::Destination;
@@ -34,13 +33,13 @@ struct UdpBot {
 }
 
 impl UdpSockets {
-    pub(super) fn new(slots: &[BotSlot], pace: PollPacing) -> io::Result<Self> {
+    pub(super) fn new(slots: &[BotSlot]) -> io::Result<Self> {
         let closed = |slot: &BotSlot| UdpBot {
             number: slot.id.into(),
             peer: None,
         };
         Ok(Self {
-            sockets: DatagramSet::new(slots.len(), pace)?,
+            sockets: DatagramSet::new(slots.len())?,
             bots: slots.iter().map(closed).collect(),
             has_heard: vec![false; slots.len()],
             pending: None,

@@ -26,9 +26,9 @@ pub(super) struct WebSockets {
 }
 
 impl WebSockets {
-    pub(super) fn new(bots: usize, pace: PollPacing) -> io::Result<Self> {
+    pub(super) fn new(bots: usize) -> io::Result<Self> {
         Ok(Self {
-            sockets: SocketSet::new(pace)?,
+            sockets: SocketSet::new(PollPacing::for_connections(bots))?,
             keys: vec![None; bots],
             by_key: Vec::new(),
             last_event: SocketEvent::Control,

@@ -10,7 +10,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use lagswarm_base::prefetch::prefetch;
-use mio::{Interest, Token};
+use mio::Token;
 use rustc_hash::FxHashMap;
 use rustix::io::Errno;
 use slab::Slab;
@@ -99,6 +99,10 @@ pub struct DatagramSet {
     sockets: Slab<ClientSocket>,
     clients: Vec<Option<Client>>,
     joinable: VecDeque<usize>,
+    /// The sockets that are not watched.
+    busy: Vec<usize>,
+    /// The shared sockets that have gained or lost users since the last wait.
+    changed: Vec<usize>,
     unsent: Vec<usize>,
     readable: VecDeque<usize>,
     reads_left: usize,
@@ -116,12 +120,14 @@ impl DatagramSet {
     ///
     /// # Errors
     /// The process has no file descriptor left.
-    pub fn new(clients: usize, pace: PollPacing) -> io::Result<Self> {
+    pub fn new(clients: usize) -> io::Result<Self> {
         Ok(Self {
-            poller: Poller::new(pace)?,
+            poller: Poller::new(PollPacing::for_datagram_clients(clients))?,
             sockets: Slab::new(),
             clients: vec![None; clients],
             joinable: VecDeque::new(),
+            busy: Vec::new(),
+            changed: Vec::new(),
             unsent: Vec::new(),
             readable: VecDeque::new(),
             reads_left: 0,
@@ -198,6 +204,7 @@ impl DatagramSet {
         if let Users::Many(users) = &mut self.sockets[key].users {
             users.by_address.insert(local, Some(client as u32));
             users.count += 1;
+            self.changed.push(key);
         }
         Ok(Client {
             socket: key as u32,
@@ -209,6 +216,9 @@ impl DatagramSet {
         let socket = socket::unbound(peer)?;
         socket::enlarge(&socket);
         system::report_local_addresses(&socket, peer.is_ipv4())?;
+        if peer.ip().is_loopback() {
+            system::never_split(&socket)?;
+        }
         system::queue_errors(&socket, peer.is_ipv4())?;
         socket.bind(&SocketAddr::new(any_address(peer), 0).into())?;
         let users = SharedUsers {
@@ -235,9 +245,7 @@ impl DatagramSet {
             return Err(ErrorKind::ConnectionRefused.into());
         }
         let token = Token(self.sockets.vacant_key());
-        self.poller
-            .registry()
-            .register(&mut socket.socket, token, Interest::READABLE)?;
+        socket.watch_unless_busy(0, self.poller.registry(), token)?;
         Ok(self.sockets.insert(ClientSocket {
             socket,
             peer,
@@ -258,6 +266,7 @@ impl DatagramSet {
         if let (Users::Many(users), Some(local)) = (&mut self.sockets[key].users, local) {
             users.by_address.insert(local, None);
             users.count -= 1;
+            self.changed.push(key);
             if users.count > 0 {
                 return;
             }
@@ -321,30 +330,46 @@ impl DatagramSet {
     /// The kernel's poll call failed.
     pub fn wait(&mut self, deadline: Instant) -> io::Result<()> {
         self.flush();
-        if self.readable.is_empty() && self.unread.is_empty() && self.failures.is_empty() {
+        self.update_watches()?;
+        let is_idle =
+            self.readable.is_empty() && self.unread.is_empty() && self.failures.is_empty();
+        if is_idle && self.busy.is_empty() {
             self.poller.wait(Some(deadline))?;
         } else {
-            self.poller.poll(Duration::ZERO)?;
-        }
-        for event in self.poller.events() {
-            let Some(entry) = self.sockets.get_mut(event.token().0) else {
-                continue;
-            };
-            if !replace(&mut entry.awaits_read, true) {
-                self.readable.push_back(event.token().0);
+            if is_idle {
+                self.poller.sleep();
             }
-            if let (true, Users::Many(users)) = (event.is_error(), &entry.users) {
-                let errors = std::iter::from_fn(|| system::next_error(&entry.socket.socket));
-                let errors = errors
-                    .take(MAX_ADDRESSES_EVER)
-                    .filter(|(_, error)| !is_path_too_narrow(error));
-                let failed = errors.filter_map(|(local, error)| {
-                    Some((client_at(&users.by_address, local)?, error))
-                });
-                self.failures.extend(failed);
+            if self.busy.len() < self.sockets.len() {
+                self.poller.poll(Duration::ZERO)?;
+            }
+        }
+        let ready = self.poller.events().map(|event| event.token().0);
+        for key in ready.chain(self.busy.iter().copied()) {
+            if self
+                .sockets
+                .get_mut(key)
+                .is_some_and(|it| !replace(&mut it.awaits_read, true))
+            {
+                self.readable.push_back(key);
             }
         }
         self.reads_left = self.readable.len() + EXTRA_READS;
+        Ok(())
+    }
+
+    fn update_watches(&mut self) -> io::Result<()> {
+        for key in self.changed.drain(..) {
+            self.busy.retain(|&busy| busy != key);
+            if let Some(ClientSocket {
+                socket,
+                users: Users::Many(users),
+                ..
+            }) = self.sockets.get_mut(key)
+            {
+                socket.watch_unless_busy(users.count, self.poller.registry(), Token(key))?;
+                self.busy.extend((!socket.is_watched).then_some(key));
+            }
+        }
         Ok(())
     }
 
@@ -393,6 +418,12 @@ impl DatagramSet {
                 self.failures.extend(error.map(|error| (client, error)));
             }
             Users::Many(users) => {
+                let errors = std::iter::from_fn(|| entry.socket.next_error());
+                for (local, error) in errors.take(MAX_ADDRESSES_EVER) {
+                    let client =
+                        client_at(&users.by_address, local).filter(|_| !is_path_too_narrow(&error));
+                    self.failures.extend(client.map(|client| (client, error)));
+                }
                 for (index, (addresses, _)) in datagrams.filter(|(_, it)| it.0.peer == entry.peer) {
                     let client = client_at(&users.by_address, addresses.local);
                     self.unread.extend(client.map(|client| (index, client)));

@@ -13,6 +13,7 @@ use arrayvec::ArrayVec;
 use libc::{cmsghdr, iovec, mmsghdr};
 use mio::net::UdpSocket;
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
+use rustix::net::sockopt::{Ipv4PathMtuDiscovery, set_ip_mtu_discover};
 use socket2::Socket;
 
 use super::batch::{AddressPair, BATCH, ReceiveBatch, SendBatch};
@@ -55,6 +56,11 @@ pub(super) fn queue_errors(socket: &Socket, is_ipv4: bool) -> io::Result<()> {
         true => setsockopt(socket, sockopt::Ipv4RecvErr, &true),
         false => setsockopt(socket, sockopt::Ipv6RecvErr, &true),
     }?)
+}
+
+/// A packet that may be split needs an id, which costs the kernel a hash for each datagram.
+pub(super) fn never_split(socket: &Socket) -> io::Result<()> {
+    Ok(set_ip_mtu_discover(socket, Ipv4PathMtuDiscovery::PROBE)?)
 }
 
 pub(super) fn share_port(socket: &Socket) -> io::Result<()> {
@@ -149,9 +155,8 @@ pub(super) fn receive(
     Ok(())
 }
 
-/// Takes one queued error, with the local address whose datagram caused it, if that is known.
 pub(super) fn next_error(socket: &UdpSocket) -> Option<(Option<IpAddr>, io::Error)> {
-    let (mut control, mut byte) = (vec![0; 256], [0]);
+    let (mut control, mut byte) = ([0; 256], [0]);
     let (mut buffers, flags) = ([IoSliceMut::new(&mut byte)], MsgFlags::MSG_ERRQUEUE);
     let message =
         recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut control), flags).ok()?;

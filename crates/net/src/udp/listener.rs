@@ -3,9 +3,9 @@
 use std::io;
 use std::mem::take;
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use mio::{Interest, Token};
+use mio::Token;
 
 use super::batch::{BATCH, ReceiveBatch, SendBatch};
 use super::socket::{self, DatagramSocket, is_buffer_full};
@@ -23,6 +23,7 @@ pub struct DatagramListener {
 impl DatagramListener {
     /// Binds up to `count` listeners to one port, which must not be 0. The byte at `steering_offset`
     /// of a datagram is the index of the one that gets it. A system that cannot steer gives one.
+    /// What they send is never split, so it must fit the network's packets.
     ///
     /// # Errors
     /// The address is taken, or is not this machine's.
@@ -33,6 +34,7 @@ impl DatagramListener {
         let bind_one = |_| {
             let socket = socket::unbound(address)?;
             socket::enlarge(&socket);
+            system::never_split(&socket)?;
             // An answer must come from the address that was asked, or its client drops it.
             if address.ip().is_unspecified() {
                 system::report_local_addresses(&socket, address.is_ipv4())?;
@@ -49,11 +51,8 @@ impl DatagramListener {
         (0..count).map(bind_one).collect()
     }
 
-    fn new(mut socket: DatagramSocket) -> io::Result<Self> {
+    fn new(socket: DatagramSocket) -> io::Result<Self> {
         let poller = Poller::new(PollPacing::default())?;
-        poller
-            .registry()
-            .register(&mut socket.socket, Token(0), Interest::READABLE)?;
         Ok(Self {
             socket,
             poller,
@@ -67,21 +66,25 @@ impl DatagramListener {
         self.poller.waker.clone()
     }
 
-    /// Changes the pace of later waits.
-    pub fn set_pace(&mut self, pace: PollPacing) {
-        self.poller.pace = pace;
-    }
-
     /// Sleeps until there may be datagrams, a [`Waker`] is used, or `deadline` comes.
+    /// With more `clients`, it wakes less often.
     ///
     /// # Errors
     /// The kernel's poll call failed.
-    pub fn wait(&mut self, deadline: Instant) -> io::Result<()> {
+    pub fn wait(&mut self, deadline: Instant, clients: usize) -> io::Result<()> {
+        self.poller.pace = PollPacing::for_datagram_clients(clients);
+        self.socket
+            .watch_unless_busy(clients, self.poller.registry(), Token(0))?;
         if self.is_readable {
-            return self.poller.poll(Duration::ZERO);
+            return Ok(());
         }
-        self.poller.wait(Some(deadline))?;
-        self.is_readable = self.poller.events().next().is_some();
+        if self.socket.is_watched {
+            self.poller.wait(Some(deadline))?;
+            self.is_readable = self.poller.events().next().is_some();
+        } else {
+            self.poller.sleep();
+            self.is_readable = true;
+        }
         Ok(())
     }
 

@@ -22,6 +22,10 @@ pub(super) fn queue_errors(_: &Socket, _is_ipv4: bool) -> io::Result<()> {
     Ok(())
 }
 
+pub(super) fn never_split(_: &Socket) -> io::Result<()> {
+    Ok(())
+}
+
 pub(super) fn share_port(_: &Socket) -> io::Result<()> {
     Ok(())
 }

@@ -1,20 +1,28 @@
 //! One UDP socket, which counts what its kernel drops.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use mio::net::UdpSocket;
+use mio::{Interest, Registry, Token};
 use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
 
-use super::batch::{AddressPair, ReceiveBatch, SendBatch};
+use super::batch::{AddressPair, BATCH, ReceiveBatch, SendBatch};
 use super::system;
 
 /// The size that a socket of many clients asks for. The kernel may grant less.
 const SHARED_BUFFER_BYTES: usize = 4 << 20;
 
+/// A socket with so many clients is read in every round and not watched, since the kernel tells a
+/// watcher of each single datagram.
+const BUSY_CLIENTS: usize = 100;
+
 pub(super) struct DatagramSocket {
     pub(super) socket: UdpSocket,
+    pub(super) is_watched: bool,
+    /// A send or a read has stopped short, which is how the kernel reports queued errors.
+    may_have_errors: bool,
     /// The kernel's running count of the arrivals that it dropped.
     dropped: u32,
 }
@@ -42,20 +50,44 @@ pub(super) fn is_buffer_full(error: &io::Error) -> bool {
 impl DatagramSocket {
     pub(super) fn new(socket: Socket) -> Self {
         let socket = UdpSocket::from_std(socket.into());
-        Self { socket, dropped: 0 }
+        Self {
+            socket,
+            is_watched: false,
+            may_have_errors: false,
+            dropped: 0,
+        }
+    }
+
+    /// Watches the socket, unless it has so many clients that it is always busy.
+    pub(super) fn watch_unless_busy(
+        &mut self,
+        clients: usize,
+        registry: &Registry,
+        token: Token,
+    ) -> io::Result<()> {
+        match (self.is_watched, clients < BUSY_CLIENTS) {
+            (false, true) => registry.register(&mut self.socket, token, Interest::READABLE)?,
+            (true, false) => registry.deregister(&mut self.socket)?,
+            _ => return Ok(()),
+        }
+        self.is_watched = !self.is_watched;
+        Ok(())
     }
 
     /// Empties the batch. `on_error` gets each datagram that could not be sent.
     pub(super) fn send(
-        &self,
+        &mut self,
         batch: &mut SendBatch,
         mut on_error: impl FnMut(AddressPair, io::Error),
     ) {
         let mut next = 0;
         while next < batch.len() {
-            // The first failure may only report an earlier datagram's error.
             let send = || system::send(&self.socket, batch, next);
-            next += send().or_else(|_| send()).unwrap_or_else(|error| {
+            let sent = send();
+            let whole = BATCH.min(batch.len() - next);
+            self.may_have_errors |= !sent.as_ref().is_ok_and(|&sent| sent == whole);
+            // The first failure may only report an earlier datagram's error.
+            next += sent.or_else(|_| send()).unwrap_or_else(|error| {
                 on_error(batch.get(next).0, error);
                 1
             });
@@ -78,7 +110,20 @@ impl DatagramSocket {
         match outcome {
             Ok(()) => Ok(batch.datagrams.len() == most),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
-            Err(error) => Err(error),
+            Err(error) => {
+                self.may_have_errors = true;
+                Err(error)
+            }
         }
+    }
+
+    /// Takes one queued error, with the local address whose datagram caused it, if that is known.
+    #[inline]
+    pub(super) fn next_error(&mut self) -> Option<(Option<IpAddr>, io::Error)> {
+        let error = self
+            .may_have_errors
+            .then(|| system::next_error(&self.socket))?;
+        self.may_have_errors = error.is_some();
+        error
     }
 }
