@@ -46,6 +46,7 @@ mod http {
 mod udp {
     pub(crate) mod batch;
     pub(crate) mod client_set;
+    pub(crate) mod client_socket;
     pub(crate) mod listener;
     mod socket;
     #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -72,7 +73,8 @@ pub use tcp::listen;
 pub use tokio_tungstenite::tungstenite;
 pub use tungstenite::protocol::frame::coding::CloseCode;
 pub use udp::batch::{AddressPair, ReceiveBatch, SendBatch};
-pub use udp::client_set::{DatagramEvent, DatagramSet, LocalAddress, MAX_UDP_PAYLOAD};
+pub use udp::client_set::{DatagramEvent, DatagramSet, MAX_UDP_PAYLOAD};
+pub use udp::client_socket::LocalAddress;
 pub use udp::listener::DatagramListener;
 pub use url::{Url, origin};
 pub use websocket::accept::PendingRequest;

@@ -1,22 +1,19 @@
 //! Many UDP clients driven by one loop.
-//!
-//! A server knows a client by its address and port. So clients with different local addresses can
-//! share a socket, and their datagrams can share a system call.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::mem::{replace, take};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use lagswarm_base::prefetch::prefetch;
 use mio::Token;
-use rustc_hash::FxHashMap;
 use rustix::io::Errno;
 use slab::Slab;
 
-use super::batch::{AddressPair, BATCH, ReceiveBatch, SendBatch};
-use super::socket::{self, DatagramSocket, is_buffer_full};
+use super::batch::{AddressPair, BATCH, ReceiveBatch};
+use super::client_socket::{ClientSocket, LocalAddress, Users};
+use super::socket::is_buffer_full;
 use super::system;
 use crate::failure::{Cause, ConnectError};
 use crate::poller::{PollPacing, Poller, Waker};
@@ -24,37 +21,13 @@ use crate::tcp::explain;
 
 /// The longest datagram that IPv4 carries.
 pub const MAX_UDP_PAYLOAD: usize = 65_507;
-/// A shared socket takes one client for this much of its buffer: about 0.15 s of a game's traffic.
-const BUFFER_BYTES_PER_CLIENT: usize = 4096;
-/// A shared socket takes no more clients once it has had so many.
-const MAX_ADDRESSES_EVER: usize = 16_384;
 /// How many of the newest shared sockets a new client may join.
 const MAX_JOINABLE: usize = 16;
 /// The reads in one round, beyond one for each socket. They keep a flood from blocking the loop.
 const EXTRA_READS: usize = 256;
+const MAX_ERRORS_AT_ONCE: usize = 4096;
 const OWN_BATCH: usize = 4;
 const PREFETCHED_READS: usize = 192;
-
-/// Where a client's datagrams come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LocalAddress {
-    /// It has a socket of its own, on this address or else on the system's choice.
-    Own(Option<IpAddr>),
-    /// It has this address, on a socket that it shares if the system can.
-    Shared(IpAddr),
-}
-
-impl LocalAddress {
-    /// Gives each number an address of its own in 127/8, if `peer` can be reached from there.
-    pub fn numbered(peer: SocketAddr, number: u64) -> Self {
-        const FIRST: u32 = 0x7F01_0001;
-        const COUNT: u64 = 0xFD_0000;
-        match system::SHARES_SOCKETS && peer.is_ipv4() && peer.ip().is_loopback() {
-            true => Self::Shared(Ipv4Addr::from(FIRST + (number % COUNT) as u32).into()),
-            false => Self::Own(None),
-        }
-    }
-}
 
 /// What happened in a set.
 #[derive(Debug)]
@@ -65,26 +38,6 @@ pub enum DatagramEvent {
     Failed(usize, io::Error),
     /// Many datagrams have been read, and [`DatagramSet::next_to_read`] lists their clients.
     Batch,
-}
-
-struct ClientSocket {
-    socket: DatagramSocket,
-    peer: SocketAddr,
-    users: Users,
-    awaits_read: bool,
-}
-
-enum Users {
-    One(usize),
-    Many(Box<SharedUsers>),
-}
-
-struct SharedUsers {
-    /// An address is used only once, so that no client gets what was meant for an earlier one.
-    by_address: FxHashMap<IpAddr, Option<u32>>,
-    count: usize,
-    capacity: usize,
-    unsent: SendBatch,
 }
 
 #[derive(Clone, Copy)]
@@ -175,10 +128,7 @@ impl DatagramSet {
         peer: SocketAddr,
         source: Option<IpAddr>,
     ) -> io::Result<Client> {
-        let socket = socket::unbound(peer)?;
-        socket.bind(&SocketAddr::new(source.unwrap_or(any_address(peer)), 0).into())?;
-        socket.connect(&peer.into())?;
-        let socket = self.insert(socket, peer, Users::One(client))? as u32;
+        let socket = self.insert(ClientSocket::own(client, peer, source)?)? as u32;
         Ok(Client {
             socket,
             local: None,
@@ -186,72 +136,31 @@ impl DatagramSet {
     }
 
     fn join(&mut self, client: usize, peer: SocketAddr, local: IpAddr) -> io::Result<Client> {
-        let has_room = |&key: &usize| match &self.sockets[key] {
-            ClientSocket {
-                users: Users::Many(users),
-                peer: theirs,
-                ..
-            } => {
-                *theirs == peer
-                    && users.count < users.capacity
-                    && users.by_address.len() < MAX_ADDRESSES_EVER
-                    && !users.by_address.contains_key(&local)
+        let has_room = |&key: &usize| self.sockets[key].has_room(peer, local);
+        let key = match self.joinable.iter().copied().find(has_room) {
+            Some(key) => key,
+            None => {
+                let key = self.insert(ClientSocket::shared(peer)?)?;
+                self.joinable.truncate(MAX_JOINABLE - 1);
+                self.joinable.push_front(key);
+                key
             }
-            _ => false,
         };
-        let found = self.joinable.iter().copied().find(has_room);
-        let key = found.map_or_else(|| self.open_shared(peer), Ok)?;
-        if let Users::Many(users) = &mut self.sockets[key].users {
-            users.by_address.insert(local, Some(client as u32));
-            users.count += 1;
-            self.changed.push(key);
+        if let Users::Many(table, _) = &mut self.sockets[key].users {
+            table.add(local, client);
         }
+        self.changed.push(key);
         Ok(Client {
             socket: key as u32,
             local: Some(local),
         })
     }
 
-    fn open_shared(&mut self, peer: SocketAddr) -> io::Result<usize> {
-        let socket = socket::unbound(peer)?;
-        socket::enlarge(&socket);
-        system::report_local_addresses(&socket, peer.is_ipv4())?;
-        if peer.ip().is_loopback() {
-            system::never_split(&socket)?;
-        }
-        system::queue_errors(&socket, peer.is_ipv4())?;
-        socket.bind(&SocketAddr::new(any_address(peer), 0).into())?;
-        let users = SharedUsers {
-            by_address: FxHashMap::default(),
-            count: 0,
-            capacity: socket.recv_buffer_size()? / BUFFER_BYTES_PER_CLIENT,
-            unsent: SendBatch::default(),
-        };
-        let key = self.insert(socket, peer, Users::Many(users.into()))?;
-        self.joinable.truncate(MAX_JOINABLE - 1);
-        self.joinable.push_front(key);
-        Ok(key)
-    }
-
-    fn insert(
-        &mut self,
-        socket: socket2::Socket,
-        peer: SocketAddr,
-        users: Users,
-    ) -> io::Result<usize> {
-        let mut socket = DatagramSocket::new(socket);
-        // If nothing listens on a local port, the kernel may hand out that very port.
-        if peer.ip().is_loopback() && socket.socket.local_addr()?.port() == peer.port() {
-            return Err(ErrorKind::ConnectionRefused.into());
-        }
+    fn insert(&mut self, mut new: ClientSocket) -> io::Result<usize> {
         let token = Token(self.sockets.vacant_key());
-        socket.watch_unless_busy(0, self.poller.registry(), token)?;
-        Ok(self.sockets.insert(ClientSocket {
-            socket,
-            peer,
-            users,
-            awaits_read: false,
-        }))
+        new.socket
+            .watch_unless_busy(0, self.poller.registry(), token)?;
+        Ok(self.sockets.insert(new))
     }
 
     /// Closes a client, after sending what it has queued. No event follows.
@@ -263,11 +172,10 @@ impl DatagramSet {
         self.unread.retain(|&(_, reader)| reader != client);
         self.failures.retain(|(failed, _)| *failed != client);
         let key = socket as usize;
-        if let (Users::Many(users), Some(local)) = (&mut self.sockets[key].users, local) {
-            users.by_address.insert(local, None);
-            users.count -= 1;
+        if let (Users::Many(table, _), Some(local)) = (&mut self.sockets[key].users, local) {
+            table.remove(local);
             self.changed.push(key);
-            if users.count > 0 {
+            if table.count > 0 {
                 return;
             }
         }
@@ -292,15 +200,15 @@ impl DatagramSet {
                 Err(error) if is_path_too_narrow(&error) => {}
                 Err(error) => self.failures.push((client, error)),
             },
-            Users::Many(users) => {
-                users.unsent.push(
+            Users::Many(_, unsent) => {
+                unsent.push(
                     AddressPair {
                         peer: entry.peer,
                         local,
                     },
                     datagram,
                 );
-                match users.unsent.len() {
+                match unsent.len() {
                     1 => self.unsent.push(socket as usize),
                     BATCH => self.flush(),
                     _ => {}
@@ -313,11 +221,13 @@ impl DatagramSet {
     pub fn flush(&mut self) {
         for key in self.unsent.drain(..) {
             let ClientSocket { socket, users, .. } = &mut self.sockets[key];
-            let Users::Many(users) = users else { continue };
-            socket.send(&mut users.unsent, |addresses, error| {
+            let Users::Many(table, unsent) = users else {
+                continue;
+            };
+            socket.send(unsent, |addresses, error| {
                 if is_buffer_full(&error) {
                     self.kernel_drops += 1;
-                } else if let Some(client) = client_at(&users.by_address, addresses.local) {
+                } else if let Some(client) = table.client_at(addresses.local) {
                     self.failures.push((client, error));
                 }
             });
@@ -362,11 +272,11 @@ impl DatagramSet {
             self.busy.retain(|&busy| busy != key);
             if let Some(ClientSocket {
                 socket,
-                users: Users::Many(users),
+                users: Users::Many(table, _),
                 ..
             }) = self.sockets.get_mut(key)
             {
-                socket.watch_unless_busy(users.count, self.poller.registry(), Token(key))?;
+                socket.watch_unless_busy(table.count, self.poller.registry(), Token(key))?;
                 self.busy.extend((!socket.is_watched).then_some(key));
             }
         }
@@ -417,15 +327,16 @@ impl DatagramSet {
                 let error = outcome.err().filter(|error| !is_path_too_narrow(error));
                 self.failures.extend(error.map(|error| (client, error)));
             }
-            Users::Many(users) => {
+            Users::Many(table, _) => {
                 let errors = std::iter::from_fn(|| entry.socket.next_error());
-                for (local, error) in errors.take(MAX_ADDRESSES_EVER) {
-                    let client =
-                        client_at(&users.by_address, local).filter(|_| !is_path_too_narrow(&error));
+                for (local, error) in errors.take(MAX_ERRORS_AT_ONCE) {
+                    let client = table
+                        .client_at(local)
+                        .filter(|_| !is_path_too_narrow(&error));
                     self.failures.extend(client.map(|client| (client, error)));
                 }
                 for (index, (addresses, _)) in datagrams.filter(|(_, it)| it.0.peer == entry.peer) {
-                    let client = client_at(&users.by_address, addresses.local);
+                    let client = table.client_at(addresses.local);
                     self.unread.extend(client.map(|client| (index, client)));
                 }
             }
@@ -442,7 +353,7 @@ impl DatagramSet {
     pub fn next_to_read(&self) -> impl Iterator<Item = usize> {
         let owner = |&key: &usize| match self.sockets.get(key)?.users {
             Users::One(client) => Some(client),
-            Users::Many(_) => None,
+            Users::Many(..) => None,
         };
         let owners = self
             .readable
@@ -465,19 +376,7 @@ impl DatagramSet {
     }
 }
 
-#[inline]
-fn client_at(by_address: &FxHashMap<IpAddr, Option<u32>>, local: Option<IpAddr>) -> Option<usize> {
-    Some((*by_address.get(&local?)?)? as usize)
-}
-
 /// A router has asked for shorter packets. The kernel splits datagrams from now on.
 fn is_path_too_narrow(error: &io::Error) -> bool {
     Errno::from_io_error(error) == Some(Errno::MSGSIZE)
-}
-
-fn any_address(peer: SocketAddr) -> IpAddr {
-    match peer {
-        SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
-        SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
-    }
 }
