@@ -20,6 +20,9 @@ pub trait Host {
     fn explain(&mut self, counter: &str, detail: String);
     fn link_allowance(&self) -> Duration;
     fn sample_shot(&mut self, sample: ShotSample);
+    fn wants_shot(&self, _kind: &str) -> bool {
+        true
+    }
 }
 
 /// Gives a bot the time, and lets it send messages, set its timer and record measurements.
@@ -117,6 +120,12 @@ impl<'a> Context<'a> {
     /// and resends. Wait at least this long before you blame the server for a missing answer.
     pub fn link_allowance(&self) -> Duration {
         self.host.link_allowance()
+    }
+
+    /// Returns whether a shot of this kind could still be kept, so that none is drawn in vain. The
+    /// kind is the cause of its denial, `unseen` or `confirmed`.
+    pub(crate) fn wants_shot(&self, kind: &str) -> bool {
+        self.host.wants_shot(kind)
     }
 
     /// Offers a shot to the report's shot inspector, which keeps a few from each second.

@@ -92,10 +92,31 @@ impl MachineLoad {
 pub struct ShotSample {
     /// The shooter's network profile. The engine fills it in.
     pub profile: String,
+    /// The shooter's id. The engine fills it in.
+    #[serde(default)]
+    pub bot: Option<u32>,
+    /// When the verdict came, in seconds from the start of the run. The engine fills it in.
+    #[serde(default)]
+    pub time_s: Option<f64>,
+    /// The number that the driver gave the shot.
+    #[serde(default)]
+    pub number: Option<u64>,
     /// The weapon's name.
     pub weapon: String,
     /// Why the hit was denied; `None` when it was confirmed.
     pub denied: Option<String>,
+    /// Whether the server found a hit that the shooter did not see.
+    #[serde(default)]
+    pub is_unseen: bool,
+    /// The player whom the shooter saw hit, if any.
+    #[serde(default)]
+    pub victim_seen: Option<String>,
+    /// The player whom the server found, if it named one.
+    #[serde(default)]
+    pub victim_judged: Option<String>,
+    /// The least shift of the shooter's screen at which the verdict is right, if one was found.
+    #[serde(default)]
+    pub agrees_at_ms: Option<f64>,
     /// The name of the box that the shooter saw hit.
     pub box_seen: String,
     /// The box that the server found on that victim, if any.
@@ -124,6 +145,9 @@ pub struct DrawnBox {
     pub rotation: [f32; 4],
     /// Half its size along its own axes.
     pub half: [f32; 3],
+    /// How far it is grown on every side. A sphere is a grown point, and a capsule a grown line.
+    #[serde(default)]
+    pub radius: f32,
 }
 
 impl DrawnBox {
@@ -133,6 +157,7 @@ impl DrawnBox {
             center,
             rotation,
             half,
+            radius: 0.0,
         }
     }
 }
