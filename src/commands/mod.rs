@@ -12,6 +12,7 @@ mod replay;
 mod report;
 mod run;
 mod serve;
+mod shots;
 
 use std::process::ExitCode;
 
@@ -43,6 +44,8 @@ enum CliCommand {
     Serve(serve::Args),
     /// Render a stored run again, or merge shards into one report
     Report(report::Args),
+    /// List the denied and unseen shots that a run kept, or draw one
+    Shots(shots::Args),
     /// Set two stored runs side by side, and fail on a stated regression
     Compare(compare::Args),
     /// Print Kubernetes manifests that run a scenario in shards
@@ -67,6 +70,7 @@ fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, Cl
         CliCommand::Capacity(args) => capacity::run(args, custom),
         CliCommand::Serve(args) => serve::run(args),
         CliCommand::Report(args) => report::run(args),
+        CliCommand::Shots(args) => shots::run(args),
         CliCommand::Compare(args) => compare::run(args),
         CliCommand::K8s(args) => k8s::run(args, custom),
         CliCommand::Collect(args) => collect::run(args),

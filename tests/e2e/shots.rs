@@ -64,3 +64,61 @@ fn a_run_in_which_no_hit_counts_says_so() {
         assert!(sandbox.summary(name)["warnings"].to_string().contains(said));
     }
 }
+
+#[test]
+fn a_denied_shot_is_listed_and_drawn_and_no_file_is_overwritten() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run("run --virtual --bots 16 --duration 5s --rewind half-rtt --out run")
+        .exits(0);
+    let list = sandbox.run("shots run --denied").exits(0).stdout;
+    let row = list.lines().find(|row| row.contains("denied: mismatch"));
+    let cells: Vec<_> = row.unwrap().split_whitespace().collect();
+    let (id, bot) = (cells[0], cells[1]);
+    let of_bot = sandbox.run(&format!("shots run --bot {bot}"));
+    of_bot.exits(0).prints(id);
+
+    let (draw, page) = (
+        format!("shots run --id {id}"),
+        format!("run/shot-{id}.html"),
+    );
+    for _ in 0..2 {
+        let drawn = sandbox.run(&draw).exits(0);
+        drawn.prints("The server denied that hit.").prints(&page);
+    }
+    assert!(sandbox.read(&page).contains("<polygon"));
+    sandbox.write(&page, "my notes");
+    sandbox.run(&draw).exits(2).complains("another --out");
+    assert_eq!(sandbox.read(&page), "my notes");
+    for (out, written) in [
+        ("a.html", "a.html"),
+        ("b/c", &format!("b/c/shot-{id}.html")),
+    ] {
+        sandbox.run(&format!("{draw} --out {out}")).exits(0);
+        assert!(sandbox.read(written).contains("<polygon"));
+    }
+
+    sandbox.run("report run --out copy").exits(0);
+    assert_eq!(sandbox.run("shots copy --denied").stdout, list);
+    let absent = sandbox.run("shots run --bot 99").exits(0);
+    absent.prints("kept no shot of bot 99");
+    for (arguments, complaint) in [
+        ("run --id ../x", "no shot with the id `../x`"),
+        ("run --out x.html", "--id"),
+        ("b", "not a run's folder"),
+    ] {
+        let refused = sandbox.run(&format!("shots {arguments}"));
+        refused.exits(2).complains(complaint);
+    }
+}
+
+#[test]
+fn the_shots_of_a_released_run_are_listed_and_drawn() {
+    let sandbox = Sandbox::new();
+    let run = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/run-1");
+    let listed = sandbox.run(&format!("shots '{run}'")).exits(0);
+    listed.prints("denied: mismatch").prints("no bot or time");
+    let drawn = sandbox.run(&format!("shots '{run}' --id 1 --out ."));
+    drawn.exits(0).prints("159 ms behind the server's present");
+    assert!(sandbox.read("shot-1.html").contains("<polygon"));
+}

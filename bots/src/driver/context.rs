@@ -123,12 +123,14 @@ impl<'a> Context<'a> {
     }
 
     /// Returns whether a shot of this kind could still be kept, so that none is drawn in vain. The
-    /// kind is the cause of its denial, `unseen` or `confirmed`.
+    /// kind is the cause of its denial, `unseen` or `confirmed`. The answer depends on which bots
+    /// share the thread, so it must not change what a bot sends or counts.
     pub(crate) fn wants_shot(&self, kind: &str) -> bool {
         self.host.wants_shot(kind)
     }
 
-    /// Offers a shot to the report's shot inspector, which keeps a few from each second.
+    /// Offers a shot for `lagswarm shots` and the report to draw. A run keeps a bounded number of
+    /// each kind.
     pub fn sample_shot(&mut self, sample: ShotSample) {
         self.host.sample_shot(sample);
     }

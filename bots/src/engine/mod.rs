@@ -18,6 +18,7 @@ mod redact;
 mod requests;
 mod schedule;
 mod session;
+mod shot_keeper;
 mod stats;
 mod swarm;
 mod threads;

@@ -7,16 +7,12 @@ use std::time::Duration;
 use lagswarm_base::time::Time;
 use lagswarm_metrics::catalogue::member_of;
 use lagswarm_metrics::names::{TICK, TICK_LATE};
-use lagswarm_metrics::{Interval, Measurements, RunPhase, ShotSample};
+use lagswarm_metrics::{Interval, Measurements, RunPhase};
 
 use super::plan::Plan;
+use super::shot_keeper::{EventKey, ShotKeeper};
 
-/// An interval keeps this many denied shots for the inspector, and as many confirmed ones.
-const MAX_SHOTS_OF_A_KIND: usize = 3;
 const MAX_CAUSES: usize = 64;
-
-/// The time of an event and the id of its bot. Where not all events fit, the earliest are kept.
-type EventKey = (Time, u32);
 
 /// One thread's share of an interval, or several shares merged.
 #[derive(Default)]
@@ -24,8 +20,7 @@ pub(super) struct PartialInterval {
     pub(super) profiles: Vec<Measurements>,
     /// The explanation of each counter's earliest failure.
     causes: BTreeMap<String, (EventKey, String)>,
-    /// The denied shots come first, and the confirmed ones second.
-    shots: [Vec<(EventKey, ShotSample)>; 2],
+    pub(super) shots: ShotKeeper,
     pub(super) bots: u32,
     /// When bots joined, as 1, and when they left, as -1.
     pub(super) bot_changes: Vec<(Time, i32)>,
@@ -50,12 +45,6 @@ impl PartialInterval {
         }
     }
 
-    pub(super) fn add_shot(&mut self, key: EventKey, shot: ShotSample) {
-        let shots = &mut self.shots[usize::from(shot.denied.is_none())];
-        shots.insert(shots.partition_point(|(kept, _)| *kept <= key), (key, shot));
-        shots.truncate(MAX_SHOTS_OF_A_KIND);
-    }
-
     pub(super) fn merge(&mut self, other: Self) {
         let profiles = self.profiles.len().max(other.profiles.len());
         self.profiles.resize_with(profiles, Measurements::default);
@@ -65,9 +54,7 @@ impl PartialInterval {
         for (counter, (key, why)) in other.causes {
             self.add_cause(&counter, key, || why);
         }
-        for (key, shot) in other.shots.into_iter().flatten() {
-            self.add_shot(key, shot);
-        }
+        self.shots.merge(other.shots);
         self.servers.extend(other.servers);
         self.bots += other.bots;
         self.bot_changes.extend(other.bot_changes);
@@ -92,14 +79,14 @@ impl PartialInterval {
         }
         let names = plan.profiles.iter().map(|profile| profile.name.clone());
         let planned_budget = plan.tick_budget.map(|budget| budget.as_nanos() as u64);
-        let (causes, shots) = (self.causes.into_iter(), self.shots.into_iter().flatten());
+        let causes = self.causes.into_iter();
         Interval {
             bots: self.bots,
             peak_bots: peak(self.bots, self.bot_changes),
             profiles: names.zip(self.profiles).collect(),
             server: sum(server.into_iter().chain(self.overdue).collect()),
             tick_budget_ns: interval.tick_budget_ns.or(planned_budget),
-            shots: shots.map(|(_, shot)| shot).collect(),
+            shots: self.shots.into_shots(),
             causes: causes.map(|(counter, (_, why))| (counter, why)).collect(),
             ..interval
         }

@@ -144,6 +144,10 @@ impl Host for SessionHost<'_, '_> {
         self.stats.plan.profiles[self.slot.profile].allowance()
     }
 
+    fn wants_shot(&self, kind: &str) -> bool {
+        self.stats.wants_shot(*self.slot, self.at, kind)
+    }
+
     fn sample_shot(&mut self, sample: ShotSample) {
         self.stats.sample_shot(*self.slot, self.at, sample);
     }

@@ -7,14 +7,14 @@ use std::time::Duration;
 use lagswarm_base::time::Time;
 use lagswarm_metrics::catalogue::declared;
 use lagswarm_metrics::{
-    Measurements, MetricsRecorder, Origin, Samples, SeriesKind, ShotSample, names,
+    Measurements, MetricsRecorder, Origin, Samples, SeriesKind, ShotSample, names, shots,
 };
 
 use super::assignment::BotSlot;
 use super::failure::BotFailure;
 use super::partial_interval::PartialInterval;
 use super::plan::Plan;
-use super::redact::sanitize;
+use super::redact::{redact, sanitize};
 
 const SHORT_LAG_LIMIT_US: usize = 2048;
 
@@ -127,13 +127,28 @@ impl<'a> ThreadStats<'a> {
         self.partial.add_cause(counter, (now, slot.id), why);
     }
 
+    pub(super) fn wants_shot(&self, slot: BotSlot, now: Time, kind: &str) -> bool {
+        self.partial.shots.wants(kind, (now, slot.id))
+    }
+
     pub(super) fn sample_shot(&mut self, slot: BotSlot, now: Time, mut shot: ShotSample) {
+        if !self.wants_shot(slot, now, shots::kind(&shot)) {
+            return;
+        }
+        let kind = shots::kind(&shot).to_owned();
+        for text in shots::texts(&mut shot) {
+            *text = redact(text, &self.plan.secrets);
+        }
+        shots::make_storable(&mut shot);
+        (shot.bot, shot.time_s) = (Some(slot.id), Some(now.as_micros() as f64 / 1e6));
         shot.profile = self.plan.profiles[slot.profile].name.clone();
-        self.partial.add_shot((now, slot.id), shot);
+        (self.partial.shots).add(self.plan, &kind, (now, slot.id), shot);
     }
 
     pub(super) fn take(&mut self) -> PartialInterval {
         self.partial.profiles = self.profiles.iter_mut().map(ProfileStats::take).collect();
-        take(&mut self.partial)
+        let taken = take(&mut self.partial);
+        self.partial.shots = taken.shots.successor();
+        taken
     }
 }

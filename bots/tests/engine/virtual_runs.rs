@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use lagswarm_bots::driver::Time;
+use lagswarm_bots::driver::{ShotSample, Time};
 use lagswarm_bots::engine::{
     Churn, EngineError, LoadStage, Plan, PlanShard, Storm, VIRTUAL_EPOCH, run_virtual,
 };
@@ -543,4 +543,34 @@ fn an_impossible_plan_is_refused_with_the_reason() {
             .to_string();
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[test]
+fn kept_shots_get_their_bot_and_time_and_are_the_same_on_any_number_of_threads() {
+    let shooters = Pingers {
+        after_ping: |cx| {
+            let mut shot = ShotSample::default();
+            (shot.denied, shot.weapon) = (Some("stale".into()), "hunter22's rifle".into());
+            cx.sample_shot(shot);
+        },
+        ..Pingers::default()
+    };
+    let kept = |workers| -> Vec<ShotSample> {
+        let mut plan = plan(40, 10_000, "rtt=20ms");
+        (plan.workers, plan.secrets) = (workers, vec!["hunter22".into()]);
+        let intervals = run_with(&plan, &shooters, Echo::default).intervals;
+        for interval in &intervals {
+            let seconds = [interval.start, interval.end].map(|it| it.as_micros() as f64 / 1e6);
+            let mut times = interval.shots.iter().map(|shot| shot.time_s.unwrap());
+            assert!(times.all(|time| (seconds[0]..=seconds[1]).contains(&time)));
+        }
+        intervals.into_iter().flat_map(|it| it.shots).collect()
+    };
+    let shots = kept(1);
+    // The bots fire 8,000 shots.
+    assert!((2001..=3000).contains(&shots.len()), "{}", shots.len());
+    assert!(shots.last().unwrap().time_s > Some(9.9));
+    assert!((0..40).all(|bot| shots.iter().any(|shot| shot.bot == Some(bot))));
+    assert_eq!(shots[0].weapon, "***'s rifle");
+    assert!(kept(2) == shots && kept(5) == shots);
 }

@@ -34,7 +34,7 @@ pub struct Interval {
     pub server_process: Option<ProcessUsage>,
     /// What else ran on this machine in the interval, if the server shares it with the swarm.
     pub machine: Option<MachineLoad>,
-    /// A few shots, for the inspector.
+    /// The shots that the run keeps, in order of time.
     pub shots: Vec<ShotSample>,
     /// The first explanation seen in this interval for a counted failure, by counter name.
     pub causes: BTreeMap<String, String>,
@@ -121,17 +121,17 @@ pub struct ShotSample {
     pub box_seen: String,
     /// The box that the server found on that victim, if any.
     pub box_judged: Option<String>,
-    /// How far behind the server's present the shooter's screen was.
+    /// How far behind the server's present the shooter's screen was; 0 if that is unknown.
     pub depth_ms: f64,
     /// Where the shot, or the last step of its flight, began.
     pub origin: [f32; 3],
-    /// Where the shooter saw it land.
+    /// Where the shooter saw it land or, for an unseen hit, where it passed nearest to the victim.
     pub impact: [f32; 3],
     /// The victim on the shooter's screen.
     pub seen: Vec<DrawnBox>,
-    /// The victim as the server rewound it; empty if it did not.
+    /// The victim as the server rewound it; empty if it did not, or did not tell.
     pub rewound: Vec<DrawnBox>,
-    /// The victim when the shot was judged; empty if it was dead or gone.
+    /// The victim when the shot was judged; empty if it was dead or gone, or the server did not tell.
     pub present: Vec<DrawnBox>,
 }
 

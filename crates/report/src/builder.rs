@@ -48,10 +48,9 @@ impl ReportBuilder {
         })
     }
 
-    /// Adds an interval, and drops the sampled shots in it that are not worth keeping. Returns the
-    /// sum of its measurements that count toward the results.
-    pub(crate) fn add(&mut self, interval: &mut StoredInterval) -> Measurements {
-        interval.shots.retain(|shot| self.shots.offer(shot));
+    /// Adds an interval. Returns the sum of its measurements that count toward the results.
+    pub(crate) fn add(&mut self, interval: &StoredInterval) -> Measurements {
+        interval.shots.iter().for_each(|shot| self.shots.add(shot));
         let mut overall = interval.by_source.overall_using(&mut self.scratch);
         self.lateness.add(interval, &overall);
         for monitor in &mut self.monitors {

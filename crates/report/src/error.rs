@@ -31,6 +31,9 @@ pub enum ReportError {
     /// The folder is not a run's.
     #[error("{0} is not a run's folder: {1}")]
     NotARun(PathBuf, String),
+    /// No kept shot has the id that was asked for.
+    #[error("this run {0}: without --id, `lagswarm shots` lists those that it has")]
+    NoSuchShot(String),
     /// The folder comes from a later release.
     #[error("{0} has format {1}, and this release reads up to {FORMAT}: upgrade lagswarm")]
     NewerFormat(PathBuf, u64),

@@ -58,6 +58,7 @@ pub use info::{LagLimits, ProfileInfo, RunInfo, ShardInfo};
 pub use load_sample::LoadSample;
 pub use output::rendered::replace_file;
 pub use output::stored_run::StoredRun;
+pub use output::stored_shots::{ShotFilter, ShotStory, StoredShots};
 pub use output::writer::{RunControl, RunWriter};
 pub use render::terminal::SummaryStyle;
 pub use report::Report;

@@ -113,7 +113,7 @@ pub(crate) fn judge(info: RunInfo, seconds: impl IntoIterator<Item = Second>) ->
     let mut converter = IntervalConverter::new(&info);
     let mut builder = ReportBuilder::new(info).unwrap();
     for second in seconds {
-        builder.add(&mut converter.convert(&second.0));
+        builder.add(&converter.convert(&second.0));
     }
     builder.finish(&[], Path::new("run"))
 }

@@ -1,61 +1,90 @@
-//! The few shots that the inspector draws.
+//! Gives a run's kept shots their ids, and chooses the few that its report draws.
 
-use lagswarm_metrics::{DrawnBox, ShotSample};
+use std::collections::BTreeMap;
 
-const MAX_KEPT: usize = 64;
-/// The most shots that are kept of one weapon with one outcome.
+use lagswarm_metrics::ShotSample;
+use lagswarm_metrics::shots::{CONFIRMED, MISMATCH, kind, make_storable};
+
+const MAX_CANDIDATES: usize = 64;
+/// The most candidates of one weapon with one outcome.
 const MAX_ALIKE: usize = 2;
-const MAX_BOXES: usize = 32;
-const MAX_DENIED_SHOWN: usize = 6;
+/// The most denied and unseen shots that are shown.
+const MAX_DISPUTED_SHOWN: usize = 6;
 /// The most shots that are shown of one outcome. Mismatches are exempt, since they matter most.
 const MAX_SHOWN_ALIKE: usize = 2;
 
+#[derive(Clone, Debug)]
+pub(crate) struct KeptShot {
+    pub(crate) id: String,
+    pub(crate) sample: ShotSample,
+}
+
+/// Numbers each bot's shots in the order of the record. A record only grows, and a bot belongs to
+/// one shard, so a shot has the same id during the run, after it, and in a merged folder.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct SampledShots(Vec<ShotSample>);
+pub(crate) struct ShotIds(BTreeMap<Option<u32>, u64>);
+
+impl ShotIds {
+    pub(crate) fn identify(&mut self, sample: &ShotSample) -> KeptShot {
+        let count = self.0.entry(sample.bot).or_default();
+        *count += 1;
+        let id = (sample.bot).map_or_else(|| count.to_string(), |bot| format!("{bot}-{count}"));
+        // The record is a file, so it may hold anything.
+        let mut sample = sample.clone();
+        make_storable(&mut sample);
+        KeptShot { id, sample }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SampledShots {
+    ids: ShotIds,
+    candidates: Vec<KeptShot>,
+    /// How many shots the record holds.
+    pub(crate) kept: u64,
+}
 
 impl SampledShots {
-    /// Returns whether the shot was kept.
-    pub(crate) fn offer(&mut self, shot: &ShotSample) -> bool {
-        let is_alike =
-            |kept: &&ShotSample| kept.denied == shot.denied && kept.weapon == shot.weapon;
-        let has_room =
-            self.0.len() < MAX_KEPT && self.0.iter().filter(is_alike).count() < MAX_ALIKE;
-        let is_kept = has_room && can_be_drawn(shot);
-        if is_kept {
-            self.0.push(shot.clone());
+    pub(crate) fn add(&mut self, sample: &ShotSample) {
+        self.kept += 1;
+        let shot = self.ids.identify(sample);
+        let is_alike = |other: &&mut KeptShot| {
+            kind(&other.sample) == kind(&shot.sample) && other.sample.weapon == shot.sample.weapon
+        };
+        let has_room = self.candidates.len() < MAX_CANDIDATES;
+        let alike: Vec<_> = self.candidates.iter_mut().filter(is_alike).collect();
+        if alike.len() < MAX_ALIKE && has_room {
+            self.candidates.push(shot);
+        } else if let Some(poorest) = alike.into_iter().min_by_key(|other| poses(other))
+            && poses(poorest) < poses(&shot)
+        {
+            *poorest = shot;
         }
-        is_kept
     }
 
-    /// Denied shots first: each cause in turn, beginning with mismatches.
-    pub(crate) fn selection(&self) -> Vec<&ShotSample> {
-        let is_mismatch = |shot: &ShotSample| shot.denied.as_deref() == Some("mismatch");
-        let turns = self.0.iter().enumerate().map(|(index, shot)| {
-            let earlier = self.0[..index].iter().filter(|o| o.denied == shot.denied);
-            (earlier.count(), shot)
+    /// Denied and unseen shots first: each cause in turn, beginning with mismatches.
+    pub(crate) fn selection(&self) -> Vec<&KeptShot> {
+        let is_mismatch = |shot: &KeptShot| kind(&shot.sample) == MISMATCH;
+        let mut richest: Vec<_> = self.candidates.iter().collect();
+        richest.sort_by_key(|shot| std::cmp::Reverse(poses(shot)));
+        let turns = richest.iter().enumerate().map(|(index, &shot)| {
+            let is_alike = |other: &&&KeptShot| kind(&other.sample) == kind(&shot.sample);
+            (richest[..index].iter().filter(is_alike).count(), shot)
         });
         let mut turns: Vec<_> = turns.collect();
         turns.retain(|&(turn, shot)| turn < MAX_SHOWN_ALIKE || is_mismatch(shot));
         turns.sort_by_key(|&(turn, shot)| (turn, !is_mismatch(shot)));
-        let (mut denied, confirmed): (Vec<_>, Vec<_>) = turns
+        let (mut disputed, confirmed): (Vec<_>, Vec<_>) = turns
             .into_iter()
             .map(|turn| turn.1)
-            .partition(|shot| shot.denied.is_some());
-        denied.truncate(MAX_DENIED_SHOWN);
-        [denied, confirmed].concat()
+            .partition(|shot| kind(&shot.sample) != CONFIRMED);
+        disputed.truncate(MAX_DISPUTED_SHOWN);
+        [disputed, confirmed].concat()
     }
 }
 
-fn can_be_drawn(shot: &ShotSample) -> bool {
-    let poses = [&shot.seen, &shot.rewound, &shot.present];
-    let is_finite = |numbers: &[f32]| numbers.iter().all(|number| number.is_finite());
-    let is_valid = |drawn: &DrawnBox| {
-        is_finite(&drawn.center) && is_finite(&drawn.rotation) && is_finite(&drawn.half)
-    };
-    !shot.seen.is_empty()
-        && poses.iter().all(|pose| pose.len() <= MAX_BOXES)
-        && poses.into_iter().flatten().all(is_valid)
-        && shot.depth_ms.is_finite()
-        && is_finite(&shot.origin)
-        && is_finite(&shot.impact)
+/// How many of the victim's three poses are known. A shot with more of them shows more.
+fn poses(KeptShot { sample, .. }: &KeptShot) -> usize {
+    let poses = [&sample.seen, &sample.rewound, &sample.present];
+    poses.iter().filter(|pose| !pose.is_empty()).count()
 }

@@ -14,10 +14,13 @@ mod overview;
 mod parts;
 mod run;
 mod server;
+mod shot_story;
 #[cfg(test)]
 mod tests;
 mod time_series;
 
 pub use capacity::capacity_page;
 
+pub(crate) use inspector::{outcome, shot_page};
 pub(crate) use run::run_page;
+pub(crate) use shot_story::{circumstances, story, target};

@@ -2,6 +2,7 @@
 
 pub(crate) mod rendered;
 pub(crate) mod stored_run;
+pub(crate) mod stored_shots;
 #[cfg(test)]
 mod tests;
 pub(crate) mod writer;

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::rendered::{render_files, replace_file};
+use super::stored_shots::{ShotFilter, StoredShots};
 use super::writer::{RunWriter, new_folder, remove_files};
 use crate::builder::ReportBuilder;
 use crate::error::ReportError;
@@ -74,6 +75,27 @@ impl StoredRun {
         Ok(builder.finish(&endings, &self.parts[0].dir))
     }
 
+    /// Reads the kept shots that match a filter. The run may still be going.
+    ///
+    /// # Errors
+    /// Its record cannot be read.
+    pub fn shots(&self, filter: ShotFilter) -> Result<StoredShots, ReportError> {
+        let mut shots = StoredShots::new(filter);
+        let mut merge = MergedJournals::open(&self.parts)?;
+        merge.for_each(|interval| shots.add(interval), &self.parts[0].dir)?;
+        let caveats = merge.endings().into_iter().filter_map(|end| match end {
+            RunEnd::Invalid(why) => Some(format!("the run is invalid: {why}")),
+            RunEnd::Unclosed => Some("the run is still going, or was killed".into()),
+            _ => None,
+        });
+        let missing = self
+            .missing
+            .iter()
+            .map(|them| format!("{them} not included"));
+        shots.caveats = caveats.chain(missing).collect();
+        Ok(shots)
+    }
+
     /// Writes the run's files into `out`. Without `out`, a single folder is rendered where it
     /// is, and shards are merged into a new folder within `parent`.
     ///
@@ -128,8 +150,8 @@ impl StoredRun {
                 return Ok(());
             }
             let (mut builder, mut merge) = self.begin()?;
-            while let Some(mut interval) = merge.next_interval()? {
-                let counted = builder.add(&mut interval);
+            while let Some(interval) = merge.next_interval()? {
+                let counted = builder.add(&interval);
                 hlog.append(&interval, &counted)?;
             }
             fs::rename(&draft, path).map_err(ReportError::writing(path))
@@ -166,7 +188,7 @@ impl StoredRun {
     fn replay(
         &self,
         mut merge: MergedJournals,
-        take: impl FnMut(&mut StoredInterval),
+        take: impl FnMut(&StoredInterval),
     ) -> Result<Vec<RunEnd>, ReportError> {
         merge.for_each(take, &self.parts[0].dir)?;
         let mut endings = merge.endings();

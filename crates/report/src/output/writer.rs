@@ -110,8 +110,8 @@ impl RunWriter {
 
     /// Stores an interval, in a way that outlives a killed process.
     pub fn append(&mut self, interval: &Interval) -> RunControl {
-        let mut stored = self.converter.convert(interval);
-        self.append_stored(&mut stored);
+        let stored = self.converter.convert(interval);
+        self.append_stored(&stored);
         // In the drain the run is over already, so there is nothing left to abort.
         if self.aborted.is_none() && interval.phase != RunPhase::Drain {
             self.aborted = self.builder.abort_reason();
@@ -123,13 +123,11 @@ impl RunWriter {
         }
     }
 
-    pub(super) fn append_stored(&mut self, interval: &mut StoredInterval) {
+    pub(super) fn append_stored(&mut self, interval: &StoredInterval) {
         let counted = self.builder.add(interval);
         // After one failure nothing more is written: a record with a hole would mislead.
         if self.write_error.is_none() {
-            let written = self
-                .journal
-                .append(&JournalLine::Interval(&*interval).line());
+            let written = self.journal.append(&JournalLine::Interval(interval).line());
             let written = written.and_then(|()| self.hlog.append(interval, &counted));
             self.write_error = written.err();
         }

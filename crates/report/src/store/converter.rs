@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use lagswarm_metrics::names::{NAMES_OVER_LIMIT, TICK_OVERRUNS, TICKS};
+use lagswarm_metrics::shots::make_storable;
 use lagswarm_metrics::{Interval, Measurements, ProcessUsage};
 
 use super::interval::{MeasurementsBySource, StoredInterval};
@@ -56,6 +57,8 @@ impl IntervalConverter {
         });
         // JSON has no NaN, so such a figure would spoil the line that held it.
         let is_finite = |usage: &ProcessUsage| usage.cpu_s.is_finite();
+        let mut shots = interval.shots.clone();
+        shots.iter_mut().for_each(make_storable);
         StoredInterval {
             start_us: interval.start.as_micros(),
             end_us: interval.end.as_micros(),
@@ -68,7 +71,7 @@ impl IntervalConverter {
             swarm_process: interval.swarm_process.filter(is_finite),
             server_process: interval.server_process.filter(is_finite),
             machine: interval.machine,
-            shots: interval.shots.clone(),
+            shots,
             causes: causes.collect(),
         }
     }

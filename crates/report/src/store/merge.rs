@@ -81,7 +81,7 @@ impl MergedJournals {
     /// is named if that thread cannot start.
     pub(crate) fn for_each(
         &mut self,
-        mut take: impl FnMut(&mut StoredInterval),
+        mut take: impl FnMut(&StoredInterval),
         dir: &Path,
     ) -> Result<(), ReportError> {
         // Used batches go back, because memory is slow to free in a thread that did not allocate it.
@@ -102,8 +102,8 @@ impl MergedJournals {
         thread::scope(move |scope| {
             let reader = thread::Builder::new().spawn_scoped(scope, read);
             let reader = reader.map_err(ReportError::reading(dir))?;
-            for mut batch in parsed {
-                batch.iter_mut().flatten().for_each(&mut take);
+            for batch in parsed {
+                batch.iter().flatten().for_each(&mut take);
                 let _ = give_back.send(batch);
             }
             reader.join().unwrap_or_else(|panic| resume_unwind(panic))

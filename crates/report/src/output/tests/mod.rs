@@ -1,4 +1,5 @@
 mod shards;
+mod shots;
 
 use std::fs;
 use std::path::{Path, PathBuf};
