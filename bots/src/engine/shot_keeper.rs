@@ -162,6 +162,7 @@ fn is_always_kept(kind: &str) -> bool {
 mod tests {
     use std::time::Duration;
 
+    use lagswarm_base::seed::derive;
     use lagswarm_metrics::shots::kind;
 
     use super::*;
@@ -183,7 +184,7 @@ mod tests {
         for second in 0..plan.duration().as_secs() {
             for bot in 0..plan.bots {
                 // As in a virtual run, a thread does not meet its shots in order of time.
-                let time_us = second * 1_000_000 + (u64::from(bot) + second) * 37 % 50 * 20_000;
+                let time_us = second * 1_000_000 + derive(second, bot.into()) % 50 * 20_000;
                 let (kind, key) = (fire(second, bot), (Time::from_micros(time_us), bot));
                 let keeper = &mut keepers[(bot % threads) as usize];
                 if keeper.wants(&kind, key) {
@@ -231,7 +232,7 @@ mod tests {
         // The first 2,000 fill two of the periods.
         assert_eq!(count(&kept, "stale"), FIRST_SHOTS + PERIODS - 2);
         let last_stale = kept.iter().rfind(|shot| kind(shot) == "stale").unwrap();
-        assert_eq!(last_stale.time_s, Some(9990.0));
+        assert_eq!(last_stale.time_s.map(f64::floor), Some(9990.0));
         assert!(drawn < 1_000_000 / 40, "{drawn}");
     }
 

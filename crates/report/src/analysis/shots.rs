@@ -51,7 +51,8 @@ impl SampledShots {
         let is_alike = |other: &&mut KeptShot| {
             kind(&other.sample) == kind(&shot.sample) && other.sample.weapon == shot.sample.weapon
         };
-        let has_room = self.candidates.len() < MAX_CANDIDATES;
+        let reserve = usize::from(kind(&shot.sample) == MISMATCH) * MAX_DISPUTED_SHOWN;
+        let has_room = self.candidates.len() < MAX_CANDIDATES + reserve;
         let alike: Vec<_> = self.candidates.iter_mut().filter(is_alike).collect();
         if alike.len() < MAX_ALIKE && has_room {
             self.candidates.push(shot);

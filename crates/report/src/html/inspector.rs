@@ -36,7 +36,7 @@ pub(super) fn section(report: &Report) -> Option<Section> {
             article.shot {
                 h3 { b.(tone.as_ref()) { (outcome) } " " small { "id " (id) ": " (circumstances(sample)) } }
                 (views(sample, CARD_SIZE))
-                p.note { @for (_, text) in story(sample) { (text) " " } }
+                p.note { @for (label, text) in story(sample) { b { (label) ": " } (text) br; } }
             }
         } }
     };

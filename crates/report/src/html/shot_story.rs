@@ -57,14 +57,14 @@ fn seen(shot: &ShotSample) -> Vec<String> {
         let [from, to] =
             [shot.origin, shot.impact].map(|[x, y, z]| format!("({x:.2}, {y:.2}, {z:.2})"));
         let way = if is_near_miss(shot) { "through" } else { "to" };
-        sentences.push(format!("The shot went from {from} {way} {to}."));
+        sentences.push(format!("Its line ran from {from} {way} {to}."));
     }
     let gaps = shot.seen.iter().map(|shape| gap(shape, shot.impact.into()));
     match gaps.reduce(f32::min) {
         None => sentences.push("There are no shapes of the victim on that screen to draw.".into()),
         // A user's game may not measure in metres.
         Some(gap) if is_near_miss(shot) && gap > 0.0 && gap.is_finite() => sentences.push(format!(
-            "It passed the server's victim at a distance of {}, in the game's unit.",
+            "On the screen it passed the victim at a distance of {}, in the game's unit.",
             number(gap.into())
         )),
         Some(_) => {}
@@ -98,6 +98,8 @@ fn cause(shot: &ShotSample) -> Vec<String> {
         Some(meaning) => format!("{cause}: {meaning}."),
         None => format!("{cause}: the reason that was given for refusing the shot."),
     });
+    let unseen = "the server found a hit on a player whom the shot did not hit on the screen";
+    let named = named.or_else(|| shot.is_unseen.then(|| format!("unseen: {unseen}.")));
     let shift = shot.agrees_at_ms.filter(|&shift| shift != 0.0);
     let shift = shift.map(|shift| {
         let way = if shift > 0.0 { "later" } else { "earlier" };

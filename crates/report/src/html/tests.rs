@@ -78,6 +78,14 @@ fn denied_shots_come_first_and_mismatches_before_them_all() {
 }
 
 #[test]
+fn a_late_mismatch_is_drawn_though_other_shots_came_first() {
+    let stale = (0..100).map(|weapon| shot(Some("stale"), &weapon.to_string(), 0.0));
+    let shots = stale.chain([shot(Some("mismatch"), "rifle", 0.0)]);
+    let report = judge(info(&[]), [second(0).with(|i| i.shots = shots.collect())]);
+    assert_has(&run_page(&report), "denied: mismatch");
+}
+
+#[test]
 fn a_long_run_makes_a_page_no_larger_and_keeps_its_one_bad_second() {
     let run = |seconds| {
         judge(
