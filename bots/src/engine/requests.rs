@@ -150,6 +150,10 @@ impl Host for SessionHost<'_, '_> {
         plan.allowance(&plan.profiles[self.slot.profile])
     }
 
+    fn wants_shot(&self, kind: &str) -> bool {
+        self.stats.wants_shot(*self.slot, self.at, kind)
+    }
+
     fn sample_shot(&mut self, sample: ShotSample) {
         self.stats.sample_shot(*self.slot, self.at, sample);
     }

@@ -34,7 +34,7 @@ pub struct Interval {
     pub server_process: Option<ProcessUsage>,
     /// What else ran on this machine in the interval, if the server shares it with the swarm.
     pub machine: Option<MachineLoad>,
-    /// A few shots, for the inspector.
+    /// The shots that the run keeps, in order of time.
     pub shots: Vec<ShotSample>,
     /// The first explanation seen in this interval for a counted failure, by counter name.
     pub causes: BTreeMap<String, String>,
@@ -92,25 +92,46 @@ impl MachineLoad {
 pub struct ShotSample {
     /// The shooter's network profile. The engine fills it in.
     pub profile: String,
+    /// The shooter's id. The engine fills it in.
+    #[serde(default)]
+    pub bot: Option<u32>,
+    /// When the verdict came, in seconds from the start of the run. The engine fills it in.
+    #[serde(default)]
+    pub time_s: Option<f64>,
+    /// The number that the driver gave the shot.
+    #[serde(default)]
+    pub number: Option<u64>,
     /// The weapon's name.
     pub weapon: String,
     /// Why the hit was denied; `None` when it was confirmed.
     pub denied: Option<String>,
+    /// Whether the server found a hit that the shooter did not see.
+    #[serde(default)]
+    pub is_unseen: bool,
+    /// The player whom the shooter saw hit, if any.
+    #[serde(default)]
+    pub victim_seen: Option<String>,
+    /// The player whom the server found, if it named one.
+    #[serde(default)]
+    pub victim_judged: Option<String>,
+    /// The least shift of the shooter's screen at which the verdict is right, if one was found.
+    #[serde(default)]
+    pub agrees_at_ms: Option<f64>,
     /// The name of the box that the shooter saw hit.
     pub box_seen: String,
     /// The box that the server found on that victim, if any.
     pub box_judged: Option<String>,
-    /// How far behind the server's present the shooter's screen was.
+    /// How far behind the server's present the shooter's screen was; 0 if that is unknown.
     pub depth_ms: f64,
     /// Where the shot, or the last step of its flight, began.
     pub origin: [f32; 3],
-    /// Where the shooter saw it land.
+    /// Where the shooter saw it land or, for an unseen hit, where it passed nearest to the victim.
     pub impact: [f32; 3],
     /// The victim on the shooter's screen.
     pub seen: Vec<DrawnBox>,
-    /// The victim as the server rewound it; empty if it did not.
+    /// The victim as the server rewound it; empty if it did not, or did not tell.
     pub rewound: Vec<DrawnBox>,
-    /// The victim when the shot was judged; empty if it was dead or gone.
+    /// The victim when the shot was judged; empty if it was dead or gone, or the server did not tell.
     pub present: Vec<DrawnBox>,
 }
 
@@ -124,6 +145,9 @@ pub struct DrawnBox {
     pub rotation: [f32; 4],
     /// Half its size along its own axes.
     pub half: [f32; 3],
+    /// How far it is grown on every side. A sphere is a grown point, and a capsule a grown line.
+    #[serde(default)]
+    pub radius: f32,
 }
 
 impl DrawnBox {
@@ -133,6 +157,7 @@ impl DrawnBox {
             center,
             rotation,
             half,
+            radius: 0.0,
         }
     }
 }
