@@ -18,6 +18,7 @@ from websockets.sync.client import connect
 BUILD = Path(sys.argv[1]).resolve()
 PYTHON = Path("examples/python")
 COLYSEUS = Path("examples/colyseus")
+HERE = Path(".ci/examples")
 BOTS = 200
 RTT_MS = 40
 SLACK_MS = 150
@@ -28,6 +29,8 @@ PATIENT = '\n[generator_lag]\nwarn = "1s"\ninvalid = "1s"\n'
 
 class Case(unittest.TestCase):
     """Starts servers, runs a swarm, and looks at what it left."""
+
+    seconds = 4
 
     def setUp(self) -> None:
         self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -57,7 +60,7 @@ class Case(unittest.TestCase):
         ramp = "0s" if any(str(flag).startswith("--bots") for flag in flags) else "5s"
         settings = [
             f"--ramp={ramp}",
-            "--duration=4s",
+            f"--duration={self.seconds}s",
             f"--profile=name=near,rtt={RTT_MS}ms",
         ]
         done = subprocess.run(
@@ -245,6 +248,90 @@ class ColyseusRoom(Case):
         self.env["ARENA_KEY"] = "written-out-key"
         self.play(1, "--bots=5", "--target", target)
         self.assert_reason("matchmaking refused: wrong key")
+
+
+class OtherShapes(Case):
+    """The JSON driver, on answers that are not one plain value a message."""
+
+    seconds = 1
+
+    def serve(self, *options: str) -> str:
+        return self.start(sys.executable, "-B", HERE / "shapes.py", *options)
+
+    def play(self, target: str, send: str, driver: str = "", code: int = 0) -> str:
+        text = '{"bot":{{bot}},"n":{{id}},"pad":"' + "lag" * 2000 + '"}'
+        scenario = (
+            f"[driver]\nkind = 'json'\ntimeout = '1s'\n{driver}\n"
+            f"[[driver.send]]\nname = 'move'\nrate = 30\ntext = '{text}'\n{send}"
+        )
+        printed = self.swarm("lagswarm", scenario, code, "--bots=4", "--target", target)
+        return " ".join(printed.split())
+
+    def assert_all_answered(self, floor: float = RTT_MS) -> None:
+        counters = self.summary["counters"]
+        self.assertGreater(counters["requests_sent.move"], 100)
+        self.assertEqual(counters["requests_answered.move"], counters["requests_sent.move"])
+        self.assertEqual(self.summary["warnings"], [])
+        self.assert_delay("reply.move", floor)
+
+    def test_an_array_of_answers(self) -> None:
+        target = self.serve() + "/array"
+        self.assertIn('reply = "$[*].n"', self.play(target, "reply = '/0/n'"))
+        self.play(target, "reply = '$[*].n'")
+        self.assert_all_answered()
+
+    def test_a_list_of_players(self) -> None:
+        target, cumulative = self.serve() + "/roster", "\ncumulative = true"
+        printed = self.play(target, "expect = '/players'")
+        self.assertIn("faster than the link allows", printed)
+        self.play(target, "reply = '$.players[?@.id == {{bot}}].last'" + cumulative)
+        self.assert_all_answered(RTT_MS + 300)
+
+    def test_lines(self) -> None:
+        target = self.serve() + "/lines"
+        self.play(target, "reply = '/n'", "framing = 'lines'")
+        self.assert_all_answered()
+
+    def test_a_uuid_in_json_within_a_string(self) -> None:
+        self.play(self.serve() + "/nested", "id = '{{uuid}}'\nreply = '/data/n'")
+        self.assert_all_answered()
+
+    def test_compression(self) -> None:
+        send = "reply = '/n'\n[connection]\ncompression = true"
+        for target in (self.serve() + "/fragments", self.start("node", HERE / "deflate.js")):
+            self.play(target, send)
+            self.assert_all_answered()
+        printed = self.play(self.serve("--no-compression"), send)
+        self.assertIn("declined compression on 4 of 4 connections", printed)
+
+
+class SocketIo(Case):
+    """The JSON driver on the real Socket.IO, which drops a bot that misses a ping for 1.3 s."""
+
+    seconds = 2
+
+    def play(self, code: int, edit: tuple[str, str] = ("", "")) -> str:
+        scenario = (HERE / "socket-io.toml").read_text()
+        self.assertIn(edit[0], scenario)
+        target = self.start("node", HERE / "socket_io.js")
+        flags = ("--bots=10", "--target", target)
+        return self.swarm("lagswarm", scenario.replace(*edit, 1), code, *flags)
+
+    def test_events_acknowledgements_and_attachments(self) -> None:
+        self.assertIn("binary attachments", self.play(0))
+        self.assertEqual(self.summary["warnings"], [])
+        self.assert_delay("reply.move", RTT_MS)
+        self.assert_delay("reply.shoot", RTT_MS + 200)
+        self.assert_snapshots_every(50)
+        self.assertEqual(self.summary["counters"]["attachments_skipped"], 20)
+
+    def test_a_connect_error(self) -> None:
+        self.play(1, ("{{env.ARENA_KEY}}", "written-out-key"))
+        self.assert_reason("/arena refused the bot", "wrong key")
+
+    def test_a_disconnect(self) -> None:
+        self.play(1, ('["shoot"]', '["cheat"]'))
+        self.assert_reason("disconnected the bot from the namespace /arena")
 
 
 if __name__ == "__main__":

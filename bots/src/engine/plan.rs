@@ -73,6 +73,8 @@ pub struct Network {
     pub headers: Vec<(String, String)>,
     /// These are offered in every bot's handshake.
     pub subprotocols: Vec<String>,
+    /// Whether bots offer permessage-deflate.
+    pub compression: bool,
     /// A PEM file of the authorities to trust, in place of the system's.
     pub ca_file: Option<PathBuf>,
     /// Local addresses to connect from, in turn; empty to let the system choose.

@@ -145,6 +145,8 @@ catalogue! {
         REPLIES_LATE = counter("replies_late", "messages").by("NAME");
         /// Replies that named a `{{seq}}` which their bot had not sent yet.
         REPLIES_EARLY = counter("replies_early", "messages").by("NAME");
+        /// Replies that reported an error, as a SignalR completion may. They count as answers too.
+        REPLIES_FAILED = counter("replies_failed", "messages");
         /// Sessions that ended with an unusually long wait for a reply or a snapshot, by its metric.
         SESSIONS_SILENT = counter("sessions_silent", "sessions").by("METRIC");
         /// The overdue requests that those sessions sent after their last reply.
@@ -152,12 +154,16 @@ catalogue! {
         /// Silent sessions that never had a sample of the metric. For `join_time`, sessions in which
         /// messages came, but none that a join step waited for.
         SESSIONS_UNMATCHED = counter("sessions_unmatched", "sessions").by("METRIC");
+        /// Sessions that missed replies or messages which another setting would probably have read.
+        SESSIONS_MISREAD = counter("sessions_misread", "sessions").by("METRIC");
         /// Messages that met the condition of a `[[driver.receive]]` table.
         RECEIVED = counter("received", "messages").by("NAME");
         /// Messages that met the `driver.snapshot` condition.
         SNAPSHOTS = counter("snapshots", "messages");
-        /// Messages from the server that were not exactly one JSON or MessagePack value.
+        /// Messages from the server that were not JSON or MessagePack in the scenario's framing.
         MESSAGES_UNREADABLE = counter("messages_unreadable", "messages").summarised();
+        /// Socket.IO's binary attachments. Bots read their events, but not their bytes.
+        ATTACHMENTS_SKIPPED = counter("attachments_skipped", "messages");
         /// Messages that were not sent, because a value in them had not been captured.
         MESSAGES_SKIPPED = counter("messages_skipped", "messages").summarised();
     }

@@ -42,6 +42,7 @@ mod http {
 }
 mod websocket {
     pub(crate) mod accept;
+    mod compression;
     pub(crate) mod connect;
     pub(crate) mod connection;
     pub(crate) mod event;

@@ -30,6 +30,8 @@ pub(crate) struct ConnectionTable {
     pub(crate) subprotocols: Option<StringList>,
     /// A PEM file of the authorities to trust, in place of the system's.
     pub(crate) ca: Option<String>,
+    /// Whether bots offer permessage-deflate, as browsers do.
+    compression: Option<bool>,
     /// For a login's answer, and again for a connection to open.
     connect_timeout: Option<HumanDuration>,
     /// For the server to let a connected bot in.
@@ -71,6 +73,7 @@ impl ConnectionTable {
         secrets: &mut Secrets,
     ) -> Result<(), KeyError> {
         self.resolve_waits(plan)?;
+        plan.network.compression = self.compression == Some(true);
         self.resolve_handshake(&mut plan.network, secrets)?;
         if let Some(path) = self.ca.as_ref().map(|path| folder.join(path)) {
             Connector::new(Some(&path)).map_err(KeyError::at("connection.ca"))?;

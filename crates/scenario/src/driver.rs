@@ -4,8 +4,8 @@ use std::path::Path;
 
 use lagswarm_bots::engine::Plan;
 use lagswarm_json::{
-    Encoding, JoinTable, JsonConfig, JsonDriver, LoginTable, ReceiveTable, RunParameters,
-    SendTable, WalkTable,
+    Encoding, JoinTable, JsonConfig, JsonDriver, LoginTable, MessageFraming, ReceiveTable,
+    RunParameters, SendTable, WalkTable,
 };
 use lagswarm_shooter::Shooters;
 use schemars::JsonSchema;
@@ -45,6 +45,11 @@ pub(crate) struct DriverTable {
     /// All the other keys here belong to `json`.
     kind: Named<DriverKind>,
     encoding: Option<Encoding>,
+    framing: Option<MessageFraming>,
+    /// The Socket.IO namespace to connect to. The default is `/`.
+    namespace: Option<String>,
+    /// The JSON object that Socket.IO's connect packet carries.
+    auth: Option<String>,
     /// How long a reply may take. The default is 5s.
     timeout: Option<HumanDuration>,
     /// A CSV file with a header. Each bot has one row, as `{{account.COLUMN}}`.
@@ -87,6 +92,9 @@ impl DriverTable {
         let table = self.clone();
         let config = JsonConfig {
             encoding: table.encoding.unwrap_or_default(),
+            framing: table.framing,
+            namespace: table.namespace,
+            auth: table.auth,
             timeout: table.timeout.map(|timeout| timeout.0),
             accounts: (accounts.transpose()).map_err(KeyError::at("driver.accounts"))?,
             share_accounts: table.share_accounts == Some(true),
@@ -122,6 +130,7 @@ impl DriverTable {
         let texts = (self.login.iter_mut().flat_map(|login| &mut login.body))
             .chain(self.join.iter_mut().flat_map(|step| &mut step.text))
             .chain(self.receive.iter_mut().flat_map(|push| &mut push.text))
+            .chain(&mut self.auth)
             .chain(&mut self.leave);
         texts.for_each(|text| credentials::hide(text, &[], secrets));
         for send in &mut self.send {

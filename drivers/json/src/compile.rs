@@ -10,16 +10,20 @@ use lagswarm_metrics::names::{INPUT_LATENCY, RECEIVED, REPLY, RTT, SHOT_LATENCY}
 
 use crate::accounts;
 use crate::compiled::{
-    Capture, CompiledConfig, Condition, JoinStep, MessageTemplate, PeriodicSend, ReceiveRule,
-    ReplyMatcher, ReplyRule, RequestCounters, ValueTest,
+    CompiledConfig, JoinStep, MessageTemplate, PeriodicSend, ReceiveRule, ReplyRule,
+    RequestCounters,
 };
-use crate::config::{Encoding, JoinTable, JsonConfig, ReceiveTable, RunParameters, SendTable};
+use crate::config::{
+    Encoding, JoinTable, JsonConfig, MessageFraming, ReceiveTable, RunParameters, SendTable,
+};
 use crate::error::{AtKey, JsonConfigError, require};
 use crate::field::{Field, Scope, intern};
+use crate::framing::FramingSettings;
 use crate::handshake::HandshakeTemplates;
 use crate::login::LoginStep;
-use crate::selector::{JsonSelector, MatchText, NodeId};
-use crate::template::{Syntax, Template, find_field};
+use crate::matcher::{Capture, Correlation, ReplyMatcher};
+use crate::select::{Condition, PathSet};
+use crate::template::{Syntax, Template};
 use crate::walk::WalkArea;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -29,14 +33,12 @@ const RATES: RangeInclusive<f64> = 0.001..=1000.0;
 const MAX_TABLES: usize = 32;
 const MAX_NAME_BYTES: usize = 48;
 const BUILT_IN_METRICS: [&str; 3] = [RTT, INPUT_LATENCY, SHOT_LATENCY];
+const NEEDS_SOCKET_IO: &str = "it needs framing = \"socket.io\", and a message that is not `raw`";
 
 struct Compiler<'a> {
     config: &'a JsonConfig,
     scope: Scope<'a>,
-    selector: JsonSelector,
-    bot_texts: Vec<Template>,
-    /// The source text of each of `bot_texts`, so that equal ones are stored once.
-    bot_text_sources: Vec<String>,
+    paths: PathSet,
 }
 
 pub(crate) fn compile(
@@ -59,12 +61,11 @@ pub(crate) fn compile(
         run.subprotocols,
         &mut scope,
     )?;
+    let framing = FramingSettings::new(config, &mut scope).at("driver")?;
     let mut compiler = Compiler {
         config,
         scope,
-        selector: JsonSelector::new(config.encoding),
-        bot_texts: Vec::new(),
-        bot_text_sources: Vec::new(),
+        paths: PathSet::new(config.encoding),
     };
     let join = compile_each(&config.join, |t| compiler.join_step(t)).at("driver.join")?;
     // From here on messages come in any order, so each may use what any other captures.
@@ -83,8 +84,8 @@ pub(crate) fn compile(
         accounts: accounts::load(config, compiler.scope.columns, run.bots).at("driver.accounts")?,
         area: WalkArea::new(&config.walk).at("driver.walk")?,
         captures: compiler.scope.captured.len(),
-        selector: compiler.selector,
-        bot_texts: compiler.bot_texts,
+        paths: compiler.paths,
+        framing,
         login,
         handshake,
         join,
@@ -109,6 +110,7 @@ fn check_replies_differ(tables: &[SendTable]) -> Result<(), JsonConfigError> {
     let mut seen = BTreeMap::new();
     for (index, table) in tables.iter().enumerate() {
         if let (None, Some(expect)) = (&table.reply, &table.expect)
+            && table.ack != Some(true)
             && let Some(other) = seen.insert(expect.trim(), &table.name)
         {
             let advice = format!(
@@ -155,8 +157,12 @@ fn compile_each<T, U>(
 
 impl Compiler<'_> {
     fn join_step(&mut self, table: &JoinTable) -> Result<JoinStep, JsonConfigError> {
-        let message = (table.text.as_ref()).map(|text| self.message(text, table.raw));
-        let message = message.transpose().at("text")?;
+        let message = (table.text.as_ref())
+            .map(|text| self.request(text, table.raw, table.id.as_deref(), table.ack));
+        let message = message.transpose()?;
+        for (key, is_set) in [("id", table.id.is_some()), ("ack", table.ack == Some(true))] {
+            require(message.is_some() || !is_set, "it needs `text`").at(key)?;
+        }
         let (reply, expect) = (table.reply.as_deref(), table.expect.as_deref());
         let matcher = self.matcher(message.as_ref(), reply, expect, &table.capture)?;
         let has_action = message.is_some() || matcher.is_some();
@@ -168,7 +174,7 @@ impl Compiler<'_> {
         let (least, most) = RATES.into_inner();
         let range = format!("it must be from {least} to {most} messages per bot per second");
         require(RATES.contains(&table.rate), &range).at("rate")?;
-        let message = self.message(&table.text, table.raw).at("text")?;
+        let message = self.request(&table.text, table.raw, table.id.as_deref(), table.ack)?;
         let (reply, expect) = (table.reply.as_deref(), table.expect.as_deref());
         let matcher = self.matcher(Some(&message), reply, expect, &table.capture)?;
         for (name, is_set) in [("timeout", &table.timeout), ("metric", &table.metric)] {
@@ -208,28 +214,99 @@ impl Compiler<'_> {
     }
 
     fn receive_rule(&mut self, table: &ReceiveTable) -> Result<ReceiveRule, JsonConfigError> {
-        let response = (table.text.as_ref()).map(|text| self.message(text, None));
+        let response = match (table.text.as_deref(), table.ack) {
+            (text, Some(true)) => Some(self.acknowledgement(text)?),
+            (text, _) => text
+                .map(|text| self.message(text, None))
+                .transpose()
+                .at("text")?,
+        };
         let failure = format!("the server sent a message with {}", table.when);
         Ok(ReceiveRule {
             name: table.name.clone(),
             counter: member(RECEIVED, &table.name),
             condition: self.condition(&table.when).at("when")?,
             captures: self.captures(&table.capture)?,
-            response: response.transpose().at("text")?,
+            response,
             failure: (table.fail == Some(true)).then_some(failure),
         })
     }
 
     fn message(&mut self, text: &str, raw: Option<bool>) -> Result<MessageTemplate, String> {
-        let (syntax, encoding) = match raw {
-            Some(true) => (Syntax::Raw, Encoding::Json),
-            _ => (Syntax::Json, self.config.encoding),
+        let message = self.any_message(text, raw)?;
+        if self.is_socket_io() && !message.is_raw {
+            let example = message.template.check_json()?;
+            let advice =
+                "with Socket.IO a message is the event's array, as in [\"move\",{\"n\":1}]";
+            require(
+                example
+                    .get(0)
+                    .is_some_and(|name| !name.is_object() && !name.is_array()),
+                advice,
+            )?;
+        }
+        Ok(message)
+    }
+
+    fn any_message(&mut self, text: &str, raw: Option<bool>) -> Result<MessageTemplate, String> {
+        let is_raw = raw == Some(true);
+        let (syntax, encoding) = match is_raw {
+            true => (Syntax::Raw, Encoding::Json),
+            false => (Syntax::Json, self.config.encoding),
         };
         let template = Template::parse(text, syntax, &mut self.scope)?;
-        if syntax == Syntax::Json {
+        if !is_raw {
             template.check_json()?;
         }
-        Ok(MessageTemplate { template, encoding })
+        Ok(MessageTemplate {
+            template,
+            encoding,
+            is_raw,
+            id: None,
+            has_ack: false,
+        })
+    }
+
+    fn is_socket_io(&self) -> bool {
+        self.config.framing == Some(MessageFraming::SocketIo)
+    }
+
+    /// Compiles a message that a reply may name, by its id or as an acknowledgement.
+    fn request(
+        &mut self,
+        text: &str,
+        raw: Option<bool>,
+        id: Option<&str>,
+        ack: Option<bool>,
+    ) -> Result<MessageTemplate, JsonConfigError> {
+        let mut message = self.message(text, raw).at("text")?;
+        message.id = id
+            .map(|id| self.id(id, &message.template))
+            .transpose()
+            .at("id")?
+            .flatten();
+        message.has_ack = ack == Some(true);
+        let can_ack = self.is_socket_io() && !message.is_raw;
+        require(can_ack || !message.has_ack, NEEDS_SOCKET_IO).at("ack")?;
+        Ok(message)
+    }
+
+    /// Returns `None` for the bare seq, which needs no look-up.
+    fn id(&mut self, text: &str, message: &Template) -> Result<Option<Template>, String> {
+        let id = Template::parse(text, Syntax::Plain, &mut self.scope)?;
+        require(!id.has(&Field::Id), "an id cannot hold {{id}}")?;
+        let advice = "it needs {{seq}} or {{uuid}}, so that no two messages share it";
+        require(id.has(&Field::Seq) || id.has(&Field::Uuid), advice)?;
+        // Without {{id}}, a message can spell out only an id that is the same each time it is filled in.
+        let is_spelled_out = id
+            .fields()
+            .all(|it| message.has(it) && (it.is_stable() || *it == Field::Seq));
+        require(
+            message.has(&Field::Id) || is_spelled_out,
+            "`text` does not send it; write {{id}} there",
+        )?;
+        let is_bare = matches!(&id.parts[..], [(before, Field::Seq, _)] if before.is_empty() && id.tail.is_empty());
+        Ok((!is_bare).then_some(id))
     }
 
     fn matcher(
@@ -239,103 +316,72 @@ impl Compiler<'_> {
         expect: Option<&str>,
         capture: &BTreeMap<String, String>,
     ) -> Result<Option<ReplyMatcher>, JsonConfigError> {
-        if reply.is_none() && expect.is_none() {
-            let advice = "it needs `reply` or `expect`, to know which message to take it from";
-            require(capture.is_empty(), advice).at("capture")?;
-            return Ok(None);
-        }
-        let has_seq = message.is_some_and(|it| it.template.fields().any(|f| *f == Field::Seq));
-        let advice = "this points to the echoed {{seq}}, but `text` has none; add it, or use \
-                      `expect` to know the reply by what it holds";
-        require(has_seq || reply.is_none(), advice).at("reply")?;
-        let echo = reply.map(|pointer| self.pointer(pointer)).transpose();
+        let correlation = match reply {
+            Some(path) => self.echo(path, message).at("reply")?,
+            None if message.is_some_and(|it| it.has_ack) => Correlation::Ack,
+            None if expect.is_some() => Correlation::Order,
+            None => {
+                let advice = "it needs `reply` or `expect`, to know which message to take it from";
+                require(capture.is_empty(), advice).at("capture")?;
+                return Ok(None);
+            }
+        };
         let condition = expect.map(|text| self.condition(text)).transpose();
         Ok(Some(ReplyMatcher {
-            echo: echo.at("reply")?,
+            correlation,
             condition: condition.at("expect")?.unwrap_or_default(),
             captures: self.captures(capture)?,
         }))
+    }
+
+    fn echo(
+        &mut self,
+        path: &str,
+        message: Option<&MessageTemplate>,
+    ) -> Result<Correlation, String> {
+        let has = |field| message.is_some_and(|it| it.template.has(&field));
+        let advice = match has(Field::Uuid) {
+            true => {
+                "to know the reply by a UUID, add id = \"{{uuid}}\", and write {{id}} in `text`"
+            }
+            false => {
+                "this points to the echoed {{seq}} or {{id}}, but `text` has none; add one, or use `expect` to know the reply by what it holds"
+            }
+        };
+        require(has(Field::Seq) || has(Field::Id), advice)?;
+        let path = self.paths.add(path, &mut self.scope)?;
+        Ok(match message.and_then(|it| it.id.as_ref()) {
+            Some(_) => Correlation::Id(path),
+            None => Correlation::Seq(path),
+        })
     }
 
     fn captures(
         &mut self,
         table: &BTreeMap<String, String>,
     ) -> Result<Vec<Capture>, JsonConfigError> {
-        let captures = table.iter().map(|(name, pointer)| {
-            let node = self.pointer(pointer);
+        let captures = table.iter().map(|(name, source)| {
+            let path = self.paths.add(source, &mut self.scope);
             Ok(Capture {
-                node: node.at(format!("capture.{name}"))?,
+                path: path.at(format!("capture.{name}"))?,
                 index: intern(&mut self.scope.captured, name),
-                pointer: pointer.clone(),
+                source: source.clone(),
             })
         });
         captures.collect()
     }
 
-    /// Reads `/a`, `/a == b` and `/a != b`, joined by `&&`.
     fn condition(&mut self, text: &str) -> Result<Condition, String> {
-        let tests = text.split("&&").map(|test| {
-            // The first `=` is the operator's: a value in quotes may hold more.
-            let (pointer, test) = match test.split_once('=') {
-                _ if test.trim().is_empty() || test.contains("||") => return Err(bad_syntax(text)),
-                None => (test, ValueTest::Present),
-                Some((left, right)) => match (left.strip_suffix('!'), right.strip_prefix('=')) {
-                    (None, Some(value)) => (left, ValueTest::Equal(self.operand(value)?)),
-                    (Some(pointer), None) => (pointer, ValueTest::Unequal(self.operand(right)?)),
-                    _ => return Err(bad_syntax(text)),
-                },
-            };
-            if pointer.contains(['<', '>']) {
-                return Err(bad_syntax(text));
-            }
-            Ok((self.pointer(pointer)?, test))
-        });
-        tests.collect::<Result<_, _>>().map(Condition)
+        Condition::parse(text, &mut self.paths, &mut self.scope)
     }
 
-    fn operand(&mut self, text: &str) -> Result<MatchText, String> {
-        let text = text.trim();
-        let quoted = |mark| {
-            let inner = text.strip_prefix(mark)?.strip_suffix(mark)?;
-            (!inner.contains(mark)).then_some(inner)
-        };
-        match quoted('"').or(quoted('\'')) {
-            Some(inner) => self.match_text(inner),
-            None if text.is_empty() || text.contains(['=', '"']) => Err(bad_syntax(text)),
-            None => self.match_text(text),
-        }
+    /// Compiles the arguments with which a bot acknowledges an event.
+    fn acknowledgement(&mut self, text: Option<&str>) -> Result<MessageTemplate, JsonConfigError> {
+        require(self.is_socket_io(), NEEDS_SOCKET_IO).at("ack")?;
+        let mut message = self.any_message(text.unwrap_or("[]"), None).at("text")?;
+        let advice = "an acknowledgement is the array of its arguments, as in [true]";
+        require(message.template.check_json()?.is_array(), advice).at("text")?;
+        message.has_ack = true;
+        Ok(message)
     }
-
-    fn pointer(&mut self, text: &str) -> Result<NodeId, String> {
-        let text = text.trim();
-        if !text.is_empty() && !text.starts_with('/') {
-            let likely = text.trim_start_matches(['$', '.']).replace('.', "/");
-            return Err(format!(
-                "`{text}` is no JSON pointer; did you mean `/{likely}`?"
-            ));
-        }
-        let keys = text.split('/').skip(1);
-        let texts = keys.map(|key| self.match_text(&key.replace("~1", "/").replace("~0", "~")));
-        let path = texts.collect::<Result<Vec<_>, _>>()?;
-        Ok(self.selector.add(&path))
-    }
-
-    fn match_text(&mut self, text: &str) -> Result<MatchText, String> {
-        if find_field(text).is_none() {
-            return Ok(MatchText::Fixed(text.into()));
-        }
-        let template = Template::parse(text, Syntax::Plain, &mut self.scope)?;
-        let advice = "only bot, session, profile, account, captured and env can stand in a pointer \
-                      or a condition";
-        require(template.fields().all(Field::is_stable), advice)?;
-        let index = intern(&mut self.bot_text_sources, text);
-        if index == self.bot_texts.len() {
-            self.bot_texts.push(template);
-        }
-        Ok(MatchText::PerBot(index))
-    }
-}
-
-fn bad_syntax(text: &str) -> String {
-    format!("cannot read `{text}`; write `/op == state`, `/op != state` or `/op`, joined by &&")
 }

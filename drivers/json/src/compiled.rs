@@ -5,9 +5,11 @@ use std::time::Duration;
 use lagswarm_metrics::{catalogue::member, names};
 
 use crate::config::Encoding;
+use crate::framing::FramingSettings;
 use crate::handshake::HandshakeTemplates;
 use crate::login::LoginStep;
-use crate::selector::{BotTexts, JsonSelector, MatchText, NodeId, SelectedValue};
+use crate::matcher::{Capture, ReplyMatcher};
+use crate::select::{Condition, PathSet};
 use crate::template::Template;
 use crate::walk::WalkArea;
 
@@ -19,8 +21,8 @@ pub(crate) struct CompiledConfig {
     pub(crate) area: WalkArea,
     /// How many names are captured.
     pub(crate) captures: usize,
-    pub(crate) selector: JsonSelector,
-    pub(crate) bot_texts: Vec<Template>,
+    pub(crate) paths: PathSet,
+    pub(crate) framing: FramingSettings,
     pub(crate) login: Option<LoginStep>,
     pub(crate) handshake: HandshakeTemplates,
     pub(crate) join: Vec<JoinStep>,
@@ -33,64 +35,12 @@ pub(crate) struct CompiledConfig {
 pub(crate) struct MessageTemplate {
     pub(crate) template: Template,
     pub(crate) encoding: Encoding,
-}
-
-/// Tests that must all hold of a message.
-#[derive(Default)]
-pub(crate) struct Condition(pub(crate) Vec<(NodeId, ValueTest)>);
-
-pub(crate) enum ValueTest {
-    Present,
-    Equal(MatchText),
-    Unequal(MatchText),
-}
-
-impl Condition {
-    pub(crate) fn holds(&self, found: &[SelectedValue], texts: &BotTexts) -> bool {
-        self.0.iter().all(|(node, test)| {
-            let found = &found[*node];
-            let equals = |operand: &MatchText| operand.text(texts).map(|text| found.equals(text));
-            match test {
-                ValueTest::Present => found.is_present(),
-                ValueTest::Equal(operand) => equals(operand) == Some(true),
-                ValueTest::Unequal(operand) => found.is_present() && equals(operand) == Some(false),
-            }
-        })
-    }
-}
-
-pub(crate) struct Capture {
-    /// The index among a bot's captured values.
-    pub(crate) index: usize,
-    pub(crate) node: NodeId,
-    /// The pointer as the scenario writes it, for error messages.
-    pub(crate) pointer: String,
-}
-
-/// Recognises the reply to a message.
-pub(crate) struct ReplyMatcher {
-    pub(crate) condition: Condition,
-    /// Where the reply echoes the message's seq.
-    pub(crate) echo: Option<NodeId>,
-    pub(crate) captures: Vec<Capture>,
-}
-
-/// Which request a reply answers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ReplyTo {
-    Seq(u64),
-    Oldest,
-}
-
-impl ReplyMatcher {
-    /// Returns `None` if the message is not such a reply.
-    pub(crate) fn reply_to(&self, found: &[SelectedValue], texts: &BotTexts) -> Option<ReplyTo> {
-        let echo = match self.echo {
-            Some(node) => ReplyTo::Seq(found[node].scalar()?.parse().ok()?),
-            None => ReplyTo::Oldest,
-        };
-        self.condition.holds(found, texts).then_some(echo)
-    }
+    /// Whether it goes out as it is written, without the framing.
+    pub(crate) is_raw: bool,
+    /// The form of its `{{id}}`, if that is not the seq.
+    pub(crate) id: Option<Template>,
+    /// Whether it asks for an acknowledgement or, in answer to an event, is one.
+    pub(crate) has_ack: bool,
 }
 
 pub(crate) struct JoinStep {

@@ -12,6 +12,12 @@ use serde::{Deserialize, Serialize};
 pub struct JsonConfig {
     /// How messages travel.
     pub encoding: Encoding,
+    /// What the protocol wraps around its values.
+    pub framing: Option<MessageFraming>,
+    /// The Socket.IO namespace.
+    pub namespace: Option<String>,
+    /// What Socket.IO's connect packet carries.
+    pub auth: Option<String>,
     /// How long a reply may take, where a message does not say.
     pub timeout: Option<Duration>,
     /// The text of the CSV file of accounts.
@@ -60,6 +66,19 @@ pub enum Encoding {
     Msgpack,
 }
 
+/// What the protocol wraps around its JSON. Without it, each message is one value.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum MessageFraming {
+    /// Socket.IO 3 or 4. A value is an event's array.
+    #[serde(rename = "socket.io")]
+    SocketIo,
+    /// ASP.NET Core SignalR. A value is a hub message.
+    SignalR,
+    /// A value on each line.
+    Lines,
+}
+
 /// An HTTP request that each bot makes before it connects: a login, or matchmaking.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
@@ -75,7 +94,7 @@ pub struct LoginTable {
     /// Sent with the request.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
-    /// Names for parts of the answer: a JSON pointer, `body`, `header:NAME` or `cookie:NAME`.
+    /// Names for parts of the answer: a JSON pointer or JSONPath, `body`, `header:NAME` or `cookie:NAME`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub capture: BTreeMap<String, String>,
 }
@@ -88,11 +107,15 @@ pub struct JoinTable {
     pub text: Option<String>,
     /// Whether `text` goes out as text that need not be JSON.
     pub raw: Option<bool>,
-    /// A JSON pointer to the echoed `{{seq}}` in the message to wait for.
+    /// The form of `{{id}}`, which the reply echoes, as `req-{{bot}}-{{seq}}`. The default is `{{seq}}`.
+    pub id: Option<String>,
+    /// Whether it asks for a Socket.IO acknowledgement, which is then its reply.
+    pub ack: Option<bool>,
+    /// A JSON pointer or JSONPath to the echoed `{{id}}` in the message to wait for.
     pub reply: Option<String>,
     /// What holds of the message to wait for, as `/op == welcome`.
     pub expect: Option<String>,
-    /// Names for parts of that message, each with its JSON pointer.
+    /// Names for parts of that message, each with its JSON pointer or JSONPath.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub capture: BTreeMap<String, String>,
 }
@@ -110,7 +133,11 @@ pub struct SendTable {
     pub text: String,
     /// Whether `text` goes out as text that need not be JSON.
     pub raw: Option<bool>,
-    /// A JSON pointer to the echoed `{{seq}}` in the reply.
+    /// The form of `{{id}}`, which the reply echoes, as `req-{{bot}}-{{seq}}`. The default is `{{seq}}`.
+    pub id: Option<String>,
+    /// Whether it asks for a Socket.IO acknowledgement, which is then its reply.
+    pub ack: Option<bool>,
+    /// A JSON pointer or JSONPath to the echoed `{{id}}` in the reply.
     pub reply: Option<String>,
     /// What holds of the reply, as `/op == pong`. Without `reply`, replies count in order.
     pub expect: Option<String>,
@@ -120,7 +147,7 @@ pub struct SendTable {
     pub timeout: Option<String>,
     /// A built-in metric to feed as well: `rtt`, `input_latency` or `shot_latency`.
     pub metric: Option<String>,
-    /// Names for parts of the reply, each with its JSON pointer.
+    /// Names for parts of the reply, each with its JSON pointer or JSONPath.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub capture: BTreeMap<String, String>,
 }
@@ -135,9 +162,11 @@ pub struct ReceiveTable {
     pub when: String,
     /// A message to send in answer.
     pub text: Option<String>,
+    /// Whether `text` is the array of arguments for the event's Socket.IO acknowledgement.
+    pub ack: Option<bool>,
     /// Whether it means that the server has thrown the bot out, which fails the run.
     pub fail: Option<bool>,
-    /// Names for its parts, each with its JSON pointer.
+    /// Names for its parts, each with its JSON pointer or JSONPath.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub capture: BTreeMap<String, String>,
 }

@@ -12,6 +12,7 @@ use crate::compiled::{CompiledConfig, JOIN_ANSWER};
 use crate::config::{JsonConfig, RunParameters};
 use crate::error::JsonConfigError;
 use crate::field::intern;
+use crate::framing::{CONNECT_ERROR, FramingSettings, SERVER_DISCONNECT};
 
 /// Makes bots that follow a [`JsonConfig`].
 pub struct JsonDriver(Arc<CompiledConfig>);
@@ -48,11 +49,26 @@ impl Driver for JsonDriver {
         let join_can_fail = matchers.any(|matcher| !matcher.captures.is_empty());
         let failing = config.receives.iter().filter(|rule| rule.failure.is_some());
         let reasons = (failing.map(|rule| &*rule.name)).chain(join_can_fail.then_some(JOIN_ANSWER));
-        let is_recorded = |name: &String| name != names::SNAPSHOTS || config.snapshot.is_some();
+        let has_handshake = config.framing.has_handshake();
+        let reasons = reasons.chain(
+            [CONNECT_ERROR, SERVER_DISCONNECT]
+                .into_iter()
+                .filter(|_| has_handshake),
+        );
+        let is_recorded = |name: &String| match name.as_str() {
+            names::SNAPSHOTS => config.snapshot.is_some(),
+            names::ATTACHMENTS_SKIPPED => matches!(config.framing, FramingSettings::SocketIo(_)),
+            names::REPLIES_FAILED => matches!(config.framing, FramingSettings::SignalR),
+            _ => true,
+        };
+        let misread = config
+            .replies()
+            .map(|reply| &*reply.metrics[0])
+            .chain([names::MESSAGES_UNREADABLE]);
         let awaited = (config.replies().map(|reply| &*reply.metrics[0]))
             .chain(config.snapshot.as_ref().map(|_| names::SNAPSHOT_GAP));
         let endings = [names::SESSIONS_SILENT, names::SESSIONS_UNMATCHED];
-        let join_waits = config.join.iter().any(|step| step.matcher.is_some());
+        let join_waits = has_handshake || config.join.iter().any(|step| step.matcher.is_some());
         (config.replies().flat_map(|reply| reply.counters.all()))
             .chain(
                 self.metrics()
@@ -60,6 +76,7 @@ impl Driver for JsonDriver {
                     .map(|it| member(names::UNANSWERED, it)),
             )
             .chain(awaited.flat_map(|metric| endings.map(|family| member(family, metric))))
+            .chain(misread.map(|name| member(names::SESSIONS_MISREAD, name)))
             .chain(join_waits.then(|| member(names::SESSIONS_UNMATCHED, names::JOIN_TIME)))
             .chain(config.receives.iter().map(|rule| rule.counter.clone()))
             .chain(declared(Origin::Json, SeriesKind::Counter).filter(is_recorded))

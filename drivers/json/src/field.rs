@@ -14,6 +14,7 @@ pub(crate) enum Field {
     Account(usize),
     Captured(usize),
     Seq,
+    Id,
     UnixMillis,
     UnixMicros,
     ElapsedMillis,
@@ -33,6 +34,7 @@ const BUILT_IN: &[(&str, Field)] = &[
     ("session", Field::Session),
     ("profile", Field::Profile),
     ("seq", Field::Seq),
+    ("id", Field::Id),
     ("time", Field::UnixMillis),
     ("time_us", Field::UnixMicros),
     ("elapsed", Field::ElapsedMillis),
@@ -63,7 +65,7 @@ impl Field {
     /// Whether it has no value until the connection is open.
     pub(crate) fn needs_connection(&self) -> bool {
         use Field::*;
-        matches!(self, Seq | UnixMillis | UnixMicros | ElapsedMillis)
+        matches!(self, Seq | Id | UnixMillis | UnixMicros | ElapsedMillis)
     }
 }
 

@@ -1,23 +1,27 @@
 //! The driver for servers that speak JSON or MessagePack. A scenario sets it up, with no code.
 //!
-//! A [`JsonConfig`] is compiled once, before the run. To send, a bot fills in a template. To
-//! receive, it reads the message once and keeps only the values that a JSON pointer names.
+//! A [`JsonConfig`] is compiled once, before the run. To send, a bot fills in a template, and
+//! `framing` wraps it. To receive, `framing` takes the values out of a message, `select` finds what
+//! the scenario's paths name in each, and `matcher` and `requests` pair replies with requests.
 
 mod accounts;
 mod bot;
 mod compile;
 mod compiled;
 mod config;
+mod diagnosis;
 mod driver;
 mod error;
 mod field;
+mod framing;
 mod handshake;
 mod login;
+mod matcher;
 mod requests;
 mod sample;
-// It is public only for the benchmark.
-#[doc(hidden)]
-pub mod selector;
+mod schedule;
+mod select;
+mod sender;
 mod snapshots;
 mod template;
 #[cfg(test)]
@@ -28,8 +32,12 @@ mod walk;
 
 pub use bot::JsonBot;
 pub use config::{
-    Encoding, JoinTable, JsonConfig, LoginTable, ReceiveTable, RunParameters, SendTable, WalkTable,
+    Encoding, JoinTable, JsonConfig, LoginTable, MessageFraming, ReceiveTable, RunParameters,
+    SendTable, WalkTable,
 };
 pub use driver::JsonDriver;
 pub use error::JsonConfigError;
 pub use sample::SECRET_WORDS;
+// It is public only for the benchmark.
+#[doc(hidden)]
+pub use select::selector;

@@ -1,12 +1,11 @@
 //! The HTTP request that a bot makes before it connects, and what it captures from the response.
 
-use lagswarm_bots::driver::{HttpRequest, HttpResponse};
-use serde_json::Value;
+use lagswarm_bots::driver::{HttpRequest, HttpResponse, Message};
 
-use crate::config::LoginTable;
+use crate::config::{Encoding, LoginTable};
 use crate::error::{AtKey, JsonConfigError, require};
 use crate::field::{Scope, intern};
-use crate::selector::CapturedValue;
+use crate::select::{BotPaths, CapturedValue, Document, PathSet, ValuePath};
 use crate::template::{Syntax, Template};
 use crate::values::FieldValues;
 
@@ -16,10 +15,12 @@ pub(crate) struct LoginStep {
     headers: Vec<(String, Template)>,
     body: Template,
     captures: Vec<(usize, CaptureSource)>,
+    paths: PathSet,
 }
 
 enum CaptureSource {
-    Pointer(String),
+    /// Holds the path, and its text for error messages.
+    Path(ValuePath, String),
     Body,
     Header(String),
     Cookie(String),
@@ -41,6 +42,7 @@ impl LoginStep {
             headers: Vec::new(),
             body,
             captures: Vec::new(),
+            paths: PathSet::new(Encoding::Json),
         };
         let implied = content_type.map(|value| ("Content-Type", value));
         let written = table.headers.iter().map(|(k, v)| (k.as_str(), v.as_str()));
@@ -52,11 +54,16 @@ impl LoginStep {
             let header = header.at(format!("headers.{name}"))?;
             login.headers.push((name.into(), header));
         }
-        for (name, source) in &table.capture {
-            let source = CaptureSource::parse(source).at(format!("capture.{name}"))?;
-            let index = intern(&mut scope.captured, name);
-            login.captures.push((index, source));
-        }
+        // All are read from one answer, so no path may use what another captures.
+        let sources = table.capture.iter().map(|(name, source)| {
+            CaptureSource::parse(source, &mut login.paths, scope).at(format!("capture.{name}"))
+        });
+        let sources = sources.collect::<Result<Vec<_>, _>>()?;
+        let indices = table
+            .capture
+            .keys()
+            .map(|name| intern(&mut scope.captured, name));
+        login.captures = indices.zip(sources).collect();
         Ok(login)
     }
 
@@ -83,9 +90,14 @@ impl LoginStep {
     pub(crate) fn read(&self, response: &HttpResponse, to: &mut FieldValues) -> Result<(), String> {
         let body = &response.body;
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-        let json = serde_json::from_slice(body).ok();
+        let (mut paths, mut found) = (BotPaths::default(), Vec::new());
+        self.paths.fill(to, &mut paths);
+        let json = self
+            .paths
+            .read(Message::Binary(body), &paths, &mut found)
+            .ok();
         for (index, source) in &self.captures {
-            let value = source.read(response, body, json.as_ref());
+            let value = source.read(response, body, json.as_ref(), &paths);
             to.captured[*index] = Some(value.map_err(|why| why + &likely_cause(response))?);
         }
         Ok(())
@@ -144,14 +156,16 @@ fn is_token(text: &str) -> bool {
 }
 
 impl CaptureSource {
-    fn parse(text: &str) -> Result<Self, String> {
+    fn parse(text: &str, paths: &mut PathSet, scope: &mut Scope<'_>) -> Result<Self, String> {
         match text.split_once(':') {
-            _ if text.starts_with('/') => Ok(Self::Pointer(text.into())),
+            _ if text.starts_with(['/', '$']) => {
+                Ok(Self::Path(paths.add(text, scope)?, text.into()))
+            }
             _ if text == "body" => Ok(Self::Body),
             Some(("header", name)) => Ok(Self::Header(name.trim().to_lowercase())),
             Some(("cookie", name)) => Ok(Self::Cookie(name.trim().into())),
             _ => Err(format!(
-                "`{text}` must be a JSON pointer such as /token, or body, header:NAME or cookie:NAME"
+                "`{text}` must be a JSON pointer such as /token, a JSONPath, body, header:NAME or cookie:NAME"
             )),
         }
     }
@@ -160,7 +174,8 @@ impl CaptureSource {
         &self,
         response: &HttpResponse,
         body: &[u8],
-        json: Option<&Value>,
+        json: Option<&Document<'_>>,
+        paths: &BotPaths,
     ) -> Result<CapturedValue, String> {
         let headers = |wanted| {
             let all = response.headers.iter();
@@ -168,13 +183,11 @@ impl CaptureSource {
         };
         let lacks = |what: &str, name: &str| format!("the login's answer has {what} {name}");
         let text = match self {
-            Self::Pointer(pointer) => {
+            Self::Path(path, source) => {
                 let json = json.ok_or("the login's answer is not JSON")?;
-                let value = json.pointer(pointer).filter(|value| !value.is_null());
-                match value.ok_or_else(|| lacks("nothing at", pointer))? {
-                    Value::String(text) => text,
-                    other => return Ok(CapturedValue::Json(other.to_string())),
-                }
+                let mut values = json.capture(*path, paths).into_iter();
+                let value = values.rfind(|value| *value != CapturedValue::Json("null".into()));
+                return value.ok_or_else(|| lacks("nothing at", source));
             }
             Self::Body => str::from_utf8(body)
                 .map_err(|_| "the login's answer is not text")?

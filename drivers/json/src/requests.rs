@@ -1,10 +1,13 @@
 //! Tracks one bot's requests of one kind. Each ends as answered, timed out or in flight.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use lagswarm_bots::driver::{Context, Time};
 
-use crate::compiled::{ReplyRule, ReplyTo};
+use crate::compiled::ReplyRule;
+use crate::matcher::ReplyTo;
+use crate::sender::RequestKey;
 use crate::wait_limit::WaitLimit;
 
 /// How many timed-out requests are remembered, so that a late reply still shows in the latency.
@@ -12,9 +15,9 @@ const MAX_TIMED_OUT: usize = 1024;
 /// A leaving bot takes up to this many more unanswered requests in a row than usual for lost.
 const MAX_LOST_IN_A_ROW: usize = 10;
 
-#[derive(Clone, Copy)]
 struct SentRequest {
     seq: u64,
+    id: Option<Arc<str>>,
     due: Time,
 }
 
@@ -28,6 +31,8 @@ pub(crate) struct ReplySilence {
 pub(crate) struct RequestTracker {
     /// The oldest is first. The rate and the time-out bound how many have not timed out.
     open: VecDeque<SentRequest>,
+    /// The seq of each open request that has an id of its own.
+    seqs: BTreeMap<Arc<str>, u64>,
     /// How many at the front have timed out.
     timed_out: usize,
     /// How many of those have been counted as unanswered.
@@ -45,8 +50,16 @@ pub(crate) struct RequestTracker {
 }
 
 impl RequestTracker {
-    pub(crate) fn add(&mut self, seq: u64, due: Time, rule: &ReplyRule, cx: &mut Context<'_>) {
-        self.open.push_back(SentRequest { seq, due });
+    pub(crate) fn add(
+        &mut self,
+        key: RequestKey,
+        due: Time,
+        rule: &ReplyRule,
+        cx: &mut Context<'_>,
+    ) {
+        let RequestKey { seq, id } = key;
+        self.seqs.extend(id.clone().map(|id| (id, seq)));
+        self.open.push_back(SentRequest { seq, id, due });
         if self.run == 0 {
             self.run_start = due;
         }
@@ -72,7 +85,9 @@ impl RequestTracker {
             cx.count(&rule.counters.timed_out, 1);
             if self.timed_out == MAX_TIMED_OUT {
                 self.give_up(1, rule, cx);
-                self.open.pop_front();
+                if let Some(id) = self.open.pop_front().and_then(|oldest| oldest.id) {
+                    self.seqs.remove(&id);
+                }
                 self.given_up -= 1;
                 self.forgotten += 1;
             } else {
@@ -97,7 +112,12 @@ impl RequestTracker {
     }
 
     /// Takes a reply, and says whether any request was waiting for it.
-    pub(crate) fn resolve(&mut self, to: ReplyTo, rule: &ReplyRule, cx: &mut Context<'_>) -> bool {
+    pub(crate) fn resolve(
+        &mut self,
+        to: ReplyTo<'_>,
+        rule: &ReplyRule,
+        cx: &mut Context<'_>,
+    ) -> bool {
         self.expire(rule, cx);
         let answered = match to {
             // Replies come in order, so this one is for a request that is no longer remembered.
@@ -108,6 +128,10 @@ impl RequestTracker {
                 return true;
             }
             ReplyTo::Oldest => 0..self.open.len().min(1),
+            ReplyTo::Id(id) => {
+                let seq = self.seqs.get(id).copied();
+                return seq.is_some_and(|seq| self.resolve(ReplyTo::Seq(seq), rule, cx));
+            }
             ReplyTo::Seq(seq) if rule.is_cumulative => {
                 0..self.open.partition_point(|r| r.seq <= seq)
             }
@@ -127,6 +151,9 @@ impl RequestTracker {
         self.timed_out -= late;
         self.given_up -= among_first(self.given_up);
         for request in self.open.drain(answered) {
+            if let Some(id) = &request.id {
+                self.seqs.remove(id);
+            }
             for metric in &rule.metrics {
                 cx.record(metric, cx.now() - request.due);
             }

@@ -4,7 +4,7 @@ use lagswarm_bots::driver::Message;
 use serde::de::IgnoredAny;
 
 use crate::config::Encoding;
-use crate::selector::MAX_DEPTH;
+use crate::select::read_tree;
 
 /// The engine shortens a sample further once it has removed the secrets that it knows. Cutting it
 /// that short here could leave half of one.
@@ -32,7 +32,9 @@ const HIDDEN: &str = "***";
 pub(crate) fn sample(message: Message<'_>, encoding: Encoding) -> String {
     let bytes = message.as_bytes();
     let text = match (message, encoding) {
-        (Message::Binary(_), Encoding::Msgpack) => msgpack_as_json(bytes),
+        (Message::Binary(_), Encoding::Msgpack) => {
+            read_tree(message, encoding).ok().map(|it| it.to_string())
+        }
         _ => str::from_utf8(bytes).ok().map(String::from),
     };
     let Some(text) = text else {
@@ -47,16 +49,6 @@ pub(crate) fn sample(message: Message<'_>, encoding: Encoding) -> String {
         }
     }
     shown
-}
-
-fn msgpack_as_json(bytes: &[u8]) -> Option<String> {
-    let mut reader = rmp_serde::Deserializer::new(bytes);
-    reader.set_max_depth(MAX_DEPTH);
-    let mut json = Vec::new();
-    serde_transcode::transcode(&mut reader, &mut serde_json::Serializer::new(&mut json)).ok()?;
-    String::from_utf8(json)
-        .ok()
-        .filter(|_| reader.get_ref().is_empty())
 }
 
 /// It goes word by word, because the text may be broken JSON, or JSON within a string.

@@ -6,6 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::IgnoredAny;
 
 use crate::field::{Field, Scope};
+use crate::select::open_quote;
 
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -19,6 +20,8 @@ pub(crate) enum Syntax {
     Json,
     /// Plain text, which may lead up to JSON, as in `42["move",1]`.
     Raw,
+    /// A JSONPath.
+    Path,
     Url,
     Form,
     Header,
@@ -30,6 +33,10 @@ pub(crate) enum Syntax {
 pub(crate) enum Escape {
     JsonValue,
     JsonString,
+    /// In a JSONPath, outside quotes.
+    PathValue,
+    /// In a JSONPath, within single quotes.
+    PathString,
     /// In a path, a query or a form.
     UrlPart,
     /// In a header, or in a URL before its path: only control characters are escaped.
@@ -77,27 +84,34 @@ impl Template {
         self.parts.iter().map(|(_, field, _)| field)
     }
 
-    /// Makes sure that it gives JSON whatever its fields hold.
-    pub(crate) fn check_json(&self) -> Result<(), String> {
+    pub(crate) fn has(&self, field: &Field) -> bool {
+        self.fields().any(|it| it == field)
+    }
+
+    /// Fills it in with stand-ins, to check its syntax. `any_value` stands for a whole value.
+    pub(crate) fn example(&self, any_value: &str) -> String {
         let mut sample = String::new();
         for (prefix, field, escape) in &self.parts {
             sample += prefix;
-            // `null` joins with nothing around it to make a number, and `?` with no backslash.
+            // `?` joins with no backslash.
             sample += match (field, escape) {
                 (Field::Bot | Field::Session, _) => "0",
                 (Field::Seq, _) => "1",
-                (_, Escape::JsonValue) => "null",
+                (_, Escape::JsonValue | Escape::PathValue) => any_value,
                 _ => "?",
             };
         }
-        sample += &self.tail;
-        match serde_json::from_str::<serde_json::Value>(&sample) {
-            Ok(_) => Ok(()),
-            Err(error) => {
-                let sample = sample.split_whitespace().collect::<Vec<_>>().join(" ");
-                Err(format!("this is not JSON: {error} of {sample}"))
-            }
-        }
+        sample + &self.tail
+    }
+
+    /// Makes sure that it gives JSON whatever its fields hold, and returns an example.
+    pub(crate) fn check_json(&self) -> Result<serde_json::Value, String> {
+        // `null` joins with nothing around it to make a number.
+        let sample = self.example("null");
+        serde_json::from_str(&sample).map_err(|error| {
+            let sample = sample.split_whitespace().collect::<Vec<_>>().join(" ");
+            format!("this is not JSON: {error} of {sample}")
+        })
     }
 }
 
@@ -117,6 +131,11 @@ impl Syntax {
             Self::Raw if !written.contains(['{', '[', '"']) => Escape::Plain,
             Self::Json | Self::Raw if ends_in_string(written) => Escape::JsonString,
             Self::Json | Self::Raw => Escape::JsonValue,
+            Self::Path => match open_quote(written) {
+                None => Escape::PathValue,
+                Some('"') => Escape::JsonString,
+                Some(_) => Escape::PathString,
+            },
             Self::Url if is_past_host() => Escape::UrlPart,
             Self::Form => Escape::UrlPart,
             Self::Url | Self::Header => Escape::Line,
@@ -138,13 +157,15 @@ impl Escape {
     /// Writes a string.
     pub(crate) fn write_text(self, text: &str, out: &mut String) {
         match self {
-            Self::JsonValue => {
+            Self::JsonValue | Self::PathValue => {
                 out.push('"');
                 Self::JsonString.write_text(text, out);
                 out.push('"');
             }
-            Self::JsonString => text.chars().for_each(|c| match c {
-                '"' | '\\' => out.extend(['\\', c]),
+            Self::JsonString | Self::PathString => text.chars().for_each(|c| match c {
+                '\\' => out.extend(['\\', c]),
+                '"' if self == Self::JsonString => out.extend(['\\', c]),
+                '\'' if self == Self::PathString => out.extend(['\\', c]),
                 '\0'..' ' => _ = write!(out, "\\u{:04x}", c as u32),
                 _ => out.push(c),
             }),
@@ -159,9 +180,21 @@ impl Escape {
 
     /// Writes a JSON value that is not a string.
     pub(crate) fn write_json(self, json: &str, out: &mut String) {
+        // Only JSON has types. Elsewhere 5.0 must name the same key or index as 5.
+        let plain = json.strip_suffix(".0").unwrap_or(json);
         match self {
             Self::JsonValue => out.push_str(json),
-            _ => self.write_text(json, out),
+            // A list or a map would be read as part of the path.
+            Self::PathValue if !json.starts_with(['[', '{']) => out.push_str(plain),
+            _ => self.write_text(plain, out),
+        }
+    }
+
+    /// Writes an id. Outside quotes it is a number only if that comes back as the same text.
+    pub(crate) fn write_id(self, id: &str, out: &mut String) {
+        match id.parse::<u64>() {
+            Ok(number) if itoa::Buffer::new().format(number) == id => self.write_json(id, out),
+            _ => self.write_text(id, out),
         }
     }
 
@@ -171,7 +204,9 @@ impl Escape {
             text.parse::<f64>().is_ok_and(f64::is_finite)
                 && serde_json::from_str::<IgnoredAny>(text).is_ok()
         };
-        if self == Self::JsonValue && (matches!(text, "true" | "false" | "null") || is_number()) {
+        if matches!(self, Self::JsonValue | Self::PathValue)
+            && (matches!(text, "true" | "false" | "null") || is_number())
+        {
             out.push_str(text);
         } else {
             self.write_text(text, out);

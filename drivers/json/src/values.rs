@@ -1,5 +1,6 @@
 //! One bot's values for the fields of templates.
 
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use fastrand::Rng;
@@ -8,7 +9,7 @@ use lagswarm_base::seed;
 use lagswarm_bots::driver::{BotInfo, Time};
 
 use crate::field::Field;
-use crate::selector::CapturedValue;
+use crate::select::CapturedValue;
 use crate::template::{Escape, Template};
 use crate::walk::{RandomWalk, WalkArea};
 
@@ -27,6 +28,8 @@ pub(crate) struct FieldValues {
     pub(crate) captured: Vec<Option<CapturedValue>>,
     /// The sequence number of the message that is being written.
     pub(crate) seq: u64,
+    /// That message's id, if it is not the seq.
+    pub(crate) request_id: Option<Arc<str>>,
 }
 
 impl FieldValues {
@@ -48,6 +51,7 @@ impl FieldValues {
             rng: Rng::with_seed(seed::derive(info.seed, 0)),
             captured: vec![None; captures],
             seq: 0,
+            request_id: None,
         }
     }
 
@@ -97,6 +101,10 @@ impl FieldValues {
                 CapturedValue::Json(json) => escape.write_json(json, out),
             },
             Field::Seq => write_integer(self.seq, out),
+            Field::Id => match &self.request_id {
+                Some(id) => escape.write_id(id, out),
+                None => write_integer(self.seq, out),
+            },
             Field::UnixMillis => write_integer(unix_us / 1000, out),
             Field::UnixMicros => write_integer(unix_us, out),
             Field::ElapsedMillis => write_integer(time.as_micros() / 1000, out),

@@ -49,7 +49,9 @@ pub(super) fn connector(network: &Network) -> Result<Connector, EngineError> {
         let bound = std::net::TcpListener::bind((source, 0));
         bound.map_err(|error| EngineError::Plan(format!("cannot send from {source}: {error}")))?;
     }
-    Connector::new(network.ca_file.as_deref()).map_err(|error| EngineError::Plan(error.detail))
+    Connector::new(network.ca_file.as_deref())
+        .map(|connector| connector.with_compression(network.compression))
+        .map_err(|error| EngineError::Plan(error.detail))
 }
 
 impl ConnectAttempt {
@@ -104,7 +106,10 @@ impl ConnectAttempt {
         let Handshake { url, headers, .. } = handshake;
         let mut request = self.request(&url, headers).map_err(failed)?;
         request.subprotocols = handshake.subprotocols;
-        let connection = self.connector.connect(&request, limits).await;
+        let connection = self
+            .connector
+            .connect_with_extensions(&request, limits)
+            .await;
         Ok(Established::Open(Box::new(connection.map_err(failed)?)))
     }
 }

@@ -13,9 +13,10 @@ use tokio_rustls::TlsConnector;
 use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
 use tokio_tungstenite::tungstenite::protocol::Role;
 
+use super::compression::{DeflateParameters, OFFER, OfferCounts};
 use super::connection::{Connection, ConnectionLimits};
 use super::socket_set::LINGER;
-use crate::failure::{Cause, ConnectError};
+use crate::failure::{Cause, ConnectError, printable};
 use crate::fallback::AddressFallback;
 use crate::http::client::{Response, exchange};
 use crate::http::request::ClientRequest;
@@ -25,6 +26,7 @@ use crate::tls;
 
 /// The most that is read behind a response, while the server closes the connection.
 const MAX_TRAILING_BYTES: u64 = 4096;
+const EXTENSIONS: &str = "sec-websocket-extensions";
 
 /// Makes connections. Clones share their trusted certificates, and what they know of
 /// names and addresses.
@@ -33,6 +35,8 @@ pub struct Connector {
     tls: Arc<OnceLock<Arc<ClientConfig>>>,
     resolver: Arc<Resolver>,
     fallback: Arc<AddressFallback>,
+    /// It is `None` unless compression is offered.
+    compression: Option<Arc<OfferCounts>>,
 }
 
 impl Connector {
@@ -48,7 +52,15 @@ impl Connector {
         Ok(connector)
     }
 
-    /// Opens a WebSocket.
+    /// Sets whether [`connect_with_extensions`](Self::connect_with_extensions) offers
+    /// permessage-deflate.
+    #[must_use]
+    pub fn with_compression(mut self, is_offered: bool) -> Self {
+        self.compression = is_offered.then(Arc::default);
+        self
+    }
+
+    /// Opens a WebSocket without extensions.
     ///
     /// # Errors
     /// Gives the cause, and a line that names the host.
@@ -57,17 +69,44 @@ impl Connector {
         request: &ClientRequest,
         limits: ConnectionLimits,
     ) -> Result<Connection, ConnectError> {
+        self.upgrade(request, limits, None).await
+    }
+
+    /// Opens a WebSocket that may be compressed, which only a [`SocketSet`](crate::SocketSet) reads.
+    ///
+    /// # Errors
+    /// Gives the cause, and a line that names the host.
+    pub async fn connect_with_extensions(
+        &self,
+        request: &ClientRequest,
+        limits: ConnectionLimits,
+    ) -> Result<Connection, ConnectError> {
+        self.upgrade(request, limits, self.compression.as_deref())
+            .await
+    }
+
+    async fn upgrade(
+        &self,
+        request: &ClientRequest,
+        limits: ConnectionLimits,
+        offers: Option<&OfferCounts>,
+    ) -> Result<Connection, ConnectError> {
         let key = generate_key();
         let attempt = async {
-            let headers = request.header_map(&[
+            let mut fixed = vec![
                 ("connection", "Upgrade"),
                 ("upgrade", "websocket"),
                 ("sec-websocket-version", "13"),
                 ("sec-websocket-key", &key),
-            ])?;
+            ];
+            fixed.extend(offers.map(|_| (EXTENSIONS, OFFER)));
+            let headers = request.header_map(&fixed)?;
             let (stream, response, unread) = self.send(request, Method::GET, headers, None).await?;
             check_upgrade(request, &key, &response)?;
-            Ok(Connection::new(stream, unread, Role::Client, limits))
+            let mut connection = Connection::new(stream, unread, Role::Client, limits);
+            connection.compression = agreed_compression(&response, offers.is_some())?;
+            offers.inspect(|offers| offers.add(connection.compression.is_some()));
+            Ok(connection)
         };
         attempt.await.map_err(|error| name_host(request, error))
     }
@@ -101,9 +140,12 @@ impl Connector {
         attempt.await.map_err(|error| name_host(request, error))
     }
 
-    /// A line for each address that is being passed over for another of the same name.
+    /// A line for each address that is being passed over for another of the same name, and one
+    /// if compression was declined.
     pub fn warnings(&self) -> Vec<String> {
-        self.fallback.warnings()
+        let mut warnings = self.fallback.warnings();
+        warnings.extend(self.compression.as_ref().and_then(|it| it.warning()));
+        warnings
     }
 
     async fn dial(
@@ -199,12 +241,26 @@ fn check_upgrade(
         "the server chose none of the subprotocols offered"
     } else if !chosen.is_empty() && !offered.any(|name| name.trim() == chosen) {
         "the server chose a subprotocol that was not offered"
-    } else if !response.items("sec-websocket-extensions").is_empty() {
-        "the server chose a WebSocket extension, and none is supported"
     } else {
         return Ok(());
     };
     Err(ConnectError::new(Cause::Handshake, why))
+}
+
+fn agreed_compression(
+    response: &Response,
+    was_offered: bool,
+) -> Result<Option<DeflateParameters>, ConnectError> {
+    let chosen = response.items(EXTENSIONS).join(",");
+    let why = match DeflateParameters::parse(&chosen) {
+        _ if chosen.is_empty() => return Ok(None),
+        Some(agreed) if was_offered => return Ok(Some(agreed)),
+        Some(_) => "; to offer it, set `connection.compression`",
+        None => "",
+    };
+    let chosen = printable(&chosen);
+    let detail = format!("the server chose an extension that was not offered: {chosen}{why}");
+    Err(ConnectError::new(Cause::Handshake, detail))
 }
 
 #[cfg(test)]
@@ -272,14 +328,15 @@ mod tests {
             headers: headers.iter().chain(changes).map(owned).collect(),
             body: Vec::new(),
         };
-        let error = check_upgrade(request, "key", &response).err();
+        let error = check_upgrade(request, "key", &response)
+            .and(agreed_compression(&response, false))
+            .err();
         error.map_or("accepted".into(), |error| error.detail)
     }
 
     #[test]
     fn a_handshake_is_answered_as_it_was_asked() {
         const PROTOCOL: &str = "sec-websocket-protocol";
-        const EXTENSIONS: &str = "sec-websocket-extensions";
         let plain = ClientRequest::new("ws://localhost").unwrap();
         let (mut offering, mut by_header) = (plain.clone(), plain.clone());
         offering.subprotocols = vec!["a".into(), "b".into()];
@@ -292,6 +349,11 @@ mod tests {
             (&plain, &[("sec-websocket-accept", "x")], "Accept is wrong"),
             (&plain, &[(PROTOCOL, "a")], "not offered"),
             (&plain, &[(EXTENSIONS, ""), (EXTENSIONS, "x")], "extension"),
+            (
+                &plain,
+                &[(EXTENSIONS, "permessage-deflate")],
+                "connection.compression",
+            ),
             (&offering, &[(PROTOCOL, "b")], "accepted"),
             (&offering, &[], "none of the subprotocols"),
             (&offering, &[(PROTOCOL, "c")], "not offered"),

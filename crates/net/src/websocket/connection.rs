@@ -3,6 +3,7 @@
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
+use super::compression::DeflateParameters;
 use crate::tcp::MaybeTls;
 
 /// tungstenite zero-fills this much on every read, and keeps it for each connection.
@@ -45,6 +46,7 @@ pub struct Connection {
     pub(crate) unread: Vec<u8>,
     pub(crate) role: Role,
     pub(crate) limits: ConnectionLimits,
+    pub(crate) compression: Option<DeflateParameters>,
     pub(crate) guard: Option<Box<dyn Send>>,
 }
 
@@ -63,6 +65,7 @@ impl Connection {
             unread,
             role,
             limits,
+            compression: None,
             guard: None,
         }
     }

@@ -10,8 +10,9 @@ use std::io::{self, Cursor, ErrorKind, Read, Write};
 use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketContext};
-use tokio_tungstenite::tungstenite::{Error, Message};
+use tokio_tungstenite::tungstenite::{Bytes, Error, Message};
 
+use super::compression::{DeflateParameters, MessageCompression};
 use super::connection::ConnectionLimits;
 use super::event::{ConnectionEnd, SocketEvent};
 use crate::failure::printable;
@@ -19,6 +20,9 @@ use crate::failure::printable;
 const MAX_CONTROL_BYTES: usize = 125;
 /// The code takes two bytes of a Close frame.
 const MAX_REASON_BYTES: usize = MAX_CONTROL_BYTES - 2;
+/// In a frame's first byte: the bit that marks a compressed message, and the opcode.
+const RSV1_AND_OPCODE: u8 = 0x4f;
+const BINARY: OpCode = OpCode::Data(Data::Binary);
 const CLOSE: OpCode = OpCode::Control(Control::Close);
 
 /// One connection's frame parser and writer.
@@ -31,6 +35,9 @@ pub struct Framing {
     frame_bytes_left: u64,
     is_in_fragments: bool,
     can_write: bool,
+    compression: Option<Box<MessageCompression>>,
+    /// The kind of the compressed message that tungstenite is reading.
+    compressed_kind: Option<Data>,
 }
 
 /// Stands in for tungstenite's socket, so that it never makes a system call.
@@ -71,7 +78,14 @@ impl Framing {
             frame_bytes_left: 0,
             is_in_fragments: false,
             can_write: true,
+            compression: None,
+            compressed_kind: None,
         }
+    }
+
+    pub(super) fn with_compression(mut self, agreed: Option<DeflateParameters>) -> Self {
+        self.compression = agreed.map(|agreed| Box::new(MessageCompression::new(agreed)));
+        self
     }
 
     /// Takes the next event off `incoming`. With `None`, at most the start of a header or of a
@@ -99,6 +113,18 @@ impl Framing {
                             self.is_in_fragments = !header.is_final;
                         }
                         self.frame_bytes_left = length.saturating_add(cursor.position());
+                        if let OpCode::Data(kind @ (Data::Text | Data::Binary)) = header.opcode
+                            && header.rsv1
+                            && self.compression.is_some()
+                        {
+                            // tungstenite knows no extension, so it gets a plain binary message.
+                            self.compressed_kind = Some(kind);
+                            let first = incoming[0] & !RSV1_AND_OPCODE | u8::from(BINARY);
+                            *incoming = &incoming[1..];
+                            if let Some(event) = self.parse_slowly(&mut &[first][..], outgoing) {
+                                return Some(event);
+                            }
+                        }
                     }
                     Err(error) => return Some(SocketEvent::Ended(error.into())),
                 }
@@ -180,7 +206,7 @@ impl Framing {
             outgoing,
         };
         let event = match self.context.read(&mut buffers) {
-            Ok(Message::Binary(bytes)) => SocketEvent::Binary(bytes),
+            Ok(Message::Binary(bytes)) => self.inflate(bytes).unwrap_or_else(SocketEvent::Ended),
             Ok(Message::Text(text)) => SocketEvent::Text(text),
             Ok(_) => SocketEvent::Control,
             // A fragment counts toward the limits on floods like any other frame.
@@ -194,15 +220,42 @@ impl Framing {
         Some(event)
     }
 
+    /// Gives the event for a message that tungstenite took for binary.
+    fn inflate(&mut self, bytes: Bytes) -> Result<SocketEvent, ConnectionEnd> {
+        let (Some(kind), Some(compression)) = (self.compressed_kind.take(), &mut self.compression)
+        else {
+            return Ok(SocketEvent::Binary(bytes));
+        };
+        let message = compression.decompress(&bytes, self.max_message_bytes)?;
+        Ok(match kind {
+            Data::Text => {
+                SocketEvent::Text(String::from_utf8(message).map_err(Error::from)?.into())
+            }
+            _ => SocketEvent::Binary(message.into()),
+        })
+    }
+
     /// Appends one frame. It borrows the parts, where tungstenite needs an owned message.
     pub fn write(&mut self, opcode: OpCode, parts: &[&[u8]], outgoing: &mut Vec<u8>) {
         if !self.can_write {
             return;
         }
+        match (&mut self.compression, opcode) {
+            (Some(compression), OpCode::Data(_)) => {
+                let packed = compression.compress(&parts.concat());
+                self.write_frame(opcode, true, &[&packed], outgoing);
+            }
+            _ => self.write_frame(opcode, false, parts, outgoing),
+        }
+    }
+
+    #[inline]
+    fn write_frame(&mut self, opcode: OpCode, rsv1: bool, parts: &[&[u8]], outgoing: &mut Vec<u8>) {
         let mask = self.masks.as_mut().map(|masks| masks.u32(..).to_ne_bytes());
         let length: usize = parts.iter().map(|part| part.len()).sum();
         let header = FrameHeader {
             opcode,
+            rsv1,
             mask,
             ..FrameHeader::default()
         };

@@ -88,7 +88,8 @@ impl FramedSocket {
         Ok(Self {
             stream: TcpStream::from_std(socket.into_std()?),
             tls,
-            framing: Framing::new(connection.role, connection.limits),
+            framing: Framing::new(connection.role, connection.limits)
+                .with_compression(connection.compression),
             unread: connection.unread,
             unsent: Vec::new(),
             max_backlog_bytes: connection.limits.max_backlog_bytes,

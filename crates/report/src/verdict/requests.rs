@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use lagswarm_metrics::catalogue::member;
 use lagswarm_metrics::names::{
-    BOTS_IGNORED, BOTS_JOINED, DISCONNECTS, JOIN_TIME, LINK_DELAY, MESSAGES_SKIPPED,
-    MESSAGES_UNREADABLE, REJOINS, REPLIES_EARLY, REPLIES_LATE, REPLY, REQUESTS_ANSWERED,
-    REQUESTS_IN_SILENCE, REQUESTS_SENT, REQUESTS_TIMED_OUT, SESSIONS_SILENT, SESSIONS_UNMATCHED,
-    SNAPSHOT_GAP, SNAPSHOTS,
+    ATTACHMENTS_SKIPPED, BOTS_IGNORED, BOTS_JOINED, DISCONNECTS, JOIN_TIME, LINK_DELAY,
+    MESSAGES_SKIPPED, MESSAGES_UNREADABLE, REJOINS, REPLIES_EARLY, REPLIES_FAILED, REPLIES_LATE,
+    REPLY, REQUESTS_ANSWERED, REQUESTS_IN_SILENCE, REQUESTS_SENT, REQUESTS_TIMED_OUT,
+    SESSIONS_MISREAD, SESSIONS_SILENT, SESSIONS_UNMATCHED, SNAPSHOT_GAP, SNAPSHOTS,
 };
-use lagswarm_metrics::saturating_sum;
+use lagswarm_metrics::{Samples, saturating_sum};
 
 use super::evidence::Evidence;
 use super::finding::Findings;
@@ -24,7 +24,13 @@ const MAX_CHANCE: f64 = 1e-4;
 const SLOW_NS: f64 = 1.5e9;
 const MAX_NAMED: usize = 3;
 const UNREADABLE_ADVICE: &str =
-    "each message must be exactly one value in `driver.encoding`; --dry-run shows them all";
+    "messages must fit `driver.encoding` and `driver.framing`; --dry-run shows them all";
+const OWN_REPLY_ADVICE: &str = "`reply` or `expect` probably matches a message for another player or \
+                                request; pick the bot's own, as in $.players[?@.id == {{bot}}].last";
+/// With this many samples of `link_delay`, their spread is known.
+const MIN_LINK_SAMPLES: u64 = 200;
+/// Leaves room for the rounding of histograms and timers.
+const LINK_FLOOR_SHARE: f64 = 0.95;
 
 /// Something that bots wait for: the replies to one send, snapshots, or the answer to a join step.
 struct Awaited<'a> {
@@ -77,6 +83,8 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
     judge_stopped(totals, &stopped, findings);
     judge_losses(totals, &answered, blamed_reading, findings);
     judge_replies(totals, findings);
+    judge_speed(totals, &answered, findings);
+    judge_contents(totals, findings);
     if let times @ 1.. = totals.counter(MESSAGES_SKIPPED) {
         let messages = counted(times, "message");
         let text = format!("bots skipped {messages} because a value had not been captured");
@@ -112,15 +120,18 @@ fn judge_unmatched(totals: &RunTotals, never: &[Awaited<'_>], findings: &mut Fin
     let unreadable = totals.counter(MESSAGES_UNREADABLE);
     if unreadable > 0 && (sample.is_none() || is_often_unreadable(totals)) {
         let text = unreadable_text(totals, &format!(", so nothing matched {what}"));
-        findings.fail(FailureSource::Scenario, text, UNREADABLE_ADVICE);
+        findings.fail(FailureSource::Scenario, text, unreadable_advice(totals));
         return true;
     }
     match sample {
         Some(sample) => findings.fail(
             FailureSource::Scenario,
             format!("no message matched {what}; {sample}"),
-            "compare the scenario's pointers and conditions with that message; `reply` must point \
-             at the bare {{seq}}. --dry-run shows every message",
+            misread(totals, never.iter().filter_map(|it| it.send)).unwrap_or(
+                "compare the scenario's pointers and conditions with that message; `reply` must \
+                 point at the message's `id`, by default the bare {{seq}}. --dry-run shows every \
+                 message",
+            ),
         ),
         None => findings.fail(
             FailureSource::Server,
@@ -224,9 +235,9 @@ fn judge_losses(
     if totals.counter(MESSAGES_UNREADABLE) > 0 && !blamed_reading {
         if !lossy.is_empty() && is_often_unreadable(totals) {
             let text = unreadable_text(totals, &format!(", and {shares} went unanswered"));
-            return findings.warn(text, UNREADABLE_ADVICE);
+            return findings.warn(text, unreadable_advice(totals));
         }
-        findings.warn(unreadable_text(totals, ""), UNREADABLE_ADVICE);
+        findings.warn(unreadable_text(totals, ""), unreadable_advice(totals));
     }
     if !lossy.is_empty() {
         let requests = counted(
@@ -237,8 +248,11 @@ fn judge_losses(
         let sample = sample.map_or(String::new(), |it| format!("; a reply that came was {it}"));
         findings.warn(
             format!("{shares} went unanswered: {requests} timed out{sample}"),
-            "a message counts as one reply, unless `cumulative` is set; to fail on losses, add the \
-             threshold `requests_timed_out == 0`",
+            misread(totals, lossy.iter().copied()).unwrap_or(
+                "a pointer finds one reply in a message, and a JSONPath such as $[*].n all; a reply \
+                 answers earlier requests only with `cumulative`. To fail on losses, add the \
+                 threshold `requests_timed_out == 0`",
+            ),
         );
     }
     let unheard = answered.iter().filter(|it| it.matched == 0);
@@ -276,10 +290,88 @@ fn judge_replies(totals: &RunTotals, findings: &mut Findings) {
                 "{answers} to {sends} came faster than the link allows, before the request was \
                  sent, so the latencies are wrong{sample}"
             ),
-            "`reply` probably reads another player's number; point it at the bot's own, or add \
-             `expect`",
+            misread(totals, [send]).unwrap_or(OWN_REPLY_ADVICE),
         );
     }
+}
+
+/// Warns of replies that took less time than their bot's emulated link alone does.
+fn judge_speed(totals: &RunTotals, answered: &[Awaited<'_>], findings: &mut Findings) {
+    for awaited in answered {
+        let Some(send) = awaited.send.filter(|it| of(totals, REPLIES_EARLY, it) == 0) else {
+            continue;
+        };
+        let too_fast = totals
+            .by_source
+            .profiles
+            .iter()
+            .find_map(|(profile, measured)| {
+                let link = measured.metric(LINK_DELAY)?;
+                let (fastest, quickest_link) =
+                    (measured.metric(&awaited.metric)?.min()?, link.min()?);
+                (fastest < link_floor_ns(link)?).then_some((
+                    profile,
+                    fastest / 1e6,
+                    quickest_link / 1e6,
+                ))
+            });
+        if let Some((profile, fastest_ms, link_ms)) = too_fast {
+            findings.warn(
+                format!(
+                    "an answer to `{send}` came faster than the link allows, so the latencies are \
+                     wrong: {fastest_ms:.1} ms on `{profile}`, whose round trip took at least \
+                     {link_ms:.1} ms"
+                ),
+                OWN_REPLY_ADVICE,
+            );
+        }
+    }
+}
+
+/// A time that no round trip is under. The samples may have missed the quickest one, but jitter takes
+/// at most half off a delay, and no more than it was seen to add.
+fn link_floor_ns(link: &Samples) -> Option<f64> {
+    let (least, most) = (link.min()?, link.max()?);
+    let spread = if link.count() >= MIN_LINK_SAMPLES {
+        most - least
+    } else {
+        least
+    };
+    Some(LINK_FLOOR_SHARE * (least - spread).max(least / 2.0))
+}
+
+/// Reports what came, but was not what it seemed or was not read in full.
+fn judge_contents(totals: &RunTotals, findings: &mut Findings) {
+    let example = |counter: &str| {
+        (totals.causes.get(counter)).map_or(String::new(), |it| format!(", as in {it}"))
+    };
+    if let times @ 1.. = totals.counter(REPLIES_FAILED) {
+        findings.warn(
+            format!(
+                "{} ended in an error{}",
+                counted(times, "call"),
+                example(REPLIES_FAILED)
+            ),
+            "the latencies include them; check the method's name and arguments, and to fail on \
+             errors add the threshold `replies_failed == 0`",
+        );
+    }
+    if let times @ 1.. = totals.counter(ATTACHMENTS_SKIPPED) {
+        let attachments = counted(times, "binary attachment");
+        findings.note(
+            format!("bots did not look into {attachments}{}", example(ATTACHMENTS_SKIPPED)),
+            "their events were read, with a placeholder for each; to read the bytes, write a driver in Rust",
+        );
+    }
+}
+
+/// The setting that the driver suggests for one of these sends, from the messages that it saw.
+fn misread<'a>(totals: &RunTotals, sends: impl IntoIterator<Item = &'a str>) -> Option<&str> {
+    (sends.into_iter()).find_map(|send| cause(totals, SESSIONS_MISREAD, &member(REPLY, send)))
+}
+
+fn unreadable_advice(totals: &RunTotals) -> &str {
+    cause(totals, SESSIONS_MISREAD, MESSAGES_UNREADABLE).unwrap_or(UNREADABLE_ADVICE)
 }
 
 fn unreadable_text(totals: &RunTotals, effect: &str) -> String {
@@ -416,6 +508,47 @@ mod tests {
         let join = ("sessions_unmatched.join_time", 10, sample);
         let unjoined = [("bots_joined", 0, ""), ("bots_ignored", 10, ""), join];
         finds(&unjoined, Some(Scenario), "no message matched the join");
+    }
+
+    #[test]
+    fn an_answer_that_beats_the_link_is_a_warning() {
+        for (reply_ms, slowest_link_ms, is_impossible) in [
+            (80.0, 100.0, true),
+            (100.0, 100.0, false),
+            (80.0, 130.0, false),
+            (40.0, 300.0, true),
+        ] {
+            let run = (second(0).count("4g", "requests_sent.move", 1))
+                .count("4g", "requests_answered.move", 1)
+                .sample("lan", "link_delay", 1.0, 500)
+                .sample("4g", "link_delay", 100.0, 500)
+                .sample("4g", "link_delay", slowest_link_ms, 5)
+                .sample("4g", "reply.move", reply_ms, 1);
+            let warnings = judge(info(&[]), [run]).warnings().concat();
+            assert_eq!(
+                warnings.contains("faster than the link"),
+                is_impossible,
+                "{warnings}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_driver_s_suggestion_becomes_the_advice() {
+        for (counter, suggestion) in [
+            ("requests_timed_out.move", "sessions_misread.reply.move"),
+            ("replies_early.move", "sessions_misread.reply.move"),
+            (
+                "messages_unreadable",
+                "sessions_misread.messages_unreadable",
+            ),
+        ] {
+            let run = (second(0)
+                .count("lan", "requests_answered.move", 9)
+                .count("lan", counter, 1))
+            .with(|it| _ = it.causes.insert(suggestion.into(), "try this".into()));
+            assert_eq!(judge(info(&[]), [run]).findings()[0].advice, "try this");
+        }
     }
 
     #[test]

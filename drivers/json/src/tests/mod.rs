@@ -1,6 +1,8 @@
 //! One bot, with the test as its engine and its server.
 
 mod config_errors;
+mod framings;
+mod paths;
 mod replies;
 mod silence;
 mod templates;

@@ -7,16 +7,17 @@ use std::iter::successors;
 use lagswarm_bots::driver::Message;
 use rmp_serde::decode::Error::InvalidMarkerRead;
 use serde::Deserialize;
-use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
+use super::tree::{BINARY, KeyName, Tree, widen};
 use crate::config::Encoding;
 
 /// The nesting limit for MessagePack. The JSON reader has the same limit built in.
-pub(crate) const MAX_DEPTH: usize = 128;
+const MAX_DEPTH: usize = 128;
 
 /// The parser's reason for refusing a message.
-type ParseError = Box<dyn std::error::Error>;
+pub(crate) type ParseError = Box<dyn std::error::Error>;
 
 /// A key, an index, or a value to compare with.
 #[derive(Clone, PartialEq, Eq)]
@@ -52,8 +53,10 @@ enum JsonKind {
     #[default]
     Absent,
     Text,
-    /// A number, a boolean or null.
+    /// A whole number, a boolean or null.
     Literal,
+    /// A float. If it is whole, its text has no point.
+    Float,
     Compound,
 }
 
@@ -67,19 +70,38 @@ pub struct SelectedValue {
 }
 
 impl SelectedValue {
+    pub(super) fn of(value: &Value) -> Self {
+        let (kind, text) = match value {
+            Value::String(text) if text != BINARY => (JsonKind::Text, text.clone()),
+            Value::String(_) | Value::Array(_) | Value::Object(_) => {
+                (JsonKind::Compound, String::new())
+            }
+            _ => match value.as_f64().filter(|_| value.is_f64()) {
+                Some(float) => (JsonKind::Float, float.to_string()),
+                None => (JsonKind::Literal, value.to_string()),
+            },
+        };
+        let alias = None;
+        Self { kind, text, alias }
+    }
+
     pub(crate) fn is_present(&self) -> bool {
         self.kind != JsonKind::Absent
     }
 
     /// Returns a string without its quotes, or a literal as JSON writes it.
     pub fn scalar(&self) -> Option<&str> {
-        matches!(self.kind, JsonKind::Text | JsonKind::Literal).then_some(&self.text)
+        matches!(
+            self.kind,
+            JsonKind::Text | JsonKind::Literal | JsonKind::Float
+        )
+        .then_some(&self.text)
     }
 
     pub(crate) fn equals(&self, text: &str) -> bool {
         // Floats cannot tell large integers apart, so only a text with a point compares as one.
         let is_same_float = || {
-            self.kind == JsonKind::Literal
+            matches!(self.kind, JsonKind::Literal | JsonKind::Float)
                 && text.contains('.')
                 && (text.parse::<f64>()).is_ok_and(|float| self.text.parse() == Ok(float))
         };
@@ -93,6 +115,20 @@ pub(crate) enum CapturedValue {
     Text(String),
     /// Anything but a string, as JSON.
     Json(String),
+}
+
+impl CapturedValue {
+    /// Returns `None` if it holds a binary value, which no template could send back.
+    pub(super) fn of(value: &Value) -> Option<Self> {
+        match value {
+            Value::String(text) => (text != BINARY).then(|| Self::Text(text.clone())),
+            _ => Self::of_json(value.to_string()),
+        }
+    }
+
+    fn of_json(json: String) -> Option<Self> {
+        (!json.contains(&format!("\"{BINARY}\""))).then_some(Self::Json(json))
+    }
 }
 
 /// A message, with the values that the selector found in it.
@@ -123,7 +159,18 @@ impl JsonSelector {
         node
     }
 
-    /// Fails unless the message is exactly one value. A text message is always JSON.
+    /// The keys of the pointer that `node` stands for.
+    pub(super) fn keys_to(&self, node: NodeId) -> Vec<&MatchText> {
+        let mut parents = self.children.iter().enumerate();
+        let step = parents.find_map(|(parent, children)| {
+            Some((parent, &children.iter().find(|child| child.1 == node)?.0))
+        });
+        step.map_or(Vec::new(), |(parent, key)| {
+            [self.keys_to(parent), vec![key]].concat()
+        })
+    }
+
+    /// Fails unless the message is exactly one value.
     /// The list or map at `keep_whole` is kept as a literal.
     pub fn decode<'a>(
         &self,
@@ -141,11 +188,7 @@ impl JsonSelector {
             found,
             keep_whole,
         };
-        match (message, self.encoding) {
-            (Message::Text(text), _) => root.read_json(text),
-            (_, Encoding::Json) => root.read_json(str::from_utf8(message.as_bytes())?),
-            (_, Encoding::Msgpack) => root.read_msgpack(message.as_bytes()),
-        }?;
+        read_message(message, self.encoding, root)?;
         Ok(SelectedValues { message, found })
     }
 
@@ -159,16 +202,51 @@ impl JsonSelector {
         match kind {
             JsonKind::Absent => None,
             JsonKind::Text => Some(CapturedValue::Text(text.clone())),
-            JsonKind::Literal => Some(CapturedValue::Json(text.clone())),
+            JsonKind::Float if !text.contains('.') => {
+                Some(CapturedValue::Json(format!("{text}.0")))
+            }
+            JsonKind::Literal | JsonKind::Float => Some(CapturedValue::Json(text.clone())),
             // Lists and maps are seldom captured, so it is cheap enough to read the message again.
             JsonKind::Compound => {
                 let mut found = Vec::new();
                 self.decode(from.message, texts, &mut found, Some(node))
                     .ok()?;
-                Some(CapturedValue::Json(found[node].scalar()?.into()))
+                CapturedValue::of_json(found[node].scalar()?.into())
             }
         }
     }
+}
+
+/// Reads a message that is exactly one value. A text message is always JSON.
+pub(super) fn read_message<'de, S: DeserializeSeed<'de>>(
+    message: Message<'de>,
+    encoding: Encoding,
+    seed: S,
+) -> Result<S::Value, ParseError> {
+    match (message, encoding) {
+        (Message::Text(text), _) => read_json(text, seed),
+        (_, Encoding::Json) => read_json(str::from_utf8(message.as_bytes())?, seed),
+        (_, Encoding::Msgpack) => {
+            let mut reader = rmp_serde::Deserializer::from_read_ref(message.as_bytes());
+            reader.set_max_depth(MAX_DEPTH);
+            let value = seed.deserialize(&mut reader)?;
+            // The zero-copy reader does not tell how many bytes are left, so try to read on.
+            match bool::deserialize(&mut reader) {
+                Err(InvalidMarkerRead(_)) => Ok(value),
+                _ => Err("trailing bytes".into()),
+            }
+        }
+    }
+}
+
+fn read_json<'de, S: DeserializeSeed<'de>>(
+    text: &'de str,
+    seed: S,
+) -> Result<S::Value, ParseError> {
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let value = seed.deserialize(&mut reader)?;
+    reader.end()?;
+    Ok(value)
 }
 
 /// Reads the value at one node and its aliases.
@@ -182,21 +260,25 @@ struct ValueVisitor<'a> {
 }
 
 impl ValueVisitor<'_> {
-    fn read_json(self, text: &str) -> Result<(), ParseError> {
-        let mut reader = serde_json::Deserializer::from_str(text);
-        self.deserialize(&mut reader)?;
-        Ok(reader.end()?)
+    /// Reads the JSON that a string holds, for the pointers that pass into it.
+    #[cold]
+    fn read_within(&mut self, text: &str) {
+        if read_json(text, self.at(self.node)).is_err() {
+            for node in Vec::from_iter(self.nodes()) {
+                self.forget_below(node);
+            }
+        }
     }
 
-    fn read_msgpack(self, bytes: &[u8]) -> Result<(), ParseError> {
-        let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
-        reader.set_max_depth(MAX_DEPTH);
-        self.deserialize(&mut reader)?;
-        // The zero-copy reader does not tell how many bytes are left, so try to read on.
-        match bool::deserialize(&mut reader) {
-            Err(InvalidMarkerRead(_)) => Ok(()),
-            _ => Err("trailing bytes".into()),
+    fn forget_below(&mut self, node: NodeId) {
+        for &(_, child) in &self.selector.children[node] {
+            self.found[child].kind = JsonKind::Absent;
+            self.forget_below(child);
         }
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        successors(Some(self.node), |&node| self.found[node].alias)
     }
 
     fn set(&mut self, kind: JsonKind, write: impl Fn(&mut String)) {
@@ -242,9 +324,8 @@ impl<'de> DeserializeSeed<'de> for ValueVisitor<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        let mut nodes = successors(Some(self.node), |&node| self.found[node].alias);
-        match (self.keep_whole).is_some_and(|wanted| nodes.any(|node| node == wanted)) {
-            true => self.literal(Value::deserialize(deserializer)?),
+        match (self.keep_whole).is_some_and(|wanted| self.nodes().any(|node| node == wanted)) {
+            true => self.literal(Tree::deserialize(deserializer)?.0),
             false => deserializer.deserialize_any(self),
         }
     }
@@ -275,14 +356,23 @@ impl<'de> Visitor<'de> for ValueVisitor<'_> {
         Ok(())
     }
 
-    fn visit_f64<E>(self, value: f64) -> Result<(), E> {
-        match value.is_finite() {
-            true => self.literal(value),
-            false => self.literal("null"),
+    fn visit_f32<E: serde::de::Error>(self, value: f32) -> Result<(), E> {
+        self.visit_f64(widen(value))
+    }
+
+    fn visit_f64<E>(mut self, value: f64) -> Result<(), E> {
+        if !value.is_finite() {
+            return self.literal("null");
         }
+        self.set(JsonKind::Float, |out| _ = write!(out, "{value}"));
+        Ok(())
     }
 
     fn visit_str<E>(mut self, value: &str) -> Result<(), E> {
+        let has_children = |node: NodeId| !self.selector.children[node].is_empty();
+        if self.nodes().any(has_children) && value.trim_start().starts_with(['{', '[']) {
+            self.read_within(value);
+        }
         self.set(JsonKind::Text, |out| out.push_str(value));
         Ok(())
     }
@@ -314,43 +404,12 @@ impl<'de> Visitor<'de> for ValueVisitor<'_> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
         self.set(JsonKind::Compound, |_| ());
-        while let Some(child) = entries.next_key_seed(KeyVisitor(&mut self))? {
+        while let Some(child) = entries.next_key_seed(KeyName(|key: &str| self.child_named(key)))? {
             match child {
                 Some(node) => entries.next_value_seed(self.at(node))?,
                 None => _ = entries.next_value::<IgnoredAny>()?,
             }
         }
         Ok(())
-    }
-}
-
-/// Reads a key, and returns the child of that name.
-struct KeyVisitor<'a, 'b>(&'a mut ValueVisitor<'b>);
-
-impl<'de> DeserializeSeed<'de> for KeyVisitor<'_, '_> {
-    type Value = Option<NodeId>;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl Visitor<'_> for KeyVisitor<'_, '_> {
-    type Value = Option<NodeId>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a string or a whole number")
-    }
-
-    fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
-        Ok(self.0.child_named(key))
-    }
-
-    fn visit_u64<E: Error>(self, key: u64) -> Result<Self::Value, E> {
-        self.visit_str(itoa::Buffer::new().format(key))
-    }
-
-    fn visit_i64<E: Error>(self, key: i64) -> Result<Self::Value, E> {
-        self.visit_str(itoa::Buffer::new().format(key))
     }
 }

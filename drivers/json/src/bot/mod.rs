@@ -1,0 +1,220 @@
+//! One bot: it joins step by step, then sends on schedule and matches what comes back.
+
+mod leaving;
+mod receiving;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use lagswarm_bots::driver::{
+    Bot, BotInfo, Context, Ending, Handshake, HttpRequest, HttpResponse, Message, Time,
+};
+
+use crate::compiled::CompiledConfig;
+use crate::diagnosis::{MessageProblems, UnmatchedSample};
+use crate::framing::FrameReader;
+use crate::sample::sample;
+use crate::schedule::SendSchedule;
+use crate::select::BotPaths;
+use crate::sender::{MessageSender, RequestKey, SendPurpose};
+use crate::snapshots::SnapshotTracker;
+use crate::values::FieldValues;
+use JsonBotPhase::{Connecting, Joining, Playing, Stopping};
+
+/// A leaving bot wakes this often, so that it knows for how long the swarm was really listening.
+const DRAIN_POLL: Duration = Duration::from_millis(100);
+/// A wake that is later than this shows a stall of the swarm.
+const STALL: Duration = Duration::from_millis(50);
+
+/// A bot of the JSON driver.
+pub struct JsonBot {
+    config: Arc<CompiledConfig>,
+    reader: FrameReader,
+    state: JsonBotState,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum JsonBotPhase {
+    /// The framing's own handshake is under way.
+    Connecting,
+    /// Holds the index of the join step whose reply the bot waits for.
+    Joining(usize),
+    Playing,
+    Stopping,
+    Done,
+}
+
+struct JsonBotState {
+    sender: MessageSender,
+    paths: BotPaths,
+    phase: JsonBotPhase,
+    /// The message of the current join step.
+    join_request: Option<RequestKey>,
+    schedules: Vec<SendSchedule>,
+    snapshots: SnapshotTracker,
+    joined_at: Time,
+    stopped_at: Option<Time>,
+    last_wake: Time,
+    unmatched: UnmatchedSample,
+    problems: MessageProblems,
+}
+
+impl JsonBot {
+    pub(crate) fn new(config: Arc<CompiledConfig>, info: &BotInfo) -> Self {
+        let values = FieldValues::new(info, &config.accounts, config.area, config.captures);
+        let state = JsonBotState {
+            sender: MessageSender::new(values),
+            paths: BotPaths::default(),
+            phase: Connecting,
+            join_request: None,
+            schedules: Vec::new(),
+            snapshots: SnapshotTracker::default(),
+            joined_at: Time::ZERO,
+            stopped_at: None,
+            last_wake: Time::ZERO,
+            unmatched: UnmatchedSample::default(),
+            problems: MessageProblems::default(),
+        };
+        let reader = FrameReader::Whole;
+        Self {
+            config,
+            reader,
+            state,
+        }
+    }
+}
+
+impl Bot for JsonBot {
+    fn login(&mut self, target: &str) -> Option<HttpRequest> {
+        let login = self.config.login.as_ref()?;
+        login.request(target, &mut self.state.sender.values)
+    }
+
+    fn on_login(&mut self, response: &HttpResponse) -> Result<(), String> {
+        let login = self.config.login.as_ref();
+        login.map_or(Ok(()), |login| {
+            login.read(response, &mut self.state.sender.values)
+        })
+    }
+
+    fn on_connect(&mut self, handshake: &mut Handshake) {
+        let Self { config, state, .. } = self;
+        config.handshake.fill(handshake, &mut state.sender.values);
+        config.framing.complete_url(handshake);
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        self.state.sender.values.secrets()
+    }
+
+    fn on_open(&mut self, cx: &mut Context<'_>) {
+        let Self {
+            config,
+            reader,
+            state,
+        } = self;
+        let sender = &mut state.sender;
+        config.paths.fill(&mut sender.values, &mut state.paths);
+        (*reader, sender.writer) = config.framing.open(&mut sender.values);
+        if let Some(opening) = sender.writer.opening() {
+            sender.send_control(opening, cx);
+        }
+        if !config.framing.has_handshake() {
+            state.join_from(0, config, cx);
+        }
+    }
+
+    fn on_message(&mut self, message: Message<'_>, cx: &mut Context<'_>) {
+        let Self {
+            config,
+            reader,
+            state,
+        } = self;
+        if state.phase == Connecting {
+            (state.unmatched).note(|| sample(message, config.paths.encoding()));
+        }
+        reader.read(message, |incoming| state.receive(incoming, config, cx));
+        if state.phase == Stopping {
+            state.note_wake(cx);
+            state.leave_if_drained(config, cx);
+        }
+    }
+
+    fn on_wake(&mut self, cx: &mut Context<'_>) {
+        let Self { config, state, .. } = self;
+        state.note_wake(cx);
+        for (schedule, send) in state.schedules.iter_mut().zip(&config.sends) {
+            if let Some(reply) = &send.reply {
+                schedule.requests.expire(reply, cx);
+            }
+            if schedule.next <= cx.due() && state.phase == Playing {
+                schedule.send(send, &mut state.sender, cx);
+            }
+        }
+        state.sender.keep_alive(cx);
+        state.plan_wake(config, cx);
+        state.leave_if_drained(config, cx);
+    }
+
+    fn on_stop(&mut self, cx: &mut Context<'_>) {
+        self.state.note_wake(cx);
+        (self.state.phase, self.state.stopped_at) = (Stopping, Some(cx.due()));
+        self.state.plan_wake(&self.config, cx);
+        self.state.leave_if_drained(&self.config, cx);
+    }
+
+    fn on_close(&mut self, ending: Ending, cx: &mut Context<'_>) {
+        self.state.settle(ending, &self.config, cx);
+    }
+}
+
+impl JsonBotState {
+    fn note_wake(&mut self, cx: &Context<'_>) {
+        if cx.now() - cx.due() > STALL {
+            // The wakes that piled up in one stall all come late, and it counts once.
+            let stall = cx.now() - cx.due().max(self.last_wake);
+            self.snapshots.limit.excuse(stall);
+            for schedule in &mut self.schedules {
+                schedule.requests.limit.excuse(stall);
+            }
+        }
+        self.last_wake = cx.now();
+    }
+
+    /// Takes the steps of joining from `first` on, until one has to wait for a reply.
+    fn join_from(&mut self, first: usize, config: &CompiledConfig, cx: &mut Context<'_>) {
+        self.unmatched = UnmatchedSample::default();
+        for (index, step) in config.join.iter().enumerate().skip(first) {
+            let message = step.message.as_ref();
+            self.join_request = message.and_then(|it| self.sender.send(it, SendPurpose::Other, cx));
+            if step.matcher.is_some() {
+                self.phase = Joining(index);
+                return;
+            }
+        }
+        cx.joined();
+        (self.phase, self.joined_at) = (Playing, cx.due());
+        for send in &config.sends {
+            // Bots that join together must not send together.
+            let phase = self.sender.values.rng.f64();
+            self.schedules
+                .push(SendSchedule::new(send, cx.due(), phase));
+        }
+        self.plan_wake(config, cx);
+    }
+
+    fn plan_wake(&self, config: &CompiledConfig, cx: &mut Context<'_>) {
+        let schedules = self.schedules.iter().zip(&config.sends);
+        let times = schedules.flat_map(|(schedule, send)| {
+            let timeout = (send.reply.as_ref()).and_then(|it| schedule.requests.next_timeout(it));
+            [timeout, (self.phase == Playing).then_some(schedule.next)]
+        });
+        let other = match self.phase {
+            Stopping => Some(cx.now() + DRAIN_POLL),
+            _ => self.sender.next_keep_alive(),
+        };
+        if let Some(time) = times.flatten().chain(other).min() {
+            cx.wake_at(time);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Fills in a bot's messages, wraps them in the framing, and sends them.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use lagswarm_bots::driver::{Context, Message, Time};
+use lagswarm_metrics::names::MESSAGES_SKIPPED;
+
+use crate::compiled::MessageTemplate;
+use crate::config::Encoding;
+use crate::framing::{FrameWriter, PayloadKind};
+use crate::values::FieldValues;
+
+// One set of buffers for all of a worker's bots stays in the cache.
+thread_local! {
+    static OUTGOING: RefCell<(String, Vec<u8>)> = RefCell::default();
+}
+
+/// What a reply knows its request by.
+#[derive(Clone)]
+pub(crate) struct RequestKey {
+    pub(crate) seq: u64,
+    /// It is `None` where the id is the seq.
+    pub(crate) id: Option<Arc<str>>,
+}
+
+/// Why a message is sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SendPurpose {
+    /// It is on a schedule, and counts among the inputs.
+    Input,
+    /// It acknowledges the server's event with this id.
+    Ack(u64),
+    Other,
+}
+
+pub(crate) struct MessageSender {
+    pub(crate) values: FieldValues,
+    pub(crate) writer: FrameWriter,
+    last_sent: Time,
+}
+
+impl MessageSender {
+    pub(crate) fn new(values: FieldValues) -> Self {
+        Self {
+            values,
+            writer: FrameWriter::Whole,
+            last_sent: Time::ZERO,
+        }
+    }
+
+    /// Sends a message under the next seq. Skips it if it lacks a captured value.
+    pub(crate) fn send(
+        &mut self,
+        message: &MessageTemplate,
+        purpose: SendPurpose,
+        cx: &mut Context<'_>,
+    ) -> Option<RequestKey> {
+        self.values.seq += 1;
+        let seq = self.values.seq;
+        let sent = OUTGOING.with_borrow_mut(|(text, bytes)| {
+            if let Some(id) = &message.id {
+                self.values.fill(id, cx.due(), text)?;
+                self.values.request_id = Some(text.as_str().into());
+            }
+            self.values.fill(&message.template, cx.due(), text)?;
+            if !message.is_raw {
+                let kind = match purpose {
+                    SendPurpose::Ack(id) => PayloadKind::Ack(id),
+                    _ if message.has_ack => PayloadKind::WantsAck(seq),
+                    _ => PayloadKind::Plain,
+                };
+                self.writer.wrap(kind, text);
+            }
+            let message = match message.encoding {
+                Encoding::Json => Message::Text(text),
+                Encoding::Msgpack => Message::Binary(to_msgpack(text, bytes)?),
+            };
+            match purpose {
+                SendPurpose::Input => cx.send_input(message),
+                _ => cx.send(message),
+            }
+            Some(())
+        });
+        let id = self.values.request_id.take();
+        if sent.is_none() {
+            self.values.seq -= 1;
+            cx.count(MESSAGES_SKIPPED, 1);
+            return None;
+        }
+        self.last_sent = cx.due();
+        Some(RequestKey { seq, id })
+    }
+
+    /// Sends a message of the framing's own, which takes no seq.
+    pub(crate) fn send_control(&mut self, text: &str, cx: &mut Context<'_>) {
+        cx.send(Message::Text(text));
+        self.last_sent = cx.due();
+    }
+
+    /// Acknowledges an event with no arguments.
+    pub(crate) fn send_empty_ack(&mut self, id: u64, cx: &mut Context<'_>) {
+        let mut text = "[]".into();
+        self.writer.wrap(PayloadKind::Ack(id), &mut text);
+        self.send_control(&text, cx);
+    }
+
+    pub(crate) fn next_keep_alive(&self) -> Option<Time> {
+        Some(self.last_sent + self.writer.keep_alive()?.1)
+    }
+
+    pub(crate) fn keep_alive(&mut self, cx: &mut Context<'_>) {
+        if let Some((ping, pause)) = self.writer.keep_alive()
+            && self.last_sent + pause <= cx.due()
+        {
+            self.send_control(ping, cx);
+        }
+    }
+}
+
+fn to_msgpack<'a>(json: &str, bytes: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+    bytes.clear();
+    let mut reader = serde_json::Deserializer::from_str(json);
+    serde_transcode::transcode(&mut reader, &mut rmp_serde::Serializer::new(&mut *bytes)).ok()?;
+    Some(bytes)
+}
