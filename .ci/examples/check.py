@@ -55,7 +55,8 @@ class Case(unittest.TestCase):
 
     def swarm(self, program: str, scenario: str, code: int, *flags: str | Path) -> str:
         """Runs a scenario, and returns all that the swarm printed."""
-        path, self.out = self.scratch / "scenario.toml", self.scratch / "run"
+        path = self.scratch / "scenario.toml"
+        self.out = Path(tempfile.mkdtemp(dir=self.scratch)) / "run"
         path.write_text(scenario + PATIENT)
         ramp = "0s" if any(str(flag).startswith("--bots") for flag in flags) else "5s"
         settings = [
@@ -282,10 +283,12 @@ class OtherShapes(Case):
 
     def test_a_list_of_players(self) -> None:
         target, cumulative = self.serve() + "/roster", "\ncumulative = true"
-        printed = self.play(target, "expect = '/players'")
-        self.assertIn("faster than the link allows", printed)
         self.play(target, "reply = '$.players[?@.id == {{bot}}].last'" + cumulative)
         self.assert_all_answered(RTT_MS + 300)
+
+    def test_an_answer_to_another_request(self) -> None:
+        printed = self.play(self.serve() + "/ahead", "reply = '/n'")
+        self.assertIn("faster than the link allows", printed)
 
     def test_lines(self) -> None:
         target = self.serve() + "/lines"

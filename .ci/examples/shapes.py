@@ -34,6 +34,8 @@ async def answer(socket: ServerConnection, text: str) -> None:
             player = ROSTER.setdefault(socket, {"id": request["bot"], "last": 0})
             loop = asyncio.get_running_loop()
             loop.call_later(ROSTER_DELAY_S, player.__setitem__, "last", request["n"])
+        case "/ahead":
+            await socket.send(json.dumps({"n": json.loads(text)["n"] + 1}))
         case "/nested":
             await socket.send(json.dumps({"data": text}))
         case "/fragments":

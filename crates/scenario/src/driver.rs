@@ -1,6 +1,7 @@
 //! The `[driver]` table: which bots play.
 
 use std::path::Path;
+use std::time::Duration;
 
 use lagswarm_bots::engine::Plan;
 use lagswarm_json::{
@@ -19,6 +20,8 @@ use crate::text_file::read_text;
 use crate::values::{HumanDuration, Named};
 
 const MAX_ACCOUNTS_BYTES: u64 = 256 << 20;
+/// As long as Socket.IO's client waits for a ping by default, which is longer than SignalR's does.
+const HEARTBEAT_SILENCE: Duration = Duration::from_secs(45);
 
 /// The driver that a scenario chose, with its settings.
 pub enum DriverChoice {
@@ -76,6 +79,16 @@ pub(crate) struct DriverTable {
 impl DriverTable {
     pub(crate) fn is_json(&self) -> bool {
         self.kind.0 == DriverKind::Json
+    }
+
+    /// Replaces the default of `connection.silence_timeout` where bots send pings or pongs, to which
+    /// a server owes nothing before its next ping.
+    pub(crate) fn default_silence(&self) -> Option<Duration> {
+        let has_pings = matches!(
+            self.framing,
+            Some(MessageFraming::SocketIo | MessageFraming::SignalR)
+        );
+        has_pings.then_some(HEARTBEAT_SILENCE)
     }
 
     pub(crate) fn resolve_json(

@@ -111,6 +111,8 @@ impl Scenario {
         let clash = "a virtual run has its own server; remove this key or `target`";
         require(!(is_virtual && self.has_target()), "virtual", clash)?;
         let mut secrets = Secrets::default();
+        let silence = self.driver.as_ref().and_then(DriverTable::default_silence);
+        plan.timeouts.silence = silence.or(plan.timeouts.silence);
         let connection = self.connection.get_or_insert_default();
         connection.resolve(&mut plan, &folder, &mut secrets)?;
         plan.network.source_addresses = self.source_addresses.clone().unwrap_or_default();

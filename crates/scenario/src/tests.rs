@@ -252,6 +252,22 @@ fn the_template_is_valid_with_its_examples_switched_on() {
 }
 
 #[test]
+fn a_framing_with_pings_waits_for_the_next_one_unless_told_otherwise() {
+    for (keys, seconds) in [
+        ("framing = 'lines'", 5),
+        ("framing = 'socket.io'", 45),
+        (
+            "framing = 'signalr'\n[connection]\nsilence_timeout = '2s'",
+            2,
+        ),
+    ] {
+        let text = format!("target = 'ws://h'\n[driver]\nkind = 'json'\nsnapshot = '/a'\n{keys}");
+        let silence = resolve(&text, &[]).unwrap().plan.timeouts.silence;
+        assert_eq!(silence, Some(Duration::from_secs(seconds)));
+    }
+}
+
+#[test]
 fn the_published_schema_is_current() {
     let published: Value = serde_json::from_str(&published("schema.json")).unwrap();
     assert!(

@@ -6,7 +6,6 @@
 use std::mem::replace;
 
 use lagswarm_bots::driver::Message;
-use lagswarm_net::origin;
 
 use super::{CONNECT_ERROR, Incoming, Payload, PayloadKind, SERVER_DISCONNECT};
 use crate::config::{Encoding, JsonConfig};
@@ -61,7 +60,8 @@ impl SocketIoSettings {
 pub(super) fn complete_url(url: &str) -> String {
     let url = url.trim().split('#').next().unwrap_or_default();
     let (address, query) = url.split_once('?').unwrap_or((url, ""));
-    let (origin, path) = address.split_at(origin(address).len());
+    let path_start = address.match_indices('/').nth(2).map(|(at, _)| at);
+    let (origin, path) = address.split_at(path_start.unwrap_or(address.len()));
     let path = match path.trim_end_matches('/') {
         "" => DEFAULT_PATH.into(),
         path => format!("{path}/"),

@@ -1,10 +1,11 @@
 //! Reads a whole message as JSON values, also where MessagePack has more kinds than JSON.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use lagswarm_bots::driver::Message;
 use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::selector::{ParseError, read_message};
@@ -14,7 +15,7 @@ use crate::config::Encoding;
 pub(super) const BINARY: &str = "<binary>";
 
 pub(crate) fn read_tree(message: Message<'_>, encoding: Encoding) -> Result<Value, ParseError> {
-    read_message(message, encoding, std::marker::PhantomData).map(|Tree(value)| value)
+    read_message(message, encoding, PhantomData).map(|Tree(value)| value)
 }
 
 /// Returns the `f64` with the same shortest decimal, so that a 32-bit 0.1 equals 0.1.
@@ -25,7 +26,8 @@ pub(super) fn widen(float: f32) -> f64 {
 pub(super) struct Tree(pub(super) Value);
 
 /// Reads a map's key of any kind, and passes its name to the function. Bytes that are UTF-8 are
-/// named as that text, and any other key as JSON writes it.
+/// named as that text, and other scalars as JSON writes them. Lists and maps share a name, since
+/// keys within keys would be escaped again at every level.
 pub(super) struct KeyName<F>(pub(super) F);
 
 impl<'de> Deserialize<'de> for Tree {
@@ -97,7 +99,7 @@ impl<'de> Visitor<'de> for TreeVisitor {
     }
 }
 
-impl<'de, T, F: FnOnce(&str) -> T> serde::de::DeserializeSeed<'de> for KeyName<F> {
+impl<'de, T, F: FnOnce(&str) -> T> DeserializeSeed<'de> for KeyName<F> {
     type Value = T;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
@@ -149,10 +151,9 @@ impl<'de, T, F: FnOnce(&str) -> T> Visitor<'de> for KeyName<F> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<T, A::Error> {
-        Ok(self.0(&TreeVisitor.visit_seq(items)?.to_string()))
+        IgnoredAny.visit_seq(items).map(|_| self.0("[]"))
     }
 
-    /// Its own keys would be escaped again at every level, so it gets no name of its own.
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<T, A::Error> {
         IgnoredAny.visit_map(entries).map(|_| self.0("{}"))
     }
