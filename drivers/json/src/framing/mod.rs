@@ -183,7 +183,8 @@ pub(crate) fn suggest(message: Message<'_>) -> Option<&'static str> {
     let text = str::from_utf8(message.as_bytes()).ok()?;
     if text.ends_with(RECORD_SEPARATOR) {
         Some(
-            "for a SignalR hub, set framing = \"signalr\" in [driver]; for another server that separates its values, \"lines\"",
+            "for a SignalR hub, set framing = \"signalr\" in [driver]; for another server that \
+             separates its values, \"lines\"",
         )
     } else if text.starts_with("0{") && text.contains("\"pingInterval\"") {
         Some("this is Socket.IO; set framing = \"socket.io\" in [driver]")

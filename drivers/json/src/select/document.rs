@@ -8,10 +8,9 @@ use serde_json::Value;
 
 use super::path_set::{BotPaths, ValuePath, query_step};
 use super::query::long_integers_as_text;
-use super::selector::{
-    CapturedValue, JsonSelector, MatchText, ParseError, SelectedValue, SelectedValues,
-};
+use super::selector::{JsonSelector, MatchText, ParseError, SelectedValues};
 use super::tree::read_tree;
+use super::value::{CapturedValue, SelectedValue};
 use crate::sample::sample;
 
 pub(crate) struct Document<'a> {

@@ -10,10 +10,11 @@ mod query;
 #[doc(hidden)]
 pub mod selector;
 mod tree;
+mod value;
 
 pub(crate) use condition::Condition;
 pub(crate) use document::Document;
 pub(crate) use path_set::{BotPaths, PathSet, ValuePath};
 pub(crate) use query::open_quote;
-pub(crate) use selector::{CapturedValue, SelectedValue};
 pub(crate) use tree::read_tree;
+pub(crate) use value::{CapturedValue, SelectedValue};
