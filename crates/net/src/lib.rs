@@ -55,6 +55,7 @@ mod udp {
 }
 mod websocket {
     pub(crate) mod accept;
+    mod compression;
     pub(crate) mod connect;
     pub(crate) mod connection;
     pub(crate) mod event;

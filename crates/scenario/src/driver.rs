@@ -1,11 +1,12 @@
 //! The `[driver]` table: which bots play.
 
 use std::path::Path;
+use std::time::Duration;
 
 use lagswarm_bots::engine::Plan;
 use lagswarm_json::{
-    Encoding, JoinTable, JsonConfig, JsonDriver, LoginTable, ReceiveTable, RunParameters,
-    SendTable, WalkTable,
+    Encoding, JoinTable, JsonConfig, JsonDriver, LoginTable, MessageFraming, ReceiveTable,
+    RunParameters, SendTable, WalkTable,
 };
 use lagswarm_shooter::Shooters;
 use schemars::JsonSchema;
@@ -19,6 +20,8 @@ use crate::text_file::read_text;
 use crate::values::{HumanDuration, Named};
 
 const MAX_ACCOUNTS_BYTES: u64 = 256 << 20;
+/// As long as Socket.IO's client waits for a ping by default, which is longer than SignalR's does.
+const HEARTBEAT_SILENCE: Duration = Duration::from_secs(45);
 
 /// The driver that a scenario chose, with its settings.
 pub enum DriverChoice {
@@ -45,6 +48,11 @@ pub(crate) struct DriverTable {
     /// All the other keys here belong to `json`.
     kind: Named<DriverKind>,
     encoding: Option<Encoding>,
+    framing: Option<MessageFraming>,
+    /// The Socket.IO namespace to connect to. The default is `/`.
+    namespace: Option<String>,
+    /// The JSON object that Socket.IO's connect packet carries.
+    auth: Option<String>,
     /// How long a reply may take. The default is 5s.
     timeout: Option<HumanDuration>,
     /// A CSV file with a header. Each bot has one row, as `{{account.COLUMN}}`.
@@ -73,6 +81,16 @@ impl DriverTable {
         self.kind.0 == DriverKind::Json
     }
 
+    /// Replaces the default of `connection.silence_timeout` where bots send pings or pongs, to which
+    /// a server owes nothing before its next ping.
+    pub(crate) fn default_silence(&self) -> Option<Duration> {
+        let has_pings = matches!(
+            self.framing,
+            Some(MessageFraming::SocketIo | MessageFraming::SignalR)
+        );
+        has_pings.then_some(HEARTBEAT_SILENCE)
+    }
+
     pub(crate) fn resolve_json(
         &mut self,
         plan: &Plan,
@@ -87,6 +105,9 @@ impl DriverTable {
         let table = self.clone();
         let config = JsonConfig {
             encoding: table.encoding.unwrap_or_default(),
+            framing: table.framing,
+            namespace: table.namespace,
+            auth: table.auth,
             timeout: table.timeout.map(|timeout| timeout.0),
             accounts: (accounts.transpose()).map_err(KeyError::at("driver.accounts"))?,
             share_accounts: table.share_accounts == Some(true),
@@ -122,6 +143,7 @@ impl DriverTable {
         let texts = (self.login.iter_mut().flat_map(|login| &mut login.body))
             .chain(self.join.iter_mut().flat_map(|step| &mut step.text))
             .chain(self.receive.iter_mut().flat_map(|push| &mut push.text))
+            .chain(&mut self.auth)
             .chain(&mut self.leave);
         texts.for_each(|text| credentials::hide(text, &[], secrets));
         for send in &mut self.send {

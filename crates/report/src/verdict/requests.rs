@@ -1,12 +1,14 @@
 //! Findings about requests and replies: what went unanswered, and what could not be read.
 
+mod replies;
+
 use std::collections::BTreeSet;
 
 use lagswarm_metrics::catalogue::member;
 use lagswarm_metrics::names::{
     BOTS_IGNORED, BOTS_JOINED, DISCONNECTS, JOIN_TIME, LINK_DELAY, MESSAGES_SKIPPED,
-    MESSAGES_UNREADABLE, REJOINS, REPLIES_EARLY, REPLIES_LATE, REPLY, REQUESTS_ANSWERED,
-    REQUESTS_IN_SILENCE, REQUESTS_SENT, REQUESTS_TIMED_OUT, SESSIONS_SILENT, SESSIONS_UNMATCHED,
+    MESSAGES_UNREADABLE, REJOINS, REPLIES_LATE, REPLY, REQUESTS_ANSWERED, REQUESTS_IN_SILENCE,
+    REQUESTS_SENT, REQUESTS_TIMED_OUT, SESSIONS_MISREAD, SESSIONS_SILENT, SESSIONS_UNMATCHED,
     SNAPSHOT_GAP, SNAPSHOTS,
 };
 use lagswarm_metrics::saturating_sum;
@@ -24,7 +26,7 @@ const MAX_CHANCE: f64 = 1e-4;
 const SLOW_NS: f64 = 1.5e9;
 const MAX_NAMED: usize = 3;
 const UNREADABLE_ADVICE: &str =
-    "each message must be exactly one value in `driver.encoding`; --dry-run shows them all";
+    "messages must fit `driver.encoding` and `driver.framing`; --dry-run shows them all";
 
 /// Something that bots wait for: the replies to one send, snapshots, or the answer to a join step.
 struct Awaited<'a> {
@@ -76,7 +78,7 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
     let blamed_reading = judge_unmatched(totals, &never, findings);
     judge_stopped(totals, &stopped, findings);
     judge_losses(totals, &answered, blamed_reading, findings);
-    judge_replies(totals, findings);
+    replies::judge(totals, &answered, findings);
     if let times @ 1.. = totals.counter(MESSAGES_SKIPPED) {
         let messages = counted(times, "message");
         let text = format!("bots skipped {messages} because a value had not been captured");
@@ -112,15 +114,18 @@ fn judge_unmatched(totals: &RunTotals, never: &[Awaited<'_>], findings: &mut Fin
     let unreadable = totals.counter(MESSAGES_UNREADABLE);
     if unreadable > 0 && (sample.is_none() || is_often_unreadable(totals)) {
         let text = unreadable_text(totals, &format!(", so nothing matched {what}"));
-        findings.fail(FailureSource::Scenario, text, UNREADABLE_ADVICE);
+        findings.fail(FailureSource::Scenario, text, unreadable_advice(totals));
         return true;
     }
     match sample {
         Some(sample) => findings.fail(
             FailureSource::Scenario,
             format!("no message matched {what}; {sample}"),
-            "compare the scenario's pointers and conditions with that message; `reply` must point \
-             at the bare {{seq}}. --dry-run shows every message",
+            misread(totals, never.iter().filter_map(|it| it.send)).unwrap_or(
+                "compare the scenario's pointers and conditions with that message; `reply` must \
+                 point at the message's `id`, by default the bare {{seq}}. --dry-run shows every \
+                 message",
+            ),
         ),
         None => findings.fail(
             FailureSource::Server,
@@ -224,9 +229,9 @@ fn judge_losses(
     if totals.counter(MESSAGES_UNREADABLE) > 0 && !blamed_reading {
         if !lossy.is_empty() && is_often_unreadable(totals) {
             let text = unreadable_text(totals, &format!(", and {shares} went unanswered"));
-            return findings.warn(text, UNREADABLE_ADVICE);
+            return findings.warn(text, unreadable_advice(totals));
         }
-        findings.warn(unreadable_text(totals, ""), UNREADABLE_ADVICE);
+        findings.warn(unreadable_text(totals, ""), unreadable_advice(totals));
     }
     if !lossy.is_empty() {
         let requests = counted(
@@ -237,8 +242,11 @@ fn judge_losses(
         let sample = sample.map_or(String::new(), |it| format!("; a reply that came was {it}"));
         findings.warn(
             format!("{shares} went unanswered: {requests} timed out{sample}"),
-            "a message counts as one reply, unless `cumulative` is set; to fail on losses, add the \
-             threshold `requests_timed_out == 0`",
+            misread(totals, lossy.iter().copied()).unwrap_or(
+                "a pointer finds one reply in a message, and a JSONPath such as $[*].n all; a reply \
+                 answers earlier requests only with `cumulative`. To fail on losses, add the \
+                 threshold `requests_timed_out == 0`",
+            ),
         );
     }
     let unheard = answered.iter().filter(|it| it.matched == 0);
@@ -252,34 +260,13 @@ fn judge_losses(
     }
 }
 
-fn judge_replies(totals: &RunTotals, findings: &mut Findings) {
-    let named = |family| {
-        let sends = totals.overall.family(family);
-        let names = list(sends.iter().map(|(send, _)| format!("`{send}`")));
-        Some((
-            sends.first()?.0,
-            names,
-            counted(totals.counter(family), "answer"),
-        ))
-    };
-    if let Some((_, sends, answers)) = named(REPLIES_LATE) {
-        findings.warn(
-            format!("{answers} to {sends} came after the time-out; the latencies include them"),
-            "if that delay is acceptable, raise `driver.timeout`",
-        );
-    }
-    if let Some((send, sends, answers)) = named(REPLIES_EARLY) {
-        let sample =
-            cause(totals, REPLIES_EARLY, send).map_or(String::new(), |it| format!(": {it}"));
-        findings.warn(
-            format!(
-                "{answers} to {sends} came faster than the link allows, before the request was \
-                 sent, so the latencies are wrong{sample}"
-            ),
-            "`reply` probably reads another player's number; point it at the bot's own, or add \
-             `expect`",
-        );
-    }
+/// The setting that the driver suggests for one of these sends, from the messages that it saw.
+fn misread<'a>(totals: &RunTotals, sends: impl IntoIterator<Item = &'a str>) -> Option<&str> {
+    (sends.into_iter()).find_map(|send| cause(totals, SESSIONS_MISREAD, &member(REPLY, send)))
+}
+
+fn unreadable_advice(totals: &RunTotals) -> &str {
+    cause(totals, SESSIONS_MISREAD, MESSAGES_UNREADABLE).unwrap_or(UNREADABLE_ADVICE)
 }
 
 fn unreadable_text(totals: &RunTotals, effect: &str) -> String {
@@ -416,6 +403,24 @@ mod tests {
         let join = ("sessions_unmatched.join_time", 10, sample);
         let unjoined = [("bots_joined", 0, ""), ("bots_ignored", 10, ""), join];
         finds(&unjoined, Some(Scenario), "no message matched the join");
+    }
+
+    #[test]
+    fn the_driver_s_suggestion_becomes_the_advice() {
+        for (counter, suggestion) in [
+            ("requests_timed_out.move", "sessions_misread.reply.move"),
+            ("replies_early.move", "sessions_misread.reply.move"),
+            (
+                "messages_unreadable",
+                "sessions_misread.messages_unreadable",
+            ),
+        ] {
+            let run = (second(0)
+                .count("lan", "requests_answered.move", 9)
+                .count("lan", counter, 1))
+            .with(|it| _ = it.causes.insert(suggestion.into(), "try this".into()));
+            assert_eq!(judge(info(&[]), [run]).findings()[0].advice, "try this");
+        }
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Checks a config and compiles it, so that every error is found before the run.
 
+mod messages;
+
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -10,16 +12,16 @@ use lagswarm_metrics::names::{INPUT_LATENCY, RECEIVED, REPLY, RTT, SHOT_LATENCY}
 
 use crate::accounts;
 use crate::compiled::{
-    Capture, CompiledConfig, Condition, JoinStep, MessageTemplate, PeriodicSend, ReceiveRule,
-    ReplyMatcher, ReplyRule, RequestCounters, ValueTest,
+    CompiledConfig, JoinStep, PeriodicSend, ReceiveRule, ReplyRule, RequestCounters,
 };
-use crate::config::{Encoding, JoinTable, JsonConfig, ReceiveTable, RunParameters, SendTable};
+use crate::config::{JoinTable, JsonConfig, ReceiveTable, RunParameters, SendTable};
 use crate::error::{AtKey, JsonConfigError, require};
-use crate::field::{Field, Scope, intern};
+use crate::field::{Scope, intern};
+use crate::framing::FramingSettings;
 use crate::handshake::HandshakeTemplates;
 use crate::login::LoginStep;
-use crate::selector::{JsonSelector, MatchText, NodeId};
-use crate::template::{Syntax, Template, find_field};
+use crate::matcher::ReplyMatcher;
+use crate::select::PathSet;
 use crate::walk::WalkArea;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -33,10 +35,7 @@ const BUILT_IN_METRICS: [&str; 3] = [RTT, INPUT_LATENCY, SHOT_LATENCY];
 struct Compiler<'a> {
     config: &'a JsonConfig,
     scope: Scope<'a>,
-    selector: JsonSelector,
-    bot_texts: Vec<Template>,
-    /// The source text of each of `bot_texts`, so that equal ones are stored once.
-    bot_text_sources: Vec<String>,
+    paths: PathSet,
 }
 
 pub(crate) fn compile(
@@ -59,12 +58,11 @@ pub(crate) fn compile(
         run.subprotocols,
         &mut scope,
     )?;
+    let framing = FramingSettings::new(config, &mut scope).at("driver")?;
     let mut compiler = Compiler {
         config,
         scope,
-        selector: JsonSelector::new(config.encoding),
-        bot_texts: Vec::new(),
-        bot_text_sources: Vec::new(),
+        paths: PathSet::new(config.encoding),
     };
     let join = compile_each(&config.join, |t| compiler.join_step(t)).at("driver.join")?;
     // From here on messages come in any order, so each may use what any other captures.
@@ -83,8 +81,8 @@ pub(crate) fn compile(
         accounts: accounts::load(config, compiler.scope.columns, run.bots).at("driver.accounts")?,
         area: WalkArea::new(&config.walk).at("driver.walk")?,
         captures: compiler.scope.captured.len(),
-        selector: compiler.selector,
-        bot_texts: compiler.bot_texts,
+        paths: compiler.paths,
+        framing,
         login,
         handshake,
         join,
@@ -109,6 +107,7 @@ fn check_replies_differ(tables: &[SendTable]) -> Result<(), JsonConfigError> {
     let mut seen = BTreeMap::new();
     for (index, table) in tables.iter().enumerate() {
         if let (None, Some(expect)) = (&table.reply, &table.expect)
+            && table.ack != Some(true)
             && let Some(other) = seen.insert(expect.trim(), &table.name)
         {
             let advice = format!(
@@ -155,8 +154,12 @@ fn compile_each<T, U>(
 
 impl Compiler<'_> {
     fn join_step(&mut self, table: &JoinTable) -> Result<JoinStep, JsonConfigError> {
-        let message = (table.text.as_ref()).map(|text| self.message(text, table.raw));
-        let message = message.transpose().at("text")?;
+        let message = (table.text.as_ref())
+            .map(|text| self.request(text, table.raw, table.id.as_deref(), table.ack));
+        let message = message.transpose()?;
+        for (key, is_set) in [("id", table.id.is_some()), ("ack", table.ack == Some(true))] {
+            require(message.is_some() || !is_set, "it needs `text`").at(key)?;
+        }
         let (reply, expect) = (table.reply.as_deref(), table.expect.as_deref());
         let matcher = self.matcher(message.as_ref(), reply, expect, &table.capture)?;
         let has_action = message.is_some() || matcher.is_some();
@@ -168,7 +171,7 @@ impl Compiler<'_> {
         let (least, most) = RATES.into_inner();
         let range = format!("it must be from {least} to {most} messages per bot per second");
         require(RATES.contains(&table.rate), &range).at("rate")?;
-        let message = self.message(&table.text, table.raw).at("text")?;
+        let message = self.request(&table.text, table.raw, table.id.as_deref(), table.ack)?;
         let (reply, expect) = (table.reply.as_deref(), table.expect.as_deref());
         let matcher = self.matcher(Some(&message), reply, expect, &table.capture)?;
         for (name, is_set) in [("timeout", &table.timeout), ("metric", &table.metric)] {
@@ -208,134 +211,21 @@ impl Compiler<'_> {
     }
 
     fn receive_rule(&mut self, table: &ReceiveTable) -> Result<ReceiveRule, JsonConfigError> {
-        let response = (table.text.as_ref()).map(|text| self.message(text, None));
+        let response = match (table.text.as_deref(), table.ack) {
+            (text, Some(true)) => Some(self.acknowledgement(text)?),
+            (text, _) => text
+                .map(|text| self.message(text, None))
+                .transpose()
+                .at("text")?,
+        };
         let failure = format!("the server sent a message with {}", table.when);
         Ok(ReceiveRule {
             name: table.name.clone(),
             counter: member(RECEIVED, &table.name),
             condition: self.condition(&table.when).at("when")?,
             captures: self.captures(&table.capture)?,
-            response: response.transpose().at("text")?,
+            response,
             failure: (table.fail == Some(true)).then_some(failure),
         })
     }
-
-    fn message(&mut self, text: &str, raw: Option<bool>) -> Result<MessageTemplate, String> {
-        let (syntax, encoding) = match raw {
-            Some(true) => (Syntax::Raw, Encoding::Json),
-            _ => (Syntax::Json, self.config.encoding),
-        };
-        let template = Template::parse(text, syntax, &mut self.scope)?;
-        if syntax == Syntax::Json {
-            template.check_json()?;
-        }
-        Ok(MessageTemplate { template, encoding })
-    }
-
-    fn matcher(
-        &mut self,
-        message: Option<&MessageTemplate>,
-        reply: Option<&str>,
-        expect: Option<&str>,
-        capture: &BTreeMap<String, String>,
-    ) -> Result<Option<ReplyMatcher>, JsonConfigError> {
-        if reply.is_none() && expect.is_none() {
-            let advice = "it needs `reply` or `expect`, to know which message to take it from";
-            require(capture.is_empty(), advice).at("capture")?;
-            return Ok(None);
-        }
-        let has_seq = message.is_some_and(|it| it.template.fields().any(|f| *f == Field::Seq));
-        let advice = "this points to the echoed {{seq}}, but `text` has none; add it, or use \
-                      `expect` to know the reply by what it holds";
-        require(has_seq || reply.is_none(), advice).at("reply")?;
-        let echo = reply.map(|pointer| self.pointer(pointer)).transpose();
-        let condition = expect.map(|text| self.condition(text)).transpose();
-        Ok(Some(ReplyMatcher {
-            echo: echo.at("reply")?,
-            condition: condition.at("expect")?.unwrap_or_default(),
-            captures: self.captures(capture)?,
-        }))
-    }
-
-    fn captures(
-        &mut self,
-        table: &BTreeMap<String, String>,
-    ) -> Result<Vec<Capture>, JsonConfigError> {
-        let captures = table.iter().map(|(name, pointer)| {
-            let node = self.pointer(pointer);
-            Ok(Capture {
-                node: node.at(format!("capture.{name}"))?,
-                index: intern(&mut self.scope.captured, name),
-                pointer: pointer.clone(),
-            })
-        });
-        captures.collect()
-    }
-
-    /// Reads `/a`, `/a == b` and `/a != b`, joined by `&&`.
-    fn condition(&mut self, text: &str) -> Result<Condition, String> {
-        let tests = text.split("&&").map(|test| {
-            // The first `=` is the operator's: a value in quotes may hold more.
-            let (pointer, test) = match test.split_once('=') {
-                _ if test.trim().is_empty() || test.contains("||") => return Err(bad_syntax(text)),
-                None => (test, ValueTest::Present),
-                Some((left, right)) => match (left.strip_suffix('!'), right.strip_prefix('=')) {
-                    (None, Some(value)) => (left, ValueTest::Equal(self.operand(value)?)),
-                    (Some(pointer), None) => (pointer, ValueTest::Unequal(self.operand(right)?)),
-                    _ => return Err(bad_syntax(text)),
-                },
-            };
-            if pointer.contains(['<', '>']) {
-                return Err(bad_syntax(text));
-            }
-            Ok((self.pointer(pointer)?, test))
-        });
-        tests.collect::<Result<_, _>>().map(Condition)
-    }
-
-    fn operand(&mut self, text: &str) -> Result<MatchText, String> {
-        let text = text.trim();
-        let quoted = |mark| {
-            let inner = text.strip_prefix(mark)?.strip_suffix(mark)?;
-            (!inner.contains(mark)).then_some(inner)
-        };
-        match quoted('"').or(quoted('\'')) {
-            Some(inner) => self.match_text(inner),
-            None if text.is_empty() || text.contains(['=', '"']) => Err(bad_syntax(text)),
-            None => self.match_text(text),
-        }
-    }
-
-    fn pointer(&mut self, text: &str) -> Result<NodeId, String> {
-        let text = text.trim();
-        if !text.is_empty() && !text.starts_with('/') {
-            let likely = text.trim_start_matches(['$', '.']).replace('.', "/");
-            return Err(format!(
-                "`{text}` is no JSON pointer; did you mean `/{likely}`?"
-            ));
-        }
-        let keys = text.split('/').skip(1);
-        let texts = keys.map(|key| self.match_text(&key.replace("~1", "/").replace("~0", "~")));
-        let path = texts.collect::<Result<Vec<_>, _>>()?;
-        Ok(self.selector.add(&path))
-    }
-
-    fn match_text(&mut self, text: &str) -> Result<MatchText, String> {
-        if find_field(text).is_none() {
-            return Ok(MatchText::Fixed(text.into()));
-        }
-        let template = Template::parse(text, Syntax::Plain, &mut self.scope)?;
-        let advice = "only bot, session, profile, account, captured and env can stand in a pointer \
-                      or a condition";
-        require(template.fields().all(Field::is_stable), advice)?;
-        let index = intern(&mut self.bot_text_sources, text);
-        if index == self.bot_texts.len() {
-            self.bot_texts.push(template);
-        }
-        Ok(MatchText::PerBot(index))
-    }
-}
-
-fn bad_syntax(text: &str) -> String {
-    format!("cannot read `{text}`; write `/op == state`, `/op != state` or `/op`, joined by &&")
 }
