@@ -50,7 +50,10 @@
 //! ```
 //!
 //! Then: `your-binary run --target ws://127.0.0.1:9000 --threshold 'echo.p99 < 150ms'`.
+//!
+//! To check the server's hits as well, add the [`audit`].
 
+pub mod audit;
 mod capacity;
 mod child_server;
 mod commands;

@@ -4,6 +4,7 @@
 //! This crate is internal: its items may change in any release, except [`driver`], which
 //! `lagswarm` exports again.
 
+mod audit;
 pub mod driver;
 #[doc(hidden)]
 pub mod engine;

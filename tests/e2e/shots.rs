@@ -64,3 +64,58 @@ fn a_run_in_which_no_hit_counts_says_so() {
         assert!(sandbox.summary(name)["warnings"].to_string().contains(said));
     }
 }
+
+#[test]
+fn the_offset_follows_the_method_of_rewinding() {
+    let sandbox = Sandbox::new();
+    let run = "run --virtual --bots 32 --duration 15s --profile rtt=20ms --profile rtt=200ms";
+    for (method, expected_ms, within_ms, cause) in [
+        ("view", [0.0, 0.0], 5.0, None),
+        (
+            "half-rtt",
+            [100.0, 100.0],
+            10.0,
+            Some("interpolation delay;"),
+        ),
+        ("off", [125.0, 305.0], 20.0, Some("no rewind")),
+    ] {
+        sandbox
+            .run(&format!("{run} --rewind {method} --out {method}"))
+            .exits(0);
+        let summary = sandbox.summary(method);
+        let profiles = summary["profiles"].as_object().unwrap().values();
+        let mut found: Vec<_> = profiles
+            .map(|it| number(it, "/hit_audit/rewind_offset_ms"))
+            .collect();
+        found.sort_by(f64::total_cmp);
+        let is_near = |index: usize| (found[index] - expected_ms[index]).abs() <= within_ms;
+        assert!(is_near(0) && is_near(1), "{method}: {found:?}");
+        let warnings = summary["warnings"].as_array().unwrap();
+        assert_eq!(warnings.len(), usize::from(cause.is_some()), "{warnings:?}");
+        assert!(
+            cause.is_none_or(|it| warnings[0].to_string().contains(it)),
+            "{warnings:?}"
+        );
+        assert!(
+            sandbox
+                .read(&format!("{method}/report.html"))
+                .contains("by shift")
+        );
+    }
+}
+
+#[test]
+fn shards_merge_to_the_offset_of_the_whole_run() {
+    let sandbox = Sandbox::new();
+    let run = "run --virtual --bots 32 --match-size 16 --duration 8s --rewind half-rtt";
+    for flags in ["--out whole", "--shard 0/2 --out a", "--shard 1/2 --out b"] {
+        sandbox.run(&format!("{run} {flags}")).exits(0);
+    }
+    sandbox.run("report a b --out merged").exits(0);
+    let of = |name, field| number(&sandbox.summary(name), &format!("/hit_audit/{field}"));
+    assert_eq!(
+        of("merged", "retraced"),
+        of("a", "retraced") + of("b", "retraced")
+    );
+    assert!((of("merged", "rewind_offset_ms") - of("whole", "rewind_offset_ms")).abs() <= 3.0);
+}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
+use lagswarm_metrics::shifts::RetracedShot;
 use lagswarm_metrics::{MetricsRecorder, ShotSample, catalogue, names};
 
 use super::message::Message;
@@ -81,6 +82,10 @@ impl<'a> Context<'a> {
     /// Adds to a counter.
     pub fn count(&mut self, counter: &str, gain: u64) {
         self.host.recorder().count(counter, gain);
+    }
+
+    pub(crate) fn count_shifts(&mut self, shot: &RetracedShot) {
+        self.host.recorder().count_shifts(shot);
     }
 
     /// Gives an example of what a counter counts, such as a message that could not be read. The run

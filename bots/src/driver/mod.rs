@@ -19,6 +19,14 @@ pub use lagswarm_base::time::Time;
 pub use lagswarm_metrics::{DrawnBox, ShotSample};
 pub use message::Message;
 
+/// The hit audit, which checks a server's verdicts against what each bot saw.
+pub mod audit {
+    pub use crate::audit::{
+        Aim, AuditSettings, AuditedPlayer, AuditedShot, HitAudit, Hitbox, NoObstacles, Obstacles,
+        PelletImpact, Quat, Ray, Screen, ServerVerdict, ShownPlayer, SimplePlayer, UpAxis, Vec3,
+    };
+}
+
 /// Makes the bots of one game. All worker threads share one driver.
 pub trait Driver: Send + Sync + 'static {
     /// One player's client.
@@ -132,6 +140,8 @@ pub struct BotInfo {
     pub profile: String,
     /// The time of day at [`Time::ZERO`]. In a virtual run it is a constant.
     pub epoch: SystemTime,
+    /// Whether its hit audit traces shots again at other moments.
+    pub(crate) retraces: bool,
 }
 
 impl BotInfo {
@@ -143,6 +153,7 @@ impl BotInfo {
             seed,
             profile,
             epoch,
+            retraces: true,
         }
     }
 }

@@ -13,6 +13,7 @@ use super::plan::{Plan, Storm};
 use super::schedule::LoadSchedule;
 use super::session::SessionDeadlines;
 use super::timer_queue::NEVER;
+use crate::audit::is_retracing_bot;
 use crate::driver::{BotInfo, Handshake};
 
 /// The independent sources of a bot's randomness.
@@ -56,7 +57,14 @@ impl<'a> BotPlanner<'a> {
     pub(super) fn bot_info(&self, slot: BotSlot, session: u32) -> BotInfo {
         let seed = self.seed(slot, SeedStream::Driver, session);
         let profile = self.plan.profiles[slot.profile].name.clone();
-        BotInfo::new(slot.id, session, seed, profile, self.epoch)
+        let (plan, profiles) = (self.plan, &self.plan.profiles);
+        let weights: u64 = profiles.iter().map(|it| u64::from(it.weight)).sum();
+        let weighted = u64::from(plan.peak_bots()) * u64::from(profiles[slot.profile].weight);
+        let peers = weighted / weights.max(1);
+        BotInfo {
+            retraces: is_retracing_bot(plan.seed, slot.id, peers, profiles.len()),
+            ..BotInfo::new(slot.id, session, seed, profile, self.epoch)
+        }
     }
 
     /// Returns the bot's URL, which is empty in a virtual run.

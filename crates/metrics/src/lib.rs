@@ -25,6 +25,7 @@ mod measurements;
 pub mod names;
 mod recorder;
 mod samples;
+pub mod shifts;
 pub mod telemetry;
 
 pub use bucket::{MAX_SAMPLE_NS, SIGNIFICANT_DIGITS};

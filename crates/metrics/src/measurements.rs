@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalogue::member_of;
 use crate::samples::{Samples, saturating_sum};
+use crate::shifts::ShiftCounts;
 
 /// Histograms and counters by name, for one stretch of time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +15,9 @@ pub struct Measurements {
     pub metrics: BTreeMap<String, Samples>,
     /// What each counter gained.
     pub counters: BTreeMap<String, u64>,
+    /// What the hit audit found by tracing shots again, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shifts: Option<Box<ShiftCounts>>,
 }
 
 impl Measurements {
@@ -29,6 +33,15 @@ impl Measurements {
     pub fn merge_counters(&mut self, other: &Self) {
         for (name, &gain) in &other.counters {
             self.count(name, gain);
+        }
+        self.merge_shifts(other);
+    }
+
+    /// Adds only the shift counts of `other`.
+    pub fn merge_shifts(&mut self, other: &Self) {
+        if let Some(shifts) = &other.shifts {
+            let sum = self.shifts.get_or_insert_default();
+            sum.combine(shifts, u64::saturating_add);
         }
     }
 

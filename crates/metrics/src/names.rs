@@ -116,8 +116,8 @@ catalogue! {
         /// The server found every pellet that was seen to hit, in the same box of the same victim,
         /// and at least one did damage. A tie within rounding agrees.
         SHOTS_CONFIRMED = counter("shots_confirmed", "shots").summarised();
-        /// Seen hits that the server did not confirm: `mismatch`, `high_ping`, `stale`, or the
-        /// reason for which it refused the shot.
+        /// Seen hits that the server did not confirm: `mismatch`, `high_ping`, `stale`,
+        /// `unverified`, or the reason for which it refused the shot.
         SHOTS_DENIED = counter("shots_denied", "shots").by("CAUSE").summarised();
         /// The mismatches in which some pellet hit another player, or nobody.
         SHOTS_MISMATCHED_VICTIM = counter("shots_mismatched.victim", "shots").summarised();

@@ -8,6 +8,7 @@ use crate::bucket::{Bucket, MAX_SAMPLE_NS};
 use crate::measurements::Measurements;
 use crate::names::NAMES_OVER_LIMIT;
 use crate::samples::Samples;
+use crate::shifts::{RetracedShot, ShiftCounts};
 
 /// The most metrics, and the most counters, that one recorder holds. What comes under further
 /// names is counted as `names_over_limit`.
@@ -18,6 +19,7 @@ pub const MAX_NAMES: usize = 512;
 pub struct MetricsRecorder {
     metrics: FxHashMap<Box<str>, BatchedSamples>,
     counters: FxHashMap<Box<str>, u64>,
+    shifts: Option<Box<ShiftCounts>>,
     over_limit: u64,
 }
 
@@ -73,9 +75,17 @@ impl MetricsRecorder {
         }
     }
 
+    /// Counts a shot at each shift at which its verdict is right.
+    pub fn count_shifts(&mut self, shot: &RetracedShot) {
+        self.shifts.get_or_insert_default().add(shot);
+    }
+
     /// Hands over what was recorded since the last call.
     pub fn take(&mut self) -> Measurements {
-        let mut taken = Measurements::default();
+        let mut taken = Measurements {
+            shifts: self.shifts.take(),
+            ..Measurements::default()
+        };
         for (name, series) in &mut self.metrics {
             if !series.recent.is_empty() {
                 series.flush();

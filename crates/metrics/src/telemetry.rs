@@ -96,7 +96,9 @@ enum JsonSample {
 impl TelemetryRecord {
     /// The record as one line of JSON.
     pub fn to_json(&self) -> String {
-        let Measurements { metrics, counters } = &self.measurements;
+        let Measurements {
+            metrics, counters, ..
+        } = &self.measurements;
         let mut raw = JsonRecord {
             format: FORMAT,
             tick_budget_ms: self.tick_budget_ns.map(millis),
@@ -156,7 +158,9 @@ impl TelemetryRecord {
     }
 
     fn count_ticks(&mut self) {
-        let Measurements { metrics, counters } = &mut self.measurements;
+        let Measurements {
+            metrics, counters, ..
+        } = &mut self.measurements;
         let Some(ticks) = metrics.get(TICK) else {
             return;
         };

@@ -152,6 +152,14 @@ pub(crate) fn code_spans(text: &str) -> impl Iterator<Item = (&str, bool)> {
     pieces.zip([false, true].into_iter().cycle())
 }
 
+/// A time in milliseconds that may be negative, with its sign.
+pub(crate) fn offset(ms: f64) -> String {
+    match ms.round() {
+        0.0 => "0 ms".into(),
+        whole => format!("{whole:+} ms"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,10 +7,9 @@ use glam::{Vec2, Vec3};
 use lagswarm_base::time::Time;
 use lagswarm_shared::angle;
 use lagswarm_shared::movement::UserCommand;
-use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::protocol::PlayerId;
 
-use crate::interpolation::{InterpolatedPlayer, InterpolatedView};
+use crate::interpolation::{InterpolatedPlayer, InterpolatedView, PlayerRecord};
 use crate::prediction::{Avatar, Level};
 use crate::settings::Behaviour;
 
@@ -127,7 +126,7 @@ impl BotAi {
         view: &InterpolatedView<'_>,
         level: &Level,
     ) -> Option<InterpolatedPlayer> {
-        let kept = self.target.and_then(|target| view.find(target.id));
+        let kept = self.target.and_then(|target| view.find(&target.id));
         if now < self.next_look {
             return kept;
         }
@@ -139,16 +138,17 @@ impl BotAi {
         }
         let mut passed = -1.0;
         let nearest_first = std::iter::from_fn(|| {
-            let with_distance = |enemy: PlayerSnapshot| (enemy.feet().distance_squared(eye), enemy);
+            let with_distance =
+                |enemy: &PlayerRecord| (enemy.0.feet().distance_squared(eye), *enemy);
             let ranked = view.others().map(with_distance);
             let farther = ranked.filter(|ranked| ranked.0 > passed);
             let next = farther.min_by(|a, b| a.0.total_cmp(&b.0))?;
             passed = next.0;
-            Some(view.shown(next.1))
+            Some(view.blend(&next.1))
         });
         let found = nearest_first.take(CANDIDATES).find(visible);
         self.target = found.map(|enemy| Target {
-            id: enemy.id(),
+            id: enemy.record().0.id(),
             ready_at: now + Duration::from_millis(self.rng.u64(150..300)),
             height: if self.rng.u8(..5) == 0 { 1.65 } else { 1.3 },
         });
@@ -230,7 +230,7 @@ impl BotAi {
 }
 
 fn aim_point_on(enemy: &InterpolatedPlayer, height: f32) -> Vec3 {
-    enemy.feet() + Vec3::Y * (height - 0.53 * f32::from(enemy.older.crouch()) / 255.0)
+    enemy.position() + Vec3::Y * (height - 0.53 * f32::from(enemy.record().0.crouch()) / 255.0)
 }
 
 /// Where to point so that a projectile and a moving target meet.
@@ -241,6 +241,6 @@ fn lead(aim_point: Vec3, enemy: &InterpolatedPlayer, avatar: &Avatar, level: &Le
     }
     let seconds = (aim_point.distance(avatar.body.eye()) / weapon.speed).min(2.0);
     aim_point
-        + enemy.older.velocity() * seconds
+        + enemy.record().0.velocity() * seconds
         + Vec3::Y * (level.rules.gravity * seconds * seconds / 2.0)
 }

@@ -17,7 +17,7 @@ use crate::ai::BotAi;
 use crate::audit::HitAuditor;
 use crate::client_game::ClientGame;
 use crate::clock::{BURST, ServerClock};
-use crate::counters::{self, count_shot};
+use crate::counters;
 use crate::input_schedule::InputSchedule;
 use crate::settings::{Behaviour, ShooterSettings};
 use crate::silence::{PATIENCE, WAKE_EVERY};
@@ -88,7 +88,8 @@ impl Shooter {
         let aim_error = self.settings.aim_error_degrees;
         let ai = BotAi::new(self.behaviour, self.info.seed, aim_error, input_rate);
         let delay = Duration::from_millis(self.join.interpolation_ms.into());
-        let (settings, audit) = (Arc::clone(&self.settings), HitAuditor::new(&self.info));
+        let settings = Arc::clone(&self.settings);
+        let audit = HitAuditor::new(&self.info, &welcome, delay);
         self.session = Some(ShooterSession {
             game: ClientGame::new(welcome, settings, ai, audit, delay, cx.link_allowance()),
             clock: ServerClock::default(),
@@ -184,7 +185,7 @@ impl ShooterSession {
         let inputs = self.game.prediction.unacknowledged().len();
         inputs
             .max(self.pings.len())
-            .max(self.game.weapons.audit.open.len())
+            .max(self.game.weapons.audit.shots.unanswered())
     }
 
     /// Both counters move together, and not for each message, so any interval can compare them.
@@ -200,20 +201,11 @@ impl ShooterSession {
     }
 
     /// Counts what never came back.
-    fn count_unanswered(&self, ending: Ending, cx: &mut Context<'_>) {
+    fn count_unanswered(&mut self, ending: Ending, cx: &mut Context<'_>) {
+        let (audit, silence) = (&mut self.game.weapons.audit, &self.game.silence);
+        audit.flush_samples(cx);
+        let overdue_shot = (audit.shots).close_with(ending, |due| silence.is_overdue(due), cx);
         let (game, now) = (&self.game, cx.now());
-        let (silence, shots) = (&game.silence, &game.weapons.audit.open);
-        let open = shots
-            .iter()
-            .map(|shot| (shot.weapon, silence.is_overdue(shot.since)));
-        let flying = game.weapons.projectiles.weapons();
-        for (weapon, is_overdue) in open.chain(flying.map(|weapon| (weapon, false))) {
-            let counter = match is_overdue || ending == Ending::Lost {
-                true => names::SHOTS_LOST,
-                false => names::SHOTS_IN_FLIGHT,
-            };
-            count_shot(counter, weapon, cx);
-        }
         let inputs: Vec<_> = game.prediction.unacknowledged().collect();
         cx.count(names::INPUTS_UNANSWERED, inputs.len() as u64);
         let gap = game.last_heard().map(|heard| silence.waited(heard));
@@ -224,11 +216,6 @@ impl ShooterSession {
         for (what, metric, mut dues) in [
             ("an input", names::INPUT_LATENCY, inputs),
             ("a ping", names::RTT, self.pings.iter().copied().collect()),
-            (
-                "a shot",
-                names::SHOT_LATENCY,
-                shots.iter().map(|shot| shot.since).collect(),
-            ),
         ] {
             let Some(&oldest) = dues.first().filter(|&&due| silence.is_overdue(due)) else {
                 continue;
@@ -244,6 +231,8 @@ impl ShooterSession {
                 ignored.push(what);
             }
         }
+        let shot = overdue_shot.filter(|&due| silence.is_ignored(due, game.last_heard(), now));
+        ignored.extend(shot.filter(|_| ending != Ending::Lost).map(|_| "a shot"));
         if !ignored.is_empty() {
             let what = ignored.join(" or ");
             cx.ignored(format!(

@@ -18,7 +18,7 @@ use lagswarm_shared::screen_time::TickTime;
 
 use crate::ai::BotAi;
 use crate::audit::HitAuditor;
-use crate::interpolation::SnapshotBuffer;
+use crate::interpolation::{PlayerRecord, SnapshotTicks, in_ticks};
 use crate::prediction::{Avatar, Level, PredictedAction, Prediction};
 use crate::settings::{Behaviour, ShooterSettings};
 use crate::silence::SilenceMonitor;
@@ -48,7 +48,7 @@ pub(crate) struct ClientGame {
     declared_delay: Duration,
     max_rewind: Duration,
     slack: Duration,
-    pub(crate) snapshots: SnapshotBuffer,
+    pub(crate) snapshots: SnapshotTicks,
     newest_arrived: Time,
     shown: TickTime,
     acknowledged: Option<u64>,
@@ -81,10 +81,7 @@ impl ClientGame {
             declared_delay,
             max_rewind: Duration::from_millis(welcome.max_rewind_ms.into()),
             slack: Duration::from_millis(welcome.slack_ms.into()),
-            snapshots: SnapshotBuffer {
-                viewer: welcome.player,
-                ..SnapshotBuffer::default()
-            },
+            snapshots: SnapshotTicks::default(),
             newest_arrived: Time::ZERO,
             shown: TickTime::default(),
             acknowledged: None,
@@ -117,7 +114,14 @@ impl ClientGame {
             cx.record(names::SNAPSHOT_GAP, now - self.newest_arrived);
         }
         self.newest_arrived = now;
-        self.snapshots.push(world.tick, players);
+        self.snapshots.push(world.tick);
+        let records = players
+            .iter()
+            .map(|&packed| PlayerRecord(PlayerSnapshot(packed)));
+        self.weapons
+            .audit
+            .shots
+            .snapshot(world.tick as f64, records, cx);
         self.taken.retain(|&(_, until)| until > world.tick);
         self.handle_events(&world.events);
         let acknowledged = |due| {
@@ -173,6 +177,9 @@ impl ClientGame {
         self.weapons
             .follow_projectiles(self.shown, &self.snapshots, &self.level, &mut input, cx);
         self.snapshots.forget_before(self.shown);
+        if let Some(screen) = self.snapshots.locate(self.shown) {
+            self.weapons.audit.shots.show(in_ticks(screen));
+        }
         let mut action = None;
         if let Some(mut avatar) = self.prediction.avatar {
             let aim_point = self.steer(&mut avatar, &mut input, cx.due());
@@ -226,7 +233,7 @@ impl ClientGame {
         let out_of_ammo = avatar.weapon_state.magazine == 0 && avatar.weapon_state.reserve == 0;
         let pickup = out_of_ammo.then(|| self.wanted_pickup(avatar));
         let pickup_goal = pickup.flatten().map(|(_, place)| place);
-        let view = self.snapshots.view(self.shown);
+        let view = self.weapons.audit.shots.screen();
         let intent = view.map(|view| self.ai.decide(now, avatar, &view, pickup_goal, &self.level));
         for command in &mut input.commands {
             *command = intent.map_or(*command, |intent| intent.command);
@@ -263,11 +270,11 @@ impl ClientGame {
         aim_point.filter(|&aim_point| {
             ready && self.level.arena.is_clear(avatar.body.eye(), aim_point)
         })?;
-        let view = self.snapshots.view(self.shown)?;
+        let screen = self.snapshots.locate(self.shown)?;
         avatar.weapon_state.fire(rules).ok()?;
         let firing = FireContext {
             avatar,
-            view,
+            screen,
             server_time,
             level: &self.level,
         };

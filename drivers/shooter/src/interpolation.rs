@@ -1,145 +1,110 @@
-//! What is on the bot's screen: the other players, interpolated between two snapshots.
+//! The reference game as the hit audit sees it: its players, its walls and its ticks.
 
 use std::collections::VecDeque;
 
 use glam::Vec3;
-use lagswarm_shared::player_snapshot::{PackedPlayer, PlayerSnapshot};
-use lagswarm_shared::pose::{BOUNDING_RADIUS, Pose, pose};
+use lagswarm_base::geometry::Sweep;
+use lagswarm_bots::driver::audit::{AuditedPlayer, Hitbox, Obstacles, Ray, Screen, ShownPlayer};
+use lagswarm_shared::arena::Arena;
+use lagswarm_shared::player_snapshot::PlayerSnapshot;
+use lagswarm_shared::pose::{BOUNDING_RADIUS, RIG, pose};
 use lagswarm_shared::protocol::PlayerId;
 use lagswarm_shared::screen_time::{ScreenTime, TickTime};
 
 /// More than the longest interpolation needs at the highest rate.
 const MAX_SNAPSHOTS: usize = 192;
-/// A player whose first box moved further than this has teleported, and is not interpolated.
-const TELEPORT_M: f32 = 3.0;
-/// No blended box comes within a projectile's radius of a point this far from the older feet.
-pub(crate) const FARTHEST_M: f32 = TELEPORT_M + BOUNDING_RADIUS + 3.0;
 
-#[derive(Debug)]
-pub(crate) struct Snapshot {
-    tick: u64,
-    pub(crate) players: Vec<PackedPlayer>,
-}
+pub(crate) type InterpolatedView<'a> = Screen<'a, PlayerRecord>;
+pub(crate) type InterpolatedPlayer = ShownPlayer<PlayerRecord>;
 
-/// The snapshots that may still be shown, in order of tick.
-#[derive(Debug, Default)]
-pub(crate) struct SnapshotBuffer {
-    /// The bot's own player.
-    pub(crate) viewer: PlayerId,
-    pub(crate) held: VecDeque<Snapshot>,
-    pub(crate) spare: Vec<PackedPlayer>,
-}
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PlayerRecord(pub(crate) PlayerSnapshot);
 
-impl SnapshotBuffer {
-    /// `tick` must be after the newest.
-    pub(crate) fn push(&mut self, tick: u64, records: &[PackedPlayer]) {
-        if self.held.len() == MAX_SNAPSHOTS {
-            self.drop_oldest();
-        }
-        let mut players = std::mem::take(&mut self.spare);
-        players.clear();
-        // The capacity is rounded up, or each respawn would reallocate the buffer.
-        players.reserve_exact(records.len().next_multiple_of(16));
-        players.extend_from_slice(records);
-        self.held.push_back(Snapshot { tick, players });
+impl AuditedPlayer for PlayerRecord {
+    type Id = PlayerId;
+
+    #[inline]
+    fn id(&self) -> PlayerId {
+        self.0.id()
     }
 
-    /// The ticks of the oldest and the newest.
+    #[inline]
+    fn life(&self) -> u32 {
+        self.0.life().into()
+    }
+
+    #[inline]
+    fn position(&self) -> Vec3 {
+        self.0.feet()
+    }
+
+    #[inline]
+    fn bounds(&self) -> (Vec3, f32) {
+        (self.0.feet() + Vec3::Y, BOUNDING_RADIUS)
+    }
+
+    fn hitboxes(&self) -> impl IntoIterator<Item = Hitbox> {
+        let boxes = pose(&self.0).into_iter().zip(&RIG);
+        boxes.map(|(place, &(_, half))| Hitbox::oriented_box(place.position, place.rotation, half))
+    }
+
+    fn hitbox_name(&self, index: u8) -> &str {
+        RIG.get(usize::from(index)).map_or("unknown", |it| it.0)
+    }
+}
+
+pub(crate) struct ArenaWalls<'a>(pub(crate) &'a Arena);
+
+impl Obstacles for ArenaWalls<'_> {
+    fn boxes_near(&self, ray: &Ray, mut visit: impl FnMut(Vec3, Vec3)) {
+        let sweep = Sweep {
+            origin: ray.origin,
+            direction: ray.direction,
+            length: ray.length,
+            radius: ray.radius,
+        };
+        (self.0).visit_walls_near(&sweep, |wall| visit(wall.center, wall.half));
+    }
+}
+
+/// The path of one step of a projectile.
+pub(crate) fn ray_of(sweep: Sweep) -> Ray {
+    let mut ray = Ray::new(sweep.origin, sweep.direction, sweep.length);
+    ray.radius = sweep.radius;
+    ray
+}
+
+/// A moment in ticks, which are the audit's unit of time. No bit is lost in decades of play.
+pub(crate) fn in_ticks(screen: ScreenTime) -> f64 {
+    screen.older as f64 + (screen.newer - screen.older) as f64 * f64::from(screen.weight())
+}
+
+/// The ticks of the snapshots that may still be shown, by which a shot names its moment.
+#[derive(Debug, Default)]
+pub(crate) struct SnapshotTicks(pub(crate) VecDeque<u64>);
+
+impl SnapshotTicks {
+    /// `tick` must be after the newest.
+    pub(crate) fn push(&mut self, tick: u64) {
+        if self.0.len() == MAX_SNAPSHOTS {
+            self.0.pop_front();
+        }
+        self.0.push_back(tick);
+    }
+
+    /// The oldest and the newest.
     pub(crate) fn span(&self) -> Option<(u64, u64)> {
-        Some((self.held.front()?.tick, self.held.back()?.tick))
+        Some((*self.0.front()?, *self.0.back()?))
     }
 
     /// Drops those that neither `moment` nor any later one needs.
     pub(crate) fn forget_before(&mut self, moment: TickTime) {
-        while let Some(next) = self.held.get(1)
-            && TickTime::of_tick(next.tick) <= moment
-        {
-            self.drop_oldest();
+        while (self.0.get(1)).is_some_and(|&next| TickTime::of_tick(next) <= moment) {
+            self.0.pop_front();
         }
     }
 
-    pub(crate) fn view(&self, moment: TickTime) -> Option<InterpolatedView<'_>> {
-        let (screen, index) = ScreenTime::locate(moment, &self.held, |snapshot| snapshot.tick)?;
-        Some(InterpolatedView {
-            screen,
-            viewer: self.viewer,
-            older: &self.held[index].players,
-            newer: &self.held[index + usize::from(screen.newer != screen.older)].players,
-        })
+    pub(crate) fn locate(&self, moment: TickTime) -> Option<ScreenTime> {
+        Some(ScreenTime::locate(moment, &self.0, |&tick| tick)?.0)
     }
-
-    fn drop_oldest(&mut self) {
-        if let Some(oldest) = self.held.pop_front() {
-            self.spare = oldest.players;
-        }
-    }
-}
-
-/// One moment on the screen.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct InterpolatedView<'a> {
-    pub(crate) screen: ScreenTime,
-    viewer: PlayerId,
-    older: &'a [PackedPlayer],
-    newer: &'a [PackedPlayer],
-}
-
-/// One player on the screen.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct InterpolatedPlayer {
-    pub(crate) older: PlayerSnapshot,
-    /// The newer snapshot, or the older one again if the two must not be interpolated.
-    newer: PlayerSnapshot,
-    weight: f32,
-}
-
-impl InterpolatedPlayer {
-    pub(crate) fn id(&self) -> PlayerId {
-        self.older.id()
-    }
-
-    pub(crate) fn feet(&self) -> Vec3 {
-        self.older.feet().lerp(self.newer.feet(), self.weight)
-    }
-
-    pub(crate) fn boxes(&self) -> Pose {
-        let (older, newer) = (pose(&self.older), pose(&self.newer));
-        let moved = older[0].position.distance(newer[0].position) > TELEPORT_M;
-        let weight = if moved { 0.0 } else { self.weight };
-        std::array::from_fn(|index| older[index].blend(newer[index], weight))
-    }
-
-    /// A sphere around the boxes, blended or not.
-    pub(crate) fn bounds(&self) -> (Vec3, f32) {
-        let (older, newer) = (self.older.feet(), self.newer.feet());
-        let travel = (newer - older).abs().element_sum();
-        let center = (older + newer) / 2.0 + Vec3::Y;
-        (center, BOUNDING_RADIUS + travel / 2.0)
-    }
-}
-
-impl InterpolatedView<'_> {
-    /// Everyone but the viewer, as in the older snapshot, in order of id.
-    pub(crate) fn others(&self) -> impl Iterator<Item = PlayerSnapshot> {
-        let older = self.older.iter().map(|&record| PlayerSnapshot(record));
-        older.filter(|player| player.id() != self.viewer)
-    }
-
-    pub(crate) fn find(&self, id: PlayerId) -> Option<InterpolatedPlayer> {
-        search(self.older, id).map(|older| self.shown(older))
-    }
-
-    pub(crate) fn shown(&self, older: PlayerSnapshot) -> InterpolatedPlayer {
-        let newer = search(self.newer, older.id()).filter(|newer| newer.life() == older.life());
-        InterpolatedPlayer {
-            older,
-            newer: newer.unwrap_or(older),
-            weight: self.screen.weight(),
-        }
-    }
-}
-
-fn search(records: &[PackedPlayer], id: PlayerId) -> Option<PlayerSnapshot> {
-    let index = records.binary_search_by_key(&id, |&record| PlayerSnapshot(record).id());
-    Some(PlayerSnapshot(records[index.ok()?]))
 }

@@ -9,7 +9,6 @@ mod counters;
 mod driver;
 mod input_schedule;
 mod interpolation;
-mod pellet_trace;
 mod prediction;
 mod prefetch;
 mod projectiles;

@@ -3,13 +3,13 @@
 use arrayvec::ArrayVec;
 use lagswarm_base::geometry::Flight;
 use lagswarm_base::time::Time;
+use lagswarm_bots::driver::audit::HitAudit;
 use lagswarm_shared::protocol::{Claim, Impact, MAX_PROJECTILES};
 use lagswarm_shared::rules::{MAX_PELLETS, Weapon};
 use lagswarm_shared::screen_time::TickTime;
 use lagswarm_shared::weapon_state::PelletSpread;
 
-use crate::interpolation::SnapshotBuffer;
-use crate::pellet_trace::{PelletPath, SeenShot};
+use crate::interpolation::{ArenaWalls, PlayerRecord, SnapshotTicks, in_ticks, ray_of};
 use crate::prediction::Level;
 
 /// How long a claim waits for more pellets after the first hit. The reach limit applies to each
@@ -19,9 +19,7 @@ const GATHER_MS: u32 = 50;
 /// The projectiles of one shot.
 #[derive(Debug)]
 pub(crate) struct ProjectileShot {
-    pub(crate) weapon: Weapon,
     pub(crate) claim: Claim,
-    pub(crate) seen: SeenShot,
     pub(crate) first_impact: Option<Time>,
     launched: TickTime,
     steps: u32,
@@ -38,10 +36,6 @@ impl Projectiles {
         self.0.len() < MAX_PROJECTILES
     }
 
-    pub(crate) fn weapons(&self) -> impl Iterator<Item = Weapon> {
-        self.0.iter().map(|shot| shot.weapon)
-    }
-
     pub(crate) fn launch(
         &mut self,
         shot: u32,
@@ -55,12 +49,10 @@ impl Projectiles {
             .directions(rules)
             .map(|direction| pellets.launch(direction, rules, &level.rules));
         self.0.push(ProjectileShot {
-            weapon,
             claim: Claim {
                 shot,
                 impacts: ArrayVec::new(),
             },
-            seen: SeenShot::default(),
             first_impact: None,
             launched,
             steps: 0,
@@ -68,57 +60,60 @@ impl Projectiles {
             flying: (0..).zip(flights).collect(),
         });
     }
-
-    /// Flies everything up to the moment on the screen, and returns the shots that have ended.
-    pub(crate) fn fly<'a>(
-        &'a mut self,
-        now: Time,
-        shown: TickTime,
-        snapshots: &'a SnapshotBuffer,
-
-        level: &'a Level,
-    ) -> impl Iterator<Item = ProjectileShot> {
-        self.0.extract_if(.., move |shot| {
-            while !shot.flying.is_empty() && shot.launched.after_ticks(shot.steps + 1) <= shown {
-                shot.step(snapshots, level);
-            }
-            if !shot.seen.hits.is_empty() {
-                shot.first_impact.get_or_insert(now);
-            }
-            shot.flying.is_empty()
-        })
-    }
 }
 
 impl ProjectileShot {
-    fn step(&mut self, snapshots: &SnapshotBuffer, level: &Level) {
+    /// Flies up to the moment on the screen, and returns whether any pellet flies on.
+    pub(crate) fn fly(
+        &mut self,
+        now: Time,
+        shown: TickTime,
+        (snapshots, audit): (&SnapshotTicks, &mut HitAudit<PlayerRecord>),
+        level: &Level,
+    ) -> bool {
+        while !self.flying.is_empty() && self.launched.after_ticks(self.steps + 1) <= shown {
+            self.step(snapshots, audit, level);
+        }
+        if !self.claim.impacts.is_empty() {
+            self.first_impact.get_or_insert(now);
+        }
+        !self.flying.is_empty()
+    }
+
+    fn step(
+        &mut self,
+        snapshots: &SnapshotTicks,
+        audit: &mut HitAudit<PlayerRecord>,
+        level: &Level,
+    ) {
         self.steps += 1;
-        let Some(view) = snapshots.view(self.launched.after_ticks(self.steps)) else {
+        let Some(screen) = snapshots.locate(self.launched.after_ticks(self.steps)) else {
             // A burst after a long stall pushed that moment's snapshots out.
             return self.flying.clear();
         };
         let seconds = 1.0 / level.rules.tick_rate as f32;
-        let mut paths = ArrayVec::<_, MAX_PELLETS>::new();
         let flights = self.flying.iter_mut();
-        paths
-            .extend(flights.map(|(pellet, flight)| PelletPath::new(*pellet, flight.step(seconds))));
-        let earlier = self.seen.hits.len();
-        self.seen.trace(&mut paths, &view, &level.arena);
-        for seen in &self.seen.hits[earlier..] {
+        let rays = flights.map(|(pellet, flight)| (*pellet, ray_of(flight.step(seconds))));
+        let (number, walls) = (self.claim.shot.into(), ArenaWalls(&level.arena));
+        let mut stopped = ArrayVec::<_, MAX_PELLETS>::new();
+        audit.fly(number, in_ticks(screen), rays, &walls, |pellet, hit| {
+            stopped.push(pellet);
+            let Some(hit) = hit else { return };
             let impact = Impact {
-                pellet: seen.pellet,
+                pellet,
                 step: self.steps as u16,
-                victim: seen.victim.id(),
+                victim: hit.victim,
             };
             let impacts = &mut self.claim.impacts;
-            let place = impacts.partition_point(|other| other.pellet < seen.pellet);
-            impacts.insert(place, impact);
+            impacts.insert(
+                impacts.partition_point(|other| other.pellet < pellet),
+                impact,
+            );
             let deadline = self.steps + level.rules.ticks(GATHER_MS);
             self.last_step = self.last_step.min(deadline);
-        }
+        });
         let goes_on = self.steps < self.last_step;
-        let mut paths = paths.iter();
         self.flying
-            .retain(|_| goes_on && paths.next().is_some_and(PelletPath::is_clear));
+            .retain(|(pellet, _)| goes_on && !stopped.contains(pellet));
     }
 }

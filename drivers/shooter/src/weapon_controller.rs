@@ -1,19 +1,17 @@
 //! Turns pulls of the trigger into actions and claims, and tells the audit what was seen.
 
 use arrayvec::ArrayVec;
-use lagswarm_base::geometry::Sweep;
 use lagswarm_base::time::Time;
 use lagswarm_bots::driver::Context;
+use lagswarm_bots::driver::audit::Ray;
 use lagswarm_metrics::names;
 use lagswarm_shared::protocol::{Action, ActionKind, Claim, Impact, Input, ShotRequest};
 use lagswarm_shared::rules::{MAX_PELLETS, WeaponRules};
-use lagswarm_shared::screen_time::TickTime;
+use lagswarm_shared::screen_time::{ScreenTime, TickTime};
 use lagswarm_shared::weapon_state::PelletSpread;
 
-use crate::audit::{HitAuditor, UnansweredShot};
-use crate::counters::count_shot;
-use crate::interpolation::{InterpolatedView, SnapshotBuffer};
-use crate::pellet_trace::{PelletPath, SeenShot};
+use crate::audit::HitAuditor;
+use crate::interpolation::{ArenaWalls, SnapshotTicks};
 use crate::prediction::{Avatar, Level};
 use crate::projectiles::Projectiles;
 use crate::rule_breaks;
@@ -22,7 +20,7 @@ use crate::rule_breaks;
 pub(crate) struct FireContext<'a> {
     /// The bot's player, with the round already spent.
     pub(crate) avatar: &'a Avatar,
-    pub(crate) view: InterpolatedView<'a>,
+    pub(crate) screen: ScreenTime,
     pub(crate) server_time: Time,
     pub(crate) level: &'a Level,
 }
@@ -32,7 +30,7 @@ impl FireContext<'_> {
         ShotRequest {
             weapon: self.avatar.weapon_state.weapon,
             origin: self.avatar.body.eye().to_array(),
-            screen: self.view.screen,
+            screen: self.screen,
             fired_at: self.server_time,
             victims: ArrayVec::new(),
         }
@@ -40,21 +38,6 @@ impl FireContext<'_> {
 
     fn weapon(&self) -> &WeaponRules {
         self.level.rules.weapon(self.avatar.weapon_state.weapon)
-    }
-
-    fn trace(&self, pellets: &PelletSpread) -> SeenShot {
-        let ray = |direction| Sweep {
-            origin: pellets.origin,
-            direction,
-            length: self.weapon().range,
-            radius: 0.0,
-        };
-        let rays = (0..).zip(pellets.directions(self.weapon()).map(ray));
-        let mut paths = ArrayVec::<_, MAX_PELLETS>::new();
-        paths.extend(rays.map(|(pellet, ray)| PelletPath::new(pellet, ray)));
-        let mut seen = SeenShot::default();
-        seen.trace(&mut paths, &self.view, &self.level.arena);
-        seen
     }
 }
 
@@ -100,19 +83,21 @@ impl WeaponController {
             pitch: body.pitch,
             seed,
         };
-        count_shot(names::SHOTS_FIRED, weapon, cx);
+        let audit = &mut self.audit.shots;
         if firing.weapon().is_projectile() {
+            audit.launch(number.into(), weapon.as_ref(), cx);
             self.projectiles
                 .launch(number, weapon, &pellets, shot.screen.moment(), firing.level);
         } else {
-            let seen = firing.trace(&pellets);
-            for victim in seen.hits.iter().map(|seen| seen.victim.id()) {
+            let (rules, walls) = (firing.weapon(), ArenaWalls(&firing.level.arena));
+            let ray = |direction| Ray::new(pellets.origin, direction, rules.range);
+            let rays = pellets.directions(rules).map(ray);
+            let seen = audit.fire(number.into(), weapon.as_ref(), rays, &walls, cx);
+            for victim in seen.iter().map(|seen| seen.victim) {
                 if !shot.victims.contains(&victim) {
                     shot.victims.push(victim);
                 }
             }
-            let open = UnansweredShot::new(number, weapon, cx.due(), seen);
-            self.audit.open.push_back(open);
         }
         self.act(ActionKind::Fire(shot), input);
     }
@@ -128,8 +113,10 @@ impl WeaponController {
         let mut honest = firing.shot();
         // Naming everyone on screen gives the shot every chance to harm, if the server let it
         // through.
-        let others = firing.view.others().map(|other| other.id());
-        honest.victims.extend(others.take(MAX_PELLETS));
+        if let Some(screen) = self.audit.shots.screen() {
+            let others = screen.others().map(|other| other.0.id());
+            honest.victims.extend(others.take(MAX_PELLETS));
+        }
         let victim = honest.victims.first().copied().unwrap_or_default();
         for (number, shot) in
             rule_breaks::corrupt(honest, self.actions + 1, weapon_state.spent, too_early)
@@ -150,12 +137,9 @@ impl WeaponController {
                 number,
                 kind: ActionKind::Fire(shot),
             });
-            count_shot(names::SHOTS_FIRED, weapon_state.weapon, cx);
             cx.count(names::RULE_BREAKS_SENT, 1);
-            let mut open =
-                UnansweredShot::new(number, weapon_state.weapon, cx.due(), SeenShot::default());
-            open.breaks_rules = true;
-            self.audit.open.push_back(open);
+            let weapon = weapon_state.weapon.as_ref();
+            self.audit.shots.fire_unchecked(number.into(), weapon, cx);
         }
     }
 
@@ -163,19 +147,21 @@ impl WeaponController {
     pub(crate) fn follow_projectiles(
         &mut self,
         shown: TickTime,
-        snapshots: &SnapshotBuffer,
+        snapshots: &SnapshotTicks,
         level: &Level,
         input: &mut Input,
         cx: &mut Context<'_>,
     ) {
-        for shot in self.projectiles.fly(cx.due(), shown, snapshots, level) {
-            let Some(since) = shot.first_impact else {
-                count_shot(names::SHOTS_NO_CLAIM, shot.weapon, cx);
-                continue;
-            };
-            let open = UnansweredShot::new(shot.claim.shot, shot.weapon, since, shot.seen);
-            self.audit.open.push_back(open);
-            input.claims.push(shot.claim);
-        }
+        let audit = &mut self.audit.shots;
+        self.projectiles.0.retain_mut(|shot| {
+            let is_flying = shot.fly(cx.due(), shown, (snapshots, audit), level);
+            if !is_flying {
+                audit.land(shot.claim.shot.into(), shot.first_impact, cx);
+                input
+                    .claims
+                    .extend(shot.first_impact.map(|_| shot.claim.clone()));
+            }
+            is_flying
+        });
     }
 }

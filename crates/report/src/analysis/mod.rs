@@ -2,6 +2,7 @@
 
 pub(crate) mod audit;
 pub(crate) mod lateness;
+pub(crate) mod offset;
 pub(crate) mod on_time;
 pub(crate) mod rates;
 pub(crate) mod seconds;

@@ -6,6 +6,7 @@ use lagswarm_metrics::names::{TICK_OVERRUNS, TICKS};
 use lagswarm_metrics::{DenseSamples, Measurements, ProcessUsage, RunPhase, Samples};
 use serde::Serialize;
 
+use super::offset::{NoOffset, RewindOffset};
 use super::rates::RateMonitor;
 use crate::store::interval::{MeasurementsBySource, StoredInterval, add_counters, join_by_name};
 
@@ -190,6 +191,10 @@ impl RunTotals {
             stage.metrics = MetricSummary::of_each(&measured);
             stage.counters = measured.counters;
         }
+    }
+
+    pub(crate) fn rewind_offset(&self) -> Result<RewindOffset, NoOffset> {
+        RewindOffset::of_profiles(self.by_source.profiles.values())
     }
 
     pub(crate) fn has_telemetry(&self) -> bool {

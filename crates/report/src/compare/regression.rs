@@ -52,11 +52,14 @@ impl Regression {
         let values = [total(before, &runs[0]), total(after, &runs[1])];
         // A share's percent is its own unit, so there it means percentage points.
         let is_relative = amount.ends_with('%') && unit != Unit::Fraction;
+        if is_relative && unit == Unit::Offset {
+            return Err("an offset may be 0, so give the change as a time, such as `+10ms`".into());
+        }
         let amount = parse_limit(amount, if is_relative { Unit::Fraction } else { unit })?;
         let passed = values[0].zip(values[1]).is_some_and(|(before, after)| {
             let worsening = (after - before) * if sign == "+" { 1.0 } else { -1.0 };
             let allowed = if is_relative { amount * before } else { amount };
-            worsening <= allowed + before.max(after) * ROUNDING
+            worsening <= allowed + before.abs().max(after.abs()) * ROUNDING
         });
         Ok(Self {
             text: text.into(),

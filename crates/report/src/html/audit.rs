@@ -76,6 +76,7 @@ pub(super) fn section(report: &Report) -> Option<Section> {
         } } }
         (table(&brief))
         @for line in accounting(report) { p { (printable(&line)) } }
+        (super::offset::figure(report))
         @if full.rows.len() > brief.rows.len() { (collapsed("Each weapon on each profile", table(&full))) }
         @if has_mismatches { (table(&denial_table(report, false))) }
         @if !causes.is_empty() { (collapsed("Denied hits by cause", table(&denial_table(report, true)))) }

@@ -27,7 +27,7 @@ impl Axis {
             1.0
         };
         let step = round_step(most / 4.0);
-        Self::stepped(step * (most / step).ceil(), step, label)
+        Self::between(0.0, step * (most / step).ceil(), step, label)
     }
 
     /// Like [`linear`](Self::linear), for whole numbers.
@@ -49,13 +49,15 @@ impl Axis {
             60.0.. => |seconds| format!("{} min", seconds / 60.0),
             _ => |seconds| format!("{seconds} s"),
         };
-        Self::stepped(end, step, label)
+        Self::between(0.0, end, step, label)
     }
 
-    fn stepped(high: f64, step: f64, label: fn(f64) -> String) -> Self {
-        let values = (0..=(high / step + 1e-9) as u32).map(|index| f64::from(index) * step);
+    /// An axis with a label at each step from `low`, which may be negative.
+    pub(super) fn between(low: f64, high: f64, step: f64, label: fn(f64) -> String) -> Self {
+        let steps = 0..=((high - low) / step + 1e-9) as u32;
+        let values = steps.map(|index| low + f64::from(index) * step);
         Self {
-            low: 0.0,
+            low,
             high,
             is_logarithmic: false,
             labels: values.map(|value| (value, label(value))).collect(),

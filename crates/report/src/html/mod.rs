@@ -10,6 +10,7 @@ mod comparison;
 mod curves;
 mod inspector;
 mod latency;
+mod offset;
 mod overview;
 mod parts;
 mod run;

@@ -1,13 +1,15 @@
 //! The hit audit as tables.
 
 use lagswarm_metrics::names::{
-    RULE_BREAKS_ACCEPTED, RULE_BREAKS_REFUSED, RULE_BREAKS_SENT, SHOTS_DENIED, SHOTS_TIED,
+    RULE_BREAKS_ACCEPTED, RULE_BREAKS_REFUSED, RULE_BREAKS_SENT, SHOTS_DENIED, SHOTS_FIRED,
+    SHOTS_TIED,
 };
 use lagswarm_metrics::{Measurements, saturating_sum};
 
 use super::table::TextTable;
 use crate::analysis::audit::AuditCounts;
-use crate::format::{count, or_none, percent};
+use crate::analysis::offset::RewindOffset;
+use crate::format::{NONE, count, offset, or_none, percent};
 use crate::report::Report;
 
 /// The audit in all and for each profile, and under each of those by weapon if `is_detailed`.
@@ -71,6 +73,21 @@ pub(crate) fn denial_table(report: &Report, is_detailed: bool) -> TextTable {
     table
 }
 
+/// The rewind's error in all and for each profile, or why it is unknown. It is `None` if nobody shot.
+pub(crate) fn offset_sentence(report: &Report) -> Option<String> {
+    let of_profile = |(name, measured)| {
+        let found = RewindOffset::of_measured(measured);
+        format!("{name} {}", found.map_or(NONE.into(), |it| offset(it.ms)))
+    };
+    let profiles: Vec<_> = report.profile_rows().into_iter().map(of_profile).collect();
+    let said = match report.totals.rewind_offset() {
+        Ok(found) if profiles.is_empty() => offset(found.ms),
+        Ok(found) => format!("{} ({})", offset(found.ms), profiles.join(", ")),
+        Err(none) => format!("unknown, since {}", none.why()),
+    };
+    (report.totals.counter(SHOTS_FIRED) > 0).then(|| format!("Rewind offset: {said}"))
+}
+
 /// Where every shot went, and what became of the rule-breakers'.
 pub(crate) fn accounting(report: &Report) -> Vec<String> {
     let measured = &report.totals.overall;
@@ -100,6 +117,7 @@ pub(crate) fn accounting(report: &Report) -> Vec<String> {
             members(measured, RULE_BREAKS_REFUSED)
         ));
     }
+    lines.extend(offset_sentence(report));
     lines
 }
 

@@ -6,11 +6,12 @@ use crate::compare::comparison::{RunComparison, SIDES};
 use crate::format::{NONE, date, or_none, printable};
 use crate::render::table::{TextTable, Tone};
 use crate::render::{overview, sections};
-use crate::threshold::quantity::Unit;
+use crate::threshold::quantity::{REWIND_OFFSET, Unit};
 
-const COUNTS: [(&str, Unit); 8] = [
+const COUNTS: [(&str, Unit); 9] = [
     ("hit_agreement", Unit::Fraction),
     ("mismatch_rate", Unit::Fraction),
+    (REWIND_OFFSET, Unit::Offset),
     ("tick_overrun_rate", Unit::Fraction),
     ("input_send_rate", Unit::Fraction),
     (BOTS_DROPPED, Unit::Count),
@@ -117,7 +118,10 @@ impl RunComparison {
             let figures = latencies.flat_map(|metric| {
                 ["p50", "p99"].map(|figure| (format!("{metric}.{figure}"), Unit::Millis))
             });
-            for (figure, unit) in figures.chain([("hit_agreement".into(), Unit::Fraction)]) {
+            for (figure, unit) in figures.chain([
+                ("hit_agreement".into(), Unit::Fraction),
+                (REWIND_OFFSET.into(), Unit::Offset),
+            ]) {
                 self.add(&mut table, &format!("{figure}{{profile={profile}}}"), unit);
             }
         }

@@ -94,6 +94,7 @@ pub(crate) fn figures(report: &Report) -> Vec<HeadlineFigure> {
         Some(tick(report)),
         p99(report, REWIND),
         hit_agreement(report),
+        rewind_offset(report),
         swarm_lag(report),
         Some(threshold_count(report)),
     ]);
@@ -150,6 +151,20 @@ fn hit_agreement(report: &Report) -> Option<HeadlineFigure> {
     };
     let figure = HeadlineFigure::new("hit agreement", percent(audit.hit_agreement?), remark);
     Some(figure.with_tone_if(mismatches > 0, Tone::Warning))
+}
+
+fn rewind_offset(report: &Report) -> Option<HeadlineFigure> {
+    let ms = report.totals.rewind_offset().ok()?.ms;
+    let remark = match ms.round() {
+        0.0 => "from the shooter's screen",
+        0.0.. => "later than the screen",
+        _ => "earlier than the screen",
+    };
+    Some(HeadlineFigure::new(
+        "rewind offset",
+        crate::format::offset(ms),
+        remark.to_owned(),
+    ))
 }
 
 fn swarm_lag(report: &Report) -> Option<HeadlineFigure> {

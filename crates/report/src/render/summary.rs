@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::overview::severity;
 use crate::analysis::audit::AuditCounts;
+use crate::analysis::offset::{NoOffset, RewindOffset};
 use crate::analysis::totals::{MetricSummary, StageTotals};
 use crate::info::ShardInfo;
 use crate::naming::{ServerNames, sanitised};
@@ -70,6 +71,11 @@ struct SummaryResults<'a> {
 struct AuditSummary<'a> {
     #[serde(flatten)]
     all: AuditCounts,
+    rewind_offset_ms: Option<f64>,
+    rewind_offset_margin_ms: Option<f64>,
+    /// Why there is no offset.
+    rewind_offset_note: Option<&'static str>,
+    retraced: u64,
     weapons: BTreeMap<&'a str, AuditCounts>,
 }
 
@@ -97,6 +103,7 @@ fn summary(report: &Report) -> SummaryFile<'_> {
     static EMPTY: Measurements = Measurements {
         metrics: BTreeMap::new(),
         counters: BTreeMap::new(),
+        shifts: None,
     };
     let named = info.profiles.iter().map(|named| (&*named.name, &EMPTY));
     let findings = report.findings().iter().map(|finding| FindingSummary {
@@ -133,7 +140,12 @@ fn summary(report: &Report) -> SummaryFile<'_> {
         overall: overall(report),
         profiles: named
             .chain(report.profiles())
-            .map(|(name, measured)| (name, of_bots(report, measured)))
+            .map(|(name, measured)| {
+                (
+                    name,
+                    of_bots(report, measured, RewindOffset::of_measured(measured)),
+                )
+            })
             .collect(),
         stages: &totals.stages,
         process: Processes {
@@ -144,7 +156,11 @@ fn summary(report: &Report) -> SummaryFile<'_> {
 }
 
 /// The results of some measurements, including every name that the bots declared.
-fn of_bots<'a>(report: &Report, measured: &'a Measurements) -> SummaryResults<'a> {
+fn of_bots<'a>(
+    report: &Report,
+    measured: &'a Measurements,
+    offset: Result<RewindOffset, NoOffset>,
+) -> SummaryResults<'a> {
     let mut metrics = MetricSummary::of_each(measured);
     for name in &report.info.metrics {
         metrics.entry(sanitised(name)).or_default();
@@ -159,13 +175,21 @@ fn of_bots<'a>(report: &Report, measured: &'a Measurements) -> SummaryResults<'a
         counters: declared.chain(counted).collect(),
         hit_audit: (all.fired > 0).then(|| AuditSummary {
             all,
+            rewind_offset_ms: offset.ok().map(|it| it.ms),
+            rewind_offset_margin_ms: offset.ok().map(|it| it.margin_ms),
+            rewind_offset_note: offset.err().map(NoOffset::why),
+            retraced: measured.shifts.as_ref().map_or(0, |it| it.shots()),
             weapons: AuditCounts::by_weapon(measured),
         }),
     }
 }
 
 fn overall(report: &Report) -> SummaryResults<'_> {
-    let mut results = of_bots(report, &report.totals.overall);
+    let mut results = of_bots(
+        report,
+        &report.totals.overall,
+        report.totals.rewind_offset(),
+    );
     let names = ServerNames::new(&report.info);
     for name in &report.info.server_metrics {
         results.metrics.entry(names.metric(name)).or_default();

@@ -76,6 +76,9 @@ impl IntervalConverter {
     /// Copies measurements under the names that they have in results.
     fn rename(&mut self, measured: &Measurements, from_server: bool) -> Measurements {
         let mut copy = Measurements::default();
+        if !from_server {
+            copy.merge_shifts(measured);
+        }
         for (name, samples) in &measured.metrics {
             let name = match from_server {
                 true => self.server_names.metric(name),

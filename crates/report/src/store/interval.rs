@@ -121,6 +121,7 @@ pub(crate) fn add_counters(sums: &mut Measurements, gains: &Measurements) {
     join_by_name(&mut sums.counters, &gains.counters, |sum, &gain| {
         *sum = sum.saturating_add(gain);
     });
+    sums.merge_shifts(gains);
 }
 
 /// Calls `add` on each of `parts` and the sum of its name, which is made if need be. The names

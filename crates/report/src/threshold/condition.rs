@@ -93,7 +93,7 @@ impl Threshold {
         let selector = ScopedQuantity::parse(left, info)?;
         let unit = selector.quantity.unit();
         let is_exact = matches!(comparison, Operator::Equal | Operator::Unequal);
-        if is_exact && unit == Unit::Millis {
+        if is_exact && matches!(unit, Unit::Millis | Unit::Offset) {
             return Err("times are kept to three digits: compare them with <, <=, > or >=".into());
         }
         Ok(Self {
@@ -137,6 +137,13 @@ pub(crate) fn parse_limit(text: &str, unit: Unit) -> Result<f64, String> {
         Unit::Millis => parse_duration(text)
             .map(|range| range.as_nanos() as f64 / 1e6)
             .map_err(|error| error.to_string()),
+        Unit::Offset => {
+            let (sign, size) = text
+                .strip_prefix('-')
+                .map_or((1.0, text), |size| (-1.0, size));
+            let size = size.trim_start_matches('+');
+            Ok(sign * number(size).map_or_else(|| parse_limit(size, Unit::Millis), Ok)?)
+        }
         Unit::Count => number(text).ok_or_else(|| {
             format!("`{text}` is not a count; for a share, divide: `PART / WHOLE < 1%`")
         }),

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use lagswarm_base::spelling::nearest;
 use lagswarm_metrics::catalogue::member_of;
-use lagswarm_metrics::names::BY_WEAPON;
+use lagswarm_metrics::names::{BY_WEAPON, SHOTS_DENIED_MISMATCH};
 
-use super::quantity::{MeasuredName, Quantity, RATIOS, Statistic};
+use super::quantity::{
+    MeasuredName, Quantity, RATIOS, REWIND_OFFSET, REWIND_OFFSET_SIZE, Statistic,
+};
 use crate::info::RunInfo;
 use crate::naming::{ServerNames, sanitised};
 
@@ -63,6 +65,16 @@ impl NameLookup {
             .or_else(|| before(".rate").map(Quantity::Rate))
             .or_else(|| before(".count").map(Quantity::Counter))
             .or_else(|| self.named_ratio(text))
+            .or_else(|| self.offset(text))
+    }
+
+    fn offset(&self, text: &str) -> Option<Quantity> {
+        let is_size = text == REWIND_OFFSET_SIZE;
+        let mismatches = self.counter(SHOTS_DENIED_MISMATCH)?;
+        (is_size || text == REWIND_OFFSET).then_some(Quantity::Offset {
+            mismatches,
+            is_size,
+        })
     }
 
     /// `hit_agreement`, and likewise `weapon.rifle.hit_agreement`.
@@ -115,7 +127,9 @@ impl NameLookup {
         let ratios = RATIOS.iter().map(|ratio| ratio.0);
         let ratios = ratios.filter(|name| self.named_ratio(name).is_some());
         let figures: Vec<_> = metrics.map(|name| format!("{name}.p99")).collect();
-        let known = self.counters_and_families().chain(ratios);
+        let offsets = [REWIND_OFFSET, REWIND_OFFSET_SIZE].into_iter();
+        let offsets = offsets.filter(|name| self.offset(name).is_some());
+        let known = self.counters_and_families().chain(ratios).chain(offsets);
         let known = known.chain(figures.iter().map(String::as_str));
         unknown("name", text, known)
     }

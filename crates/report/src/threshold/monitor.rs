@@ -12,6 +12,7 @@ use super::quantity::{Quantity, QuantitySums};
 use super::series::{FigureSeries, WINDOW_SLACK_US};
 use super::silence::SilenceTimer;
 use crate::analysis::lateness::{LateSeconds, Lateness};
+use crate::analysis::offset::NoOffset;
 use crate::analysis::totals::RunTotals;
 use crate::format::{self, counted};
 use crate::store::interval::StoredInterval;
@@ -137,7 +138,7 @@ impl ThresholdMonitor {
         let is_counted = match quantity {
             Quantity::Metric(source, _) => interval.measures(&source.name),
             Quantity::Rate(_) => interval.phase == RunPhase::Measured,
-            Quantity::Counter(_) | Quantity::Ratio(..) => true,
+            Quantity::Counter(_) | Quantity::Ratio(..) | Quantity::Offset { .. } => true,
         };
         if !is_counted {
             return None;
@@ -285,6 +286,19 @@ impl ThresholdMonitor {
             quantity if quantity.needs_server() && !self.saw_server => {
                 let advice = "give --telemetry, or put the threshold on a figure that bots measure";
                 return ("the server sent no telemetry".into(), advice);
+            }
+            Quantity::Offset { .. } => {
+                let why = self
+                    .measured
+                    .sum
+                    .offset()
+                    .err()
+                    .unwrap_or(NoOffset::Uncertain)
+                    .why();
+                return (
+                    why.into(),
+                    "make the bots move, and use more --bots or a longer --duration",
+                );
             }
             Quantity::Metric(..) => format!("{name} has no samples"),
             Quantity::Ratio(_, whole) if self.saw_report => format!("{} is 0", whole.name),

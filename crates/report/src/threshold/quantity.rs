@@ -1,11 +1,15 @@
 //! The figures that a threshold can name, and how each is read from measurements.
 
+use std::collections::BTreeMap;
+
 use lagswarm_metrics::names::{
     BOTS_DROPPED, BOTS_JOINED, BOTS_STARTED, INPUTS_SCHEDULED, INPUTS_SENT, SHOTS_CONFIRMED,
     SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT, TICK_OVERRUNS, TICKS, UNANSWERED,
 };
+use lagswarm_metrics::shifts::ShiftCounts;
 use lagswarm_metrics::{Measurements, Samples, catalogue, saturating_sum};
 
+use crate::analysis::offset::{NoOffset, RewindOffset};
 use crate::format;
 use crate::store::interval::MeasurementsBySource;
 
@@ -18,6 +22,10 @@ pub(crate) const RATIOS: [(&str, &str, &str); 6] = [
     ("join_rate", BOTS_JOINED, BOTS_STARTED),
     ("drop_rate", BOTS_DROPPED, BOTS_STARTED),
 ];
+
+pub(crate) const REWIND_OFFSET: &str = "rewind_offset_ms";
+/// The largest offset of any profile, without its sign.
+pub(super) const REWIND_OFFSET_SIZE: &str = "rewind_offset_ms.abs";
 
 /// A metric's or a counter's name, and who measures it.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,11 +52,18 @@ pub(crate) enum Quantity {
     /// A counter's gain in a second of measured time.
     Rate(MeasuredName),
     Ratio(MeasuredName, MeasuredName),
+    /// The rewind's offset. Its name is that of the mismatches which it causes.
+    Offset {
+        mismatches: MeasuredName,
+        is_size: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unit {
     Millis,
+    /// Milliseconds that may be negative.
+    Offset,
     Count,
     PerSecond,
     Fraction,
@@ -58,6 +73,7 @@ impl Unit {
     pub(crate) fn show(self, value: f64) -> String {
         match self {
             Self::Millis => format::time(value * 1e6),
+            Self::Offset => format::offset(value),
             Self::Count => format::count(value as u64),
             Self::PerSecond => format!("{}/s", format::number(value)),
             Self::Fraction => format::percent(value),
@@ -71,6 +87,7 @@ impl Unit {
         match self {
             _ if size == 0.0 => "same".into(),
             Self::Fraction => format!("{sign}{} points", format::number(size * 100.0)),
+            Self::Offset => format::offset(after - before),
             _ if before == 0.0 => format!("{sign}{}", self.show(size)),
             _ => format!("{sign}{}", format::percent(size / before)),
         }
@@ -87,6 +104,8 @@ pub(crate) struct QuantitySums {
     pub(super) silences: Samples,
     part: u64,
     whole: u64,
+    /// The retraced shots, by profile.
+    shifts: BTreeMap<String, ShiftCounts>,
     pub(super) measured_us: u64,
     /// How many intervals reported the quantity. With none, a count is unknown and not 0.
     reports: u64,
@@ -114,6 +133,10 @@ impl QuantitySums {
         }
     }
 
+    pub(super) fn offset(&self) -> Result<RewindOffset, NoOffset> {
+        RewindOffset::overall(self.shifts.values())
+    }
+
     pub(super) fn is_reported(&self) -> bool {
         self.reports > 0
     }
@@ -132,6 +155,12 @@ impl QuantitySums {
 
     fn combine(&mut self, other: &Self, operation: fn(u64, u64) -> u64) {
         self.unanswered = operation(self.unanswered, other.unanswered);
+        for (profile, counts) in &other.shifts {
+            self.shifts
+                .entry(profile.clone())
+                .or_default()
+                .combine(counts, operation);
+        }
         self.part = operation(self.part, other.part);
         self.whole = operation(self.whole, other.whole);
         self.measured_us = operation(self.measured_us, other.measured_us);
@@ -146,6 +175,7 @@ impl Quantity {
             Self::Metric(..) => Unit::Millis,
             Self::Rate(_) => Unit::PerSecond,
             Self::Ratio(..) => Unit::Fraction,
+            Self::Offset { .. } => Unit::Offset,
         }
     }
 
@@ -161,9 +191,13 @@ impl Quantity {
     /// What it measures. Of a ratio, that is the part.
     pub(super) fn subject(&self) -> &MeasuredName {
         match self {
-            Self::Metric(one, _) | Self::Counter(one) | Self::Rate(one) | Self::Ratio(one, _) => {
-                one
-            }
+            Self::Metric(one, _)
+            | Self::Counter(one)
+            | Self::Rate(one)
+            | Self::Ratio(one, _)
+            | Self::Offset {
+                mismatches: one, ..
+            } => one,
         }
     }
 
@@ -171,6 +205,7 @@ impl Quantity {
         match self {
             Self::Metric(one, _) | Self::Counter(one) | Self::Rate(one) => one.on_server,
             Self::Ratio(part, whole) => part.on_server || whole.on_server,
+            Self::Offset { .. } => false,
         }
     }
 
@@ -223,6 +258,14 @@ impl Quantity {
                 (sums.part, sums.whole) = (count(part), count(whole));
                 part
             }
+            Self::Offset { mismatches, .. } => {
+                let profiles = by_source.profiles.iter();
+                let wanted = profiles.filter(|(name, _)| profile.is_none_or(|it| it == *name));
+                let counts =
+                    wanted.filter_map(|(name, it)| Some((name.clone(), *it.shifts.clone()?)));
+                sums.shifts = counts.collect();
+                mismatches
+            }
         };
         sums.reports = source.is_reported(by_source, profile).into();
         sums
@@ -237,6 +280,12 @@ impl Quantity {
             Self::Counter(_) => Some(sums.part as f64),
             Self::Rate(_) => share(sums.measured_us as f64 / 1e6),
             Self::Ratio(..) => share(sums.whole as f64),
+            Self::Offset { is_size: false, .. } => Some(sums.offset().ok()?.ms),
+            Self::Offset { is_size: true, .. } => {
+                let profiles = sums.shifts.values().map(RewindOffset::of);
+                let known = profiles.chain([sums.offset()]).flatten();
+                known.map(|it| it.ms.abs()).reduce(f64::max)
+            }
             Self::Metric(_, Statistic::Count) => {
                 (!samples.is_empty()).then(|| samples.count() as f64)
             }

@@ -9,7 +9,9 @@ use lagswarm_metrics::names::{
 use super::evidence::Evidence;
 use super::finding::Findings;
 use super::outcome::FailureSource;
+use super::rewind_error::{self, RewindError};
 use crate::analysis::audit::AuditCounts;
+use crate::analysis::offset::NoOffset;
 use crate::format::{count, counted, percent};
 
 const MISMATCH: &str = "mismatch";
@@ -24,7 +26,7 @@ const MAX_PROFILES_NAMED: usize = 3;
 const ORDINARY: [&str; 2] = ["stale", "shooter_dead"];
 
 /// Causes of denial: the name, whether a slow link explains it, what it means, and what to try.
-const DENIALS: [(&str, bool, &str, &str); 7] = [
+const DENIALS: [(&str, bool, &str, &str); 8] = [
     (
         "too_old",
         true,
@@ -69,16 +71,35 @@ const DENIALS: [(&str, bool, &str, &str); 7] = [
         "named a moment that the server had not reached",
         "check that the server's pongs and its ticks follow the same clock",
     ),
+    (
+        "unverified",
+        false,
+        "missed, perhaps at a wall that the bots do not know",
+        "give the driver the level's walls, so that it can tell these from mismatches",
+    ),
 ];
 
 pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
     let audit = AuditCounts::of(&run.totals.overall, None);
     let scenario = run.info.scenario.parse().unwrap_or_default();
     judge_activity(run, &audit, &scenario, findings);
+    let error = rewind_error::diagnose(run);
+    if audit.denied_as(MISMATCH) > 0 {
+        judge_mismatches(run, &audit, &scenario, error, findings);
+    } else if let Some(RewindError { text, advice }) = error {
+        findings.warn(text, advice);
+    }
+    if run.totals.rewind_offset() == Err(NoOffset::Motionless) {
+        findings.note(
+            format!(
+                "the shots cannot tell whether the rewind is right: {}",
+                NoOffset::Motionless.why()
+            ),
+            "make the bots move across each other's line of fire",
+        );
+    }
     for (cause, _) in run.totals.overall.family(SHOTS_DENIED) {
-        if cause == MISMATCH {
-            judge_mismatches(run, &audit, &scenario, findings);
-        } else if !ORDINARY.contains(&cause) {
+        if cause != MISMATCH && !ORDINARY.contains(&cause) {
             judge_denials(run, &audit, cause, findings);
         }
     }
@@ -149,10 +170,12 @@ fn judge_activity(
     }
 }
 
+/// A rewind's `error` causes mismatches, so the two make one finding.
 fn judge_mismatches(
     run: Evidence<'_>,
     audit: &AuditCounts,
     scenario: &toml::Table,
+    error: Option<RewindError>,
     findings: &mut Findings,
 ) {
     let is_notable = |audit: &AuditCounts| share(audit, MISMATCH) >= NOTABLE_MISMATCH_RATE;
@@ -170,7 +193,8 @@ fn judge_mismatches(
     let own = |key| setting(scenario, "server", key).filter(|_| run.info.target.is_none());
     let word = |key| own(key).and_then(toml::Value::as_str);
     let number = |key| own(key).and_then(toml::Value::as_integer);
-    let advice = if word("rewind").is_some_and(|method| method != "view") {
+    let is_other_method = word("rewind").is_some_and(|method| method != "view");
+    let advice = if is_other_method {
         "try --rewind view, which judges each shot at the moment that was on the shooter's screen"
     } else if word("which_box") == Some("head-first") {
         "try --which-box nearest: shooters see the nearest box, and not the head behind it"
@@ -180,8 +204,20 @@ fn judge_mismatches(
         "rewind to the moment on the shooter's screen, interpolation included; the shot inspector \
          in report.html draws both poses"
     };
-    if is_notable(audit) || !profiles.is_empty() {
-        findings.warn(text, advice);
+    if let Some(error) = error {
+        let advice = if is_other_method {
+            advice
+        } else {
+            &error.advice
+        };
+        findings.warn(format!("{}; {text}", error.text), advice);
+    } else if is_notable(audit) || !profiles.is_empty() {
+        let timing = match run.totals.rewind_offset() {
+            Ok(_) => "; the rewind's moment is right on average".into(),
+            Err(NoOffset::NotRetraced | NoOffset::Motionless) => String::new(),
+            Err(none) => format!("; the rewind's offset is unknown, since {}", none.why()),
+        };
+        findings.warn(text + &timing, advice);
     } else {
         findings.note(text, advice);
     }

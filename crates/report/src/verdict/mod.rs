@@ -9,6 +9,7 @@ pub(crate) mod finding;
 mod hits;
 pub(crate) mod outcome;
 mod requests;
+mod rewind_error;
 mod swarm;
 #[cfg(test)]
 mod tests;

@@ -2,33 +2,64 @@
 //! two outcomes.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
+use glam::Vec3;
 use lagswarm_base::geometry::Flight;
 use lagswarm_base::time::Time;
+use lagswarm_bots::driver::audit::Ray;
+use lagswarm_bots::driver::{Host, Message};
+use lagswarm_metrics::MetricsRecorder;
 use lagswarm_server::rewind::{Config, History, Options, Verdict, View};
+use lagswarm_shared::arena::Arena;
 use lagswarm_shared::movement::{Physics, PlayerBody};
 use lagswarm_shared::player_snapshot::PlayerSnapshot;
 use lagswarm_shared::pose::pose;
 use lagswarm_shared::rules::{Rules, Weapon};
-use lagswarm_shared::screen_time::{ScreenTime, TickTime};
+use lagswarm_shared::screen_time::ScreenTime;
 use lagswarm_shared::weapon_state::WeaponState;
 
 use super::*;
-use crate::interpolation::SnapshotBuffer;
+use crate::interpolation::{ArenaWalls, in_ticks, ray_of};
 
 const SIDE: u8 = 60;
 const STEPS: u32 = 4;
 const STEP_SECONDS: f32 = 1.0 / 60.0;
 const NEWER: Time = Time::from_micros(50_000);
 
+/// The player and the box that a pellet hit.
+type PelletOutcome = Option<(PlayerId, u8)>;
+
+#[derive(Default)]
+struct CountingHost(MetricsRecorder);
+
+impl Host for CountingHost {
+    fn recorder(&mut self) -> &mut MetricsRecorder {
+        &mut self.0
+    }
+    fn send(&mut self, _: Message<'_>, _: bool) {}
+    fn wake_at(&mut self, _: Time) {}
+    fn joined(&mut self) {}
+    fn close(&mut self) {}
+    fn fail(&mut self, _: &str, _: &str) {}
+    fn ignored(&mut self, _: String) {}
+    fn explain(&mut self, _: &str, _: String) {}
+    fn link_allowance(&self) -> Duration {
+        Duration::ZERO
+    }
+    fn sample_shot(&mut self, _: ShotSample) {}
+    fn wants_shot(&self, _: &str) -> bool {
+        false
+    }
+}
+
 /// Two players who overlap, a step behind a low wall, as both ends know them.
 struct Scene {
     arena: Arena,
-    snapshots: SnapshotBuffer,
+    audit: HitAudit<PlayerRecord>,
     history: History,
-    moment: TickTime,
+    screen: ScreenTime,
     feet: Vec3,
 }
 
@@ -46,20 +77,23 @@ impl Scene {
         let mut config = Config::new(RIG.map(|(_, half)| half).into());
         (config.walls, config.tick) = (arena.walls(), Duration::from_millis(50));
         let mut history = History::new(&config).unwrap();
-        let mut snapshots = SnapshotBuffer::default();
+        let info = BotInfo::new(1, 0, 0, String::new(), UNIX_EPOCH);
+        let (mut audit, mut host) = (HitAudit::new(&AUDIT, &info), CountingHost::default());
+        audit.show(0.0);
         let rules = Rules::default();
         let (physics, rifle) = (
             Physics::new(&rules),
             WeaponState::new(Weapon::Rifle, &rules),
         );
-        for (tick, time) in [(0, Time::ZERO), (3, NEWER)] {
+        for (tick, time) in [(0.0, Time::ZERO), (3.0, NEWER)] {
             let players = [1, 2].map(|id| {
                 let mut body =
                     PlayerBody::standing_at(feet + scatter(rng, Vec3::new(0.6, 0.0, 0.2)));
                 body.yaw = rng.u16(..);
                 PlayerSnapshot::new(id, 1, &body, &rifle, &physics)
             });
-            snapshots.push(tick, &players.map(|player| player.0));
+            let cx = &mut Context::new(time, time, &mut host);
+            audit.snapshot(tick, players.map(PlayerRecord), cx);
             let mut frame = history.begin_frame(time).unwrap();
             for player in players {
                 frame.add(player.id().into(), 1, &pose(&player)).unwrap();
@@ -68,45 +102,63 @@ impl Scene {
         }
         Self {
             arena,
-            snapshots,
+            audit,
             history,
-            moment: ScreenTime::new(0, 3, rng.u16(1..)).moment(),
+            screen: ScreenTime::new(0, 3, rng.u16(1..)),
             feet,
         }
     }
 
-    /// What the bot sees, and what the server finds. A sphere covers the path in a few steps.
-    fn shoot(&self, origin: Vec3, end: Vec3, radius: f32) -> (SeenShot, PelletOutcome) {
-        let screen = self.snapshots.view(self.moment).unwrap();
+    /// What the bot sees, what the server finds when it aims `error` metres aside, and whether the
+    /// audit takes that for a tie. A sphere covers the path in a few steps.
+    fn shoot(
+        &mut self,
+        origin: Vec3,
+        end: Vec3,
+        error: f32,
+        radius: f32,
+    ) -> (PelletOutcome, PelletOutcome, bool) {
         let view = View::Between {
             older: Time::ZERO,
             newer: NEWER,
-            fraction: screen.screen.weight(),
+            fraction: self.screen.weight(),
         };
-        let (mut seen, options) = (SeenShot::default(), Options::by(0));
-        let mut is_clear = |sweep| {
-            let mut paths = [PelletPath::new(0, sweep)];
-            seen.trace(&mut paths, &screen, &self.arena);
-            paths[0].is_clear()
-        };
+        let (mut host, options) = (CountingHost::default(), Options::by(0));
+        let cx = &mut Context::new(NEWER, NEWER, &mut host);
+        let (audit, walls, time) = (
+            &mut self.audit,
+            ArenaWalls(&self.arena),
+            in_ticks(self.screen),
+        );
+        let (mut seen, judged_end) = (None, end + Vec3::X * error);
         let judged = if radius == 0.0 {
             let (direction, length) = (end - origin).normalize_and_length();
-            is_clear(Sweep {
-                origin,
-                direction,
-                length,
-                radius,
-            });
+            audit.show(time);
+            seen = audit
+                .fire(
+                    1,
+                    "rifle",
+                    [Ray::new(origin, direction, length)],
+                    &walls,
+                    cx,
+                )
+                .pop();
+            let (direction, length) = (judged_end - origin).normalize_and_length();
             self.history.ray(view, origin, direction, length, &options)
         } else {
-            let velocity = (end - origin) / (STEPS as f32 * STEP_SECONDS);
-            let launched = Flight::new(origin, velocity, 9.8, radius);
-            let mut flight = launched;
-            let claimed = (1..STEPS).find(|_| !is_clear(flight.step(STEP_SECONDS)));
-            let steps = claimed.unwrap_or_else(|| {
-                is_clear(flight.step(STEP_SECONDS));
-                STEPS
-            });
+            let velocity = |end: Vec3| (end - origin) / (STEPS as f32 * STEP_SECONDS);
+            let mut flight = Flight::new(origin, velocity(end), 9.8, radius);
+            audit.launch(1, "launcher", cx);
+            let stops = |_: &u32| {
+                let (ray, mut stops) = (ray_of(flight.step(STEP_SECONDS)), false);
+                audit.fly(1, time, [(0, ray)], &walls, |_, hit| {
+                    (seen, stops) = (hit, true)
+                });
+                stops
+            };
+            let steps = (1..=STEPS).find(stops).unwrap_or(STEPS);
+            audit.land(1, Some(NEWER), cx);
+            let launched = Flight::new(origin, velocity(judged_end), 9.8, radius);
             (self.history).projectile(launched, STEP_SECONDS, steps, |_| view, &options)
         };
         let found = match judged.verdict {
@@ -114,12 +166,15 @@ impl Scene {
             Verdict::Miss | Verdict::Blocked { .. } => None,
             other => panic!("{other:?}"),
         };
-        (seen, found)
+        let hits = found.map(|(victim, hitbox)| {
+            let mut impact = PelletImpact::new(0, victim);
+            impact.hitbox = Some(hitbox);
+            impact
+        });
+        audit.judge(1, ServerVerdict::pellets(hits), cx).unwrap();
+        let seen = seen.map(|hit| (hit.victim, hit.hitbox.unwrap()));
+        (seen, found, host.0.take().counter(names::SHOTS_TIED) == 1)
     }
-}
-
-fn outcome(seen: &SeenShot) -> PelletOutcome {
-    seen.hits.first()?.outcome()
 }
 
 #[test]
@@ -127,18 +182,19 @@ fn whatever_the_rewind_finds_on_an_edge_is_allowed() {
     let rng = &mut Rng::with_seed(1);
     let mut ties = BTreeMap::<_, u32>::new();
     for _ in 0..200 {
-        let scene = Scene::new(rng);
+        let mut scene = Scene::new(rng);
         for radius in [0.0, 0.0, 0.01, 0.05].repeat(10) {
             let back = Vec3::new(0.0, 1.6, -2.0 - 150.0 * rng.f32().powi(3));
             let origin = scene.feet + back + scatter(rng, Vec3::ONE);
             // Some paths end among the players, so the range is an edge too.
-            let mut end = || scene.feet + Vec3::Y * 1.3 + scatter(rng, Vec3::new(1.0, 1.2, 1.5));
+            let feet = scene.feet;
+            let mut end = || feet + Vec3::Y * 1.3 + scatter(rng, Vec3::new(1.0, 1.2, 1.5));
             let (mut inside, mut outside) = (end(), end());
-            let first = outcome(&scene.shoot(origin, inside, radius).0);
+            let first = scene.shoot(origin, inside, 0.0, radius).0;
             for _ in 0..24 {
                 let middle = inside.midpoint(outside);
-                let (seen, found) = scene.shoot(origin, middle, radius);
-                let kind = match (outcome(&seen), found) {
+                let (seen, found, is_tie) = scene.shoot(origin, middle, 0.0, radius);
+                let kind = match (seen, found) {
                     (seen, found) if seen == found => None,
                     (Some(seen), Some(found)) if seen.0 == found.0 => Some("box"),
                     (Some(_), Some(_)) => Some("player"),
@@ -146,10 +202,10 @@ fn whatever_the_rewind_finds_on_an_edge_is_allowed() {
                     (None, _) => Some("unseen"),
                 };
                 if let Some(kind) = kind {
-                    assert!(seen.allows(0, found), "{found:?} in {seen:#?}");
+                    assert!(is_tie, "{found:?} for {seen:?}");
                     *ties.entry((kind, radius > 0.0)).or_default() += 1;
                 }
-                *if outcome(&seen) == first {
+                *if seen == first {
                     &mut inside
                 } else {
                     &mut outside
@@ -167,15 +223,14 @@ fn an_error_of_a_few_millimetres_is_not_taken_for_a_tie() {
     let rng = &mut Rng::with_seed(2);
     let (mut differed, mut excused) = (0, 0);
     for _ in 0..200 {
-        let scene = Scene::new(rng);
+        let mut scene = Scene::new(rng);
         for radius in [0.0, 0.05].repeat(100) {
             let origin = scene.feet + Vec3::new(0.0, 1.6, -20.0);
             let end = scene.feet + Vec3::new(0.0, 1.4, 1.0) + scatter(rng, Vec3::ONE);
-            let (seen, _) = scene.shoot(origin, end, radius);
-            let (_, found) = scene.shoot(origin, end + Vec3::X * 0.005, radius);
-            if outcome(&seen) != found {
+            let (seen, found, is_tie) = scene.shoot(origin, end, 0.005, radius);
+            if seen != found {
                 differed += 1;
-                excused += u32::from(seen.allows(0, found));
+                excused += u32::from(is_tie);
             }
         }
     }
