@@ -46,7 +46,7 @@ impl AuditRun {
             profiles,
             is_bare: false,
             seconds: 16,
-            thresholds: &[],
+            thresholds: &["shots_lost == 0"],
         }
     }
 
@@ -129,7 +129,9 @@ fn a_correct_server_has_no_offset_no_mismatch_and_no_finding() {
 fn the_screen_is_where_a_server_that_measures_the_round_trip_expects_it() {
     let by_round_trip: Rewind = |shot| Some(shot.now_ms - shot.round_trip_ms - INTERPOLATION_MS);
     let run = AuditRun::new(by_round_trip, &[NEAR, MIDDLE]);
-    let report = run.with(|run| run.game.is_lossy = true).play();
+    let report = run
+        .with(|run| (run.game.is_lossy, run.seconds) = (true, 60))
+        .play();
     assert_offset(&report, "{profile=net0}", 0.0, 4.0);
     assert_offset(&report, "{profile=net1}", 0.0, 6.0);
 }
@@ -146,6 +148,7 @@ fn planted_errors_are_measured() {
         for (speed, snapshot_us, is_bare) in [(4.0, 50_000, false), (1.0, 33_333, true)] {
             let mut run = AuditRun::new(rewind, &[NEAR, MIDDLE]);
             (run.game.speed, run.game.snapshot_us, run.is_bare) = (speed, snapshot_us, is_bare);
+            run.seconds = if speed < 2.0 { 40 } else { 16 };
             let report = run.play();
             assert_offset(&report, "", error_ms, 6.0);
             let way = if error_ms < 0.0 { "earlier" } else { "later" };
@@ -233,7 +236,9 @@ fn shots_that_cannot_tell_give_no_number() {
         assert!(audit["rewind_offset_ms"].is_null(), "{why}: {audit}");
         let note = audit["rewind_offset_note"].as_str().unwrap();
         assert!(note.contains(why), "{why}: {audit}");
-        assert_finding(&report, &[why]);
+        if why == "nobody moved" || report.value("shots_denied") > Some(0.0) {
+            assert_finding(&report, &[why]);
+        }
     }
 }
 

@@ -524,7 +524,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
         // The newest snapshot left the server at about the time of the verdict.
         let newest = self.history.span().map_or(shot.time, |span| span.1);
         sample.depth_ms = ((newest - shot.time) / units_per_s * 1e3).max(0.0);
-        // A retrace follows one ray, and knows no boxes.
+        // A retrace follows one ray, and does not ask which box comes first.
         let is_about_ray = shot.rays == 1 && sample.victim_seen != sample.victim_judged;
         sample.agrees_at_ms = ray.filter(|_| is_about_ray).and_then(|ray| {
             let (agreeing, _) = ray.retrace(&self.history, units_per_s, self.tolerance());

@@ -31,6 +31,8 @@ pub(super) enum RayOutcome<Id> {
     Miss,
     /// It hit this player, or someone unnamed.
     Hit(Option<Id>),
+    /// It hit this player in the hitbox with this index.
+    HitIn(Id, u8),
 }
 
 impl<Id: Clone> RayOutcome<Id> {
@@ -39,7 +41,11 @@ impl<Id: Clone> RayOutcome<Id> {
         match result {
             ServerResult::Hit(victim) => (pellets == 1).then(|| Self::Hit(victim.clone())),
             ServerResult::Pellets(hits) => match hits.iter().find(|hit| hit.pellet == 0) {
-                Some(hit) => (!hit.is_stale).then(|| Self::Hit(Some(hit.victim.clone()))),
+                Some(hit) if hit.is_stale => None,
+                Some(hit) => Some(match hit.hitbox {
+                    Some(hitbox) => Self::HitIn(hit.victim.clone(), hitbox),
+                    None => Self::Hit(Some(hit.victim.clone())),
+                }),
                 None => Some(Self::Miss),
             },
             ServerResult::Refused(_) => None,
@@ -59,7 +65,7 @@ pub(super) struct JudgedRay<Id> {
 
 impl<Id: Clone> JudgedRay<Id> {
     pub(super) fn is_hit(&self) -> bool {
-        matches!(self.outcome, RayOutcome::Hit(_))
+        !matches!(self.outcome, RayOutcome::Miss)
     }
 
     /// Returns the shifts at which the verdict is right, among those that `history` reaches, and
@@ -86,7 +92,8 @@ impl<Id: Clone> JudgedRay<Id> {
                         player.pose(&mut ends);
                     }
                 };
-                if let RayOutcome::Hit(Some(victim)) = &self.outcome {
+                if let RayOutcome::Hit(Some(victim)) | RayOutcome::HitIn(victim, _) = &self.outcome
+                {
                     screen.find(victim).into_iter().for_each(pose);
                 } else {
                     for older in screen.others() {
@@ -98,6 +105,11 @@ impl<Id: Clone> JudgedRay<Id> {
                     cost += screen.older.len();
                 }
                 cost += ends.len() * POSE_COST;
+                if let RayOutcome::HitIn(_, hitbox) = self.outcome {
+                    let named = ends.get(usize::from(hitbox)).copied();
+                    ends.clear();
+                    ends.extend(named);
+                }
             }
             cost += 1 + ends.len();
             let near = |ends| blend_if_near(ends, screen.weight, sweep, tolerance);

@@ -4,16 +4,18 @@
 //! large, so the estimate is the middle between its walls, and not its lowest point.
 
 use lagswarm_metrics::Measurements;
-use lagswarm_metrics::shifts::{AgreementCurve, SHIFT_STEP_MS, SHIFTS, ShiftCounts, shift_ms};
+use lagswarm_metrics::shifts::{
+    AgreementCurve, NO_SHIFT, SHIFT_STEP_MS, SHIFTS, ShiftCounts, shift_ms,
+};
 
 const FEWEST_SHOTS: u64 = 20;
 const FEWEST_HITS: u64 = 5;
 /// The best shift must explain this share of all verdicts, and this share of the server's hits.
-const LEAST_AGREEMENT: (f64, f64) = (0.75, 0.6);
+const LEAST_AGREEMENT: (f64, f64) = (0.7, 0.5);
 /// A shift is ruled out by so many more wrong verdicts than the best, beyond what chance gives.
 const DECISIVE_SHOTS: f64 = 3.0;
 /// The shifts that are not ruled out may reach this far to each side, or this share of the offset.
-const WIDEST_MARGIN: (f64, f64) = (20.0, 0.15);
+const WIDEST_MARGIN: (f64, f64) = (20.0, 0.25);
 /// Profiles whose offsets are this close have the same error.
 pub(crate) const SAME_OFFSET_MS: f64 = 15.0;
 
@@ -139,13 +141,17 @@ fn estimate(all: &AgreementCurve, hits: &AgreementCurve) -> Result<RewindOffset,
     }
     // Verdicts that are wrong at every shift add nothing to the noise between shifts.
     let noise = (least - all.unexplained as f64).max(0.0);
-    let decisive = DECISIVE_SHOTS + 2.0 * noise.sqrt();
+    let decisive = DECISIVE_SHOTS + 1.5 * noise.sqrt();
     let (low, high) = walls(&wrong, least + decisive).ok_or(NoOffset::Uncertain)?;
-    // A server whose error varies from shot to shot leaves a rough floor, so go higher up.
-    let higher = least + decisive.max(noise.min((most - least) / 8.0));
-    let middle = walls(&wrong, higher).map_or(low.midpoint(high), |(from, to)| from.midpoint(to));
-    // Higher up, a lopsided valley could pull the middle out of the shifts that are possible.
-    let ms = middle.clamp(low - SHIFT_STEP_MS / 2.0, high + SHIFT_STEP_MS / 2.0);
+    // A server whose error varies from shot to shot leaves a rough floor, so go above that.
+    let roughness = noise.sqrt().max(noise.min((most - least) / 8.0));
+    let (from, to) = walls(&wrong, least + 0.5 + roughness).unwrap_or((low, high));
+    let ms = match wrong[NO_SHIFT] {
+        // No verdict speaks for any other shift than the screen's own.
+        0.0 => 0.0,
+        // Higher up, a lopsided valley could pull the middle out of the shifts that are possible.
+        _ => (from.midpoint(to)).clamp(low - SHIFT_STEP_MS / 2.0, high + SHIFT_STEP_MS / 2.0),
+    };
     let margin_ms = (high - low) / 2.0;
     match margin_ms <= WIDEST_MARGIN.0.max(WIDEST_MARGIN.1 * ms.abs()) {
         true => Ok(RewindOffset {

@@ -147,8 +147,13 @@ pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
     let causes = causes(&known, is_one_network);
     let others = causes.iter().skip(1).map(|cause| cause.0);
     let others = others.collect::<Vec<_>>().join(", or ");
-    let second = "add a second network with a much longer or shorter round trip, as in `--profile \
-                  lan --profile rtt=200ms`";
+    let second = match known.len() < networks {
+        true => "run for longer, so that the shots of the other networks can tell too",
+        false => {
+            "add a second network with a much longer or shorter round trip, as in \
+                  `--profile lan --profile rtt=200ms`"
+        }
+    };
     let (text, advice) = match (causes.first(), is_one_network) {
         (None, false) => (
             size,
@@ -167,7 +172,9 @@ pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
                 &others
             };
             (
-                format!("{size}: either {cause}, or {others}; one network cannot tell these apart"),
+                format!(
+                    "{size}: either {cause}, or {others}; one round trip cannot tell these apart"
+                ),
                 second.into(),
             )
         }
@@ -190,7 +197,7 @@ fn causes(known: &[ProfileOffset<'_>], is_one_network: bool) -> Vec<(&'static st
     let mean_offset = mean(&|it| it.offset.ms);
     let misfit_of_fixed_error = mean(&|it| (it.offset.ms - mean_offset).abs());
     let misfit = |mistake: &RewindMistake| mean(&|it| it.misfit_ms(mistake));
-    let is_alike = spread(known.iter().map(|it| it.offset.ms)) <= SAME_OFFSET_MS;
+    let is_alike = are_alike(known);
     let fits = |mistake: &&RewindMistake| {
         // Among many networks, a few wild ones may stray.
         let strays = known.iter().filter(|it| !it.fits(mistake)).count();
@@ -235,7 +242,7 @@ fn describe(known: &[ProfileOffset<'_>], networks: usize, overall_ms: f64) -> St
     };
     let (least, most) = (known.iter().min_by(by_size), known.iter().max_by(by_size));
     let (least, most) = least.zip(most).expect("some profile has an error");
-    let is_alike = spread(known.iter().map(|it| it.offset.ms)) <= SAME_OFFSET_MS;
+    let is_alike = are_alike(known);
     let (ms, whom) = match known.len() {
         1 => (most.offset.ms, format!("on {}", most.name)),
         count if is_alike && count == networks => (overall_ms, "on every network".into()),
@@ -253,6 +260,11 @@ fn describe(known: &[ProfileOffset<'_>], networks: usize, overall_ms: f64) -> St
         "shots are judged {} than players see them, {whom}",
         sized(ms)
     )
+}
+
+fn are_alike(known: &[ProfileOffset<'_>]) -> bool {
+    let margins = known.iter().map(|it| it.offset.margin_ms);
+    spread(known.iter().map(|it| it.offset.ms)) <= margins.fold(SAME_OFFSET_MS, f64::max)
 }
 
 fn sized(ms: f64) -> String {
