@@ -66,6 +66,8 @@ pub struct HitAudit<P: AuditedPlayer> {
     /// Whether the driver moves the screen itself.
     is_steered: bool,
     retraces: bool,
+    /// It is false once the server is known to say which hits are stale.
+    watches_victims: bool,
     wants_confirmed_sample: bool,
     old_snapshots: u8,
     open: VecDeque<OpenShot<P>>,
@@ -89,6 +91,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
             shown: f64::NEG_INFINITY,
             is_steered: false,
             retraces: info.retraces,
+            watches_victims: true,
             wants_confirmed_sample: info.id.is_multiple_of(16),
             old_snapshots: 0,
             open: VecDeque::new(),
@@ -131,7 +134,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
                 None => self.clock = Some(ArrivalClock::new(time_s, cx.now())),
             }
         }
-        if !(self.open.is_empty() && self.disputed.is_empty()) {
+        if self.watches_victims && !(self.open.is_empty() && self.disputed.is_empty()) {
             self.watch_victims(newest.unwrap_or(time), time);
             self.settle_disputes(cx);
         }
@@ -270,6 +273,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
         let Some(shot) = self.answer(number, cx) else {
             return false;
         };
+        self.watches_victims = true;
         let differences = Differences::between(&shot.seen, &verdict.result);
         let differs = differences.missing().is_some() || differences.has_unseen_hit;
         if differs && self.disputed.len() < MAX_WAITING {
@@ -289,7 +293,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
         cx: &mut Context<'_>,
     ) -> Option<AuditedShot<P::Id>> {
         let mut shot = self.answer(number, cx)?;
-        shot.is_victim_gone = false;
+        (shot.is_victim_gone, self.watches_victims) = (false, false);
         Some(self.compare(&shot, &verdict, cx))
     }
 
@@ -401,7 +405,9 @@ impl<P: AuditedPlayer> HitAudit<P> {
             self.count(names::SHOTS_LOST, oldest.weapon, cx);
             cx.unanswered(names::SHOT_LATENCY, 1);
         }
-        shot.watch_victims(&self.history, shot.time);
+        if self.watches_victims {
+            shot.watch_victims(&self.history, shot.time);
+        }
         self.open.push_back(shot);
     }
 

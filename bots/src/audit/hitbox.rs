@@ -47,7 +47,7 @@ impl Hitbox {
     /// No point of it is further than this from its centre.
     #[inline]
     pub(super) fn reach(&self) -> f32 {
-        self.half.element_sum() + self.radius
+        self.half.length() + self.radius
     }
 
     /// It keeps its own size.

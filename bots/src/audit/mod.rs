@@ -10,6 +10,7 @@ mod hit_audit;
 mod hitbox;
 mod obstacles;
 mod player;
+mod pose;
 mod retrace;
 mod sample;
 mod screen;

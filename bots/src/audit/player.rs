@@ -29,8 +29,8 @@ pub trait AuditedPlayer: Clone {
     /// Returns the centre and the radius of a sphere that holds all the hitboxes.
     fn bounds(&self) -> (Vec3, f32);
 
-    /// Returns the hitboxes, in the same order in every snapshot. The first 256 count.
-    fn hitboxes(&self) -> impl IntoIterator<Item = Hitbox>;
+    /// Appends the hitboxes to `list`, in the same order in every snapshot. The first 256 count.
+    fn hitboxes(&self, list: &mut Vec<Hitbox>);
 
     /// Returns the name that reports give to the hitbox with this index.
     fn hitbox_name(&self, _index: u8) -> &str {
@@ -80,7 +80,7 @@ impl<Id: Clone + Debug + Display + Ord> AuditedPlayer for SimplePlayer<Id> {
         (self.position(), self.hitbox.reach())
     }
 
-    fn hitboxes(&self) -> impl IntoIterator<Item = Hitbox> {
-        [self.hitbox]
+    fn hitboxes(&self, list: &mut Vec<Hitbox>) {
+        list.push(self.hitbox);
     }
 }

@@ -7,8 +7,9 @@ use lagswarm_metrics::shifts::{SHIFTS, ShiftSet, shift_ms};
 use super::history::SnapshotHistory;
 use super::hitbox::passes_near;
 use super::player::AuditedPlayer;
+use super::pose::PosePairs;
 use super::screen::ShownPlayer;
-use super::trace::{Tolerance, blend_if_near};
+use super::trace::Tolerance;
 use super::verdict::ServerResult;
 
 /// About so many bots of a run retrace their shots, since that takes a longer history.
@@ -78,18 +79,19 @@ impl<Id: Clone> JudgedRay<Id> {
     ) -> (ShiftSet, usize) {
         let (sweep, is_hit) = (&self.sweep, self.is_hit());
         let (mut agreeing, mut cost) = (ShiftSet::default(), 0);
-        let (mut posed_between, mut ends) = (None, Vec::new());
+        let (mut posed_between, mut poses) = (None, PosePairs::default());
+        let most_margin = tolerance.at(sweep.origin, sweep.length);
         for index in 0..SHIFTS {
             let Some(screen) = history.screen(self.time + shift_ms(index) / 1e3 * units_per_s)
             else {
                 continue;
             };
             if posed_between.replace(screen.between) != Some(screen.between) {
-                ends.clear();
+                poses.clear();
                 let mut pose = |player: ShownPlayer<P>| {
                     let (center, radius) = player.bounds();
-                    if passes_near(sweep, center, radius + tolerance.rounding) {
-                        player.pose(&mut ends);
+                    if passes_near(sweep, center, radius + 2.0 * most_margin) {
+                        player.pose(&mut poses);
                     }
                 };
                 if let RayOutcome::Hit(Some(victim)) | RayOutcome::HitIn(victim, _) = &self.outcome
@@ -104,21 +106,20 @@ impl<Id: Clone> JudgedRay<Id> {
                     }
                     cost += screen.older.len();
                 }
-                cost += ends.len() * POSE_COST;
+                cost += poses.len() * POSE_COST;
                 if let RayOutcome::HitIn(_, hitbox) = self.outcome {
-                    let named = ends.get(usize::from(hitbox)).copied();
-                    ends.clear();
-                    ends.extend(named);
+                    poses.keep_only(hitbox.into());
                 }
             }
-            cost += 1 + ends.len();
-            let near = |ends| blend_if_near(ends, screen.weight, sweep, tolerance);
-            let hits = ends.iter().filter_map(near).any(|hitbox| {
-                // A tie within rounding goes to the server.
-                let margin =
-                    tolerance.at(sweep.origin, hitbox.place.position.distance(sweep.origin));
-                (hitbox.distance(sweep, if is_hit { margin } else { -margin })).is_some()
-            });
+            cost += 1 + poses.len();
+            let hits = poses
+                .near(sweep, screen.weight, most_margin)
+                .any(|(_, hitbox)| {
+                    // A tie within rounding goes to the server.
+                    let margin =
+                        tolerance.at(sweep.origin, hitbox.place.position.distance(sweep.origin));
+                    (hitbox.distance(sweep, if is_hit { margin } else { -margin })).is_some()
+                });
             if hits == is_hit {
                 agreeing.insert(index);
             }

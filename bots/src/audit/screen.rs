@@ -6,8 +6,8 @@ use glam::Vec3;
 use super::hitbox::Hitbox;
 use super::obstacles::{Obstacles, is_clear};
 use super::player::AuditedPlayer;
+use super::pose::PosePairs;
 
-const MAX_HITBOXES: usize = 256;
 /// How many of the nearest players are checked for a line of sight.
 const MAX_TARGETS_TRIED: usize = 16;
 /// The aim spreads a little beyond the hitbox, since only shots near its edge can show an error.
@@ -132,10 +132,9 @@ impl<P: AuditedPlayer> ShownPlayer<P> {
     }
 
     pub(super) fn hitboxes(&self) -> Vec<Hitbox> {
-        let blend = |(older, newer): &(Hitbox, Hitbox)| older.blend(newer, self.weight);
-        let mut ends = Vec::new();
-        self.pose(&mut ends);
-        ends.iter().map(blend).collect()
+        let mut poses = PosePairs::default();
+        self.pose(&mut poses);
+        poses.blended(self.weight).collect()
     }
 
     #[inline]
@@ -143,18 +142,8 @@ impl<P: AuditedPlayer> ShownPlayer<P> {
         self.weight
     }
 
-    /// Adds each hitbox as it is in the two snapshots.
-    pub(super) fn pose(&self, ends: &mut Vec<(Hitbox, Hitbox)>) {
-        let first = ends.len();
-        let older = self.older.hitboxes().into_iter().take(MAX_HITBOXES);
-        ends.extend(older.map(|hitbox| (hitbox, hitbox)));
-        let pairs = ends[first..].iter_mut().zip(self.newer.hitboxes());
-        for (index, ((older, end), newer)) in pairs.enumerate() {
-            if index == 0 && older.place.position.distance(newer.place.position) > self.teleport {
-                break;
-            }
-            *end = newer;
-        }
+    pub(super) fn pose(&self, poses: &mut PosePairs) {
+        poses.add(&self.older, &self.newer, self.teleport);
     }
 }
 

@@ -8,9 +8,10 @@ use arrayvec::ArrayVec;
 use glam::{Vec3, Vec3A};
 use lagswarm_base::geometry::{Sweep, Wall};
 
-use super::hitbox::{Hitbox, Ray, gap_squared, passes_near};
+use super::hitbox::{Ray, gap_squared};
 use super::obstacles::Obstacles;
 use super::player::AuditedPlayer;
+use super::pose::{PosePairs, SCRATCH};
 use super::screen::{Screen, ShownPlayer};
 use super::verdict::PelletImpact;
 
@@ -90,6 +91,8 @@ struct PelletPath<P> {
     wall: f32,
     pierces: bool,
     tolerance: Tolerance,
+    /// The tolerance at its far end.
+    margin: f32,
     /// The distance to its first contact.
     contact: Option<f32>,
     seen: Option<SeenHit<P>>,
@@ -146,7 +149,9 @@ impl<P: AuditedPlayer> SeenShot<P> {
                 });
                 paths.push(path);
             }
-            self.trace_players(&mut paths, screen, &mut candidates);
+            SCRATCH.with_borrow_mut(|poses| {
+                self.trace_players(&mut paths, screen, poses, &mut candidates)
+            });
             for path in &paths {
                 if path.contact.is_some() {
                     on_stop(path.pellet, path.seen.as_ref());
@@ -160,6 +165,7 @@ impl<P: AuditedPlayer> SeenShot<P> {
         &mut self,
         paths: &mut [PelletPath<P>],
         screen: &Screen<'_, P>,
+        poses: &mut PosePairs,
         candidates: &mut Vec<PossibleContact<P::Id>>,
     ) {
         let (mut least, mut most) = (Vec3A::MAX, Vec3A::MIN);
@@ -174,29 +180,29 @@ impl<P: AuditedPlayer> SeenShot<P> {
             let gap = (least - Vec3A::from(center)).max(Vec3A::from(center) - most);
             (gap.cmplt(Vec3A::splat(screen.teleport + 3.0 * radius))).all()
         });
-        let (mut ends, mut least_gap) = (Vec::new(), f32::INFINITY);
+        let mut least_gap = f32::INFINITY;
         for older in near {
             let victim = screen.blend(older);
             let (center, radius) = victim.bounds();
-            ends.clear();
+            poses.clear();
             for path in paths.iter_mut() {
                 let gap = gap_squared(&path.sweep, center);
                 if gap < least_gap {
                     (least_gap, self.nearest) = (gap, Some(victim.clone()));
                 }
-                if gap > (radius * 1.1 + path.sweep.radius + path.tolerance.rounding).powi(2) {
+                if gap > (radius + path.sweep.radius + 2.0 * path.margin).powi(2) {
                     continue;
                 }
                 // Posing is costly, so it waits until a path comes near.
-                if ends.is_empty() {
-                    victim.pose(&mut ends);
+                if poses.len() == 0 {
+                    victim.pose(poses);
                 }
                 if path.pierces {
                     let (mut own, mut candidates) = (path.clone(), Vec::new());
-                    own.trace_player(&victim, &ends, &mut candidates);
+                    own.trace_player(&victim, poses, &mut candidates);
                     self.finish(&own, &candidates);
                 } else {
-                    path.trace_player(&victim, &ends, candidates);
+                    path.trace_player(&victim, poses, candidates);
                 }
             }
         }
@@ -226,7 +232,8 @@ impl<P: AuditedPlayer> SeenShot<P> {
 
 impl<P: AuditedPlayer> PelletPath<P> {
     fn new(pellet: u8, ray: &Ray, tolerance: Tolerance) -> Self {
-        let length = ray.length + tolerance.at(ray.origin, ray.length);
+        let margin = tolerance.at(ray.origin, ray.length);
+        let length = ray.length + margin;
         Self {
             pellet,
             sweep: Sweep {
@@ -237,6 +244,7 @@ impl<P: AuditedPlayer> PelletPath<P> {
             wall: ray.length,
             pierces: ray.pierces,
             tolerance,
+            margin,
             contact: None,
             seen: None,
         }
@@ -267,14 +275,11 @@ impl<P: AuditedPlayer> PelletPath<P> {
     fn trace_player(
         &mut self,
         victim: &ShownPlayer<P>,
-        ends: &[(Hitbox, Hitbox)],
+        poses: &PosePairs,
         candidates: &mut Vec<PossibleContact<P::Id>>,
     ) {
-        for (index, ends) in (0..=u8::MAX).zip(ends) {
-            let Some(hitbox) = blend_if_near(ends, victim.weight(), &self.sweep, self.tolerance)
-            else {
-                continue;
-            };
+        for (index, hitbox) in poses.near(&self.sweep, victim.weight(), self.margin) {
+            let index = index as u8;
             let test = |sweep: &Sweep, grow| hitbox.distance(sweep, grow);
             let outcome = Some((victim.record().id(), index));
             if let Some(distance) = self.meet(hitbox.place.position, outcome, test, candidates) {
@@ -314,18 +319,4 @@ impl<P: AuditedPlayer> PelletPath<P> {
         let is_first = distance < nearest || (distance == nearest && self.seen.is_none());
         is_first.then(|| *self.contact.insert(distance))
     }
-}
-
-/// Blending a rotation is costly, so it waits until the position is known to be near.
-#[inline]
-pub(super) fn blend_if_near(
-    (older, newer): &(Hitbox, Hitbox),
-    weight: f32,
-    sweep: &Sweep,
-    tolerance: Tolerance,
-) -> Option<Hitbox> {
-    let center = older.place.position + (newer.place.position - older.place.position) * weight;
-    // A sphere fills its bounds, so they must grow at least as much as it does in a test.
-    let margin = older.radius * 0.1 + 2.0 * tolerance.rounding;
-    passes_near(sweep, center, older.reach() + margin).then(|| older.blend(newer, weight))
 }

@@ -43,9 +43,12 @@ impl AuditedPlayer for PlayerRecord {
         (self.0.feet() + Vec3::Y, BOUNDING_RADIUS)
     }
 
-    fn hitboxes(&self) -> impl IntoIterator<Item = Hitbox> {
-        let boxes = pose(&self.0).into_iter().zip(&RIG);
-        boxes.map(|(place, &(_, half))| Hitbox::oriented_box(place.position, place.rotation, half))
+    fn hitboxes(&self, list: &mut Vec<Hitbox>) {
+        let places = pose(&self.0);
+        let boxes = places.iter().zip(&RIG);
+        list.extend(
+            boxes.map(|(at, &(_, half))| Hitbox::oriented_box(at.position, at.rotation, half)),
+        );
     }
 
     fn hitbox_name(&self, index: u8) -> &str {
