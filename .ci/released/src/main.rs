@@ -1,5 +1,6 @@
 //! Uses every public item of `lagswarm` and `lagswarm_server::rewind` as they were released.
 
+pub mod audit;
 mod driver;
 mod rewind;
 

@@ -177,7 +177,7 @@ fn every_form_of_verdict_is_counted() {
 #[test]
 fn a_miss_is_no_mismatch_if_the_victim_is_gone_or_the_walls_are_unknown() {
     let changes: [fn(&mut Vec<NamedPlayer>); 3] = [
-        |players| drop(players.remove(0)),
+        |players| _ = players.remove(0),
         |players| players[0].life = 1,
         |players| players[0].hitbox = Hitbox::sphere(Vec3::Z * 900.0, 15.0),
     ];

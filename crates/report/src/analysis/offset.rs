@@ -133,6 +133,9 @@ fn estimate(all: &AgreementCurve, hits: &AgreementCurve) -> Result<RewindOffset,
     if most - least <= (0.01 * all.shots as f64).min(DECISIVE_SHOTS) {
         return Err(NoOffset::Motionless);
     }
+    if hits.shots < FEWEST_HITS && wrong[NO_SHIFT] < FEWEST_HITS as f64 {
+        return Err(NoOffset::TooFewShots);
+    }
     // Any shift at which the targets are elsewhere explains a server that never finds a hit.
     if hits.shots < FEWEST_HITS
         || (hits.agreeing(best) as f64) < LEAST_AGREEMENT.1 * hits.shots as f64

@@ -8,7 +8,8 @@ use lagswarm_metrics::names::{
 
 use super::table::Tone;
 use crate::analysis::audit::AuditCounts;
-use crate::format::{count, counted, or_none, percent, round_time, time};
+use crate::analysis::offset::NoOffset;
+use crate::format::{count, counted, offset, or_none, percent, round_time, time};
 use crate::report::Report;
 use crate::threshold::monitor::ThresholdResult;
 use crate::verdict::finding::{Finding, Severity};
@@ -154,15 +155,16 @@ fn hit_agreement(report: &Report) -> Option<HeadlineFigure> {
 }
 
 fn rewind_offset(report: &Report) -> Option<HeadlineFigure> {
-    let ms = report.totals.rewind_offset().ok()?.ms;
-    let remark = match ms.round() {
-        0.0 => "from the shooter's screen",
-        0.0.. => "later than the screen",
-        _ => "earlier than the screen",
+    let (value, remark) = match report.totals.rewind_offset().map(|it| it.ms.round()) {
+        Err(NoOffset::NotRetraced) => return None,
+        Err(_) => ("unknown".into(), "the shots cannot tell"),
+        Ok(0.0) => (offset(0.0), "from the shooter's screen"),
+        Ok(ms @ 0.0..) => (offset(ms), "later than the screen"),
+        Ok(ms) => (offset(ms), "earlier than the screen"),
     };
     Some(HeadlineFigure::new(
         "rewind offset",
-        crate::format::offset(ms),
+        value,
         remark.to_owned(),
     ))
 }

@@ -112,7 +112,9 @@ pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
                 round_trip_ms,
                 interpolation_ms: counts.interpolation_us as f64 / 1e3 / counts.shots() as f64,
             }),
-            Err(NoOffset::Unexplained) => unexplained.push((name.as_str(), round_trip_ms)),
+            Err(NoOffset::Unexplained) if counts.denied.shots > counts.confirmed.shots => {
+                unexplained.push((name.as_str(), round_trip_ms));
+            }
             Err(_) => {}
         }
     }
