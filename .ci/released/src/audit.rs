@@ -74,6 +74,7 @@ pub fn play(info: &BotInfo, ahead: Prefetch, cx: &mut Context<'_>) -> Option<Tim
     let screen: Screen<'_, Soldier> = audit.advance(cx.now())?;
     let shown: ShownPlayer<Soldier> = screen.blend(screen.others().next()?);
     let (eye, time) = (screen.find(&shown.record().0)?.position(), screen.time());
+    let _: (&Soldier, f32) = (shown.newer_record(), shown.weight());
     audit.show(time);
     audit.screen()?;
 

@@ -110,6 +110,18 @@ impl<P: AuditedPlayer> ShownPlayer<P> {
         &self.older
     }
 
+    /// Returns its record in the newer snapshot, or the older one again if that life has ended.
+    #[inline]
+    pub fn newer_record(&self) -> &P {
+        &self.newer
+    }
+
+    /// Returns how far the screen is from the older record to the newer, from 0 to 1.
+    #[inline]
+    pub fn weight(&self) -> f32 {
+        self.weight
+    }
+
     /// Returns where the player is shown.
     #[inline]
     pub fn position(&self) -> Vec3 {
@@ -135,11 +147,6 @@ impl<P: AuditedPlayer> ShownPlayer<P> {
         let mut poses = PosePairs::default();
         self.pose(&mut poses);
         poses.blended(self.weight).collect()
-    }
-
-    #[inline]
-    pub(super) fn weight(&self) -> f32 {
-        self.weight
     }
 
     pub(super) fn pose(&self, poses: &mut PosePairs) {

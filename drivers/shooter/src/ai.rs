@@ -230,7 +230,9 @@ impl BotAi {
 }
 
 fn aim_point_on(enemy: &InterpolatedPlayer, height: f32) -> Vec3 {
-    enemy.position() + Vec3::Y * (height - 0.53 * f32::from(enemy.record().0.crouch()) / 255.0)
+    let (older, newer) = (enemy.record().0, enemy.newer_record().0);
+    let feet = older.feet().lerp(newer.feet(), enemy.weight());
+    feet + Vec3::Y * (height - 0.53 * f32::from(older.crouch()) / 255.0)
 }
 
 /// Where to point so that a projectile and a moving target meet.

@@ -1,7 +1,7 @@
 //! Names the likely cause of a rewind's error, from how it varies with the round trip.
 
 use lagswarm_metrics::Measurements;
-use lagswarm_metrics::names::{LINK_DELAY, RTT, SHOT_LATENCY};
+use lagswarm_metrics::names::{LINK_DELAY, RTT, SHOT_LATENCY, SHOTS_FIRED};
 
 use super::evidence::Evidence;
 use crate::analysis::offset::{NoOffset, RewindOffset, SAME_OFFSET_MS};
@@ -100,10 +100,10 @@ impl ProfileOffset<'_> {
 pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
     let (mut known, mut unexplained, mut networks) = (Vec::new(), Vec::new(), 0);
     for (name, measured) in &run.totals.by_source.profiles {
+        networks += usize::from(measured.counter(SHOTS_FIRED) > 0);
         let Some(counts) = measured.shifts.as_deref() else {
             continue;
         };
-        networks += 1;
         let round_trip_ms = round_trip_ms(measured);
         match RewindOffset::of(counts) {
             Ok(offset) => known.push(ProfileOffset {
