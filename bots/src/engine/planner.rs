@@ -13,6 +13,7 @@ use super::plan::{Plan, Storm};
 use super::schedule::LoadSchedule;
 use super::session::SessionDeadlines;
 use super::timer_queue::NEVER;
+use crate::audit::is_retracing_bot;
 use crate::driver::{BotInfo, Handshake, Transport};
 
 /// The independent sources of a bot's randomness.
@@ -60,8 +61,13 @@ impl<'a> BotPlanner<'a> {
     pub(super) fn bot_info(&self, slot: BotSlot, session: u32) -> BotInfo {
         let seed = self.seed(slot, SeedStream::Driver, session);
         let profile = self.plan.profiles[slot.profile].name.clone();
+        let (plan, profiles) = (self.plan, &self.plan.profiles);
+        let weights: u64 = profiles.iter().map(|it| u64::from(it.weight)).sum();
+        let weighted = u64::from(plan.peak_bots()) * u64::from(profiles[slot.profile].weight);
+        let peers = weighted / weights.max(1);
         BotInfo {
-            transport: self.plan.transport,
+            retraces: is_retracing_bot(plan.seed, slot.id, peers, profiles.len()),
+            transport: plan.transport,
             ..BotInfo::new(slot.id, session, seed, profile, self.epoch)
         }
     }

@@ -25,6 +25,7 @@ mod measurements;
 pub mod names;
 mod recorder;
 mod samples;
+pub mod shifts;
 pub mod shots;
 pub mod telemetry;
 

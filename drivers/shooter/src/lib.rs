@@ -10,7 +10,6 @@ mod counters;
 mod driver;
 mod input_schedule;
 mod interpolation;
-mod pellet_trace;
 mod pings;
 mod prediction;
 mod prefetch;

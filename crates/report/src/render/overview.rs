@@ -8,7 +8,8 @@ use lagswarm_metrics::names::{
 
 use super::table::Tone;
 use crate::analysis::audit::AuditCounts;
-use crate::format::{count, counted, or_none, percent, round_time, time};
+use crate::analysis::offset::NoOffset;
+use crate::format::{count, counted, offset, or_none, percent, round_time, time};
 use crate::report::Report;
 use crate::threshold::monitor::ThresholdResult;
 use crate::verdict::finding::{Finding, Severity};
@@ -94,6 +95,7 @@ pub(crate) fn figures(report: &Report) -> Vec<HeadlineFigure> {
         Some(tick(report)),
         p99(report, REWIND),
         hit_agreement(report),
+        rewind_offset(report),
         swarm_lag(report),
         Some(threshold_count(report)),
     ]);
@@ -150,6 +152,21 @@ fn hit_agreement(report: &Report) -> Option<HeadlineFigure> {
     };
     let figure = HeadlineFigure::new("hit agreement", percent(audit.hit_agreement?), remark);
     Some(figure.with_tone_if(mismatches > 0, Tone::Warning))
+}
+
+fn rewind_offset(report: &Report) -> Option<HeadlineFigure> {
+    let (value, remark) = match report.totals.rewind_offset().map(|it| it.ms.round()) {
+        Err(NoOffset::NotRetraced) => return None,
+        Err(_) => ("unknown".into(), "the shots cannot tell"),
+        Ok(0.0) => (offset(0.0), "from the shooter's screen"),
+        Ok(ms @ 0.0..) => (offset(ms), "later than the screen"),
+        Ok(ms) => (offset(ms), "earlier than the screen"),
+    };
+    Some(HeadlineFigure::new(
+        "rewind offset",
+        value,
+        remark.to_owned(),
+    ))
 }
 
 fn swarm_lag(report: &Report) -> Option<HeadlineFigure> {
