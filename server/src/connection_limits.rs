@@ -5,8 +5,8 @@ use std::time::Duration;
 use lagswarm_base::time::Time;
 use lagswarm_metrics::{DisconnectReason, catalogue, names};
 
-/// The frames of any kind that one connection may send in a second. Honest clients need under half
-/// of them, or three quarters over UDP with a long backlog.
+/// The frames of any kind that one connection may send in a second. Honest clients need under half,
+/// or three quarters while they repair a gap over UDP.
 const FRAMES_PER_SECOND: u64 = 400;
 /// Unused allowance is kept for the burst that follows a stall, up to this much.
 const MAX_SAVED_ALLOWANCE: Duration = Duration::from_secs(60);

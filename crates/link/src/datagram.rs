@@ -1,5 +1,8 @@
 //! UDP above a path: a lost packet is gone, and the next one is not held up.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use lagswarm_base::time::Time;
 
 use crate::path::{LONGEST_INTERVAL_US, PacketPath};
@@ -10,6 +13,7 @@ const PAYLOAD_BYTES: u64 = 1472;
 /// What IPv4 and UDP add to a packet.
 const HEADER_BYTES: u64 = 28;
 const SHORTEST_HOLD_US: u64 = 1000;
+const LONG_DROPS: Duration = Duration::from_millis(250);
 
 /// When and how a message arrives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +32,10 @@ pub(crate) struct DatagramLayer {
     reorder: f64,
     /// The smoothed time between two moments of sending.
     send_interval_us: u64,
+    /// When the first and the last datagram were sent, in the run of drops that is going on and in
+    /// the latest long one.
+    drops: Option<Range<Time>>,
+    long_drops: Range<Time>,
 }
 
 impl DatagramLayer {
@@ -36,6 +44,8 @@ impl DatagramLayer {
             duplicate: direction.duplicate,
             reorder: direction.reorder,
             send_interval_us: LONGEST_INTERVAL_US / 4,
+            drops: None,
+            long_drops: Time::ZERO..Time::ZERO,
         }
     }
 
@@ -46,6 +56,28 @@ impl DatagramLayer {
         sent: Time,
         bytes: u64,
     ) -> Option<Arrival> {
+        let arrival = self.cross(path, sent, bytes);
+        let start = self.drops.take().map_or(sent, |run| run.start);
+        if arrival.is_none() {
+            self.drops = Some(start..sent);
+            if sent - start >= LONG_DROPS {
+                self.long_drops = start..sent;
+            }
+        }
+        arrival
+    }
+
+    /// Returns the length of the latest long run of drops, if it overlaps `span`. Whatever its
+    /// cause, both ends feel it as an outage.
+    pub(crate) fn drops_during(&self, span: &Range<Time>) -> Duration {
+        match self.long_drops.start <= span.end && span.start <= self.long_drops.end {
+            true => self.long_drops.end - self.long_drops.start,
+            false => Duration::ZERO,
+        }
+    }
+
+    #[inline]
+    fn cross(&mut self, path: &mut PacketPath, sent: Time, bytes: u64) -> Option<Arrival> {
         let (sent, gap) = path.enter(sent);
         if gap > 0 {
             self.send_interval_us = (3 * self.send_interval_us + gap) / 4;

@@ -59,9 +59,13 @@ impl LinkDirection {
     }
 
     /// Returns the whole length of the longest stretch that overlaps `span` and in which nothing
-    /// gets through: an outage, a gap in a trace, or the delay of a spike.
+    /// gets through: an outage, a gap in a trace, the delay of a spike, or a run of drops.
     pub fn longest_outage(&self, span: Range<Time>) -> Duration {
-        self.path.longest_outage(span)
+        let drops = match &self.layer {
+            Layer::Datagram(layer) => layer.drops_during(&span),
+            Layer::Stream(_) => Duration::ZERO,
+        };
+        self.path.longest_outage(span).max(drops)
     }
 
     /// Returns how many messages a stream had to send again since the last call.

@@ -7,19 +7,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use lagswarm_base::time::{Time, micros};
-use lagswarm_metrics::DisconnectReason;
+use lagswarm_metrics::{DisconnectReason, MetricsRecorder};
 use lagswarm_net::AddressPair;
 use lagswarm_shared::datagram::{
     DATAGRAM_VERSION, Discard, HandshakePacket, HandshakeStep, Route, Session,
 };
 use slab::Slab;
 
+use crate::connection_limits::disconnect_counter;
 use crate::placement::rank;
 
 /// A cookie is good for the rest of its period, and for the next.
 const COOKIE_PERIOD: Duration = Duration::from_secs(10);
-/// The most connections that can be accepted in two periods.
-const MAX_USED_COOKIES: usize = 1 << 20;
+/// A client that repeats its hello may get two cookies, which together last this long.
+const ATTEMPT_LIFETIME: Duration = COOKIE_PERIOD.saturating_mul(3);
+/// The most attempts to connect in that time.
+const MAX_ATTEMPTS: usize = 1 << 20;
 const MAX_SLOTS: usize = 1 << 24;
 
 pub(crate) struct Admissions {
@@ -34,9 +37,10 @@ pub(crate) struct Admissions {
 
 #[derive(Default)]
 struct Accepted {
-    /// A cookie opens one connection, however often it is sent.
-    by_cookie: HashMap<u64, Session>,
-    cookie_expiries: VecDeque<(Time, u64)>,
+    /// An attempt is decided once, however often it is repeated. It is known by a hash of its
+    /// addresses and its nonce, and has no session if the server was full.
+    attempts: HashMap<u64, Option<Session>>,
+    expiries: VecDeque<(Time, u64)>,
     workers: Vec<WorkerSlots>,
 }
 
@@ -71,13 +75,14 @@ impl Admissions {
         self.accepted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Answers a client's packet. The inner error is the reason to refuse the client.
+    /// Answers a client's packet, and counts a refusal.
     pub(super) fn answer(
         &self,
         now: Time,
         addresses: AddressPair,
         request: HandshakePacket,
-    ) -> Result<Result<HandshakePacket, DisconnectReason>, Discard> {
+        recorder: &mut MetricsRecorder,
+    ) -> Result<HandshakePacket, Discard> {
         let period = now.as_micros() / micros(COOKIE_PERIOD);
         let cookie = |period: u64| self.secret.hash_one((addresses, request.nonce, period));
         let is_proven = || {
@@ -87,51 +92,72 @@ impl Admissions {
         };
         Ok(match request.step {
             HandshakeStep::Hello if request.value != DATAGRAM_VERSION => {
-                Err(DisconnectReason::WrongVersion)
+                request.refusal(DisconnectReason::WrongVersion)
             }
             HandshakeStep::Connect if is_proven() => {
-                let session = self.accept(now, addresses, request.value);
-                session.map(|it| request.answer(HandshakeStep::Accept, it.route, it.key.into()))
+                match self.decide(now, addresses, request, recorder) {
+                    Some(session) => {
+                        request.answer(HandshakeStep::Accept, session.route, session.key.into())
+                    }
+                    None => request.refusal(DisconnectReason::ServerFull),
+                }
             }
             HandshakeStep::Hello | HandshakeStep::Connect => {
-                Ok(request.answer(HandshakeStep::Challenge, Route::default(), cookie(period)))
+                request.answer(HandshakeStep::Challenge, Route::default(), cookie(period))
             }
             // Two servers must never answer each other.
             _ => return Err(Discard::Foreign),
         })
     }
 
-    fn accept(
+    fn decide(
         &self,
         now: Time,
         addresses: AddressPair,
-        cookie: u64,
-    ) -> Result<Session, DisconnectReason> {
-        let accepted = &mut *self.accepted();
-        while let Some((_, expired)) = accepted.cookie_expiries.pop_front_if(|it| it.0 < now) {
-            accepted.by_cookie.remove(&expired);
+        request: HandshakePacket,
+        recorder: &mut MetricsRecorder,
+    ) -> Option<Session> {
+        let (accepted, attempt) = (
+            &mut *self.accepted(),
+            self.secret.hash_one((addresses, request.nonce)),
+        );
+        while let Some((_, expired)) = accepted.expiries.pop_front_if(|it| it.0 < now) {
+            accepted.attempts.remove(&expired);
         }
-        if let Some(&session) = accepted.by_cookie.get(&cookie) {
-            return Ok(session);
+        if let Some(&session) = accepted.attempts.get(&attempt) {
+            return session;
         }
+        let mut session = None;
+        if accepted.attempts.len() < MAX_ATTEMPTS {
+            let key = self.secret.hash_one(request.value) as u32;
+            session = self.place(&mut accepted.workers, addresses, key);
+            accepted.attempts.insert(attempt, session);
+            accepted
+                .expiries
+                .push_back((now + ATTEMPT_LIFETIME, attempt));
+        }
+        if session.is_none() {
+            recorder.count(&disconnect_counter(DisconnectReason::ServerFull), 1);
+        }
+        session
+    }
+
+    fn place(
+        &self,
+        workers: &mut [WorkerSlots],
+        addresses: AddressPair,
+        key: u32,
+    ) -> Option<Session> {
         let load = |worker: usize| self.loads[worker].load(Ordering::Relaxed);
-        let has_room = (0..self.loads.len()).map(load).sum::<u32>() < self.max_connections
-            && accepted.by_cookie.len() < MAX_USED_COOKIES;
-        let workers = accepted.workers.iter_mut().enumerate();
+        let has_room = (0..self.loads.len()).map(load).sum::<u32>() < self.max_connections;
+        let workers = workers.iter_mut().enumerate();
         let workers = workers.filter(|(_, slots)| has_room && slots.taken.len() < MAX_SLOTS);
-        let best = workers.min_by_key(|&(worker, _)| rank(load(worker), self.clients_per_match));
-        let (worker, slots) = best.ok_or(DisconnectReason::ServerFull)?;
-        let session = Session {
-            route: Route::new(worker as u8, slots.taken.insert(()) as u32),
-            key: self.secret.hash_one(cookie) as u32,
-        };
+        let (worker, slots) =
+            workers.min_by_key(|&(worker, _)| rank(load(worker), self.clients_per_match))?;
+        let route = Route::new(worker as u8, slots.taken.insert(()) as u32);
         self.loads[worker].fetch_add(1, Ordering::Relaxed);
-        slots.new.push((session, addresses));
-        accepted.by_cookie.insert(cookie, session);
-        accepted
-            .cookie_expiries
-            .push_back((now + 2 * COOKIE_PERIOD, cookie));
-        Ok(session)
+        slots.new.push((Session { route, key }, addresses));
+        Some(Session { route, key })
     }
 
     /// Hands a worker the connections that were accepted for it since it last asked.

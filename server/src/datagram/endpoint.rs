@@ -108,11 +108,7 @@ impl<S: ServerCore> DatagramEndpoint<S> {
         let request = HandshakePacket::decode(datagram)?;
         let answer = self
             .admissions
-            .answer(now, addresses, request)?
-            .unwrap_or_else(|reason| {
-                self.recorder.count(&disconnect_counter(reason), 1);
-                request.refusal(reason)
-            });
+            .answer(now, addresses, request, &mut self.recorder)?;
         sink.push(addresses, answer.encode(&mut self.connections.datagram));
         Ok(())
     }

@@ -12,9 +12,11 @@ use lagswarm_shared::datagram::{
     ClientEvent, DatagramClient, HandshakePacket, HandshakeStep, MAX_DATAGRAM_BYTES, Route,
 };
 use lagswarm_shared::protocol::{
-    ClientMessage, Input, Join, MatchEvent, ServerMessage, SnapshotGap, VERSION,
+    Action, ActionKind, ClientMessage, Input, Join, MatchEvent, Notice, Refusal, ServerMessage,
+    ShotOutcome, ShotRequest, SnapshotGap, VERSION,
 };
 use lagswarm_shared::rules::Weapon;
+use lagswarm_shared::screen_time::ScreenTime;
 use lagswarm_shared::settings::Settings;
 
 use super::connections::DatagramSink;
@@ -201,10 +203,28 @@ fn a_cookie_opens_one_connection_and_then_expires() {
 }
 
 #[test]
+fn two_cookies_of_one_attempt_open_one_connection() {
+    let mut server = TestServer::new(8, |_| {});
+    let hello = server.connect(1).sent.remove(0);
+    server.wait(10_000);
+    let challenge = HandshakePacket::decode(&server.take(address(1), &hello)[0].1).unwrap();
+    let connect = challenge.answer(HandshakeStep::Connect, Route(0), challenge.value);
+    server.take(address(1), connect.encode(&mut Vec::new()));
+    server.wait(1000);
+    assert_eq!(server.counters("server_connections"), [(String::new(), 1)]);
+}
+
+#[test]
 fn a_full_server_and_another_version_are_refused_by_name() {
     let mut server = TestServer::new(1, |_| {});
     assert!(server.join(1).is_welcome());
-    assert_eq!(server.connect(2).closed, Some(DisconnectReason::ServerFull));
+    let mut refused = server.connect(2);
+    refused.flush(&mut server);
+    assert_eq!(refused.closed, Some(DisconnectReason::ServerFull));
+    assert_eq!(
+        server.counters("server_disconnects."),
+        [("server_full".into(), 1)]
+    );
     let hello = HandshakePacket {
         step: HandshakeStep::Hello,
         route: Route(0),
@@ -333,6 +353,60 @@ fn a_gap_cannot_be_declared_in_hindsight_or_between_ticks_that_were_never_sent()
             Some(DisconnectReason::Malformed)
         );
     }
+}
+
+#[test]
+fn a_gap_lets_no_shot_reach_past_the_rewind_s_limit() {
+    let outcome = |gap_ms: u64| {
+        let mut server = TestServer::new(8, |settings| settings.rules.warmup_ms = 0);
+        let mut client = server.join(1);
+        let mut sequence = 0;
+        for _ in 0..20 {
+            client.receive(&server.wait(50));
+            sequence += 1;
+            client.send(&input(sequence, client.ticks.last().copied()), &mut server);
+        }
+        let older = *client.ticks.last().unwrap();
+        client.receive(&server.wait(gap_ms));
+        let newer = *client.ticks.last().unwrap();
+        let Some(ServerMessage::Snapshot(own)) = client.messages.last().cloned() else {
+            panic!("a snapshot came last");
+        };
+        let shot = ShotRequest {
+            weapon: Weapon::Rifle,
+            origin: own.body.eye().to_array(),
+            screen: ScreenTime::new(older, newer, 65_000),
+            fired_at: server.now,
+            victims: Default::default(),
+        };
+        let actions = vec![Action {
+            number: 1,
+            kind: ActionKind::Fire(shot),
+        }];
+        let (sequence, snapshot, life) = (sequence + 1, Some(newer), own.life);
+        client.send(
+            &ClientMessage::Missed(SnapshotGap { older, newer }),
+            &mut server,
+        );
+        let input = Input {
+            sequence,
+            snapshot,
+            life,
+            actions,
+            ..Input::default()
+        };
+        client.send(&ClientMessage::Input(input), &mut server);
+        client.receive(&server.wait(100));
+        client.messages.iter().find_map(|message| match message {
+            ServerMessage::Events { notices, .. } => match notices.first()? {
+                Notice::Verdict(verdict) => Some(verdict.outcome.clone()),
+                _ => None,
+            },
+            _ => None,
+        })
+    };
+    assert!(matches!(outcome(300), Some(ShotOutcome::Traced(_))));
+    assert_eq!(outcome(3000), Some(ShotOutcome::Refused(Refusal::TooOld)));
 }
 
 #[test]

@@ -83,15 +83,16 @@ fn admit(
         }
         return Err(Refusal::Late);
     }
-    // After a long gap, a recent screen can be blended from a frame that has left the history.
-    let forgotten = times.present - Duration::from_millis(settings.history_ms.into());
-    let shown = fired.screen.moment().time(times.ticks);
-    let lacks_frame = times.ticks.time_of(fired.screen.older) < forgotten && forgotten <= shown;
+    let shown = fired.screen.moment();
+    let flight = shown..shown.after_ticks(claimed.last_step());
+    let is_out_of_reach = mode == RewindMode::View && times.blends_old_frame(flight, settings);
     let target = match mode {
-        RewindMode::View if lacks_frame && settings.too_old == TooOldPolicy::Reject => {
+        _ if is_out_of_reach && settings.too_old == TooOldPolicy::Reject => {
             return Err(Refusal::TooOld);
         }
-        RewindMode::View if lacks_frame => return Ok((RewindTarget::Time(shown + overdue), true)),
+        _ if is_out_of_reach => {
+            return Ok((RewindTarget::Time(shown.time(times.ticks) + overdue), true));
+        }
         RewindMode::View => times.target_of(fired.screen)?,
         RewindMode::HalfRtt => {
             RewindTarget::Time(fired.fired_at - client.round_trip.estimate() / 2)

@@ -219,8 +219,7 @@ impl RemoteClient {
         Ok(())
     }
 
-    /// Takes a gap, which must lie after every snapshot that the client has named so far. It can
-    /// then no more choose its blends than a lossy network could.
+    /// Takes a gap, which must lie after every snapshot that the client has named so far.
     pub(super) fn admit_gap(
         &mut self,
         gap: SnapshotGap,

@@ -1,12 +1,14 @@
 //! The moment to which a shot is rewound.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use lagswarm_base::time::{FixedRateSchedule, Time};
 use lagswarm_rewind::View;
 use lagswarm_shared::protocol::{Refusal, SnapshotGap};
 use lagswarm_shared::screen_time::{ScreenTime, TickTime};
+use lagswarm_shared::settings::Settings;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SentSnapshot {
@@ -44,6 +46,19 @@ impl MatchTimes<'_> {
             Some(gap) => Some(ScreenTime::between(gap.older, gap.newer, moment)),
             None => Some(ScreenTime::locate(moment, self.sent, |sent| sent.tick)?.0),
         }
+    }
+
+    /// Whether a recent moment of `shown` is blended from a frame that is past the rewind's limit,
+    /// or any from one that has left the history. A gap must not let a client reach further back.
+    pub(super) fn blends_old_frame(&self, shown: Range<TickTime>, settings: &Settings) -> bool {
+        let [limit, forgotten] = [settings.max_rewind_ms, settings.history_ms]
+            .map(|millis| self.present - Duration::from_millis(millis.into()));
+        self.gaps.into_iter().flatten().any(|gap| {
+            let [older, newer] = [gap.older, gap.newer].map(|tick| self.ticks.time_of(tick));
+            let is_shown = shown.start < TickTime::of_tick(gap.newer)
+                && TickTime::of_tick(gap.older) < shown.end;
+            is_shown && (older < forgotten || (older < limit && limit < newer))
+        })
     }
 
     /// Refuses a pair of snapshots that no screen showed: a blend of two far apart would put

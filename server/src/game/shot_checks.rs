@@ -95,6 +95,14 @@ impl ClaimedHits {
         }
     }
 
+    /// How many steps after the trigger the last impact is. It is 0 for a hitscan shot.
+    pub(super) fn last_step(&self) -> u32 {
+        match self {
+            Self::Victims(_) => 0,
+            Self::Impacts(impacts, _) => impacts.iter().map(|it| it.step.into()).max().unwrap_or(0),
+        }
+    }
+
     /// The time on the shooter's screen at the trigger or, for projectiles, at the first impact.
     pub(super) fn first_shown(&self, fired: &FiredShot, ticks: FixedRateSchedule) -> Time {
         let steps = match self {

@@ -60,13 +60,13 @@ impl Channel {
         self.sender.push(parts)
     }
 
-    /// The reliable bytes that the next flush repeats.
+    /// The reliable bytes that are not acknowledged yet.
     #[inline]
     pub fn backlog(&self) -> &[u8] {
         &self.sender.backlog
     }
 
-    /// Sends an acknowledgement, the reliable messages that have none yet, and `unreliable` unless
+    /// Sends an acknowledgement, the new reliable messages with some repeats, and `unreliable` unless
     /// it is empty. That must fit in 32 datagrams. `buffer` is scratch space.
     #[inline]
     pub fn flush(
@@ -89,29 +89,29 @@ impl Channel {
             .map(header)
             .zip(unreliable.chunks(FRAGMENT_BYTES));
         let last = fragments.next_back();
-        let acknowledged = self.receiver.received as u32;
+        let (acknowledged, missing) = (self.receiver.received as u32, self.receiver.missing());
         let mut write = |(offset, reliable): (u64, &[u8]), fragment| {
             self.sequence = self.sequence.wrapping_add(1);
             let data = DataPacket {
                 sequence: self.sequence,
                 acknowledged,
+                missing,
                 offset: offset as u32,
                 reliable,
                 fragment,
             };
             send(session.encode_data(data, buffer));
         };
-        fragments.for_each(|fragment| write(self.sender.newest(0), Some(fragment)));
         let taken = last.map_or(0, |(_, bytes)| FRAGMENT_HEADER_BYTES + bytes.len());
-        let (start, _) = self.sender.newest(PAYLOAD_BYTES - taken);
-        let mut room = PAYLOAD_BYTES - taken;
-        if start > self.sender.acknowledged {
-            let end = self.sender.end();
-            let (offset, piece) = self.sender.next_piece(start, PAYLOAD_BYTES);
-            room = room.min((end - offset) as usize - piece.len());
-            write((offset, piece), None);
+        let plan = self.sender.plan(PAYLOAD_BYTES - taken);
+        for range in [plan.repair, plan.overflow] {
+            for start in range.clone().step_by(PAYLOAD_BYTES) {
+                let end = range.end.min(start + PAYLOAD_BYTES as u64);
+                write(self.sender.piece(start..end), None);
+            }
         }
-        write(self.sender.newest(room), last);
+        fragments.for_each(|fragment| write((plan.newest.start, &[]), Some(fragment)));
+        write(self.sender.piece(plan.newest), last);
     }
 
     /// Takes a packet from the other end. The messages may lie in `buffer`.
@@ -131,6 +131,7 @@ impl Channel {
         }
         self.mark_seen(widen(data.sequence, self.newest))?;
         self.sender.acknowledge(acknowledged);
+        self.sender.gap_end = acknowledged + u64::from(data.missing);
         let offset = widen(data.offset, self.receiver.received);
         self.receiver.receive(offset, data.reliable, buffer);
         let reliable_bytes = buffer.len();

@@ -88,9 +88,12 @@ impl DatagramClient {
 
     fn handle_answer(&mut self, answer: HandshakePacket) -> Result<ClientEvent<'static>, Discard> {
         use HandshakeStep::*;
+        // The client repeats its requests, so it must expect answers that it no longer needs.
+        let nothing_new = Ok(ClientEvent::Received(Messages::default()));
         match (self.request.step, answer.step) {
+            (_, Hello | Connect) => return Err(Discard::Foreign),
             _ if answer.nonce != self.request.nonce => return Err(Discard::Foreign),
-            _ if self.session.is_some() => return Err(Discard::Replayed),
+            _ if self.session.is_some() => return nothing_new,
             (Hello, Challenge) => (self.request.step, self.request.value) = (Connect, answer.value),
             // The server challenges again if the cookie has expired.
             (_, Challenge) if answer.value != self.request.value => {
@@ -105,7 +108,7 @@ impl DatagramClient {
                     .map(ClientEvent::Closed)
                     .ok_or(Discard::Malformed);
             }
-            _ => return Err(Discard::Replayed),
+            _ => return nothing_new,
         }
         Ok(ClientEvent::Advanced)
     }

@@ -1,8 +1,8 @@
 //! Carries the game's messages over UDP. `docs/protocol-udp.md` gives the bytes.
 //!
 //! A [`Channel`] is one end of an open connection. It delivers reliable messages once and in order,
-//! by repeating them in every datagram until they are acknowledged. An unreliable message is sent
-//! once. [`DatagramClient`] adds the client's side of the handshake.
+//! by repeating the newest in every datagram, and any that the peer reports missing. An unreliable
+//! message is sent once. [`DatagramClient`] adds the client's side of the handshake.
 
 mod channel;
 mod client;

@@ -9,7 +9,7 @@ pub const MAX_DATAGRAM_BYTES: usize = 1200;
 pub const DATAGRAM_VERSION: u64 = 1;
 
 /// What a data packet has room for, besides its header and its checksum.
-pub(super) const PAYLOAD_BYTES: usize = MAX_DATAGRAM_BYTES - 19 - 4;
+pub(super) const PAYLOAD_BYTES: usize = MAX_DATAGRAM_BYTES - 21 - 4;
 pub(super) const FRAGMENT_HEADER_BYTES: usize = 4;
 /// The key of the packets that come before a connection has its own.
 const HANDSHAKE_KEY: u32 = 0x4C47_5357;
@@ -114,6 +114,8 @@ pub struct DataPacket<'a> {
     pub(super) sequence: u32,
     /// How many reliable bytes its sender has received without a gap.
     pub(super) acknowledged: u32,
+    /// How many bytes after those it knows to be missing.
+    pub(super) missing: u16,
     /// Where `reliable` starts among all reliable bytes.
     pub(super) offset: u32,
     pub(super) reliable: &'a [u8],
@@ -210,6 +212,7 @@ impl Session {
         for number in [data.sequence, data.acknowledged, data.offset] {
             buffer.extend(number.to_le_bytes());
         }
+        buffer.extend(data.missing.to_le_bytes());
         buffer.extend((data.reliable.len() as u16).to_le_bytes());
         buffer.extend_from_slice(data.reliable);
         if let Some((header, bytes)) = data.fragment {
@@ -226,6 +229,7 @@ impl<'a> DataPacket<'a> {
     fn decode(mut rest: &'a [u8]) -> Option<Self> {
         let mut number = || take(&mut rest).map(u32::from_le_bytes);
         let (sequence, acknowledged, offset) = (number()?, number()?, number()?);
+        let missing = u16::from_le_bytes(take(&mut rest)?);
         let length = u16::from_le_bytes(take(&mut rest)?);
         let reliable = rest.split_off(..usize::from(length))?;
         let fragment = match *rest {
@@ -246,6 +250,7 @@ impl<'a> DataPacket<'a> {
         Some(Self {
             sequence,
             acknowledged,
+            missing,
             offset,
             reliable,
             fragment,

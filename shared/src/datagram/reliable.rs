@@ -1,9 +1,17 @@
 //! Reliable messages, as one stream of bytes in which each follows its length as a `u16`.
 
+use std::mem::{replace, take};
+use std::ops::Range;
+
+use super::packet::PAYLOAD_BYTES;
+
 /// The most bytes that wait for an acknowledgement, or for a gap before them to fill.
 const WINDOW_BYTES: usize = 256 << 10;
 /// The most separate pieces that wait for a gap to fill. The sender repeats those left out.
 const MAX_EARLY_PIECES: usize = 64;
+/// A datagram repeats this many bytes, which are about six inputs. Repeating all that is
+/// unacknowledged would keep a narrow link full once it has fallen behind.
+const REPEATED_BYTES: u64 = 128;
 /// After a burst, a buffer shrinks back to this many bytes.
 const KEPT_CAPACITY: usize = 1024;
 
@@ -22,7 +30,11 @@ pub(super) struct ReliableSender {
     /// Where `backlog` starts in the stream.
     pub(super) acknowledged: u64,
     pub(super) backlog: Vec<u8>,
-    /// Where the next piece of a long backlog starts.
+    /// Where the bytes start that have never been sent.
+    unsent: u64,
+    /// The end of the gap that the peer has reported since the last flush.
+    pub(super) gap_end: u64,
+    /// Where the next piece of a long gap starts.
     cursor: u64,
 }
 
@@ -56,30 +68,51 @@ impl ReliableSender {
         }
     }
 
-    /// Returns the newest bytes that fit in `room`, with their offset.
+    /// Returns the bytes of a range of the stream, which must lie within the backlog.
     #[inline]
-    pub(super) fn newest(&self, room: usize) -> (u64, &[u8]) {
-        let skipped = self.backlog.len().saturating_sub(room);
-        (self.acknowledged + skipped as u64, &self.backlog[skipped..])
+    pub(super) fn piece(&self, range: Range<u64>) -> (u64, &[u8]) {
+        let [start, end] = [range.start, range.end].map(|it| (it - self.acknowledged) as usize);
+        (range.start, &self.backlog[start..end])
     }
 
-    /// Goes round the bytes before `before`, one piece of up to `room` in each call. That bounds
-    /// what a long backlog costs, so a stalled peer does not multiply the traffic.
-    pub(super) fn next_piece(&mut self, before: u64, room: usize) -> (u64, &[u8]) {
-        if !(self.acknowledged..before).contains(&self.cursor) {
-            self.cursor = self.acknowledged;
+    /// Plans a flush whose last datagram has `room` for reliable bytes.
+    #[inline]
+    pub(super) fn plan(&mut self, room: usize) -> FlushPlan {
+        let end = self.end();
+        let unsent = replace(&mut self.unsent, end).max(self.acknowledged);
+        let repeated = unsent.saturating_sub(REPEATED_BYTES.max(2 * (end - unsent)));
+        let newest = repeated
+            .max(self.acknowledged)
+            .max(end.saturating_sub(room as u64));
+        let gap = self.acknowledged..take(&mut self.gap_end).min(unsent).min(newest);
+        if !gap.contains(&self.cursor) {
+            self.cursor = gap.start;
         }
-        let rest = &self.backlog[(self.cursor - self.acknowledged) as usize..];
-        let (offset, piece) = (self.cursor, &rest[..room.min(rest.len())]);
-        self.cursor += piece.len() as u64;
-        (offset, piece)
+        let repair = self.cursor..gap.end.min(self.cursor + PAYLOAD_BYTES as u64);
+        self.cursor = repair.end;
+        FlushPlan {
+            repair,
+            overflow: unsent..newest,
+            newest: newest..end,
+        }
     }
+}
+
+/// The ranges of the stream that one flush sends. Each may be empty.
+pub(super) struct FlushPlan {
+    /// A piece of the gap that the peer has reported. A long gap is sent in rotation.
+    pub(super) repair: Range<u64>,
+    /// The new bytes that do not fit in the last datagram.
+    pub(super) overflow: Range<u64>,
+    pub(super) newest: Range<u64>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct ReliableReceiver {
     /// How many bytes have come without a gap.
     pub(super) received: u64,
+    /// The latest offset of any packet. The sender has sent all the bytes before it.
+    newest_offset: u64,
     /// The start of a message whose end has not come.
     unfinished: Vec<u8>,
     /// Pieces that came after a gap, each with its offset.
@@ -87,6 +120,19 @@ pub(super) struct ReliableReceiver {
 }
 
 impl ReliableReceiver {
+    /// Returns the length of the first gap.
+    #[inline]
+    pub(super) fn missing(&self) -> u16 {
+        let end = self
+            .early
+            .iter()
+            .map(|it| it.0)
+            .fold(self.newest_offset, u64::min);
+        end.saturating_sub(self.received)
+            .try_into()
+            .unwrap_or(u16::MAX)
+    }
+
     /// Replaces the contents of `messages` with those that this piece completes.
     #[inline]
     pub(super) fn receive(&mut self, offset: u64, piece: &[u8], messages: &mut Vec<u8>) {
@@ -96,7 +142,7 @@ impl ReliableReceiver {
         } else if offset + piece.len() as u64 <= self.received {
             return;
         }
-        messages.extend_from_slice(&std::mem::take(&mut self.unfinished));
+        messages.extend_from_slice(&take(&mut self.unfinished));
         self.append(offset, piece, messages);
         while let Some(index) = self.early.iter().position(|it| it.0 <= self.received) {
             let (offset, piece) = self.early.swap_remove(index);
@@ -119,6 +165,7 @@ impl ReliableReceiver {
 
     #[cold]
     fn keep_early(&mut self, offset: u64, piece: &[u8]) {
+        self.newest_offset = self.newest_offset.max(offset);
         let held: usize = self.early.iter().map(|(_, bytes)| bytes.len()).sum();
         if piece.is_empty() || held + piece.len() > WINDOW_BYTES {
             return;

@@ -95,11 +95,11 @@ fn the_next_datagram_makes_up_for_lost_ones() {
 }
 
 #[test]
-fn a_silent_peer_at_most_doubles_the_datagrams_until_the_backlog_is_full() {
+fn a_silent_peer_causes_no_more_traffic_until_the_backlog_is_full() {
     let mut sender = Channel::default();
     let mut messages = 0;
     while sender.queue(&[&[0; 62]]).is_ok() {
-        assert!(flush(&mut sender, &[]).len() <= 2);
+        assert!(flush(&mut sender, &[]).concat().len() <= 25 + 64 + 128);
         messages += 1;
     }
     assert_eq!(messages, 4096);

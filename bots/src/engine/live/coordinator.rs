@@ -16,7 +16,7 @@ use super::reachability::{AbortReason, Reachability};
 use super::telemetry::Telemetry;
 use super::transcript::Transcript;
 use super::worker::{self, WorkerHandle};
-use crate::driver::Driver;
+use crate::driver::{Driver, Transport};
 use crate::engine::assignment::assign_bots;
 use crate::engine::outcome::{EngineError, EngineOutcome};
 use crate::engine::overload::OverloadDetector;
@@ -37,6 +37,7 @@ const PREPARATION: Duration = Duration::from_secs(2);
 const MAX_LATE_START: Duration = Duration::from_secs(2);
 /// With fewer bots than this, a worker costs more in wake-ups than it saves.
 const BOTS_PER_WORKER: usize = 500;
+const UDP_BOTS_PER_WORKER: usize = 1000;
 
 struct Coordinator<'a> {
     run: &'a RunContext<'a>,
@@ -121,8 +122,12 @@ fn run_workers<D: Driver>(
     intervals: &SyncSender<Interval>,
 ) -> Result<EngineOutcome, EngineError> {
     let slots = assign_bots(run.planner.plan);
+    let bots_per_worker = match run.planner.plan.transport {
+        Transport::WebSocket => BOTS_PER_WORKER,
+        Transport::Udp => UDP_BOTS_PER_WORKER,
+    };
     let count = match run.planner.plan.workers {
-        0 => (slots.len().div_ceil(BOTS_PER_WORKER)).clamp(1, threads::cores()),
+        0 => (slots.len().div_ceil(bots_per_worker)).clamp(1, threads::cores()),
         wanted => wanted.min(slots.len()),
     };
     let poll_failed = |error| EngineError::Swarm(format!("cannot watch sockets: {error}"));

@@ -81,7 +81,7 @@ impl BotSockets for UdpSockets {
             unreachable!("a run has one transport");
         };
         let bot = &mut self.bots[index];
-        let local = source.map_or(
+        let local = source.filter(|it| !it.is_unspecified()).map_or(
             LocalAddress::numbered(peer, bot.number),
             LocalAddress::Shared,
         );

@@ -156,10 +156,17 @@ pub(super) fn receive(
 }
 
 pub(super) fn next_error(socket: &UdpSocket) -> Option<(Option<IpAddr>, io::Error)> {
-    let (mut control, mut byte) = ([0; 256], [0]);
+    #[repr(align(8))]
+    struct Control([u8; 256]);
+    let (mut control, mut byte) = (Control([0; 256]), [0]);
     let (mut buffers, flags) = ([IoSliceMut::new(&mut byte)], MsgFlags::MSG_ERRQUEUE);
-    let message =
-        recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut control), flags).ok()?;
+    let message = recvmsg::<()>(
+        socket.as_raw_fd(),
+        &mut buffers,
+        Some(&mut control.0),
+        flags,
+    )
+    .ok()?;
     let (mut local, mut errno) = (None, 0);
     for part in message.cmsgs().into_iter().flatten() {
         use ControlMessageOwned::*;

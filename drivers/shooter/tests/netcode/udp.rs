@@ -156,3 +156,20 @@ fn an_outage_that_outlasts_the_server_s_patience_is_the_link_s_fault() {
     assert!(results.count("local_failures.link_outage") >= 4);
     assert_eq!(results.sum("disconnects."), 0);
 }
+
+#[test]
+fn so_is_a_run_of_losses_that_long() {
+    let results = Run::new(30, 40, &["rtt=50ms,loss=10%,burst=200"])
+        .with(over_udp)
+        .play();
+    assert!(results.count("local_failures.link_outage") > 0);
+    assert_eq!(results.sum("disconnects."), 0);
+}
+
+#[test]
+fn repeats_do_not_keep_a_narrow_uplink_full_after_an_outage() {
+    let narrow = "rtt=80ms,up.bandwidth=64kbit,outage=2s,outage_every=20s";
+    let results = Run::new(16, 40, &[narrow]).with(over_udp).play();
+    let usual_ms = results.bots.metrics["rtt"].quantile(0.7).unwrap() as f64 / 1e6;
+    assert!(usual_ms < 150.0, "{usual_ms}");
+}
