@@ -18,6 +18,8 @@ const SPARE_PORTS: u64 = 16;
 const MOST_BOTS_PER_SOCKET: usize = 2048;
 /// Memory is estimated from below, so that no run is refused that would have fitted.
 const SWARM_BYTES_PER_BOT: u64 = 8 << 10;
+/// The two windows of permessage-deflate, and their tables.
+const COMPRESSION_BYTES_PER_BOT: u64 = 210_000;
 const HISTORY_BYTES_PER_PLAYER_FRAME: u64 = 256;
 const MIB: u64 = 1 << 20;
 
@@ -31,6 +33,7 @@ struct ResourceNeeds<'a> {
     threads: u64,
     /// How many sockets can have the same local port; 0 in a virtual run.
     routes: u64,
+    is_compressed: bool,
     /// The reference server's settings, if it runs here.
     server: Option<&'a Settings>,
 }
@@ -70,6 +73,7 @@ pub(crate) fn check(run: &ResolvedScenario) -> Result<()> {
         sockets: run.plan.shard_bots().div_ceil(bots_per_socket as u32),
         threads: swarm_threads.max(server_threads).into(),
         routes: if is_live { routes as u64 } else { 0 },
+        is_compressed: is_live && network.compression,
         server: run.server.as_ref().map(|server| &server.settings),
     };
     for &source in sources.into_iter().filter(|_| is_live) {
@@ -110,7 +114,8 @@ fn compare(needs: &ResourceNeeds<'_>, limits: &MachineLimits) -> Result<()> {
              the run with --shard"
         );
     }
-    let bytes = bots * (SWARM_BYTES_PER_BOT + needs.server.map_or(0, history_bytes));
+    let compression = u64::from(needs.is_compressed) * COMPRESSION_BYTES_PER_BOT;
+    let bytes = bots * (SWARM_BYTES_PER_BOT + compression + needs.server.map_or(0, history_bytes));
     if let Some(limit) = limits.memory_bytes.filter(|&limit| limit < bytes) {
         bail!(
             "{bots} bots need at least {} MiB of memory, but {} MiB is available; use fewer bots, \
@@ -163,6 +168,7 @@ mod tests {
             sockets: bots,
             threads: 2,
             routes,
+            is_compressed: false,
             server: Some(&settings),
         };
         let error = compare(&needs, limits).err();
@@ -197,6 +203,25 @@ mod tests {
             server_of("WS://LocalHost:80/b")
         );
         assert_ne!(server_of("ws://localhost"), server_of("wss://localhost"));
+    }
+
+    #[test]
+    fn compression_takes_memory() {
+        let limits = MachineLimits {
+            memory_bytes: Some(512 * MIB),
+            ..MachineLimits::default()
+        };
+        let needs = |is_compressed| ResourceNeeds {
+            bots: 5000,
+            sockets: 5000,
+            threads: 2,
+            routes: 1,
+            is_compressed,
+            server: None,
+        };
+        assert!(compare(&needs(false), &limits).is_ok());
+        let refusal = compare(&needs(true), &limits).unwrap_err().to_string();
+        assert!(refusal.contains("at least 1040 MiB"), "{refusal}");
     }
 
     #[test]

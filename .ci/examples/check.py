@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from websockets.sync.client import connect
 BUILD = Path(sys.argv[1]).resolve()
 PYTHON = Path("examples/python")
 COLYSEUS = Path("examples/colyseus")
+SHOOTER = Path("examples/socket-io")
 HERE = Path(".ci/examples")
 BOTS = 200
 RTT_MS = 40
@@ -335,6 +337,59 @@ class SocketIo(Case):
     def test_a_disconnect(self) -> None:
         self.play(1, ('["shoot"]', '["cheat"]'))
         self.assert_reason("disconnected the bot from the namespace /arena")
+
+
+class MappedShooter(Case):
+    """`[driver.shooter]` on the Socket.IO example, with nothing but its scenario."""
+
+    def audit(self, cases: dict[str, int]) -> dict[str, Any]:
+        """Plays a server for each switch, side by side. Checks the exit codes, and returns the summaries."""
+        path = self.scratch / "scenario.toml"
+        path.write_text((SHOOTER / "scenario.toml").read_text() + PATIENT)
+
+        def play(switch: str, target: str) -> Any:
+            out = self.scratch / switch.lstrip("-")
+            command: list[str | Path] = [BUILD / "lagswarm", "run", path, "--json"]
+            command += ["--target", target, "--out", out]
+            done = subprocess.run(command, capture_output=True, check=False, text=True, timeout=120)
+            self.assertEqual(done.returncode, cases[switch], done.stdout + done.stderr)
+            summary = json.loads(done.stdout)
+            print(f"  {switch}: {summary['hit_audit']['rewind_offset_ms']} ms {summary['warnings']}")
+            return summary
+
+        targets = [self.start("node", SHOOTER / "server.js", switch) for switch in cases]
+        with ThreadPoolExecutor(len(cases)) as pool:
+            return dict(zip(cases, pool.map(play, cases, targets), strict=True))
+
+    def test_a_correct_server_is_cleared_and_planted_errors_are_measured(self) -> None:
+        errors = {f"--error-ms={ms}": ms for ms in (0, 30, 100, -50)}
+        summaries = self.audit({switch: int(ms != 0) for switch, ms in errors.items()})
+        for switch, ms in errors.items():
+            self.assertAlmostEqual(summaries[switch]["hit_audit"]["rewind_offset_ms"], ms, delta=10)
+        correct = summaries["--error-ms=0"]
+        seen = correct["counters"]["shots_seen_hit"]
+        self.assertGreater(seen, 1000)
+        self.assertLess(correct["counters"]["shots_denied.mismatch"], seen / 1000)
+
+    def test_each_bug_is_named(self) -> None:
+        causes = {
+            "--bug=no-interpolation": "the rewind leaves out the interpolation delay;",
+            "--bug=half-rtt-too-much": "the server rewinds half a round trip too much",
+            "--bug=half-rtt-too-little": "the server rewinds half a round trip too little",
+            "--bug=no-rewind": "the server does no rewind",
+            "--bug=short-history": "the history is too short",
+        }
+        for switch, summary in self.audit(dict.fromkeys(causes, 1)).items():
+            self.assertIn(f"most likely {causes[switch]}", " ".join(summary["warnings"]))
+
+    def test_a_dry_run_shows_what_was_understood(self) -> None:
+        target = self.start("node", SHOOTER / "server.js")
+        scenario = (SHOOTER / "scenario.toml").read_text()
+        printed = self.swarm("lagswarm", scenario, 0, "--dry-run", "--target", target)
+        self.assertEqual(printed.count("-- connected"), 1)
+        self.assertRegex(printed, r"== snapshot: time \d{13}.*players \(2\).*\(me\) at \[")
+        self.assertRegex(printed, r"== shot \d+: target \S+, shown at \[")
+        self.assertRegex(printed, r"== verdict on shot \d+: a (hit on|miss)")
 
 
 if __name__ == "__main__":

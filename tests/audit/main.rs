@@ -1,6 +1,8 @@
 //! The public hit audit from end to end, on virtual time, against rewinds with known errors.
 
+mod capsule_server;
 mod driver;
+mod mapped;
 mod server;
 
 use std::sync::atomic::AtomicBool;
@@ -10,6 +12,7 @@ use lagswarm::Driver;
 use lagswarm::audit::AuditSettings;
 use lagswarm_bots::engine::{self, Plan, run_virtual};
 use lagswarm_link::Profile;
+use lagswarm_net::ServerCore;
 use lagswarm_report::{ProfileInfo, Report, RunComparison, RunEnd, RunInfo, RunWriter};
 
 use driver::SphereShooters;
@@ -56,13 +59,6 @@ impl AuditRun {
     }
 
     fn play(&self) -> Report {
-        let bots = 6 * self.profiles.len() as u32;
-        let mut plan = Plan::new(bots, Duration::ZERO, Duration::from_secs(self.seconds));
-        let profiles = self.profiles.iter().map(|it| Profile::parse(it).unwrap());
-        plan.profiles = lagswarm_link::mix(profiles.collect()).unwrap();
-        for (index, profile) in plan.profiles.iter_mut().enumerate() {
-            profile.name = format!("net{index}");
-        }
         let driver = SphereShooters {
             settings: AuditSettings::new(
                 &["rifle"],
@@ -70,6 +66,21 @@ impl AuditRun {
             ),
             is_bare: self.is_bare,
         };
+        self.play_with(&driver, || SphereServer::new(self.game))
+    }
+
+    fn play_with<S: ServerCore>(
+        &self,
+        driver: &impl Driver,
+        server: impl Fn() -> S + Sync,
+    ) -> Report {
+        let bots = 6 * self.profiles.len() as u32;
+        let mut plan = Plan::new(bots, Duration::ZERO, Duration::from_secs(self.seconds));
+        let profiles = self.profiles.iter().map(|it| Profile::parse(it).unwrap());
+        plan.profiles = lagswarm_link::mix(profiles.collect()).unwrap();
+        for (index, profile) in plan.profiles.iter_mut().enumerate() {
+            profile.name = format!("net{index}");
+        }
         let describe = |profile: &Profile| ProfileInfo {
             name: profile.name.clone(),
             description: String::new(),
@@ -86,8 +97,7 @@ impl AuditRun {
         let folder = tempfile::tempdir().unwrap();
         let mut writer = RunWriter::create(&folder.path().join("run"), info).unwrap();
         let (stop, store) = (AtomicBool::new(false), |it| _ = writer.append(&it));
-        let server = |_| SphereServer::new(self.game);
-        run_virtual(&plan, &driver, &stop, store, server, bots).unwrap();
+        run_virtual(&plan, driver, &stop, store, |_| server(), bots).unwrap();
         writer.finish(RunEnd::Completed)
     }
 }

@@ -105,6 +105,7 @@ pub fn play(info: &BotInfo, ahead: Prefetch, cx: &mut Context<'_>) -> Option<Tim
     ] {
         let _: bool = audit.verdict(2, verdict, cx);
     }
+    audit.lose(3, cx);
     let _: usize = audit.unanswered();
     audit.close(Ending::Finished, cx);
     audit.close_with(Ending::Lost, |due| due == Time::ZERO, cx)

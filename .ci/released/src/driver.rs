@@ -58,6 +58,7 @@ impl Bot for Pinger {
 
     fn on_open(&mut self, cx: &mut Context<'_>) {
         cx.joined();
+        cx.note(|| "joined".into());
         cx.send(Message::Text(&self.0));
         cx.wake_at(cx.now());
     }

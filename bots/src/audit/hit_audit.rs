@@ -297,6 +297,14 @@ impl<P: AuditedPlayer> HitAudit<P> {
         Some(self.compare(&shot, &verdict, cx))
     }
 
+    /// Gives up on a shot whose verdict cannot come, through no fault of the server, as when a
+    /// datagram was lost. It counts in `shots_lost`, but thresholds do not take it as slow.
+    pub fn lose(&mut self, number: u64, cx: &mut Context<'_>) {
+        if let Some(shot) = take(&mut self.open, number) {
+            self.count(names::SHOTS_LOST, shot.weapon, cx);
+        }
+    }
+
     /// Returns how many shots wait for a verdict. A bot that is to stop may close when none does.
     pub fn unanswered(&self) -> usize {
         self.open.len()

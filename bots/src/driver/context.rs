@@ -24,6 +24,10 @@ pub trait Host {
     fn wants_shot(&self, _kind: &str) -> bool {
         true
     }
+    fn is_transcribed(&self) -> bool {
+        false
+    }
+    fn note(&mut self, _now: Time, _text: &str) {}
 }
 
 /// Gives a bot the time, and lets it send messages, set its timer and record measurements.
@@ -93,6 +97,14 @@ impl<'a> Context<'a> {
     /// and shows it in its findings. It is slow, so call it about once for each bot and counter.
     pub fn explain(&mut self, counter: &str, detail: impl Into<String>) {
         self.host.explain(counter, detail.into());
+    }
+
+    /// Adds a line to what `--dry-run` prints, such as what the bot made of a message. In any other
+    /// run, `text` is not called.
+    pub fn note(&mut self, text: impl FnOnce() -> String) {
+        if self.host.is_transcribed() {
+            self.host.note(self.now, &text());
+        }
     }
 
     /// Counts requests whose answer never came, and whose latency is therefore missing from

@@ -13,6 +13,13 @@ pub(super) struct BotSlot {
     pub(super) target: usize,
 }
 
+impl BotSlot {
+    /// Whether it is the bot that a dry run prints.
+    pub(super) fn is_first(self) -> bool {
+        self.id == 0
+    }
+}
+
 /// Returns this shard's bots, in the order of joining.
 ///
 /// A shard takes a block of ids, since any block holds the profiles in proportion, and every Nth

@@ -150,6 +150,16 @@ impl Host for SessionHost<'_, '_> {
         plan.allowance(&plan.profiles[self.slot.profile])
     }
 
+    fn is_transcribed(&self) -> bool {
+        self.stats.on_note.is_some() && self.slot.is_first()
+    }
+
+    fn note(&mut self, now: Time, text: &str) {
+        if let Some(on_note) = &self.stats.on_note {
+            on_note(now, text);
+        }
+    }
+
     fn wants_shot(&self, kind: &str) -> bool {
         self.stats.wants_shot(*self.slot, self.at, kind)
     }

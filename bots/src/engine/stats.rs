@@ -109,7 +109,11 @@ pub(super) struct ThreadStats<'a> {
     pub(super) profiles: Vec<ProfileStats>,
     /// Holds the causes and shots so far. [`take`](Self::take) adds the profiles' measurements.
     pub(super) partial: PartialInterval,
+    /// Takes the notes of a dry run's bot.
+    pub(super) on_note: Option<NotePrinter<'a>>,
 }
+
+type NotePrinter<'a> = Box<dyn Fn(Time, &str) + Send + 'a>;
 
 impl<'a> ThreadStats<'a> {
     pub(super) fn new(plan: &'a Plan) -> Self {
@@ -120,6 +124,7 @@ impl<'a> ThreadStats<'a> {
         };
         Self {
             plan,
+            on_note: None,
             profiles: plan.profiles.iter().map(empty).collect(),
             partial: PartialInterval::default(),
         }

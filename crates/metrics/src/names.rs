@@ -178,6 +178,12 @@ catalogue! {
         ATTACHMENTS_SKIPPED = counter("attachments_skipped", "messages");
         /// Messages that were not sent, because a value in them had not been captured.
         MESSAGES_SKIPPED = counter("messages_skipped", "messages").summarised();
+        /// Sessions in which a key of `[driver.shooter]` never found what it should.
+        SESSIONS_UNMAPPED = counter("sessions_unmapped", "sessions").by("KEY");
+        /// Snapshots in which `[driver.shooter]` missed the time, the players, or one's id or position.
+        SNAPSHOTS_UNMAPPED = counter("snapshots_unmapped", "messages");
+        /// Verdicts whose victim was in none of that bot's snapshots.
+        VICTIMS_UNKNOWN = counter("victims_unknown", "shots");
     }
     Server {
         /// One tick of one match, from its inputs to its encoded snapshots.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use lagswarm_bots::engine::Plan;
 use lagswarm_json::{
     Encoding, JoinTable, JsonConfig, JsonDriver, LoginTable, MessageFraming, ReceiveTable,
-    RunParameters, SendTable, WalkTable,
+    RunParameters, SendTable, ShooterTable, WalkTable,
 };
 use lagswarm_shooter::Shooters;
 use schemars::JsonSchema;
@@ -65,6 +65,7 @@ pub(crate) struct DriverTable {
     leave: Option<String>,
     login: Option<LoginTable>,
     walk: Option<WalkTable>,
+    pub(crate) shooter: Option<ShooterTable>,
     /// The steps of joining, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     join: Vec<JoinTable>,
@@ -118,6 +119,7 @@ impl DriverTable {
             join: table.join,
             send: table.send,
             receive: table.receive,
+            shooter: table.shooter,
         };
         let surroundings = RunParameters {
             targets: &plan.network.targets,
@@ -146,9 +148,10 @@ impl DriverTable {
             .chain(&mut self.auth)
             .chain(&mut self.leave);
         texts.for_each(|text| credentials::hide(text, &[], secrets));
-        for send in &mut self.send {
+        let inputs = self.send.iter_mut().map(|send| &mut send.text);
+        for text in inputs.chain(self.shooter.iter_mut().map(|shooter| &mut shooter.text)) {
             // In an input, `key` and `keys` mean keys on the keyboard.
-            credentials::hide(&mut send.text, &["key", "keys"], secrets);
+            credentials::hide(text, &["key", "keys"], secrets);
         }
     }
 

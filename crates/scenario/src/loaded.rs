@@ -68,13 +68,19 @@ impl LoadedScenario {
         }
     }
 
-    /// Reduces the scenario to one live bot, for a few seconds unless a flag says otherwise.
+    /// Reduces the scenario to one live bot, for a few seconds unless a flag says otherwise. A
+    /// mapped shooter gets a second bot to aim at.
     pub fn reduce_to_dry_run(&mut self) {
         let is_timed = self.overrides.iter().any(|&(key, _)| key == "duration");
         let scenario = &mut self.scenario;
         let duration = is_timed.then(|| scenario.measured_time());
         let duration = duration.unwrap_or(DRY_RUN_TIME);
-        (scenario.bots, scenario.ramp) = (Some(1), Some(HumanDuration::default()));
+        let has_shooter = scenario
+            .driver
+            .as_ref()
+            .is_some_and(|it| it.shooter.is_some());
+        let bots = 1 + u32::from(has_shooter);
+        (scenario.bots, scenario.ramp) = (Some(bots), Some(HumanDuration::default()));
         (scenario.duration, scenario.is_virtual) = (Some(HumanDuration(duration)), None);
         (scenario.stage, scenario.storm) = Default::default();
         (scenario.churn, scenario.thresholds) = Default::default();

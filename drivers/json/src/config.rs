@@ -6,6 +6,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::shooter_table::ShooterTable;
+
 /// What bots send, and how they match the replies.
 #[derive(Clone, Default)]
 #[cfg_attr(test, derive(Deserialize), serde(default, deny_unknown_fields))]
@@ -38,6 +40,8 @@ pub struct JsonConfig {
     pub send: Vec<SendTable>,
     /// The pushed messages that matter.
     pub receive: Vec<ReceiveTable>,
+    /// How bots aim, and read the verdicts.
+    pub shooter: Option<ShooterTable>,
 }
 
 /// The run's settings outside `[driver]` that the driver depends on.

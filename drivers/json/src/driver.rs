@@ -13,9 +13,10 @@ use crate::config::{JsonConfig, RunParameters};
 use crate::error::JsonConfigError;
 use crate::field::intern;
 use crate::framing::{CONNECT_ERROR, FramingSettings, SERVER_DISCONNECT};
+use crate::shooter::ShooterMapping;
 
 /// Makes bots that follow a [`JsonConfig`].
-pub struct JsonDriver(Arc<CompiledConfig>);
+pub struct JsonDriver(Arc<CompiledConfig>, Option<Arc<ShooterMapping>>);
 
 impl JsonDriver {
     /// Checks everything that can be checked without a server.
@@ -23,7 +24,8 @@ impl JsonDriver {
     /// # Errors
     /// Returns the first error in the config.
     pub fn new(config: &JsonConfig, run: RunParameters<'_>) -> Result<Self, JsonConfigError> {
-        Ok(Self(Arc::new(compile(config, run)?)))
+        let (config, shooter) = compile(config, run)?;
+        Ok(Self(Arc::new(config), shooter.map(Arc::new)))
     }
 }
 
@@ -31,7 +33,7 @@ impl Driver for JsonDriver {
     type Bot = JsonBot;
 
     fn bot(&self, info: &BotInfo) -> JsonBot {
-        JsonBot::new(self.0.clone(), info)
+        JsonBot::new(self.0.clone(), self.1.clone(), info)
     }
 
     fn metrics(&self) -> Vec<String> {
@@ -40,6 +42,7 @@ impl Driver for JsonDriver {
             intern(&mut metrics, name);
         }
         metrics.extend(self.0.snapshot.as_ref().map(|_| names::SNAPSHOT_GAP.into()));
+        metrics.extend(self.1.iter().flat_map(|shooter| shooter.audit.metrics()));
         metrics
     }
 
@@ -59,6 +62,7 @@ impl Driver for JsonDriver {
             names::SNAPSHOTS => config.snapshot.is_some(),
             names::ATTACHMENTS_SKIPPED => matches!(config.framing, FramingSettings::SocketIo(_)),
             names::REPLIES_FAILED => matches!(config.framing, FramingSettings::SignalR),
+            names::SNAPSHOTS_UNMAPPED | names::VICTIMS_UNKNOWN => false,
             _ => true,
         };
         let misread = config
@@ -81,6 +85,7 @@ impl Driver for JsonDriver {
             .chain(config.receives.iter().map(|rule| rule.counter.clone()))
             .chain(declared(Origin::Json, SeriesKind::Counter).filter(is_recorded))
             .chain(reasons.map(|reason| member(names::DISCONNECTS, reason)))
+            .chain(self.1.iter().flat_map(|shooter| shooter.counters()))
             .collect()
     }
 }

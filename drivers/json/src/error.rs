@@ -10,7 +10,7 @@ pub struct JsonConfigError {
     pub message: String,
 }
 
-/// The error has no key until [`AtKey::at`] gives it one.
+/// The error has no key until the table that holds it adds one.
 impl<T: Into<String>> From<T> for JsonConfigError {
     fn from(message: T) -> Self {
         let (key, message) = (String::new(), message.into());

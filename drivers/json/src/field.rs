@@ -27,6 +27,20 @@ pub(crate) enum Field {
     Aim(Option<usize>),
     Yaw,
     Pitch,
+    Shot(ShotField),
+}
+
+/// A value of the shot that is being fired.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ShotField {
+    /// One axis, or all three as a list.
+    Origin(Option<usize>),
+    Direction(Option<usize>),
+    Yaw,
+    Pitch,
+    ViewTime,
+    Time,
+    Target,
 }
 
 const BUILT_IN: &[(&str, Field)] = &[
@@ -76,6 +90,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) columns: Option<Vec<String>>,
     /// The names that have been captured by the time that the current template is used.
     pub(crate) captured: Vec<String>,
+    /// Whether the current template is a shot's.
+    pub(crate) has_shot: bool,
 }
 
 impl Scope<'_> {
@@ -95,6 +111,8 @@ impl Scope<'_> {
             Some(("env", name)) => (self.variable)(name).map(Field::Constant),
             Some(("account", column)) => self.column(column),
             Some(("captured", name)) => self.capture(name),
+            Some(("shot", name)) if self.has_shot => shot(name).map(Field::Shot),
+            Some(("shot", _)) => Err(format!("only the `text` of [driver.shooter] has `{text}`")),
             _ => Err(self.unknown(text)),
         }
     }
@@ -136,6 +154,28 @@ pub(crate) fn intern(names: &mut Vec<String>, name: &str) -> usize {
         names.push(name.into());
         names.len() - 1
     })
+}
+
+fn shot(name: &str) -> Result<ShotField, String> {
+    let (vector, axis) = match name.split_once('.') {
+        Some((vector, "x")) => (vector, Some(0)),
+        Some((vector, "y")) => (vector, Some(1)),
+        Some((vector, "z")) => (vector, Some(2)),
+        _ => (name, None),
+    };
+    match (vector, name) {
+        ("origin", _) => Ok(ShotField::Origin(axis)),
+        ("dir", _) => Ok(ShotField::Direction(axis)),
+        (_, "yaw") => Ok(ShotField::Yaw),
+        (_, "pitch") => Ok(ShotField::Pitch),
+        (_, "view_time") => Ok(ShotField::ViewTime),
+        (_, "time") => Ok(ShotField::Time),
+        (_, "target") => Ok(ShotField::Target),
+        _ => Err(format!(
+            "a shot has no `{name}`; the choices are origin and dir, also with .x, .y or .z, and \
+             yaw, pitch, view_time, time and target"
+        )),
+    }
 }
 
 fn random(arguments: &[&str]) -> Result<Field, String> {

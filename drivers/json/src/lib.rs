@@ -22,6 +22,8 @@ mod sample;
 mod schedule;
 mod select;
 mod sender;
+mod shooter;
+mod shooter_table;
 mod snapshots;
 mod template;
 #[cfg(test)]
@@ -38,6 +40,9 @@ pub use config::{
 pub use driver::JsonDriver;
 pub use error::JsonConfigError;
 pub use sample::SECRET_WORDS;
+pub use shooter_table::{
+    AxisName, AxisSource, CapsuleTable, HitboxTable, PositionSource, ShooterTable,
+};
 // It is public only for the benchmark.
 #[doc(hidden)]
 pub use select::selector;

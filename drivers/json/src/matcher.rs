@@ -49,16 +49,25 @@ pub(crate) enum Replies<'a> {
 }
 
 impl Replies<'_> {
-    pub(crate) fn iter(&self) -> impl Iterator<Item = ReplyTo<'_>> {
-        let count = match self {
+    pub(crate) fn len(&self) -> usize {
+        match self {
             Self::Repeated(_, count) => *count,
             Self::Seqs(echoes) | Self::Ids(echoes) => echoes.len(),
-        };
-        (0..count).filter_map(move |index| match self {
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = ReplyTo<'_>> {
+        self.ranked().map(|(_, to)| to)
+    }
+
+    /// Gives each reply with its place among the matches, of which some may be no id.
+    pub(crate) fn ranked(&self) -> impl Iterator<Item = (usize, ReplyTo<'_>)> {
+        let reply = move |index: usize| match self {
             Self::Repeated(to, _) => Some(*to),
             Self::Seqs(echoes) => echoes[index].scalar()?.parse().ok().map(ReplyTo::Seq),
             Self::Ids(echoes) => echoes[index].scalar().map(ReplyTo::Id),
-        })
+        };
+        (0..self.len()).filter_map(move |index| Some((index, reply(index)?)))
     }
 }
 

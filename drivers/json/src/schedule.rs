@@ -9,7 +9,7 @@ use crate::diagnosis::ReplyDiagnosis;
 use crate::matcher::{Replies, ReplyTo};
 use crate::requests::RequestTracker;
 use crate::select::{BotPaths, Document};
-use crate::sender::{MessageSender, SendPurpose};
+use crate::sender::{MessageSender, RequestKey, SendPurpose};
 
 /// Times count from `first`, so that rounding never adds up.
 pub(crate) struct SendSchedule {
@@ -38,11 +38,17 @@ impl SendSchedule {
         send: &PeriodicSend,
         sender: &mut MessageSender,
         cx: &mut Context<'_>,
-    ) {
+    ) -> Option<RequestKey> {
         let key = sender.send(&send.message, SendPurpose::Input, cx);
-        if let (Some(key), Some(reply)) = (key, &send.reply) {
+        if let (Some(key), Some(reply)) = (key.clone(), &send.reply) {
             self.requests.add(key, self.next, reply, cx);
         }
+        self.advance(send);
+        key
+    }
+
+    /// Goes on to the next time.
+    pub(crate) fn advance(&mut self, send: &PeriodicSend) {
         self.count += 1;
         self.next = self.first + micros(self.count as f64 * send.period_us);
     }

@@ -1,14 +1,15 @@
 //! One bot's values for the fields of templates.
 
+use std::fmt::{Debug, Write};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use fastrand::Rng;
-use glam::DVec3;
+use glam::{DVec3, Vec3};
 use lagswarm_base::seed;
 use lagswarm_bots::driver::{BotInfo, Time};
 
-use crate::field::Field;
+use crate::field::{Field, ShotField};
 use crate::select::CapturedValue;
 use crate::template::{Escape, Template};
 use crate::walk::{RandomWalk, WalkArea};
@@ -30,6 +31,38 @@ pub(crate) struct FieldValues {
     pub(crate) seq: u64,
     /// That message's id, if it is not the seq.
     pub(crate) request_id: Option<Arc<str>>,
+    /// The latest shot.
+    pub(crate) shot: Option<Box<ShotValues>>,
+}
+
+pub(crate) struct ShotValues {
+    pub(crate) origin: Vec3,
+    pub(crate) direction: DVec3,
+    pub(crate) is_z_up: bool,
+    pub(crate) view_time: f64,
+    pub(crate) time: f64,
+    pub(crate) target: String,
+}
+
+impl ShotValues {
+    fn write(&self, field: ShotField, escape: Escape, out: &mut String) {
+        let DVec3 { x, y, z } = self.direction;
+        let (yaw, rise) = match self.is_z_up {
+            true => (y.atan2(x), z),
+            false => (x.atan2(z), y),
+        };
+        match field {
+            ShotField::Origin(axis) => {
+                write_axes(self.origin.to_array(), axis, escape, out, write_exact)
+            }
+            ShotField::Direction(axis) => write_axes([x, y, z], axis, escape, out, write_exact),
+            ShotField::Yaw => write_exact(yaw, out),
+            ShotField::Pitch => write_exact(rise.clamp(-1.0, 1.0).asin(), out),
+            ShotField::ViewTime => write_exact(self.view_time, out),
+            ShotField::Time => write_exact(self.time, out),
+            ShotField::Target => escape.write_id(&self.target, out),
+        }
+    }
 }
 
 impl FieldValues {
@@ -52,6 +85,7 @@ impl FieldValues {
             captured: vec![None; captures],
             seq: 0,
             request_id: None,
+            shot: None,
         }
     }
 
@@ -121,6 +155,7 @@ impl FieldValues {
             Field::Aim(axis) => write_vector(self.walk.pose_at(time).aim(), *axis, escape, out),
             Field::Yaw => write_float(self.walk.pose_at(time).yaw, out),
             Field::Pitch => write_float(self.walk.pose_at(time).pitch, out),
+            Field::Shot(field) => self.shot.as_ref()?.write(*field, escape, out),
         }
         Some(())
     }
@@ -143,13 +178,28 @@ fn write_float(number: f64, out: &mut String) {
     out.push_str(&itoa::Buffer::new().format(fraction)[1..]);
 }
 
+/// Keeps every digit, so that the server traces the very ray that the bot did.
+fn write_exact(number: impl Debug, out: &mut String) {
+    _ = write!(out, "{number:?}");
+}
+
 fn write_vector(vector: DVec3, axis: Option<usize>, escape: Escape, out: &mut String) {
+    write_axes(vector.to_array(), axis, escape, out, write_float);
+}
+
+fn write_axes<T: Copy>(
+    vector: [T; 3],
+    axis: Option<usize>,
+    escape: Escape,
+    out: &mut String,
+    write: impl Fn(T, &mut String),
+) {
     if let Some(axis) = axis {
-        return write_float(vector[axis], out);
+        return write(vector[axis], out);
     }
-    for (mark, coordinate) in ["[", ",", ","].into_iter().zip(vector.to_array()) {
+    for (mark, coordinate) in ["[", ",", ","].into_iter().zip(vector) {
         escape.write_json(mark, out);
-        write_float(coordinate, out);
+        write(coordinate, out);
     }
     escape.write_json("]", out);
 }

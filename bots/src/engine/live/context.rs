@@ -7,6 +7,7 @@ use lagswarm_net::Connector;
 
 use super::reachability::Reachability;
 use super::transcript::Transcript;
+use crate::engine::assignment::BotSlot;
 use crate::engine::planner::BotPlanner;
 
 pub(super) struct RunContext<'a> {
@@ -19,9 +20,9 @@ pub(super) struct RunContext<'a> {
 }
 
 impl RunContext<'_> {
-    /// Adds a line to the transcript, if this is a dry run.
-    pub(super) fn note(&self, mark: &str, text: impl FnOnce() -> String) {
-        if let Some(transcript) = self.transcript {
+    /// Adds a line to the transcript, if this is the first bot of a dry run.
+    pub(super) fn note(&self, slot: BotSlot, mark: &str, text: impl FnOnce() -> String) {
+        if let Some(transcript) = self.transcript.filter(|_| slot.is_first()) {
             transcript.note(self.clock.now(), mark, &text());
         }
     }

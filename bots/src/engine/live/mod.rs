@@ -50,8 +50,8 @@ pub fn run_live<D: Driver>(
     run(plan, driver, stop, on_interval, None)
 }
 
-/// Runs the plan's first bot alone for the plan's duration, and gives `on_line` a line for each
-/// thing that it sends or receives.
+/// Runs the plan's first bot for the plan's duration, and gives `on_line` a line for each thing
+/// that it sends, receives or notes. If the plan has more bots, one more plays unprinted.
 ///
 /// # Errors
 /// As for [`run_live`].
@@ -63,10 +63,11 @@ pub fn dry_run<D: Driver>(
     on_line: impl FnMut(&str) + Send,
 ) -> Result<EngineOutcome, EngineError> {
     plan.validate()?;
-    let plan = Plan {
-        bots: 1,
+    let bots = plan.peak_bots().min(2);
+    let mut plan = Plan {
+        bots,
         ramp: Duration::ZERO,
-        stages: vec![LoadStage::hold(1, plan.duration())],
+        stages: vec![LoadStage::hold(bots, plan.duration())],
         churn: None,
         storms: Vec::new(),
         reconnect: None,
@@ -74,6 +75,10 @@ pub fn dry_run<D: Driver>(
         start_at: None,
         ..plan.clone()
     };
+    if bots > 1 {
+        // The two must meet.
+        plan.network.targets.truncate(1);
+    }
     let on_line = Mutex::new(on_line);
     let on_line = |line: &str| on_line.lock().unwrap_or_else(PoisonError::into_inner)(line);
     let transcript = Transcript {

@@ -20,6 +20,7 @@ impl Transcript<'_> {
     pub(super) const SENT: &'static str = "->";
     pub(super) const RECEIVED: &'static str = "<-";
     pub(super) const EVENT: &'static str = "--";
+    pub(super) const UNDERSTOOD: &'static str = "==";
 
     pub(super) fn note(self, now: Time, mark: &str, text: &str) {
         let mut line = format!("{:8.3}s {mark} ", (now - Time::ZERO).as_secs_f64());

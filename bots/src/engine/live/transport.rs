@@ -97,7 +97,7 @@ impl<'a> LiveTransport<'a> {
 
 impl BotTransport for LiveTransport<'_> {
     fn login(&mut self, index: usize, request: HttpRequest, deadline: Time) {
-        self.run.note(Transcript::SENT, || {
+        self.run.note(self.bots[index].slot, Transcript::SENT, || {
             let body = String::from_utf8_lossy(&request.body);
             format!("{} {} {body}", request.method, request.url)
         });
@@ -107,7 +107,8 @@ impl BotTransport for LiveTransport<'_> {
 
     fn connect(&mut self, index: usize, handshake: Handshake, deadline: Time) {
         let text = || format!("connecting to {}", handshake.url);
-        self.run.note(Transcript::EVENT, text);
+        self.run
+            .note(self.bots[index].slot, Transcript::EVENT, text);
         self.bots[index].is_confidential |=
             !handshake.headers.is_empty() || handshake.url.contains('?');
         match self.run.planner.plan.transport {
@@ -118,7 +119,9 @@ impl BotTransport for LiveTransport<'_> {
 
     #[inline]
     fn send(&mut self, index: usize, message: Message<'_>) {
-        if let Some(transcript) = self.run.transcript {
+        if let Some(transcript) = self.run.transcript
+            && self.bots[index].slot.is_first()
+        {
             transcript.message(self.run.clock.now(), Transcript::SENT, message);
         }
         self.sockets.send(index, message);
@@ -126,7 +129,9 @@ impl BotTransport for LiveTransport<'_> {
 
     fn close(&mut self, index: usize) {
         if self.sockets.close(index) {
-            self.run.note(Transcript::EVENT, || "closing".into());
+            self.run.note(self.bots[index].slot, Transcript::EVENT, || {
+                "closing".into()
+            });
         }
     }
 

@@ -80,10 +80,15 @@ pub(super) fn prepare<'a, D: Driver>(
     let own_inbox = inbox.clone();
     let work = move || {
         let transport = LiveTransport::new(run, &slots, sockets, own_inbox);
+        let mut stats = ThreadStats::new(run.planner.plan);
+        if let Some(transcript) = run.transcript {
+            let note = move |now, text: &str| transcript.note(now, Transcript::UNDERSTOOD, text);
+            stats.on_note = Some(Box::new(note));
+        }
         let worker = BotWorker {
             run,
             swarm: BotSwarm::new(&run.planner, driver, &slots, transport),
-            stats: ThreadStats::new(run.planner.plan),
+            stats,
             commands,
             attempts: VecDeque::new(),
             must_quit: false,
@@ -206,7 +211,9 @@ impl<D: Driver> BotWorker<'_, D> {
         self.swarm
             .with_session_and_transport(index, |session, transport| {
                 let message = transport.sockets.message();
-                if let Some(transcript) = self.run.transcript {
+                if let Some(transcript) = self.run.transcript
+                    && transport.bots[index].slot.is_first()
+                {
                     transcript.message(now, Transcript::RECEIVED, message);
                 }
                 session.receive(now, message, &mut self.stats);
@@ -219,7 +226,8 @@ impl<D: Driver> BotWorker<'_, D> {
         now: Time,
         (failure, whole_detail): (BotFailure, String),
     ) {
-        self.run.note(Transcript::EVENT, || whole_detail);
+        let slot = self.swarm.transport.bots[index].slot;
+        self.run.note(slot, Transcript::EVENT, || whole_detail);
         if failure.is_failure_to_connect() {
             let target = self.swarm.transport.bots[index].slot.target;
             self.run.reachability.failed(target, now, &failure);
@@ -290,7 +298,7 @@ impl<D: Driver> BotWorker<'_, D> {
             Established::LoggedIn(response) => {
                 let body = || String::from_utf8_lossy(&response.body);
                 let text = || format!("HTTP {} {}", response.status, body());
-                run.note(Transcript::RECEIVED, text);
+                run.note(slot, Transcript::RECEIVED, text);
                 swarm.handle_login(index, now, &response, stats)
             }
             Established::Open(destination) => {
@@ -301,7 +309,7 @@ impl<D: Driver> BotWorker<'_, D> {
                     .open(index, destination, is_confidential)?;
                 // Over UDP, only an answer shows that the server is there.
                 if run.planner.plan.transport != Transport::Udp {
-                    run.note(Transcript::EVENT, || "connected".into());
+                    run.note(slot, Transcript::EVENT, || "connected".into());
                     run.reachability.opened(slot.target);
                 }
                 swarm.handle_open(index, now, stats);
@@ -309,7 +317,7 @@ impl<D: Driver> BotWorker<'_, D> {
             }
         });
         if let Err(failure) = handled {
-            run.note(Transcript::EVENT, || failure.detail.clone());
+            run.note(slot, Transcript::EVENT, || failure.detail.clone());
             if swarm.handle_refusal(index, now, &failure, stats) {
                 run.reachability.failed(slot.target, now, &failure);
             }

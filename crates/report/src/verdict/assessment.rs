@@ -6,7 +6,7 @@ use super::evidence::Evidence;
 use super::finding::{Finding, Findings};
 use super::outcome::{FailureSource, RunOutcome};
 use super::swarm::{self, ExcusedFailure};
-use super::{connections, hits, requests, ticks};
+use super::{connections, hits, mapping, requests, ticks};
 use crate::analysis::lateness::{LateSeconds, Lateness};
 use crate::analysis::on_time::OnTimeTotals;
 use crate::analysis::totals::RunTotals;
@@ -60,7 +60,9 @@ impl Assessment {
         // The bursts of a swarm that gave up make shots late and ticks overrun in any server.
         if !swarm::gave_up(totals) {
             ticks::judge(run, findings);
-            hits::judge(run, findings);
+            if mapping::judge(run, findings) {
+                hits::judge(run, findings);
+            }
         }
         let has_failed = |findings: &Findings| {
             (findings.sources()).any(|source| source.verdict() == RunOutcome::Failed)

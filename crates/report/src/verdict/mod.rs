@@ -7,6 +7,7 @@ mod connections;
 mod evidence;
 pub(crate) mod finding;
 mod hits;
+mod mapping;
 pub(crate) mod outcome;
 mod requests;
 mod rewind_error;

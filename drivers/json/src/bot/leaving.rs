@@ -14,6 +14,7 @@ impl JsonBotState {
         if let (Stopping, Some(stopped)) = (self.phase, self.stopped_at)
             && (self.schedules.iter()).all(|it| it.requests.is_drained(stopped, cx))
             && (config.snapshot.is_none() || self.snapshots.is_drained(stopped, cx))
+            && (self.shooter.as_ref()).is_none_or(|it| it.1.may_leave(cx.now()))
         {
             self.phase = Done;
             if let Some(message) = &config.leave {
@@ -47,6 +48,7 @@ impl JsonBotState {
         } else {
             cx.now()
         };
+        self.settle_shots(ending, until, cx);
         let unmatched = || Some(format!("the server sent {}", self.unmatched.text.as_ref()?));
         for (schedule, send) in self.schedules.iter_mut().zip(&config.sends) {
             let Some(reply) = &send.reply else { continue };

@@ -2,6 +2,7 @@
 
 mod leaving;
 mod receiving;
+mod shooting;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +18,7 @@ use crate::sample::sample;
 use crate::schedule::SendSchedule;
 use crate::select::BotPaths;
 use crate::sender::{MessageSender, RequestKey, SendPurpose};
+use crate::shooter::{ShooterMapping, ShooterSession};
 use crate::snapshots::SnapshotTracker;
 use crate::values::FieldValues;
 use JsonBotPhase::{Connecting, Joining, Playing, Stopping};
@@ -57,10 +59,15 @@ struct JsonBotState {
     last_wake: Time,
     unmatched: UnmatchedSample,
     problems: MessageProblems,
+    shooter: Option<(Arc<ShooterMapping>, Box<ShooterSession>)>,
 }
 
 impl JsonBot {
-    pub(crate) fn new(config: Arc<CompiledConfig>, info: &BotInfo) -> Self {
+    pub(crate) fn new(
+        config: Arc<CompiledConfig>,
+        shooter: Option<Arc<ShooterMapping>>,
+        info: &BotInfo,
+    ) -> Self {
         let values = FieldValues::new(info, &config.accounts, config.area, config.captures);
         let state = JsonBotState {
             sender: MessageSender::new(values),
@@ -74,6 +81,7 @@ impl JsonBot {
             last_wake: Time::ZERO,
             unmatched: UnmatchedSample::default(),
             problems: MessageProblems::default(),
+            shooter: shooter.map(|it| (it.clone(), Box::new(ShooterSession::new(&it, info)))),
         };
         let reader = FrameReader::Whole;
         Self {
@@ -113,8 +121,8 @@ impl Bot for JsonBot {
             reader,
             state,
         } = self;
+        state.fill_paths(config);
         let sender = &mut state.sender;
-        config.paths.fill(&mut sender.values, &mut state.paths);
         (*reader, sender.writer) = config.framing.open(&mut sender.values);
         if let Some(opening) = sender.writer.opening() {
             sender.send_control(opening, cx);
@@ -143,12 +151,17 @@ impl Bot for JsonBot {
     fn on_wake(&mut self, cx: &mut Context<'_>) {
         let Self { config, state, .. } = self;
         state.note_wake(cx);
-        for (schedule, send) in state.schedules.iter_mut().zip(&config.sends) {
+        for (index, (schedule, send)) in state.schedules.iter_mut().zip(&config.sends).enumerate() {
             if let Some(reply) = &send.reply {
                 schedule.requests.expire(reply, cx);
             }
             if schedule.next <= cx.due() && state.phase == Playing {
-                schedule.send(send, &mut state.sender, cx);
+                match &mut state.shooter {
+                    Some((mapping, shooter)) if mapping.send == index => {
+                        shooter.shoot(mapping, (schedule, send), &mut state.sender, cx);
+                    }
+                    _ => _ = schedule.send(send, &mut state.sender, cx),
+                }
             }
         }
         state.sender.keep_alive(cx);
@@ -169,6 +182,14 @@ impl Bot for JsonBot {
 }
 
 impl JsonBotState {
+    /// Call it before the first message, and after each capture.
+    fn fill_paths(&mut self, config: &CompiledConfig) {
+        config.paths.fill(&mut self.sender.values, &mut self.paths);
+        if let Some((mapping, shooter)) = &mut self.shooter {
+            shooter.fill(mapping, &mut self.sender.values);
+        }
+    }
+
     fn note_wake(&mut self, cx: &Context<'_>) {
         if cx.now() - cx.due() > STALL {
             // The wakes that piled up in one stall all come late, and it counts once.

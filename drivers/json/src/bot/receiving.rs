@@ -104,6 +104,9 @@ impl JsonBotState {
             if (config.snapshot.as_ref()).is_some_and(|it| it.holds(document, &self.paths)) {
                 has_matched = true;
                 self.snapshots.add(cx);
+                if let Some((mapping, shooter)) = &mut self.shooter {
+                    shooter.read_snapshot(mapping, (document, &self.paths), cx);
+                }
             }
         }
         match self.phase {
@@ -194,7 +197,9 @@ impl JsonBotState {
     ) -> bool {
         let (mut has_matched, last_seq) = (false, self.sender.values.seq);
         for (index, send) in config.sends.iter().enumerate() {
-            if let Some(rule) = &send.reply
+            if self.shooter.as_ref().is_some_and(|it| it.0.send == index) {
+                has_matched |= self.match_verdicts(document, kind, config, cx);
+            } else if let Some(rule) = &send.reply
                 && let Some(replies) = rule.matcher.replies(document, kind, &self.paths)
                 && self.schedules[index].resolve(
                     &replies,
@@ -242,7 +247,7 @@ impl JsonBotState {
             }
         }
         if !captures.is_empty() {
-            config.paths.fill(values, &mut self.paths);
+            self.fill_paths(config);
         }
         missing
     }

@@ -22,6 +22,8 @@ use crate::handshake::HandshakeTemplates;
 use crate::login::LoginStep;
 use crate::matcher::ReplyMatcher;
 use crate::select::PathSet;
+use crate::shooter::{ShooterMapping, compile_shooter};
+use crate::shooter_table::ShooterTable;
 use crate::walk::WalkArea;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -41,12 +43,13 @@ struct Compiler<'a> {
 pub(crate) fn compile(
     config: &JsonConfig,
     run: RunParameters<'_>,
-) -> Result<CompiledConfig, JsonConfigError> {
+) -> Result<(CompiledConfig, Option<ShooterMapping>), JsonConfigError> {
     check_tables(config).at("driver")?;
     let mut scope = Scope {
         variable: run.variable,
         columns: config.accounts.as_ref().map(|_| Vec::new()),
         captured: Vec::new(),
+        has_shot: false,
     };
     let login = (config.login.as_ref()).map(|table| LoginStep::new(table, &mut scope));
     let login = login.transpose().at("driver.login")?;
@@ -70,12 +73,15 @@ pub(crate) fn compile(
     for name in replies.chain(config.receive.iter().flat_map(|table| table.capture.keys())) {
         intern(&mut compiler.scope.captured, name);
     }
-    let sends = compile_each(&config.send, |t| compiler.periodic_send(t)).at("driver.send")?;
+    let mut sends = compile_each(&config.send, |t| compiler.periodic_send(t)).at("driver.send")?;
     let receives =
         compile_each(&config.receive, |t| compiler.receive_rule(t)).at("driver.receive")?;
-    let snapshot = (config.snapshot.as_ref()).map(|text| compiler.condition(text));
+    let shooter = (config.shooter.as_ref()).map(|it| compiler.shooter(it, run.targets, &mut sends));
+    let shooter = shooter.transpose().at("driver.shooter")?;
+    let players = config.shooter.as_ref().map(|table| &table.players);
+    let snapshot = (config.snapshot.as_ref().or(players)).map(|text| compiler.condition(text));
     let leave = (config.leave.as_ref()).map(|text| compiler.message(text, None));
-    Ok(CompiledConfig {
+    let compiled = CompiledConfig {
         snapshot: snapshot.transpose().at("driver.snapshot")?,
         leave: leave.transpose().at("driver.leave")?,
         accounts: accounts::load(config, compiler.scope.columns, run.bots).at("driver.accounts")?,
@@ -88,11 +94,12 @@ pub(crate) fn compile(
         join,
         sends,
         receives,
-    })
+    };
+    Ok((compiled, shooter))
 }
 
 fn check_tables(config: &JsonConfig) -> Result<(), JsonConfigError> {
-    let sends = !config.send.is_empty() || !config.join.is_empty();
+    let sends = !config.send.is_empty() || !config.join.is_empty() || config.shooter.is_some();
     let listens = !config.receive.is_empty() || config.snapshot.is_some();
     let advice = "the bots have nothing to do; add a [[driver.send]] with name, rate and text";
     require(sends || listens, advice)?;
@@ -185,6 +192,31 @@ impl Compiler<'_> {
             message,
             reply: (matcher.map(|matcher| self.reply(matcher, table))).transpose()?,
         })
+    }
+
+    /// Adds the shots to `sends`.
+    fn shooter(
+        &mut self,
+        table: &ShooterTable,
+        targets: &[String],
+        sends: &mut Vec<PeriodicSend>,
+    ) -> Result<ShooterMapping, JsonConfigError> {
+        let may_lose = targets.iter().any(|url| url.starts_with("udp:"));
+        let advice = "over UDP a verdict may be lost, so each must echo its shot's {{seq}}";
+        require(table.reply.is_some() || !may_lose, advice).at("reply")?;
+        self.scope.has_shot = true;
+        let shots = self.periodic_send(&table.to_send()).map_err(|mut error| {
+            // In this table `id` is the player's.
+            if error.key == "id" {
+                error.key = "shot_id".into();
+            }
+            error
+        })?;
+        self.scope.has_shot = false;
+        let tables = (table, self.config);
+        let mapping = compile_shooter(tables, &shots, &mut self.paths, &mut self.scope)?;
+        sends.push(shots);
+        Ok(mapping)
     }
 
     fn reply(

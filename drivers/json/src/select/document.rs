@@ -60,6 +60,34 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// Returns every match as a tree.
+    pub(crate) fn values(&self, path: ValuePath, bot: &BotPaths) -> Vec<Cow<'_, Value>> {
+        let node = match path {
+            ValuePath::Pointer(node) if self.selected.found[node].is_present() => node,
+            ValuePath::Pointer(_) => return Vec::new(),
+            ValuePath::Query(index) => {
+                return self
+                    .query(index, bot)
+                    .into_iter()
+                    .map(Cow::Borrowed)
+                    .collect();
+            }
+        };
+        let keys = self.selector.keys_to(node).into_iter();
+        let keys: Vec<_> = keys.filter_map(|key| key.text(&bot.texts)).collect();
+        match self.tree().and_then(|tree| descend(tree, &keys)) {
+            Some(value) if !value.is_string() => vec![Cow::Borrowed(value)],
+            // The pointer leads to or through a string, which may hold JSON.
+            _ => {
+                let texts = self.capture(path, bot).into_iter();
+                let parse = |(CapturedValue::Text(text) | CapturedValue::Json(text))| {
+                    serde_json::from_str(&text).ok()
+                };
+                texts.filter_map(parse).map(Cow::Owned).collect()
+            }
+        }
+    }
+
     /// Shows the message for a finding.
     pub(crate) fn sample(&self) -> String {
         sample(self.selected.message, self.selector.encoding)

@@ -15,6 +15,6 @@ mod value;
 pub(crate) use condition::Condition;
 pub(crate) use document::Document;
 pub(crate) use path_set::{BotPaths, PathSet, ValuePath};
-pub(crate) use query::open_quote;
+pub(crate) use query::{Query, open_quote};
 pub(crate) use tree::read_tree;
 pub(crate) use value::{CapturedValue, SelectedValue};

@@ -9,16 +9,16 @@ const MAX_BYTES: usize = 4096;
 /// From here on, neighbouring integers share one `f64`.
 const FIRST_LONG_INTEGER: u64 = 1 << 53;
 
-pub(super) struct Query {
+pub(crate) struct Query {
     pub(super) source: String,
-    pub(super) path: JsonPath,
+    pub(crate) path: JsonPath,
     /// Filters compare numbers as floats, which would mistake one 64-bit id for another. So a query
     /// that names such an id compares it as text, in a tree from [`long_integers_as_text`].
     pub(super) has_long_integers: bool,
 }
 
 impl Query {
-    pub(super) fn parse(source: String) -> Result<Self, String> {
+    pub(crate) fn parse(source: String) -> Result<Self, String> {
         let deepest = syntax_of(&source).map(|(_, _, depth)| depth).max();
         if source.len() > MAX_BYTES || deepest > Some(MAX_NESTING) {
             return Err(format!(
