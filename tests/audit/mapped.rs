@@ -95,9 +95,7 @@ fn centimetres_need_no_unit() {
 
 #[test]
 fn the_bots_own_messages_may_move_the_players() {
-    // Their first move is a jump, which this server blends however far it is.
-    let changes = "moves = true\nteleport = 1e6";
-    assert_cleared(&play(changes, |rules| rules.is_moved_by_bots = true));
+    assert_cleared(&play("moves = true", |rules| rules.is_moved_by_bots = true));
 }
 
 #[test]
@@ -115,7 +113,7 @@ fn verdicts_may_come_in_lists_and_name_their_victims() {
 #[test]
 fn the_dead_neither_shoot_nor_are_shot() {
     let report = play("dead = '/alive == false'", |rules| rules.has_corpses = true);
-    assert_eq!(report.value("shots_denied"), Some(0.0));
+    assert_eq!(report.value("shots_denied.mismatch"), Some(0.0));
     assert_eq!(report.value("sessions_unmapped.me"), Some(4.0));
     assert_eq!(report.exit_code(), 0);
     let report = play("", |rules| rules.has_corpses = true);
@@ -131,7 +129,7 @@ fn refusals_are_no_mismatches_and_poor_aim_hits_less() {
     assert_finding(&report, &["were refused (`no_ammo`)"]);
     let poor = play_for(5, "aim_error_degrees = 30", |_| {});
     assert!(poor.value("shots_seen_hit").unwrap() < seen / 2.0);
-    assert_eq!(poor.value("shots_denied"), Some(0.0));
+    assert_eq!(poor.value("shots_denied.mismatch"), Some(0.0));
 }
 
 #[test]

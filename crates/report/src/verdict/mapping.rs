@@ -49,6 +49,11 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) -> bool {
                               is right, see why the server denies every shot";
                 (true, advice)
             }
+            "time_unit" => {
+                let advice = "correct `time` or `time_unit`; if they are right, the server's clock \
+                              is not steady, as when an overloaded server counts ticks";
+                (fired == 0, advice)
+            }
             "verdicts" => (true, ADVICE),
             _ => (fired == 0 || lacking > sessions / 2, ADVICE),
         };

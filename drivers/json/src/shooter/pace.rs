@@ -12,28 +12,32 @@ const PLAUSIBLE: RangeInclusive<f64> = 0.85..=1.15;
 
 #[derive(Default)]
 pub(super) struct PaceCheck {
-    /// The arrival and the time of the window's first snapshot.
+    /// The arrival and the time of the first snapshot, and of the window's first.
+    first: Option<(Time, f64)>,
     start: Option<(Time, f64)>,
     windows: u64,
     plausible: u64,
-    /// How much of the server's time made a second, in the last window that did not fit.
+    /// How much of the server's time made a second, on average up to the last window that did not fit.
     odd_rate: f64,
 }
 
 impl PaceCheck {
     /// Returns true if this snapshot ends a window that does not fit.
     pub(super) fn observe(&mut self, now: Time, time: f64, unit: Duration) -> bool {
-        let (arrived, first) = *self.start.get_or_insert((now, time));
-        if now - arrived < WINDOW {
+        let first = *self.first.get_or_insert((now, time));
+        let start = *self.start.get_or_insert(first);
+        if now - start.0 < WINDOW {
             return false;
         }
-        let rate = (time - first) / (now - arrived).as_secs_f64();
-        let fits = PLAUSIBLE.contains(&(rate * unit.as_secs_f64()));
+        // A wild network spoils most windows, but not the mean since the start.
+        let rates =
+            [first, start].map(|(arrived, then)| (time - then) / (now - arrived).as_secs_f64());
+        let fits = (rates.iter()).any(|rate| PLAUSIBLE.contains(&(rate * unit.as_secs_f64())));
         self.start = Some((now, time));
         self.windows += 1;
         match fits {
             true => self.plausible += 1,
-            false => self.odd_rate = rate,
+            false => self.odd_rate = rates[0],
         }
         !fits
     }

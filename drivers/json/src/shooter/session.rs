@@ -62,6 +62,8 @@ pub(crate) struct ShooterSession {
     /// Whether `victim` or `hit` has ever found anything.
     has_read_verdict: bool,
     next_note: Time,
+    /// Why the last shot that was due was not fired, or nothing.
+    holds_fire: &'static str,
     /// When the latest verdict came, unless a snapshot has come since.
     last_verdict: Option<Time>,
     /// What each key lacked, with a message. They count only if that never changed.
@@ -85,6 +87,7 @@ impl ShooterSession {
             has_found_itself: false,
             has_read_verdict: false,
             next_note: Time::ZERO,
+            holds_fire: "",
             last_verdict: None,
             lacks: BTreeMap::new(),
             problems: MessageProblems::default(),
@@ -166,10 +169,13 @@ impl ShooterSession {
         let (ray, shot) = match self.aim(mapping, cx.due()) {
             Ok(aimed) => aimed,
             Err(why) => {
-                cx.note(|| format!("holds fire: {why}"));
+                if replace(&mut self.holds_fire, why) != why {
+                    cx.note(|| format!("holds fire: {why}"));
+                }
                 return schedule.advance(send);
             }
         };
+        self.holds_fire = "";
         let (target, time) = (shot.target.clone(), shot.view_time);
         sender.values.shot = Some(Box::new(shot));
         let Some(key) = schedule.send(send, sender, cx) else {
@@ -217,6 +223,16 @@ impl ShooterSession {
             }
             nearest if nearest > mapping.range => return Err("nobody is within `range`"),
             _ => {}
+        }
+        // Servers also differ on where a player is in the middle of a jump.
+        let target = screen.find(&aim.target);
+        let step = target.map(|it| {
+            it.record()
+                .position()
+                .distance(it.newer_record().position())
+        });
+        if step > Some(mapping.audit.teleport_m / mapping.audit.unit_m) {
+            return Err("the target moves further between two snapshots than `teleport`");
         }
         let (across, upward) = aim.direction.any_orthonormal_pair();
         let (sin, cos) = (self.rng.f32() * TAU).sin_cos();

@@ -4,6 +4,7 @@ mod config_errors;
 mod framings;
 mod paths;
 mod replies;
+mod shooter;
 mod silence;
 mod templates;
 
