@@ -25,7 +25,10 @@ pub(super) struct AuditCounters {
 
 impl AuditCounters {
     pub(super) fn new(weapons: &[&str], refusals: &[&str]) -> Self {
-        let causes = [MISMATCH, HIGH_PING, STALE].iter().chain(refusals);
+        let usual = [MISMATCH, HIGH_PING, STALE, TOO_OLD, REFUSED];
+        let causes = usual
+            .iter()
+            .chain(refusals.iter().filter(|it| !usual.contains(it)));
         let denied = causes.map(|cause| member(names::SHOTS_DENIED, cause));
         let all = declared(Origin::Audit, SeriesKind::Counter).chain(denied);
         let with_weapons = |name: String| {
@@ -64,7 +67,8 @@ impl AuditCounters {
 
     /// Only declared reasons get a counter, or a server could use up the run's names.
     pub(super) fn refusal<'a>(&self, reason: &'a str) -> &'a str {
-        self.denial(reason).map_or(REFUSED, |_| reason)
+        let is_declared = self.denial(reason).is_some() && ![MISMATCH, STALE].contains(&reason);
+        if is_declared { reason } else { REFUSED }
     }
 
     pub(super) fn count(&self, counter: &str, weapon: WeaponIndex, cx: &mut Context<'_>) {

@@ -55,10 +55,8 @@ pub(super) fn draw<P: AuditedPlayer>(
         sample.impact = convert(path.at(along.max(0.0).min(path.length)));
     }
     if let Some(victim) = victim {
-        let is_found =
-            is_judged(&victim) && (judged.is_some() || *result == ServerResult::Hit(None));
-        let index = judged_box.or(hit.map(|hit| hit.hitbox)).unwrap_or(0);
-        sample.box_judged = is_found.then(|| victim.record().hitbox_name(index).into());
+        let name = |index| victim.record().hitbox_name(index).into();
+        sample.box_judged = judged_box.filter(|_| is_judged(&victim)).map(name);
         for hitbox in victim.hitboxes() {
             let rotation = (turn * hitbox.place.rotation).to_array();
             let half = (hitbox.half * settings.unit_m).to_array();

@@ -55,7 +55,7 @@ impl AuditSettings {
             teleport_m: 3.0,
             rounding_m: 0.0,
             has_unknown_walls: false,
-            counters: Arc::new(AuditCounters::new(weapons, &[super::counters::REFUSED])),
+            counters: Arc::new(AuditCounters::new(weapons, &[])),
         }
     }
 

@@ -90,7 +90,8 @@ impl<Id> ServerVerdict<Id> {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AuditedShot<Id> {
-    /// It is false for a shot from [`fire_unchecked`](super::HitAudit::fire_unchecked).
+    /// It is false for a shot from [`fire_unchecked`](super::HitAudit::fire_unchecked), and
+    /// for one that was fired while nothing was on the screen.
     pub is_checked: bool,
     /// The player whom the bot saw hit. Of several, it is the first that the server did not find.
     pub victim_seen: Option<Id>,

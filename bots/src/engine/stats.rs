@@ -169,7 +169,9 @@ impl<'a> ThreadStats<'a> {
             *text = redact(text, &self.plan.secrets);
         }
         shots::make_storable(&mut shot);
-        (shot.bot, shot.time_s) = (Some(slot.id), Some(now.as_micros() as f64 / 1e6));
+        let now_s = now.as_micros() as f64 / 1e6;
+        let given_s = shot.time_s.filter(|time| (0.0..now_s).contains(time));
+        (shot.bot, shot.time_s) = (Some(slot.id), given_s.or(Some(now_s)));
         shot.profile = self.plan.profiles[slot.profile].name.clone();
         (self.partial.shots).add(self.plan, &kind, (now, slot.id), shot);
     }

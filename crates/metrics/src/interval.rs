@@ -95,7 +95,7 @@ pub struct ShotSample {
     /// The shooter's id. The engine fills it in.
     #[serde(default)]
     pub bot: Option<u32>,
-    /// When the verdict came, in seconds from the start of the run. The engine fills it in.
+    /// When the verdict came, in seconds from the start of the run. The default is now.
     #[serde(default)]
     pub time_s: Option<f64>,
     /// The number that the driver gave the shot.

@@ -123,6 +123,8 @@ catalogue! {
         SHOTS_LOST = counter("shots_lost", "shots").summarised();
         /// Shots that were still waiting when the bot left, and were not yet overdue.
         SHOTS_IN_FLIGHT = counter("shots_in_flight", "shots").summarised();
+        /// Shots that were fired with nothing on the screen, so that their verdict was not checked.
+        SHOTS_UNCHECKED = counter("shots_unchecked", "shots").summarised();
         /// Answered shots that the shooter saw hit. It is always the sum of the next two.
         SHOTS_SEEN_HIT = counter("shots_seen_hit", "shots").summarised();
         /// The server found every pellet that was seen to hit, in the same box of the same victim,

@@ -71,7 +71,9 @@ impl Secrets {
     fn remember(&mut self, value: &str) {
         // A server may quote the token of `Bearer TOKEN` alone.
         let last_word = value.rsplit(' ').next().unwrap_or_default();
-        for secret in [value, last_word] {
+        // A template writes it into JSON with its quotes and backslashes escaped.
+        let quoted = serde_json::Value::from(value).to_string();
+        for secret in [value, last_word, &quoted[1..quoted.len() - 1]] {
             if secret.len() >= SHORTEST_SECRET && !self.values.iter().any(|known| known == secret) {
                 self.values.push(secret.into());
             }

@@ -49,7 +49,10 @@ pub(crate) fn target(victim: Option<&str>, hitbox: Option<&str>) -> Option<Strin
 fn seen(shot: &ShotSample) -> Vec<String> {
     let hit = target(shot.victim_seen.as_deref(), Some(&shot.box_seen));
     let mut sentences = vec![match hit {
-        _ if is_near_miss(shot) && shot.victim_seen.is_none() => "The shooter saw no hit.".into(),
+        _ if is_near_miss(shot) && shot.victim_seen.is_none() => match &shot.victim_judged {
+            Some(victim) => format!("The shooter saw no hit on player {victim}."),
+            None => "The shooter saw no hit.".into(),
+        },
         Some(hit) => format!("The shooter saw a hit on {hit}."),
         None => "The shooter saw a hit.".into(),
     }];
@@ -57,16 +60,21 @@ fn seen(shot: &ShotSample) -> Vec<String> {
         let [from, to] =
             [shot.origin, shot.impact].map(|[x, y, z]| format!("({x:.2}, {y:.2}, {z:.2})"));
         let way = if is_near_miss(shot) { "through" } else { "to" };
-        sentences.push(format!("Its line ran from {from} {way} {to}."));
+        sentences.push(format!(
+            "Its line ran from {from} {way} {to}, in metres with Y up."
+        ));
     }
     let gaps = shot.seen.iter().map(|shape| gap(shape, shot.impact.into()));
     match gaps.reduce(f32::min) {
         None => sentences.push("There are no shapes of the victim on that screen to draw.".into()),
-        // A user's game may not measure in metres.
-        Some(gap) if is_near_miss(shot) && gap > 0.0 && gap.is_finite() => sentences.push(format!(
-            "On the screen it passed the victim at a distance of {}, in the game's unit.",
-            number(gap.into())
-        )),
+        Some(gap)
+            if is_near_miss(shot) && shot.origin != shot.impact && gap > 0.0 && gap.is_finite() =>
+        {
+            sentences.push(format!(
+                "On the screen it passed the victim at a distance of {} m.",
+                number(gap.into())
+            ))
+        }
         Some(_) => {}
     }
     sentences
@@ -96,6 +104,10 @@ fn verdict(shot: &ShotSample) -> Vec<String> {
 fn cause(shot: &ShotSample) -> Vec<String> {
     let named = shot.denied.as_ref().map(|cause| match meaning(cause) {
         Some(meaning) => format!("{cause}: {meaning}."),
+        None if cause == "unverified" => {
+            format!("{cause}: a wall that the bot cannot see may have stopped the shot.")
+        }
+        None if cause == "refused" => format!("{cause}: the server did not trace the shot."),
         None => format!("{cause}: the reason that was given for refusing the shot."),
     });
     let unseen = "the server found a hit on a player whom the shot did not hit on the screen";
@@ -112,7 +124,7 @@ fn cause(shot: &ShotSample) -> Vec<String> {
 fn rewind(shot: &ShotSample) -> Vec<String> {
     let depth = (shot.depth_ms > 0.0).then(|| time(shot.depth_ms * 1e6));
     let sentences = [
-        depth.map(|depth| format!("The screen was {depth} behind the server's present.")),
+        depth.map(|depth| format!("The screen was about {depth} behind the server's present.")),
         match shot.rewound.is_empty() {
             true => Some("It is not known where the server had the victim for this shot.".into()),
             false => offset(&shot.seen, &shot.rewound)

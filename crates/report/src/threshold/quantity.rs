@@ -283,7 +283,12 @@ impl Quantity {
             Self::Offset { is_size: false, .. } => Some(sums.offset().ok()?.ms),
             Self::Offset { is_size: true, .. } => {
                 let profiles = sums.shifts.values().map(RewindOffset::of);
-                let known = profiles.chain([sums.offset()]).flatten();
+                let all: Vec<_> = profiles.chain([sums.offset()]).collect();
+                // A profile whose verdicts no shift explains may be further off than any other.
+                let known = all
+                    .iter()
+                    .flatten()
+                    .filter(|_| !all.contains(&Err(NoOffset::Unexplained)));
                 known.map(|it| it.ms.abs()).reduce(f64::max)
             }
             Self::Metric(_, Statistic::Count) => {

@@ -3,7 +3,7 @@
 use lagswarm_metrics::Measurements;
 use lagswarm_metrics::names::{
     BOTS_JOINED, HONEST_REFUSED, LINK_DELAY, RULE_BREAKS_ACCEPTED, RULE_BREAKS_SENT, SHOTS_DENIED,
-    SHOTS_FIRED,
+    SHOTS_FIRED, SHOTS_UNCHECKED,
 };
 
 use super::evidence::Evidence;
@@ -16,6 +16,8 @@ use crate::format::{count, counted, percent};
 
 const MISMATCH: &str = "mismatch";
 const NOTABLE_MISMATCH_RATE: f64 = 0.01;
+/// A smaller offset explains few mismatches.
+const RIGHT_OFFSET_MS: f64 = 5.0;
 const NOTABLE_DENIAL_RATE: f64 = 0.1;
 /// A share of fewer shots than this may be chance.
 const FEWEST_SHOTS: u64 = 10;
@@ -102,6 +104,13 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
         if cause != MISMATCH && !ORDINARY.contains(&cause) {
             judge_denials(run, &audit, cause, findings);
         }
+    }
+    let unchecked = run.totals.share(SHOTS_UNCHECKED, SHOTS_FIRED);
+    if let Some(share) = unchecked.filter(|&share| share >= NOTABLE_DENIAL_RATE) {
+        findings.warn(
+            format!("{} of the shots were not checked, because nothing was on the screen", percent(share)),
+            "give the audit its snapshots first, and a moment on the screen that lies between two of them",
+        );
     }
     if run.completed && audit.accounted() > 0 && audit.accounted() != audit.fired {
         let (fired, accounted) = (count(audit.fired), count(audit.accounted()));
@@ -213,7 +222,10 @@ fn judge_mismatches(
         findings.warn(format!("{}; {text}", error.text), advice);
     } else if is_notable(audit) || !profiles.is_empty() {
         let timing = match run.totals.rewind_offset() {
-            Ok(_) => "; the rewind's moment is right on average".into(),
+            Ok(offset) if offset.ms.abs() < RIGHT_OFFSET_MS => {
+                "; the rewind's moment is right on average".into()
+            }
+            Ok(offset) => format!("; the rewind's offset is {:.0} ms on average", offset.ms),
             Err(NoOffset::NotRetraced | NoOffset::Motionless) => String::new(),
             Err(none) => format!("; the rewind's offset is unknown, since {}", none.why()),
         };

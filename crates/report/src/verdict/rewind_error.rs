@@ -120,21 +120,23 @@ pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
     }
     known.sort_by(|a, b| a.round_trip_ms.total_cmp(&b.round_trip_ms));
     let pooled = run.totals.rewind_offset();
+    let is_wrong = |it: &RewindOffset| it.ms.abs() > LEAST_ERROR_MS.max(it.margin_ms);
+    let pooled_error = pooled.ok().filter(is_wrong).map(|pooled| RewindError {
+        text: format!(
+            "shots are judged {} than players see them",
+            sized(pooled.ms)
+        ),
+        advice: "run for longer, so that each network shows its own error and so the cause".into(),
+    });
     let Some(slowest) = known.last() else {
-        let pooled = pooled.ok()?;
-        return (pooled.ms.abs() > LEAST_ERROR_MS.max(pooled.margin_ms)).then(|| RewindError {
-            text: format!(
-                "shots are judged {} than players see them",
-                sized(pooled.ms)
-            ),
-            advice: "run for longer, so that each network shows its own error and so the cause"
-                .into(),
-        });
+        return pooled_error;
     };
     if !known.iter().any(ProfileOffset::is_wrong) {
         // A server that finds nothing beyond its history gives no offset there.
         let is_slower = |it: &&(&str, f64)| it.1 > slowest.round_trip_ms + DISTINCT_ROUND_TRIPS_MS;
-        let (name, _) = unexplained.iter().find(is_slower)?;
+        let Some((name, _)) = unexplained.iter().find(is_slower) else {
+            return pooled_error;
+        };
         return Some(RewindError {
             text: format!(
                 "shots are judged as players see them on {}, but at no moment near that on {name}: \
@@ -168,11 +170,12 @@ pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
             format!("{second}, to see whether the error grows with it"),
         ),
         (Some((cause, _)), true) => {
-            let others = if others.is_empty() {
-                "the error is a fixed one"
-            } else {
-                &others
-            };
+            let all = causes
+                .iter()
+                .skip(1)
+                .map(|cause| cause.0)
+                .chain(["the error is a fixed one"]);
+            let others = all.collect::<Vec<_>>().join(", or ");
             (
                 format!(
                     "{size}: either {cause}, or {others}; one round trip cannot tell these apart"
@@ -200,10 +203,12 @@ fn causes(known: &[ProfileOffset<'_>], is_one_network: bool) -> Vec<(&'static st
     let misfit_of_fixed_error = mean(&|it| (it.offset.ms - mean_offset).abs());
     let misfit = |mistake: &RewindMistake| mean(&|it| it.misfit_ms(mistake));
     let is_alike = are_alike(known);
+    let round_trips = spread(known.iter().map(|it| it.round_trip_ms));
     let fits = |mistake: &&RewindMistake| {
         // Among many networks, a few wild ones may stray.
         let strays = known.iter().filter(|it| !it.fits(mistake)).count();
-        let should_vary = mistake.round_trip != 0.0 && !is_one_network;
+        let should_vary = !is_one_network
+            && mistake.round_trip.abs() * round_trips > 2.0 * least_difference_ms(known);
         strays <= known.len() / 4
             && !(should_vary && is_alike && misfit(mistake) > misfit_of_fixed_error)
     };
@@ -265,8 +270,15 @@ fn describe(known: &[ProfileOffset<'_>], networks: usize, overall_ms: f64) -> St
 }
 
 fn are_alike(known: &[ProfileOffset<'_>]) -> bool {
-    let margins = known.iter().map(|it| it.offset.margin_ms);
-    spread(known.iter().map(|it| it.offset.ms)) <= margins.fold(SAME_OFFSET_MS, f64::max)
+    spread(known.iter().map(|it| it.offset.ms)) <= least_difference_ms(known)
+}
+
+/// Offsets that are closer than this cannot be told apart.
+fn least_difference_ms(known: &[ProfileOffset<'_>]) -> f64 {
+    known
+        .iter()
+        .map(|it| it.offset.margin_ms)
+        .fold(SAME_OFFSET_MS, f64::max)
 }
 
 fn sized(ms: f64) -> String {

@@ -1,5 +1,8 @@
 //! One bot's audit: its snapshots, its screen, and its shots from the trigger to the verdict.
 
+mod judging;
+mod open_shot;
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -7,22 +10,22 @@ use fastrand::Rng;
 use glam::Vec3;
 use lagswarm_base::seed;
 use lagswarm_base::time::Time;
-use lagswarm_metrics::shifts::{FIRST_SHIFT_MS, LAST_SHIFT_MS, RetracedShot};
-use lagswarm_metrics::{ShotSample, names};
+use lagswarm_metrics::names;
+use lagswarm_metrics::shifts::FIRST_SHIFT_MS;
 
+use self::open_shot::{OpenShot, take};
 use super::clock::ArrivalClock;
 use super::comparison::Differences;
-use super::counters::{MISMATCH, STALE, WeaponIndex};
+use super::counters::WeaponIndex;
 use super::history::SnapshotHistory;
 use super::hitbox::Ray;
 use super::obstacles::Obstacles;
 use super::player::AuditedPlayer;
-use super::retrace::{JudgedRay, RayOutcome};
-use super::sample;
+use super::retrace::JudgedRay;
 use super::screen::{Aim, Screen};
 use super::settings::AuditSettings;
 use super::trace::{SeenHit, SeenShot, Tolerance};
-use super::verdict::{AuditedShot, PelletImpact, ServerResult, ServerVerdict};
+use super::verdict::{AuditedShot, PelletImpact, ServerVerdict};
 use crate::driver::{BotInfo, Context, Ending, Prefetch};
 
 /// Beyond so many shots without a verdict, or in the air, the oldest counts as lost.
@@ -35,24 +38,6 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const LONGEST_WATCH_S: f64 = 3.0;
 /// After so many snapshots in a row from over a second ago, the server has started its time anew.
 const RESTART_AFTER: u8 = 8;
-/// How many tests of a hitbox a bot may spend on retracing at first, and then in each second.
-const RETRACE_BUDGET: (f64, f64) = (24_000.0, 800.0);
-
-#[derive(Debug)]
-struct OpenShot<P: AuditedPlayer> {
-    number: u64,
-    weapon: WeaponIndex,
-    /// The time of the trigger or, for a projectile, the impact.
-    since: Time,
-    /// The moment on the screen.
-    time: f64,
-    /// How many rays it has. It is 0 for projectiles.
-    rays: usize,
-    is_checked: bool,
-    /// Whether a snapshot has since shown a victim dead, gone or teleported.
-    is_victim_gone: bool,
-    seen: SeenShot<P>,
-}
 
 /// One connection's hit audit. Give it every snapshot, shot and verdict, and it does the counting.
 ///
@@ -68,7 +53,8 @@ pub struct HitAudit<P: AuditedPlayer> {
     retraces: bool,
     /// It is false once the server is known to say which hits are stale.
     watches_victims: bool,
-    wants_confirmed_sample: bool,
+    /// Whether the bot has yet to draw a mismatch, another denial, and a confirmed hit.
+    first_samples: [bool; 3],
     old_snapshots: u8,
     open: VecDeque<OpenShot<P>>,
     flying: VecDeque<OpenShot<P>>,
@@ -92,7 +78,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
             is_steered: false,
             retraces: info.retraces,
             watches_victims: true,
-            wants_confirmed_sample: info.id.is_multiple_of(16),
+            first_samples: [true, true, info.id.is_multiple_of(16)],
             old_snapshots: 0,
             open: VecDeque::new(),
             flying: VecDeque::new(),
@@ -198,6 +184,9 @@ impl<P: AuditedPlayer> HitAudit<P> {
         let mut shot = self.begin(number, weapon, cx);
         // With nothing on the screen, there is nothing to hold the verdict against.
         shot.is_checked = self.screen().is_some();
+        if !shot.is_checked {
+            self.count(names::SHOTS_UNCHECKED, shot.weapon, cx);
+        }
         if let Some(screen) = self.screen() {
             let rays = (0..=u8::MAX).zip(rays).inspect(|_| shot.rays += 1);
             (shot.seen).trace(rays, (&screen, self.tolerance()), obstacles, |_, _| {});
@@ -403,6 +392,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
             is_checked: true,
             is_victim_gone: false,
             seen: SeenShot::new(),
+            answered: (Time::ZERO, self.shown),
         }
     }
 
@@ -426,179 +416,4 @@ impl<P: AuditedPlayer> HitAudit<P> {
             shot.watch_victims(&self.history, previous);
         }
     }
-
-    fn answer(&mut self, number: u64, cx: &mut Context<'_>) -> Option<OpenShot<P>> {
-        let shot = take(&mut self.open, number)?;
-        cx.record(names::SHOT_LATENCY, cx.now() - shot.since);
-        self.count(names::SHOTS_ANSWERED, shot.weapon, cx);
-        Some(shot)
-    }
-
-    fn settle_disputes(&mut self, cx: &mut Context<'_>) {
-        for (shot, verdict) in std::mem::take(&mut self.disputed) {
-            self.settle(&shot, &verdict, cx);
-        }
-    }
-
-    fn settle(&mut self, shot: &OpenShot<P>, verdict: &ServerVerdict<P::Id>, cx: &mut Context<'_>) {
-        if let Some(sample) = self.compare(shot, verdict, cx).sample {
-            cx.sample_shot(sample);
-        }
-    }
-
-    fn compare(
-        &mut self,
-        shot: &OpenShot<P>,
-        verdict: &ServerVerdict<P::Id>,
-        cx: &mut Context<'_>,
-    ) -> AuditedShot<P::Id> {
-        let mut audited = AuditedShot {
-            is_checked: shot.is_checked,
-            victim_seen: None,
-            denied: None,
-            sample: None,
-        };
-        if !shot.is_checked {
-            return audited;
-        }
-        let differences = Differences::between(&shot.seen, &verdict.result);
-        let hit = differences.missing().or(shot.seen.hits.first());
-        let denial = hit.and(match &verdict.result {
-            ServerResult::Refused(reason) => Some(self.settings.counters.refusal(reason)),
-            _ => differences.denial(
-                verdict,
-                shot.is_victim_gone,
-                self.settings.has_unknown_walls,
-            ),
-        });
-        let is_confirmed = hit.is_some() && denial.is_none();
-        let (is_mismatch, is_unseen) = (denial == Some(MISMATCH), differences.has_unseen_hit);
-        let has_other_victim = differences.other_victim.is_some();
-        for (counter, counts) in [
-            (names::SHOTS_UNSEEN_HIT, is_unseen),
-            (names::SHOTS_TIED, differences.has_tie),
-            (names::SHOTS_SEEN_HIT, hit.is_some()),
-            (names::SHOTS_CONFIRMED, is_confirmed),
-            (
-                names::HITS_BEHIND_COVER,
-                is_confirmed && verdict.is_behind_cover,
-            ),
-            (
-                names::SHOTS_MISMATCHED_VICTIM,
-                is_mismatch && has_other_victim,
-            ),
-            (
-                names::SHOTS_MISMATCHED_BOX,
-                is_mismatch && !has_other_victim,
-            ),
-        ] {
-            if counts {
-                self.count(counter, shot.weapon, cx);
-            }
-        }
-        if let Some(cause) = denial {
-            self.settings.counters.count_denial(cause, shot.weapon, cx);
-        }
-
-        let ray = (self.retraces && denial != Some(STALE)).then(|| shot.judged_ray(verdict));
-        let kind = denial.or(is_unseen.then_some("unseen")).or_else(|| {
-            let is_wanted = is_confirmed && std::mem::take(&mut self.wants_confirmed_sample);
-            is_wanted.then_some("confirmed")
-        });
-        let ray = ray.flatten();
-        if kind.is_some_and(|kind| cx.wants_shot(kind)) {
-            let drawn = hit.filter(|_| denial.is_some() || !is_unseen);
-            let mut sample = self.draw(shot, drawn, verdict, ray.as_ref());
-            (sample.denied, sample.is_unseen) = (denial.map(String::from), is_unseen);
-            audited.sample = Some(sample);
-        }
-        let is_evidence = |ray: &JudgedRay<P::Id>| {
-            let may_be_wall = self.settings.has_unknown_walls && !ray.is_hit();
-            !(verdict.is_high_ping || verdict.is_clamped || may_be_wall)
-        };
-        if self.judged.len() < MAX_WAITING {
-            self.judged.extend(ray.filter(is_evidence));
-        }
-        audited.victim_seen = hit.map(SeenHit::victim_id);
-        audited.denied = denial.map(String::from);
-        audited
-    }
-
-    fn draw(
-        &self,
-        shot: &OpenShot<P>,
-        hit: Option<&SeenHit<P>>,
-        verdict: &ServerVerdict<P::Id>,
-        ray: Option<&JudgedRay<P::Id>>,
-    ) -> ShotSample {
-        let (screen, units_per_s) = (self.history.screen(shot.time), self.settings.units_per_s());
-        let mut sample = sample::draw((&shot.seen, hit), &verdict.result, screen, &self.settings);
-        sample.number = Some(shot.number);
-        sample.weapon = self.settings.counters.weapon_name(shot.weapon).into();
-        // The newest snapshot left the server at about the time of the verdict.
-        let newest = self.history.span().map_or(shot.time, |span| span.1);
-        sample.depth_ms = ((newest - shot.time) / units_per_s * 1e3).max(0.0);
-        // A retrace follows one ray, and does not ask which box comes first.
-        let is_about_ray = shot.rays == 1 && sample.victim_seen != sample.victim_judged;
-        sample.agrees_at_ms = ray.filter(|_| is_about_ray).and_then(|ray| {
-            let (agreeing, _) = ray.retrace(&self.history, units_per_s, self.tolerance());
-            agreeing.least_ms()
-        });
-        sample
-    }
-
-    /// Retraces the rays whose latest shift the snapshots have reached, as far as the budget goes.
-    fn retrace(&mut self, cx: &mut Context<'_>) {
-        let Some((oldest, newest)) = self.history.span() else {
-            return;
-        };
-        let units_per_s = self.settings.units_per_s();
-        let shifted = |ray: &JudgedRay<P::Id>, ms: f64| ray.time + ms / 1e3 * units_per_s;
-        let elapsed = cx.now() - *self.first_retrace.get_or_insert(cx.now());
-        let budget = RETRACE_BUDGET.0 + RETRACE_BUDGET.1 * elapsed.as_secs_f64();
-        // Denials wait a snapshot longer, so the budget goes by the order of firing and not by
-        // what the server said.
-        self.judged
-            .make_contiguous()
-            .sort_by(|a, b| a.time.total_cmp(&b.time));
-        while let Some(ray) = (self.judged).pop_front_if(|it| shifted(it, LAST_SHIFT_MS) <= newest)
-        {
-            if self.retrace_cost > budget || shifted(&ray, FIRST_SHIFT_MS) < oldest {
-                continue;
-            }
-            let (agreeing, cost) = ray.retrace(&self.history, units_per_s, self.tolerance());
-            self.retrace_cost += cost as f64;
-            cx.count_shifts(&RetracedShot {
-                was_seen_to_hit: ray.was_seen_to_hit,
-                is_hit: ray.is_hit(),
-                agreeing,
-                interpolation: self.settings.interpolation,
-            });
-        }
-    }
-}
-
-impl<P: AuditedPlayer> OpenShot<P> {
-    /// Looks through the snapshots from `time` on.
-    fn watch_victims(&mut self, history: &SnapshotHistory<P>, time: f64) {
-        let victims = self
-            .seen
-            .hits
-            .chunk_by(|a, b| a.victim_id() == b.victim_id());
-        let mut records = victims.map(|hits| hits[0].victim.record());
-        self.is_victim_gone = self.is_victim_gone || records.any(|it| history.has_lost(it, time));
-    }
-
-    fn judged_ray(&self, verdict: &ServerVerdict<P::Id>) -> Option<JudgedRay<P::Id>> {
-        Some(JudgedRay {
-            time: self.time,
-            sweep: self.seen.path.filter(|_| self.rays > 0)?,
-            outcome: RayOutcome::of_first_pellet(&verdict.result, self.rays)?,
-            was_seen_to_hit: !self.seen.hits.is_empty(),
-        })
-    }
-}
-
-fn take<P: AuditedPlayer>(shots: &mut VecDeque<OpenShot<P>>, number: u64) -> Option<OpenShot<P>> {
-    shots.remove(shots.iter().position(|shot| shot.number == number)?)
 }
