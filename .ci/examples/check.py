@@ -342,8 +342,8 @@ class SocketIo(Case):
 class MappedShooter(Case):
     """`[driver.shooter]` on the Socket.IO example, with nothing but its scenario."""
 
-    def audit(self, cases: dict[str, int]) -> dict[str, Any]:
-        """Plays a server for each switch, side by side. Checks the exit codes, and returns the summaries."""
+    def audit(self, exit_codes: dict[str, int]) -> dict[str, Any]:
+        """Plays a server for each switch, three at a time, and returns the summaries."""
         path = self.scratch / "scenario.toml"
         path.write_text((SHOOTER / "scenario.toml").read_text() + PATIENT)
 
@@ -352,14 +352,17 @@ class MappedShooter(Case):
             command: list[str | Path] = [BUILD / "lagswarm", "run", path, "--json"]
             command += ["--target", target, "--out", out]
             done = subprocess.run(command, capture_output=True, check=False, text=True, timeout=120)
-            self.assertEqual(done.returncode, cases[switch], done.stdout + done.stderr)
+            self.assertTrue(done.stdout, done.stderr)
             summary = json.loads(done.stdout)
-            print(f"  {switch}: {summary['hit_audit']['rewind_offset_ms']} ms {summary['warnings']}")
+            audit = summary["hit_audit"]
+            figures = [audit[key] for key in ("rewind_offset_ms", "mismatch_rate", "seen_hit")]
+            print(f"  {switch}: {figures} {summary['warnings']}")
+            self.assertEqual(done.returncode, exit_codes[switch], summary["reasons"])
             return summary
 
-        targets = [self.start("node", SHOOTER / "server.js", switch) for switch in cases]
-        with ThreadPoolExecutor(len(cases)) as pool:
-            return dict(zip(cases, pool.map(play, cases, targets), strict=True))
+        targets = [self.start("node", SHOOTER / "server.js", switch) for switch in exit_codes]
+        with ThreadPoolExecutor(3) as pool:
+            return dict(zip(exit_codes, pool.map(play, exit_codes, targets), strict=True))
 
     def test_a_correct_server_is_cleared_and_planted_errors_are_measured(self) -> None:
         errors = {f"--error-ms={ms}": ms for ms in (0, 30, 100, -50)}

@@ -105,6 +105,7 @@ pub fn play(info: &BotInfo, ahead: Prefetch, cx: &mut Context<'_>) -> Option<Tim
     ] {
         let _: bool = audit.verdict(2, verdict, cx);
     }
+    let _: bool = audit.uncheck(3);
     audit.lose(3, cx);
     let _: usize = audit.unanswered();
     audit.close(Ending::Finished, cx);

@@ -297,6 +297,13 @@ impl<P: AuditedPlayer> HitAudit<P> {
         Some(self.compare(&shot, &verdict, cx))
     }
 
+    /// Keeps a shot's verdict from being compared, as when the swarm's own lateness may have held
+    /// the shot back. It is still timed. Returns false if it is unknown, or unchecked already.
+    pub fn uncheck(&mut self, number: u64) -> bool {
+        let shot = self.open.iter_mut().rfind(|shot| shot.number == number);
+        shot.is_some_and(|shot| std::mem::take(&mut shot.is_checked))
+    }
+
     /// Gives up on a shot whose verdict cannot come, through no fault of the server, as when a
     /// datagram was lost. It counts in `shots_lost`, but thresholds do not take it as slow.
     pub fn lose(&mut self, number: u64, cx: &mut Context<'_>) {

@@ -182,6 +182,8 @@ catalogue! {
         SESSIONS_UNMAPPED = counter("sessions_unmapped", "sessions").by("KEY");
         /// Snapshots in which `[driver.shooter]` missed the time, the players, or one's id or position.
         SNAPSHOTS_UNMAPPED = counter("snapshots_unmapped", "messages");
+        /// Shots of `[driver.shooter]` that were not compared, because the swarm or the screen was late.
+        SHOTS_UNCHECKED = counter("shots_unchecked", "shots");
         /// Verdicts whose victim was in none of that bot's snapshots.
         VICTIMS_UNKNOWN = counter("victims_unknown", "shots");
     }

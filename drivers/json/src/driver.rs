@@ -62,7 +62,7 @@ impl Driver for JsonDriver {
             names::SNAPSHOTS => config.snapshot.is_some(),
             names::ATTACHMENTS_SKIPPED => matches!(config.framing, FramingSettings::SocketIo(_)),
             names::REPLIES_FAILED => matches!(config.framing, FramingSettings::SignalR),
-            names::SNAPSHOTS_UNMAPPED | names::VICTIMS_UNKNOWN => false,
+            names::SHOTS_UNCHECKED | names::SNAPSHOTS_UNMAPPED | names::VICTIMS_UNKNOWN => false,
             _ => true,
         };
         let misread = config

@@ -141,6 +141,7 @@ impl Bot for JsonBot {
         if state.phase == Connecting {
             (state.unmatched).note(|| sample(message, config.paths.encoding()));
         }
+        state.excuse_late_shots(cx);
         reader.read(message, |incoming| state.receive(incoming, config, cx));
         if state.phase == Stopping {
             state.note_wake(cx);
@@ -151,6 +152,7 @@ impl Bot for JsonBot {
     fn on_wake(&mut self, cx: &mut Context<'_>) {
         let Self { config, state, .. } = self;
         state.note_wake(cx);
+        state.excuse_late_shots(cx);
         for (index, (schedule, send)) in state.schedules.iter_mut().zip(&config.sends).enumerate() {
             if let Some(reply) = &send.reply {
                 schedule.requests.expire(reply, cx);

@@ -9,6 +9,13 @@ use crate::matcher::Replies;
 use crate::select::Document;
 
 impl JsonBotState {
+    #[inline]
+    pub(super) fn excuse_late_shots(&mut self, cx: &mut Context<'_>) {
+        if let Some((_, shooter)) = &mut self.shooter {
+            shooter.excuse_lateness(cx);
+        }
+    }
+
     /// Returns whether the message answers any shot.
     pub(super) fn match_verdicts(
         &mut self,

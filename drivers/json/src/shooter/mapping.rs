@@ -2,7 +2,9 @@
 
 use lagswarm_bots::driver::audit::{AuditSettings, Vec3};
 use lagswarm_metrics::catalogue::member;
-use lagswarm_metrics::names::{SESSIONS_UNMAPPED, SNAPSHOTS_UNMAPPED, VICTIMS_UNKNOWN};
+use lagswarm_metrics::names::{
+    SESSIONS_UNMAPPED, SHOTS_UNCHECKED, SNAPSHOTS_UNMAPPED, VICTIMS_UNKNOWN,
+};
 
 use super::players::PlayerMapping;
 use super::verdicts::VerdictMapping;
@@ -45,7 +47,7 @@ pub(crate) struct ShooterMapping {
 
 impl ShooterMapping {
     pub(crate) fn counters(&self) -> impl Iterator<Item = String> {
-        let own = [SNAPSHOTS_UNMAPPED, VICTIMS_UNKNOWN].map(String::from);
+        let own = [SHOTS_UNCHECKED, SNAPSHOTS_UNMAPPED, VICTIMS_UNKNOWN].map(String::from);
         let unmapped = KEYS.map(|key| member(SESSIONS_UNMAPPED, key));
         self.audit.counters().into_iter().chain(own).chain(unmapped)
     }

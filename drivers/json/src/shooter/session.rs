@@ -9,7 +9,9 @@ use fastrand::Rng;
 use lagswarm_base::seed;
 use lagswarm_bots::driver::audit::{AuditedPlayer, HitAudit, NoObstacles, Ray, UpAxis, Vec3};
 use lagswarm_bots::driver::{BotInfo, Context, Ending, Message, Time, Transport};
-use lagswarm_metrics::names::{SESSIONS_UNMAPPED, SNAPSHOTS_UNMAPPED, VICTIMS_UNKNOWN};
+use lagswarm_metrics::names::{
+    SESSIONS_UNMAPPED, SHOTS_UNCHECKED, SNAPSHOTS_UNMAPPED, VICTIMS_UNKNOWN,
+};
 use serde_json::Value;
 
 use super::mapping::{ShooterMapping, WEAPON};
@@ -32,6 +34,10 @@ const MAX_PENDING_SHOTS: usize = 4096;
 /// A dry run describes a snapshot this often.
 const NOTE_PERIOD: Duration = Duration::from_secs(1);
 const LAST_SNAPSHOT_WAIT: Duration = Duration::from_millis(500);
+/// A shot that the swarm held back for longer may be beyond the server's history.
+const MAX_LATENESS: Duration = Duration::from_millis(100);
+/// A screen that is so much further behind than it should be has not caught up after a stall.
+const MAX_SCREEN_LAG: Duration = Duration::from_millis(250);
 const MAX_PLAYERS_NOTED: usize = 8;
 const NO_TIME: UnmappedKey = UnmappedKey {
     key: "time",
@@ -55,7 +61,10 @@ pub(crate) struct ShooterSession {
     known: KnownIds,
     /// Where the newest snapshot has the bot, if it is alive.
     position: Option<Vec3>,
+    newest_time: f64,
     pending: VecDeque<PendingShot>,
+    /// The last shot that lateness has kept from being compared.
+    last_excused: u64,
     pace: PaceCheck,
     has_had_snapshot: bool,
     has_found_itself: bool,
@@ -81,7 +90,9 @@ impl ShooterSession {
             player_paths: BotPaths::default(),
             known: KnownIds::default(),
             position: None,
+            newest_time: f64::NEG_INFINITY,
             pending: VecDeque::new(),
+            last_excused: 0,
             pace: PaceCheck::default(),
             has_had_snapshot: false,
             has_found_itself: false,
@@ -154,7 +165,7 @@ impl ShooterSession {
             cx.note(|| self.describe_snapshot(time, &players.living));
         }
         if self.audit.snapshot(time, players.living, cx) {
-            self.position = position;
+            (self.position, self.newest_time) = (position, time);
         }
     }
 
@@ -198,8 +209,26 @@ impl ShooterSession {
         if self.pending.len() == MAX_PENDING_SHOTS {
             self.pending.pop_front();
         }
+        let settings = &mapping.audit;
+        let behind_s = (self.newest_time - time) * settings.time_unit.as_secs_f64();
+        if behind_s > (settings.interpolation + MAX_SCREEN_LAG).as_secs_f64() {
+            cx.count(SHOTS_UNCHECKED, self.audit.uncheck(key.seq).into());
+        }
         let due = cx.due();
         self.pending.push_back(PendingShot { key, due, seen });
+        self.excuse_lateness(cx);
+    }
+
+    /// If this call is late, so may the shots be that are under way, which is not the server's fault.
+    pub(crate) fn excuse_lateness(&mut self, cx: &mut Context<'_>) {
+        if cx.now() - cx.due() <= MAX_LATENESS {
+            return;
+        }
+        let seqs = self.pending.iter().rev().map(|shot| shot.key.seq);
+        for seq in seqs.take_while(|&seq| seq > self.last_excused) {
+            cx.count(SHOTS_UNCHECKED, self.audit.uncheck(seq).into());
+        }
+        self.last_excused = self.pending.back().map_or(0, |shot| shot.key.seq);
     }
 
     fn aim(

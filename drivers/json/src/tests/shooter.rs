@@ -125,3 +125,21 @@ fn a_lost_datagram_is_no_slow_verdict() {
         assert_eq!(measured.counter("unanswered.shot_latency"), unanswered);
     }
 }
+
+#[test]
+fn the_server_is_not_blamed_for_shots_that_the_swarm_held_back() {
+    for (late_ms, unchecked) in [(50, 0), (500, 10)] {
+        let mut harness = Harness::open(TABLE);
+        fire(&mut harness, PLAYERS, |json| json, 10);
+        let due = harness.now;
+        harness.now += Duration::from_millis(late_ms);
+        let mut late = Context::new(harness.now, due, &mut harness.host);
+        harness.bot.on_wake(&mut late);
+        (1..=10).for_each(|seq| harness.receive(&format!(r#"{{"n":{seq}}}"#)));
+        let measured = harness.finish();
+        assert_eq!(measured.counter("shots_answered"), 10);
+        assert_eq!(measured.counter("shots_unchecked"), unchecked);
+        let mismatches = measured.counter("shots_denied.mismatch");
+        assert_eq!(mismatches == 0, unchecked > 0);
+    }
+}
