@@ -74,7 +74,7 @@ use std::process::ExitCode;
 
 pub use lagswarm_bots::driver::{
     Bot, BotInfo, Context, DrawnBox, Driver, Ending, Handshake, Hop, HttpRequest, HttpResponse,
-    Message, Prefetch, ShotSample, Time, Transport,
+    Message, MessageFate, Prefetch, ShotSample, Time, Transport,
 };
 
 /// Runs the `lagswarm` command line with your driver's bots in place of the reference shooters.

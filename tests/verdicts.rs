@@ -1,6 +1,7 @@
 //! Plays small virtual runs with random faults of known origin, and checks whom each verdict blames.
 //!
-//! A run follows from its seed alone. `VERDICT_SEED=N cargo test --test verdicts` plays one again.
+//! A run follows from its seed alone. `VERDICT_SEED=N cargo test --test verdicts` plays one again,
+//! and `VERDICT_SEED=A..B` plays others than the usual ones.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem::take;
@@ -17,13 +18,22 @@ use lagswarm_bots::engine::{VIRTUAL_EPOCH, run_virtual};
 use lagswarm_link::{Profile, presets};
 use lagswarm_metrics::{DisconnectReason, Measurements};
 use lagswarm_net::{ConnectionId, Outbox, ServerCore};
-use lagswarm_report::{FailureSource, Report, RunEnd, RunOutcome, RunWriter};
+use lagswarm_report::{FailureSource, Report, RunEnd, RunOutcome, RunWriter, Severity};
 use lagswarm_scenario::{
     DeclaredNames, DriverChoice, ExternalNames, LoadedScenario, ResolvedScenario,
 };
+use lagswarm_server::datagram::InProcessUdp;
 use lagswarm_server::match_manager::{self, MatchManager};
 
-const RUNS: u64 = 1050;
+const RUNS: u64 = 1260;
+/// What a case over UDP adds to its preset.
+const DATAGRAM_FAULTS: [&str; 5] = [
+    "",
+    ",loss=10%",
+    ",loss=10%,reorder=3%,duplicate=2%",
+    ",loss=5%,burst=4",
+    ",reorder=20%,duplicate=20%",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum InjectedFault {
@@ -51,6 +61,11 @@ const FAULTS: [InjectedFault; 7] = [
 struct Case {
     fault: InjectedFault,
     is_shooter: bool,
+    is_udp: bool,
+    /// Whether the fault spares the reference server's UDP layer, which then keeps acknowledging.
+    spares_transport: bool,
+    /// Whether the JSON server ignores every fourth message.
+    is_forgetful: bool,
     /// When the fault begins, and when a stall ends.
     span: Range<Time>,
     /// When the measured time ends.
@@ -81,14 +96,20 @@ impl Case {
         let length = rng.u64(longest / 10..longest);
 
         let preset = rng.choice(presets()).unwrap().name;
+        let is_udp = seed / FAULTS.len() as u64 % 2 == 1;
         let mut profile = preset.to_owned();
+        let mut allowance = 3 * Profile::parse(preset).unwrap().allowance();
+        if is_udp {
+            profile += rng.choice(DATAGRAM_FAULTS).unwrap();
+            allowance += Profile::parse(&profile).unwrap().datagram_allowance();
+        }
         if fault == InjectedFault::LinkOutage {
             let side = rng.choice(["", "", "up.", "down."]).unwrap();
             let every = length + rng.u64(1000..8000);
             profile += &format!(",{side}outage={length}ms,{side}outage_every={every}ms");
         }
         // The limit leaves a healthy link room to send a packet again a few times.
-        let limit = (3 * Profile::parse(preset).unwrap().allowance() + ms(700)).as_millis();
+        let limit = (allowance + ms(700)).as_millis();
         let metric = match is_shooter {
             true => rng.choice(["rtt", "input_latency"]).unwrap(),
             false => "reply.move",
@@ -105,11 +126,15 @@ impl Case {
             "seed = {seed}\nworkers = 1\nbots = {bots}\nramp = '{ramp}ms'\n\
              duration = '{duration}ms'\nprofiles = ['{profile}']\nthresholds = {thresholds:?}\n"
         );
+        let scheme = if is_udp { "udp" } else { "ws" };
+        if is_udp {
+            scenario += "transport = 'udp'\n";
+        }
         if is_shooter {
             scenario += "server = { warmup = '0s', tick_rate = 30, snapshot_rate = 15 }\n";
         } else {
             scenario += &format!(
-                "target = 'ws://127.0.0.1:1'\n[driver]\nkind = 'json'\n[[driver.send]]\n\
+                "target = '{scheme}://127.0.0.1:1'\n[driver]\nkind = 'json'\n[[driver.send]]\n\
                  name = 'move'\nrate = {}\ntext = '{{\"n\":{{{{seq}}}}}}'\nreply = '/n'\n",
                 rng.u32(10..=30)
             );
@@ -120,9 +145,12 @@ impl Case {
         Self {
             fault,
             is_shooter,
+            is_udp,
+            is_forgetful: false,
             span: Time::ZERO + ms(start)..Time::ZERO + ms(start + length),
             end: Time::ZERO + ms(end),
             has_guards: rng.bool(),
+            spares_transport: rng.bool(),
             scenario,
         }
     }
@@ -148,10 +176,36 @@ impl Case {
         match (&run.driver, &run.server) {
             (DriverChoice::Shooter(driver), Some(server)) => {
                 let core = || MatchManager::new(server.settings.clone(), server.seed, 0);
-                self.judge(&run, driver, core, folder)
+                match (self.is_udp, self.spares_transport) {
+                    (false, _) => self.judge(&run, driver, || self.inject(core()), folder),
+                    (true, true) => self.judge(
+                        &run,
+                        driver,
+                        || InProcessUdp::new(self.inject(core())),
+                        folder,
+                    ),
+                    (true, false) => self.judge(
+                        &run,
+                        driver,
+                        || self.inject(InProcessUdp::new(core())),
+                        folder,
+                    ),
+                }
             }
-            (DriverChoice::Json(driver), None) => self.judge(&run, driver, || Echo, folder),
+            (DriverChoice::Json(driver), None) => {
+                let echo = || Echo(self.is_forgetful.then_some(0));
+                self.judge(&run, driver, || self.inject(echo()), folder)
+            }
             _ => unreachable!("the scenario has one of those two drivers"),
+        }
+    }
+
+    fn inject<S>(&self, core: S) -> FaultyServer<'_, S> {
+        FaultyServer {
+            core,
+            case: self,
+            held: VecDeque::new(),
+            arrivals: BTreeMap::new(),
         }
     }
 
@@ -164,12 +218,7 @@ impl Case {
         folder: &Path,
     ) -> Report {
         let mut writer = RunWriter::create(&folder.join("run"), run.info.clone()).unwrap();
-        let server = |_| FaultyServer {
-            core: core(),
-            case: self,
-            held: VecDeque::new(),
-            arrivals: BTreeMap::new(),
-        };
+        let server = |_| core();
         let (stop, store) = (AtomicBool::new(false), |it| _ = writer.append(&it));
         run_virtual(&run.plan, driver, &stop, store, server, run.plan.bots).unwrap();
         writer.finish(RunEnd::Completed)
@@ -194,7 +243,25 @@ impl Case {
         let blames_server = blames(FailureSource::Server) || blames(FailureSource::Scenario);
         let fails_limit = blames(FailureSource::Threshold) || verdict == RunOutcome::Failed;
         let has_passed = verdict == RunOutcome::Passed;
+        let warns = (report.findings().iter()).any(|it| {
+            let is_of_answers = ["unanswered", "faster than", "were lost", "time-out"]
+                .iter()
+                .any(|words| it.text.contains(words));
+            it.severity == Severity::Warning && is_of_answers
+        });
+        let fails_reply_limit = (report.thresholds().iter()).any(|it| {
+            !it.passed && it.text.starts_with("reply") && !it.finding.starts_with("no data")
+        });
+        let is_link_s = self.is_udp && matches!(self.fault, None | LinkOutage);
         let rules = [
+            (
+                is_link_s && self.fault == None && warns,
+                "the link's loss is a warning",
+            ),
+            (
+                is_link_s && fails_reply_limit && !self.has_guards,
+                "the link's loss fails a threshold",
+            ),
             (blames_server && !is_server_s, "a healthy server is blamed"),
             (
                 fails_limit && self.fault == SwarmStalls,
@@ -216,7 +283,8 @@ impl Case {
     }
 }
 
-struct Echo;
+/// If it counts its messages, it ignores every fourth.
+struct Echo(Option<u32>);
 
 impl ServerCore for Echo {
     fn handle_message(
@@ -226,7 +294,10 @@ impl ServerCore for Echo {
         bytes: &[u8],
         outbox: &mut dyn Outbox,
     ) -> Result<(), DisconnectReason> {
-        outbox.send(connection, &[bytes]);
+        self.0 = self.0.map(|count| (count + 1) % 4);
+        if self.0 != Some(0) {
+            outbox.send(connection, &[bytes]);
+        }
         Ok(())
     }
 
@@ -343,14 +414,17 @@ fn check(seed: u64) -> (Case, bool, Option<String>) {
 
 #[test]
 fn no_verdict_blames_the_wrong_side_or_passes_a_dead_server() {
-    if let Ok(seed) = env::var("VERDICT_SEED") {
-        let complaint = check(seed.parse().unwrap()).2;
-        return assert!(complaint.is_none(), "{}", complaint.unwrap_or_default());
-    }
+    let seeds = env::var("VERDICT_SEED").map_or(0..RUNS, |text| {
+        let number = |text: &str| text.parse::<u64>().unwrap();
+        match text.split_once("..") {
+            Some((first, end)) => number(first)..number(end),
+            None => number(&text)..number(&text) + 1,
+        }
+    });
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let results: Vec<_> = thread::scope(|scope| {
         let share = |first| {
-            (first as u64..RUNS)
+            (seeds.start + first as u64..seeds.end)
                 .step_by(threads)
                 .map(check)
                 .collect::<Vec<_>>()
@@ -369,13 +443,67 @@ fn no_verdict_blames_the_wrong_side_or_passes_a_dead_server() {
         "{}\n{count} wrong verdicts",
         complaints.join("\n")
     );
+    if seeds != (0..RUNS) {
+        return;
+    }
 
     // A fault that never showed would keep every rule.
     for &fault in &FAULTS[1..] {
-        for is_shooter in [true, false] {
-            let is_ours = |case: &Case| (case.fault, case.is_shooter) == (fault, is_shooter);
+        for kind in [(true, true), (true, false), (false, true), (false, false)] {
+            let is_ours =
+                |case: &Case| case.fault == fault && (case.is_shooter, case.is_udp) == kind;
             let noticed = results.iter().filter(|it| is_ours(&it.0) && !it.1).count();
-            assert!(noticed >= 10, "{fault:?}, shooter {is_shooter}: {noticed}");
+            assert!(
+                noticed >= 10,
+                "{fault:?}, (shooter, UDP) {kind:?}: {noticed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_server_that_ignores_requests_is_told_from_a_link_that_drops_them() {
+    for profile in [
+        "rtt=40ms,loss=10%",
+        "bad",
+        "4g,loss=30%,burst=5",
+        "lan,outage=2s,outage_every=5s",
+    ] {
+        for is_forgetful in [false, true] {
+            let case = Case {
+                is_shooter: false,
+                is_udp: true,
+                is_forgetful,
+                has_guards: false,
+                scenario: format!(
+                    "workers = 1\nbots = 5\nramp = '1s'\nduration = '10s'\nprofiles = ['{profile}']\n\
+                     thresholds = ['reply.move.p90 < 1s', 'requests_timed_out == 0']\n\
+                     target = 'udp://127.0.0.1:1'\n[driver]\nkind = 'json'\n[[driver.send]]\n\
+                     name = 'move'\nrate = 20\ntext = '{{\"n\":{{{{seq}}}}}}'\nreply = '/n'\n"
+                ),
+                ..Case::new(0)
+            };
+            let report = case.play(tempfile::tempdir().unwrap().path());
+            let (found, count) = (report.findings(), |name| report.value(name).unwrap());
+            let has_passed = report.thresholds().iter().map(|it| it.passed);
+            assert!(has_passed.eq([!is_forgetful; 2]), "{profile}: {found:?}");
+            assert_eq!(
+                found.iter().any(|it| it.severity > Severity::Note),
+                is_forgetful
+            );
+            let arrived = count("requests_sent") - count("requests_dropped");
+            let ends = [
+                "requests_answered",
+                "replies_dropped",
+                "requests_timed_out",
+                "requests_in_flight",
+            ];
+            assert_eq!(ends.map(count).iter().sum::<f64>(), arrived);
+            let (ignored, planted) = (
+                count("requests_timed_out") / arrived,
+                if is_forgetful { 0.25 } else { 0.0 },
+            );
+            assert!((ignored - planted).abs() < 0.02, "{profile}: {ignored}");
         }
     }
 }

@@ -151,3 +151,54 @@ fn what_udp_cannot_carry_is_refused_by_name() {
     let run = sandbox.run("run live.toml --virtual --profile lan,reorder=1% --out run");
     run.exits(0).complains("have no effect over WebSocket");
 }
+
+#[test]
+fn the_json_driver_joins_plays_and_leaves_through_loss() {
+    let (sandbox, socket) = (Sandbox::new(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let address = socket.local_addr().unwrap();
+    let server = std::thread::spawn(move || {
+        let (mut buffer, mut goodbyes) = ([0; 100], 0);
+        while let (len @ 1.., peer) = socket.recv_from(&mut buffer).unwrap() {
+            goodbyes += u32::from(&buffer[..len] == b"[]");
+            socket.send_to(&buffer[..len], peer).unwrap();
+        }
+        goodbyes
+    });
+    let scenario = format!(
+        r#"target = "udp://{address}"
+        thresholds = ["reply.move.max < 30s", "requests_timed_out == 0"]
+        generator_lag.invalid = "10s"
+        [driver]
+        kind = "json"
+        leave = "[]"
+        join = [{{ text = '{{"hello":{{{{seq}}}}}}', reply = "/hello" }}]
+        send = [{{ name = "move", rate = 30, text = '{{"n":{{{{seq}}}}}}', reply = "/n" }}]
+        "#
+    );
+    sandbox.write("json.toml", &scenario);
+    let flags =
+        "--bots 10 --ramp 0s --duration 2s --profile rtt=30ms,loss=20%,reorder=10%,duplicate=10%";
+    let run = sandbox.run(&format!("run json.toml {flags} --out run"));
+    run.exits(0).prints("dropped by the link");
+    let summary = sandbox.summary("run");
+    assert_eq!(number(&summary, "/counters/bots_joined"), 10.0);
+    let ends = ["requests_answered", "requests_dropped", "replies_dropped"]
+        .map(|it| number(&summary, &format!("/counters/{it}.move")));
+    assert!(ends.iter().all(|&count| count > 0.0), "{ends:?}");
+    assert_eq!(
+        ends.iter().sum::<f64>(),
+        number(&summary, "/counters/requests_sent.move")
+    );
+    let stopper = UdpSocket::bind("127.0.0.1:0").unwrap();
+    stopper.send_to(&[], address).unwrap();
+    assert!(server.join().unwrap() > 0);
+
+    sandbox.write(
+        "json.toml",
+        format!("connection.compression = true\n{scenario}"),
+    );
+    sandbox
+        .run("run json.toml")
+        .exits(2)
+        .complains("connection.compression");
+}

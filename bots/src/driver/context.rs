@@ -6,7 +6,7 @@ use lagswarm_base::time::Time;
 use lagswarm_metrics::shifts::RetracedShot;
 use lagswarm_metrics::{MetricsRecorder, ShotSample, catalogue, names};
 
-use super::message::Message;
+use super::message::{Message, MessageFate};
 
 /// What the engine does on a bot's behalf. Tests of a driver stand in for the engine with it.
 #[doc(hidden)]
@@ -23,6 +23,9 @@ pub trait Host {
     fn sample_shot(&mut self, sample: ShotSample);
     fn wants_shot(&self, _kind: &str) -> bool {
         true
+    }
+    fn fate(&self) -> MessageFate {
+        MessageFate::Delivered
     }
 }
 
@@ -61,6 +64,12 @@ impl<'a> Context<'a> {
     /// Sends a message that counts in `inputs_scheduled`, and in `inputs_sent` once written.
     pub fn send_input(&mut self, message: Message<'_>) {
         self.host.send(message, true);
+    }
+
+    /// Returns what the emulated network did to the bot's latest message: the one that it has just
+    /// sent, or else the one that it has been given.
+    pub fn fate(&self) -> MessageFate {
+        self.host.fate()
     }
 
     /// Sets the bot's one timer, which calls [`Bot::on_wake`](super::Bot::on_wake) once. A time in

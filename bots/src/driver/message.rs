@@ -21,3 +21,19 @@ impl<'a> Message<'a> {
         }
     }
 }
+
+/// What a bot's emulated network did to a message. A real client cannot know this, so use it only
+/// to keep the network's losses out of what you hold against the server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MessageFate {
+    /// It crosses the network. Over WebSocket every message does.
+    #[default]
+    Delivered,
+    /// It never arrives.
+    Dropped,
+    /// It is a copy of the datagram that came before it.
+    Duplicate,
+    /// It came after a datagram that the server sent later.
+    Overtaken,
+}

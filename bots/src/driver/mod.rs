@@ -17,7 +17,7 @@ pub use context::Host;
 pub use lagswarm_base::prefetch::Hop;
 pub use lagswarm_base::time::Time;
 pub use lagswarm_metrics::{DrawnBox, ShotSample};
-pub use message::Message;
+pub use message::{Message, MessageFate};
 
 /// The hit audit, which checks a server's verdicts against what each bot saw.
 pub mod audit {
@@ -81,6 +81,10 @@ pub trait Bot: 'static {
 
     /// Called for each message from the server, once it has crossed the emulated network.
     fn on_message(&mut self, message: Message<'_>, cx: &mut Context<'_>);
+
+    /// Called over UDP, in place of `on_message`, for a datagram that the emulated network has
+    /// dropped. A bot must not act on it, but may note that the server did answer.
+    fn on_dropped(&mut self, _message: Message<'_>, _cx: &mut Context<'_>) {}
 
     /// Called at the time that the bot asked for with [`Context::wake_at`].
     fn on_wake(&mut self, _cx: &mut Context<'_>) {}

@@ -40,6 +40,8 @@ pub(super) struct InFlightMessage {
     pub(super) is_input: bool,
     /// Whether the link made it, by duplicating another.
     pub(super) is_copy: bool,
+    /// Whether the link dropped it, so that it is only shown to the bot.
+    pub(super) is_dropped: bool,
 }
 
 /// The link cannot hold another message.
@@ -87,15 +89,7 @@ impl DelayQueue {
             self.dropped += 1;
             return Ok(None);
         };
-        // The bytes move to the front only when the buffer is full and at least half consumed,
-        // which keeps the cost for each byte constant.
-        let fits = self.bytes.len() + bytes.len() <= self.bytes.capacity();
-        if held == 0 || self.head >= held && !fits {
-            self.bytes.drain(..self.head);
-            self.head = 0;
-            self.bytes
-                .shrink_to(KEPT_CAPACITY.max(4 * (held + bytes.len())));
-        }
+        self.make_room(bytes.len());
         self.last_len = bytes.len();
         let mut in_flight = InFlightMessage {
             arrival: arrival.time,
@@ -104,6 +98,7 @@ impl DelayQueue {
             is_text: matches!(message, Message::Text(_)),
             is_input,
             is_copy: false,
+            is_dropped: false,
         };
         self.insert(in_flight, bytes);
         if arrival.is_duplicated {
@@ -111,6 +106,39 @@ impl DelayQueue {
             self.insert(in_flight, bytes);
         }
         Ok(Some(arrival))
+    }
+
+    /// Queues a datagram that the link dropped behind those before it, so that the bot learns of
+    /// it in its turn.
+    #[cold]
+    pub(super) fn keep_dropped(&mut self, sent: Time, message: Message<'_>) {
+        let bytes = message.as_bytes();
+        let last = self.others.back().or(self.first.as_ref());
+        let arrival = last.map_or(sent, |last| last.arrival.max(sent));
+        self.make_room(bytes.len());
+        let in_flight = InFlightMessage {
+            arrival,
+            delay: arrival - sent,
+            len: bytes.len(),
+            is_text: false,
+            is_input: false,
+            is_copy: false,
+            is_dropped: true,
+        };
+        self.insert(in_flight, bytes);
+    }
+
+    /// The bytes move to the front only when the buffer is full and at least half consumed, which
+    /// keeps the cost for each byte constant.
+    #[inline]
+    fn make_room(&mut self, len: usize) {
+        let held = self.bytes.len() - self.head;
+        let fits = self.bytes.len() + len <= self.bytes.capacity();
+        if held == 0 || self.head >= held && !fits {
+            self.bytes.drain(..self.head);
+            self.head = 0;
+            self.bytes.shrink_to(KEPT_CAPACITY.max(4 * (held + len)));
+        }
     }
 
     /// Puts a message behind all that arrive no later.

@@ -11,7 +11,7 @@ use super::failure::{BotFailure, Fault};
 use super::redact::redact;
 use super::stats::ThreadStats;
 use super::timer_queue::NEVER;
-use crate::driver::{Bot, Host, Message};
+use crate::driver::{Bot, Host, Message, MessageFate};
 
 const MAX_REASON_CHARS: usize = 64;
 
@@ -26,6 +26,8 @@ pub(super) struct Requests {
     pub(super) wake_at: Time,
     /// How many inputs it has sent since it joined.
     pub(super) inputs: u64,
+    /// What became of the latest message that it sent or was given.
+    pub(super) fate: MessageFate,
     pub(super) joined: bool,
     pub(super) close: bool,
     pub(super) failure: Option<BotFailure>,
@@ -43,6 +45,7 @@ impl Requests {
             wake_due: NEVER,
             wake_at: NEVER,
             inputs: 0,
+            fate: MessageFate::Delivered,
             joined: false,
             close: false,
             failure: None,
@@ -110,6 +113,7 @@ impl Host for SessionHost<'_, '_> {
             return self.requests.fail(|| Fault::LinkOverflow.because(detail));
         };
         traffic.count_fate(fate);
+        self.requests.fate = fate.map_or(MessageFate::Dropped, |_| MessageFate::Delivered);
         if fate.is_none() {
             // The bot has done its part, so the swarm is not behind.
             traffic.count_sent(message.as_bytes().len(), is_input);
@@ -148,6 +152,10 @@ impl Host for SessionHost<'_, '_> {
     fn link_allowance(&self) -> Duration {
         let plan = self.stats.plan;
         plan.allowance(&plan.profiles[self.slot.profile])
+    }
+
+    fn fate(&self) -> MessageFate {
+        self.requests.fate
     }
 
     fn wants_shot(&self, kind: &str) -> bool {

@@ -145,7 +145,7 @@ catalogue! {
     Json {
         /// From a message's scheduled send to its reply.
         REPLY = metric("reply").by("NAME");
-        /// Messages that expect a reply. It is always the sum of the next three.
+        /// Messages that expect a reply. It is always the sum of the next five.
         REQUESTS_SENT = counter("requests_sent", "messages").by("NAME").summarised();
         /// Requests that were answered in time.
         REQUESTS_ANSWERED = counter("requests_answered", "messages").by("NAME").summarised();
@@ -153,6 +153,10 @@ catalogue! {
         REQUESTS_TIMED_OUT = counter("requests_timed_out", "messages").by("NAME").summarised();
         /// Requests that were still waiting when their connection ended, and were not overdue.
         REQUESTS_IN_FLIGHT = counter("requests_in_flight", "messages").by("NAME").summarised();
+        /// Requests that the emulated network dropped. Only a run over UDP has it.
+        REQUESTS_DROPPED = counter("requests_dropped", "messages").by("NAME").summarised();
+        /// Requests that were answered in time, but whose reply it dropped. Only a run over UDP has it.
+        REPLIES_DROPPED = counter("replies_dropped", "messages").by("NAME").summarised();
         /// Replies that came after their time-out. They count in `reply.NAME` too.
         REPLIES_LATE = counter("replies_late", "messages").by("NAME");
         /// Replies that named a `{{seq}}` which their bot had not sent yet.

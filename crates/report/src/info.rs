@@ -16,6 +16,9 @@ pub struct RunInfo {
     pub seed: u64,
     /// Whether it ran on a virtual clock.
     pub is_virtual: bool,
+    /// Whether its bots sent datagrams, and did not use WebSocket.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_udp: bool,
     /// Which part of a larger run this is.
     pub shard: Option<ShardInfo>,
     /// The time of day at which it began.

@@ -81,6 +81,10 @@ impl DriverTable {
         self.kind.0 == DriverKind::Json
     }
 
+    pub(crate) fn has_login(&self) -> bool {
+        self.login.is_some()
+    }
+
     /// Replaces the default of `connection.silence_timeout` where bots send pings or pongs, to which
     /// a server owes nothing before its next ping.
     pub(crate) fn default_silence(&self) -> Option<Duration> {
@@ -120,6 +124,7 @@ impl DriverTable {
             receive: table.receive,
         };
         let surroundings = RunParameters {
+            transport: plan.transport,
             targets: &plan.network.targets,
             headers: &plan.network.headers,
             subprotocols: &plan.network.subprotocols,

@@ -133,6 +133,8 @@ impl Scenario {
             are_shooters,
             &mut secrets,
         )?;
+        let has_login = self.driver.as_ref().is_some_and(DriverTable::has_login);
+        transport::check_ca(&plan, has_login || matches!(driver, DriverChoice::Custom))?;
         plan.secrets = secrets.values.clone();
 
         if server.is_none() {
@@ -234,6 +236,7 @@ impl Scenario {
         RunInfo {
             name: self.name.clone().unwrap_or_default(),
             seed: plan.seed,
+            is_udp: plan.transport == Transport::Udp,
             planned: plan.ramp + plan.duration(),
             target: (!origins.is_empty()).then(|| origins.join(", ")),
             profiles: profiles.collect(),

@@ -59,6 +59,8 @@ pub(crate) fn resolve(
             "connection.subprotocols",
             advice,
         )?;
+        let advice = "only a WebSocket compresses its messages; leave this out";
+        require(!network.compression, "connection.compression", advice)?;
         return Ok(Vec::new());
     }
     let profiles = plan.profiles.iter().filter(|it| it.shuffles_datagrams());
@@ -66,4 +68,18 @@ pub(crate) fn resolve(
         format!("`duplicate` and `reorder` in profile `{name}` have no effect over WebSocket")
     };
     Ok(profiles.map(|profile| warn(&profile.name)).collect())
+}
+
+/// Over UDP, only a login and the telemetry can use TLS.
+pub(crate) fn check_ca(plan: &Plan, may_log_in: bool) -> Result<(), KeyError> {
+    let network = &plan.network;
+    let is_secure = |url: &String| url.to_lowercase().starts_with("wss:");
+    let is_used =
+        plan.transport != Transport::Udp || may_log_in || network.telemetry.iter().any(is_secure);
+    let advice = "UDP has no TLS, and this run has no login or wss:// telemetry; leave this out";
+    require(
+        is_used || network.ca_file.is_none(),
+        "connection.ca",
+        advice,
+    )
 }

@@ -22,6 +22,7 @@ pub(crate) struct CompiledConfig {
     /// How many names are captured.
     pub(crate) captures: usize,
     pub(crate) paths: PathSet,
+    pub(crate) is_udp: bool,
     pub(crate) framing: FramingSettings,
     pub(crate) login: Option<LoginStep>,
     pub(crate) handshake: HandshakeTemplates,
@@ -46,6 +47,7 @@ pub(crate) struct MessageTemplate {
 pub(crate) struct JoinStep {
     pub(crate) message: Option<MessageTemplate>,
     pub(crate) matcher: Option<ReplyMatcher>,
+    pub(crate) resend: Option<Duration>,
 }
 
 /// A message that is sent at a fixed rate.
@@ -64,7 +66,7 @@ pub(crate) struct ReplyRule {
     pub(crate) counters: RequestCounters,
 }
 
-/// At the end of a run, sent = answered + timed out + in flight.
+/// At the end of a run, sent = answered + timed out + in flight + the two that are dropped.
 pub(crate) struct RequestCounters {
     pub(crate) sent: String,
     pub(crate) answered: String,
@@ -74,6 +76,8 @@ pub(crate) struct RequestCounters {
     pub(crate) late: String,
     pub(crate) early: String,
     pub(crate) in_silence: String,
+    pub(crate) dropped: String,
+    pub(crate) reply_dropped: String,
 }
 
 impl RequestCounters {
@@ -86,14 +90,21 @@ impl RequestCounters {
             late: member(names::REPLIES_LATE, name),
             early: member(names::REPLIES_EARLY, name),
             in_silence: member(names::REQUESTS_IN_SILENCE, name),
+            dropped: member(names::REQUESTS_DROPPED, name),
+            reply_dropped: member(names::REPLIES_DROPPED, name),
         }
     }
 
-    pub(crate) fn all(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn all(&self, is_udp: bool) -> impl Iterator<Item = String> {
         let outcomes = [&self.answered, &self.timed_out, &self.in_flight, &self.late];
         [&self.sent, &self.early, &self.in_silence]
             .into_iter()
             .chain(outcomes)
+            .chain(
+                [&self.dropped, &self.reply_dropped]
+                    .into_iter()
+                    .filter(move |_| is_udp),
+            )
             .cloned()
     }
 }

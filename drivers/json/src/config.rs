@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use lagswarm_bots::driver::Transport;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +43,8 @@ pub struct JsonConfig {
 
 /// The run's settings outside `[driver]` that the driver depends on.
 pub struct RunParameters<'a> {
+    /// What carries the messages.
+    pub transport: Transport,
     /// The URLs to connect to, which may hold templates.
     pub targets: &'a [String],
     /// The handshake's headers, whose values may hold templates.
@@ -89,7 +92,7 @@ pub struct LoginTable {
     pub method: Option<String>,
     /// JSON if it starts with a brace or a bracket, and otherwise a form.
     pub body: Option<String>,
-    /// The WebSocket URL to go to in place of the target, as `{{captured.url}}`.
+    /// The URL to go to in place of the target, as `{{captured.url}}`.
     pub connect: Option<String>,
     /// Sent with the request.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -115,6 +118,8 @@ pub struct JoinTable {
     pub reply: Option<String>,
     /// What holds of the message to wait for, as `/op == welcome`.
     pub expect: Option<String>,
+    /// Over UDP, how often to send again until that message comes. The default is 100ms; `0s` sends once.
+    pub resend: Option<String>,
     /// Names for parts of that message, each with its JSON pointer or JSONPath.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub capture: BTreeMap<String, String>,

@@ -69,18 +69,20 @@ impl Driver for JsonDriver {
             .chain(config.snapshot.as_ref().map(|_| names::SNAPSHOT_GAP));
         let endings = [names::SESSIONS_SILENT, names::SESSIONS_UNMATCHED];
         let join_waits = has_handshake || config.join.iter().any(|step| step.matcher.is_some());
-        (config.replies().flat_map(|reply| reply.counters.all()))
-            .chain(
-                self.metrics()
-                    .iter()
-                    .map(|it| member(names::UNANSWERED, it)),
-            )
-            .chain(awaited.flat_map(|metric| endings.map(|family| member(family, metric))))
-            .chain(misread.map(|name| member(names::SESSIONS_MISREAD, name)))
-            .chain(join_waits.then(|| member(names::SESSIONS_UNMATCHED, names::JOIN_TIME)))
-            .chain(config.receives.iter().map(|rule| rule.counter.clone()))
-            .chain(declared(Origin::Json, SeriesKind::Counter).filter(is_recorded))
-            .chain(reasons.map(|reason| member(names::DISCONNECTS, reason)))
-            .collect()
+        (config
+            .replies()
+            .flat_map(|reply| reply.counters.all(config.is_udp)))
+        .chain(
+            self.metrics()
+                .iter()
+                .map(|it| member(names::UNANSWERED, it)),
+        )
+        .chain(awaited.flat_map(|metric| endings.map(|family| member(family, metric))))
+        .chain(misread.map(|name| member(names::SESSIONS_MISREAD, name)))
+        .chain(join_waits.then(|| member(names::SESSIONS_UNMATCHED, names::JOIN_TIME)))
+        .chain(config.receives.iter().map(|rule| rule.counter.clone()))
+        .chain(declared(Origin::Json, SeriesKind::Counter).filter(is_recorded))
+        .chain(reasons.map(|reason| member(names::DISCONNECTS, reason)))
+        .collect()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lagswarm_bots::driver::Handshake;
 
-use crate::error::{AtKey, JsonConfigError, require};
+use crate::error::{AtKey, JsonConfigError};
 use crate::field::Scope;
 use crate::template::{Syntax, Template, find_field};
 use crate::values::FieldValues;
@@ -29,9 +29,7 @@ impl HandshakeTemplates {
     ) -> Result<Self, JsonConfigError> {
         let mut parsed = Self::default();
         if let Some(url) = connect {
-            let is_url = ["{{", "ws://", "wss://"].iter().any(|s| url.starts_with(s));
             let key = "driver.login.connect";
-            require(is_url, "it must start with ws://, wss:// or a captured URL").at(key)?;
             parsed.url = Some(Template::before_open(url, Syntax::Url, scope).at(key)?);
         }
         let mut add = |map: &mut BTreeMap<_, _>, text: &String, syntax| {

@@ -1,9 +1,9 @@
-//! Tracks one bot's requests of one kind. Each ends as answered, timed out or in flight.
+//! Tracks one bot's requests of one kind. Each ends as answered, timed out, in flight or dropped.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use lagswarm_bots::driver::{Context, Time};
+use lagswarm_bots::driver::{Context, MessageFate, Time};
 
 use crate::compiled::ReplyRule;
 use crate::matcher::ReplyTo;
@@ -57,6 +57,10 @@ impl RequestTracker {
         rule: &ReplyRule,
         cx: &mut Context<'_>,
     ) {
+        cx.count(&rule.counters.sent, 1);
+        if cx.fate() == MessageFate::Dropped {
+            return cx.count(&rule.counters.dropped, 1);
+        }
         let RequestKey { seq, id } = key;
         self.seqs.extend(id.clone().map(|id| (id, seq)));
         self.open.push_back(SentRequest { seq, id, due });
@@ -64,7 +68,6 @@ impl RequestTracker {
             self.run_start = due;
         }
         self.run += 1;
-        cx.count(&rule.counters.sent, 1);
     }
 
     pub(crate) fn has_had_reply(&self) -> bool {
@@ -118,6 +121,26 @@ impl RequestTracker {
         rule: &ReplyRule,
         cx: &mut Context<'_>,
     ) -> bool {
+        self.settle(to, true, rule, cx)
+    }
+
+    /// Takes a reply that the link dropped. The server owes nothing more, and there is no latency.
+    pub(crate) fn resolve_dropped(
+        &mut self,
+        to: ReplyTo<'_>,
+        rule: &ReplyRule,
+        cx: &mut Context<'_>,
+    ) {
+        self.settle(to, false, rule, cx);
+    }
+
+    fn settle(
+        &mut self,
+        to: ReplyTo<'_>,
+        has_arrived: bool,
+        rule: &ReplyRule,
+        cx: &mut Context<'_>,
+    ) -> bool {
         self.expire(rule, cx);
         let answered = match to {
             // Replies come in order, so this one is for a request that is no longer remembered.
@@ -130,7 +153,8 @@ impl RequestTracker {
             ReplyTo::Oldest => 0..self.open.len().min(1),
             ReplyTo::Id(id) => {
                 let seq = self.seqs.get(id).copied();
-                return seq.is_some_and(|seq| self.resolve(ReplyTo::Seq(seq), rule, cx));
+                return seq
+                    .is_some_and(|seq| self.settle(ReplyTo::Seq(seq), has_arrived, rule, cx));
             }
             ReplyTo::Seq(seq) if rule.is_cumulative => {
                 0..self.open.partition_point(|r| r.seq <= seq)
@@ -154,12 +178,16 @@ impl RequestTracker {
             if let Some(id) = &request.id {
                 self.seqs.remove(id);
             }
-            for metric in &rule.metrics {
+            for metric in rule.metrics.iter().filter(|_| has_arrived) {
                 cx.record(metric, cx.now() - request.due);
             }
         }
         if in_time > 0 {
-            cx.count(&rule.counters.answered, in_time as u64);
+            let counter = match has_arrived {
+                true => &rule.counters.answered,
+                false => &rule.counters.reply_dropped,
+            };
+            cx.count(counter, in_time as u64);
         }
         if late > 0 {
             cx.count(&rule.counters.late, late as u64);

@@ -31,6 +31,8 @@ pub(crate) enum SendPurpose {
     Input,
     /// It acknowledges the server's event with this id.
     Ack(u64),
+    /// It is a step of joining over UDP, and is kept to be sent again.
+    Repeatable,
     Other,
 }
 
@@ -38,6 +40,8 @@ pub(crate) struct MessageSender {
     pub(crate) values: FieldValues,
     pub(crate) writer: FrameWriter,
     last_sent: Time,
+    /// The repeatable messages that no answer has followed yet, and whether each is text.
+    pub(crate) unconfirmed: Vec<(Vec<u8>, bool)>,
 }
 
 impl MessageSender {
@@ -46,6 +50,7 @@ impl MessageSender {
             values,
             writer: FrameWriter::Whole,
             last_sent: Time::ZERO,
+            unconfirmed: Vec::new(),
         }
     }
 
@@ -76,6 +81,10 @@ impl MessageSender {
                 Encoding::Json => Message::Text(text),
                 Encoding::Msgpack => Message::Binary(to_msgpack(text, bytes)?),
             };
+            if purpose == SendPurpose::Repeatable {
+                let is_text = matches!(message, Message::Text(_));
+                self.unconfirmed.push((message.as_bytes().into(), is_text));
+            }
             match purpose {
                 SendPurpose::Input => cx.send_input(message),
                 _ => cx.send(message),
@@ -90,6 +99,14 @@ impl MessageSender {
         }
         self.last_sent = cx.due();
         Some(RequestKey { seq, id })
+    }
+
+    /// Sends the same bytes again, so that an answer to any copy counts.
+    pub(crate) fn resend(&self, cx: &mut Context<'_>) {
+        for (bytes, is_text) in &self.unconfirmed {
+            let text = str::from_utf8(bytes).ok().filter(|_| *is_text);
+            cx.send(text.map_or(Message::Binary(bytes), Message::Text));
+        }
     }
 
     /// Sends a message of the framing's own, which takes no seq.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lagswarm_bots::driver::{Context, Time};
+use lagswarm_bots::driver::{Context, MessageFate, Time};
 use lagswarm_metrics::names::{SNAPSHOT_GAP, SNAPSHOTS};
 
 use crate::wait_limit::WaitLimit;
@@ -12,16 +12,23 @@ const SUSPECT_GAP: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(crate) struct SnapshotTracker {
+    /// These two include the snapshots that the link dropped.
     pub(crate) count: u64,
     last: Time,
+    /// Whether the last one came in its turn. If not, the next gap would be the link's doing.
+    was_delivered: bool,
     pub(crate) limit: WaitLimit,
 }
 
 impl SnapshotTracker {
-    pub(crate) fn add(&mut self, cx: &mut Context<'_>) {
-        cx.count(SNAPSHOTS, 1);
-        if self.count > 0 {
+    pub(crate) fn add(&mut self, fate: MessageFate, cx: &mut Context<'_>) {
+        cx.count(SNAPSHOTS, (fate != MessageFate::Dropped).into());
+        let is_delivered = fate == MessageFate::Delivered;
+        if is_delivered && self.was_delivered {
             cx.record(SNAPSHOT_GAP, cx.now() - self.last);
+        }
+        self.was_delivered = is_delivered;
+        if self.count > 0 {
             self.limit.observe(cx.now() - self.last);
         }
         (self.count, self.last) = (self.count + 1, cx.now());

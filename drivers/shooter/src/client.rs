@@ -181,6 +181,13 @@ impl Shooter {
         }
     }
 
+    #[inline]
+    fn note_datagram(&mut self, bytes: &[u8]) {
+        if let Some(session) = self.session.as_mut().filter(|_| self.connection.is_lossy()) {
+            session.game.silence.handle_datagram(bytes.len());
+        }
+    }
+
     fn close_if_done(&mut self, cx: &mut Context<'_>) {
         if self.stopping
             && let Some(session) = self.session.as_mut().filter(|session| session.is_idle())
@@ -271,6 +278,7 @@ impl Bot for Shooter {
         let Message::Binary(bytes) = message else {
             return fail_to_decode(DecodeError::Malformed, cx);
         };
+        self.note_datagram(bytes);
         RECEIVED.with_borrow_mut(|buffer| {
             let messages = self.connection.receive(bytes, buffer, cx);
             if let Some(session) = &mut self.session {
@@ -279,6 +287,10 @@ impl Bot for Shooter {
             messages.for_each(|bytes| self.handle_bytes(bytes, cx));
         });
         self.close_if_done(cx);
+    }
+
+    fn on_dropped(&mut self, message: Message<'_>, _: &mut Context<'_>) {
+        self.note_datagram(message.as_bytes());
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) {

@@ -8,6 +8,8 @@ use lagswarm_base::time::Time;
 pub(crate) const PATIENCE: Duration = Duration::from_secs(1);
 /// A bot that has stopped playing still wakes this often, to notice the swarm's own stalls.
 pub(crate) const WAKE_EVERY: Duration = Duration::from_millis(100);
+/// The length of a data packet that holds no message.
+const KEEP_ALIVE_BYTES: usize = 23;
 /// A wake that is later than this shows a stall of the swarm.
 const OWN_STALL: Duration = Duration::from_millis(50);
 
@@ -22,6 +24,8 @@ pub(crate) struct SilenceMonitor {
     /// When the newest input or ping that has been answered was due, and when an answer last came.
     newest_answered: Time,
     last_answer: Time,
+    /// Over UDP, whether the server's latest datagram was only a keep-alive.
+    is_server_idle: Option<bool>,
 }
 
 impl SilenceMonitor {
@@ -50,6 +54,12 @@ impl SilenceMonitor {
         (self.newest_answered, self.last_answer) = (self.newest_answered.max(due), now);
     }
 
+    /// Takes a datagram that the server sent, even if the link dropped it.
+    #[inline]
+    pub(crate) fn handle_datagram(&mut self, len: usize) {
+        self.is_server_idle = Some(len <= KEEP_ALIVE_BYTES);
+    }
+
     /// How long the bot has listened since a time.
     pub(crate) fn waited(&self, since: Time) -> Duration {
         let stalled = self.stalled_for.min(self.stalled_until - since);
@@ -70,7 +80,12 @@ impl SilenceMonitor {
         let downlink_works = last_snapshot.is_some_and(|heard| self.waited(heard) < PATIENCE);
         // A session outlasts its wakes for as long as its uplink holds a message.
         let uplink_is_empty = now - self.last_wake <= WAKE_EVERY + OWN_STALL;
-        is_passed_over || (has_stopped && downlink_works && uplink_is_empty)
+        let link_works = match self.is_server_idle {
+            None => downlink_works && uplink_is_empty,
+            // Inputs are repeated, and keep-alives hide a dead game from the engine.
+            Some(is_idle) => downlink_works || is_idle,
+        };
+        is_passed_over || (has_stopped && link_works)
     }
 }
 

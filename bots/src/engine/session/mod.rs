@@ -18,7 +18,7 @@ use super::failure::{BotFailure, Fault};
 use super::requests::Requests;
 use super::stats::ThreadStats;
 use super::timer_queue::NEVER;
-use crate::driver::{Bot, Context, Message};
+use crate::driver::{Bot, Context, Message, MessageFate};
 
 /// A swarm this late has stalled: it may have kept the server waiting, or left its answers unread.
 pub(super) const OWN_STALL: Duration = Duration::from_millis(250);
@@ -83,6 +83,8 @@ pub(super) struct BotSession<B> {
     wakes: u32,
     last_up_delay: Option<Duration>,
     last_sent: Time,
+    /// When the newest message that the bot has been given entered the downlink.
+    newest_delivered: Time,
     /// Whether the swarm's kernel has dropped any bot's datagrams while this one was joining.
     may_have_kernel_drops: bool,
     /// When the bot sent its first message since it last heard from the server.
@@ -128,6 +130,7 @@ impl<B: Bot> BotSession<B> {
             wakes: 0,
             last_up_delay: None,
             last_sent: now,
+            newest_delivered: Time::ZERO,
             may_have_kernel_drops: false,
             unanswered_since: NEVER,
             silent_at: NEVER,
@@ -243,7 +246,12 @@ impl<B: Bot> BotSession<B> {
             return;
         }
         match self.down.push(now, message, false) {
-            Ok(fate) => traffic.count_fate(fate),
+            Ok(fate) => {
+                traffic.count_fate(fate);
+                if fate.is_none() {
+                    self.down.keep_dropped(now, message);
+                }
+            }
             Err(_) if self.flood_level > now + FLOOD_THAT_FILLS => {
                 let detail = "the server sent one bot over 1 MiB at once";
                 self.give_up(now, Fault::ServerFlood, detail);
@@ -284,7 +292,7 @@ impl<B: Bot> BotSession<B> {
         let Some((in_flight, message)) = self.down.pop() else {
             return;
         };
-        if let Some(up_delay) = self.last_up_delay {
+        if let Some(up_delay) = self.last_up_delay.filter(|_| !in_flight.is_dropped) {
             stats.record(
                 self.slot.profile,
                 names::LINK_DELAY,
@@ -292,9 +300,22 @@ impl<B: Bot> BotSession<B> {
             );
         }
         let at = self.last_event;
+        let entered = at - in_flight.delay;
+        self.requests.fate = match (in_flight.is_copy, entered < self.newest_delivered) {
+            _ if in_flight.is_dropped => MessageFate::Dropped,
+            (true, _) => MessageFate::Duplicate,
+            (_, true) => MessageFate::Overtaken,
+            _ => MessageFate::Delivered,
+        };
+        if !in_flight.is_dropped {
+            self.newest_delivered = self.newest_delivered.max(entered);
+        }
         let mut host = self.requests.host(&self.slot, at, stats);
         let mut context = Context::new(now, at, &mut host);
-        self.bot.on_message(message, &mut context);
+        match in_flight.is_dropped {
+            true => self.bot.on_dropped(message, &mut context),
+            false => self.bot.on_message(message, &mut context),
+        }
         self.follow_requests(now, stats);
     }
 

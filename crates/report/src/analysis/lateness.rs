@@ -1,14 +1,15 @@
-//! When the swarm ran late or its machine was busy, and which later seconds that can have affected.
+//! When the swarm ran late, its kernel dropped datagrams or its machine was busy, and which later
+//! seconds that can have affected.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
-use lagswarm_metrics::names::{GENERATOR_LAG, LINK_DELAY};
+use lagswarm_metrics::names::{GENERATOR_LAG, KERNEL_DROPPED, LINK_DELAY};
 use lagswarm_metrics::{MachineLoad, Measurements, RunPhase, Samples};
 
 use super::seconds::SecondSet;
-use crate::format::{number, time};
+use crate::format::{counted, number, time};
 use crate::info::LagLimits;
 use crate::store::interval::StoredInterval;
 
@@ -16,6 +17,8 @@ use crate::store::interval::StoredInterval;
 const STALL_NS: f64 = 200e6;
 /// Working off a stall's backlog may take as long as the stall did, up to this.
 const MAX_RECOVERY_NS: f64 = 2e9;
+/// What the kernel dropped is made up for within this time.
+const DROP_RECOVERY_NS: f64 = 1e9;
 /// The most late intervals whose effects are followed at once.
 const MAX_RECENT: usize = 64;
 /// A scenario that accepts this much lag also accepts a busy machine.
@@ -46,6 +49,9 @@ pub(crate) struct Lateness {
     pub(crate) late_us: u64,
     /// The intervals in which the machine was busy.
     pub(crate) busy: LateSeconds,
+    /// The intervals in which the swarm's kernel dropped datagrams.
+    pub(crate) dropping: LateSeconds,
+    drops_recovered_ns: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +94,11 @@ impl Lateness {
         } else if p99 <= STALL_NS {
             self.bots_on_time = self.bots_on_time.max(self.last_bots.min(interval.bots));
         }
+        if let drops @ 1.. = overall.counter(KERNEL_DROPPED) {
+            self.dropping.add(interval, 0.0, None);
+            self.dropping.kernel_drops = self.dropping.kernel_drops.saturating_add(drops);
+            self.drops_recovered_ns = Some(interval.end_us as f64 * 1e3 + DROP_RECOVERY_NS);
+        }
         self.last_bots = interval.bots;
         if self.recent_load[0].is_some() {
             self.busy.add(interval, 0.0, self.recent_load[0]);
@@ -111,10 +122,18 @@ impl Lateness {
         Some(self.lag(Samples::max)).filter(|&lag| lag > self.stall_ns())
     }
 
+    /// Whether datagrams that the kernel dropped can have affected this interval.
+    pub(crate) fn has_recent_drops(&self) -> bool {
+        self.drops_recovered_ns > Some(self.reaches_back_to_ns)
+    }
+
     /// Whether the load was applied as planned, on a machine with time for the server.
     pub(crate) fn is_on_time(&self) -> bool {
         let is_behind = self.lag(|lag| lag.percentile(99.0)) > self.invalid_ns();
-        !is_behind && self.stall().is_none() && self.busy_load().is_none()
+        !is_behind
+            && self.stall().is_none()
+            && self.busy_load().is_none()
+            && !self.has_recent_drops()
     }
 
     /// The machine's load, if it was busy.
@@ -155,6 +174,7 @@ pub(crate) struct LateSeconds {
     pub(crate) lag_ns: f64,
     /// The machine's load in its busiest interval, if it was busy.
     pub(crate) load: Option<MachineLoad>,
+    pub(crate) kernel_drops: u64,
     pub(crate) is_past_ramp: bool,
 }
 
@@ -188,7 +208,13 @@ impl fmt::Display for LateSeconds {
         });
         let late =
             (self.lag_ns > 0.0).then(|| format!("the swarm ran up to {} late", time(self.lag_ns)));
-        let causes: Vec<_> = busy.into_iter().chain(late).collect();
+        let drops = (self.kernel_drops > 0).then(|| {
+            format!(
+                "the swarm's kernel dropped {}",
+                counted(self.kernel_drops, "datagram")
+            )
+        });
+        let causes: Vec<_> = busy.into_iter().chain(late).chain(drops).collect();
         let phase = if self.is_past_ramp {
             ""
         } else {

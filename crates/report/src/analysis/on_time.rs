@@ -1,5 +1,5 @@
-//! A run's sums without the seconds that a stall affected, which show whether a failure lies in
-//! those alone.
+//! A run's sums without the seconds that a stall or the kernel's drops affected, which show
+//! whether a failure lies in those alone.
 
 use super::lateness::{LateSeconds, Lateness};
 use super::totals::RunTotals;
@@ -23,6 +23,11 @@ impl OnTimeTotals {
         if let Some(stall_ns) = lateness.stall() {
             self.totals.get_or_insert_with(|| before.clone());
             self.left_out.add(interval, stall_ns, lateness.busy_load());
+        } else if lateness.has_recent_drops() {
+            self.totals.get_or_insert_with(|| before.clone());
+            if self.left_out.lag_ns == 0.0 {
+                self.left_out = lateness.dropping.clone();
+            }
         } else if let Some(totals) = &mut self.totals {
             totals.add(interval);
         }

@@ -33,6 +33,19 @@ impl RunComparison {
         if was != is && differences.iter().all(|(key, ..)| key != "virtual") {
             differences.push(("virtual".into(), was.to_string(), is.to_string()));
         }
+        // The transport may follow from a target alone, and it comes first since it changes the most.
+        let name = |run: &Report| if run.info.is_udp { "udp" } else { "websocket" };
+        if name(&before) != name(&after) {
+            differences.retain(|(key, ..)| key != "transport");
+            differences.insert(
+                0,
+                (
+                    "transport".into(),
+                    name(&before).into(),
+                    name(&after).into(),
+                ),
+            );
+        }
         let runs = [before, after];
         let regressions = fail_on.iter().map(|text| Regression::judge(text, &runs));
         Ok(Self {

@@ -10,7 +10,7 @@ use super::parts::{self, Section, collapsed, table};
 use super::{audit, inspector, latency, server, time_series};
 use crate::format::{bytes, count};
 use crate::render::table::TextTable;
-use crate::render::{overview, sections};
+use crate::render::{datagrams, overview, sections};
 use crate::report::Report;
 use crate::threshold::quantity::Unit;
 
@@ -61,7 +61,11 @@ fn bandwidth(report: &Report) -> Option<Section> {
     let each = [BYTES_SENT, BYTES_RECEIVED].map(|name| totals.per_bot_second(name));
     let body = html! {
         p.note {
-            "Message payloads, without WebSocket, TLS or TCP framing."
+            @if report.info.is_udp {
+                "Datagram payloads before the emulated link, without UDP or IP headers."
+            } @else {
+                "Message payloads, without WebSocket, TLS or TCP framing."
+            }
             @if let [Some(sent), Some(received)] = each {
                 " A bot sent " (bytes(sent)) "/s and received " (bytes(received)) "/s."
             }
@@ -93,6 +97,7 @@ fn details(report: &Report) -> Section {
     let body = html! {
         (table(&facts))
         (table(&profiles))
+        @if info.is_udp { (table(&datagrams::link_table(report))) }
         (table(&sections::swarm_table("swarm", report)))
         (collapsed("Every counter that moved", table(&counters)))
         (collapsed("The scenario, as resolved", html! { pre { (info.scenario) } }))

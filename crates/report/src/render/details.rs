@@ -3,6 +3,7 @@
 use lagswarm_metrics::{Measurements, Samples};
 
 use super::audit::{accounting, audit_table, denial_table};
+use super::datagrams::link_table;
 use super::histogram::{log_bins, low_end};
 use super::sections::{self, MetricRow};
 use super::table::TextTable;
@@ -31,6 +32,7 @@ pub(super) fn tables(report: &Report, colour: bool) -> String {
         audit,
         denial_table(report, false).text(colour),
         sections::swarm_table("Swarm", report).text(colour),
+        link_table(report).text(colour),
         lines(facts.map(|(name, value)| format!("{name:<18} {value}"))),
         counter_table(report).text(colour),
         sections::stage_table(report).text(colour),

@@ -3,6 +3,7 @@
 pub(crate) mod audit;
 mod bars;
 mod comparison;
+pub(crate) mod datagrams;
 mod details;
 pub(crate) mod histogram;
 pub(crate) mod junit;

@@ -6,6 +6,7 @@ use lagswarm_metrics::names::{
     SHOTS_DENIED_MISMATCH, TICK, UNANSWERED,
 };
 
+use super::datagrams;
 use super::table::Tone;
 use crate::analysis::audit::AuditCounts;
 use crate::analysis::offset::NoOffset;
@@ -96,6 +97,7 @@ pub(crate) fn figures(report: &Report) -> Vec<HeadlineFigure> {
         p99(report, REWIND),
         hit_agreement(report),
         rewind_offset(report),
+        report.info.is_udp.then(|| link(report)),
         swarm_lag(report),
         Some(threshold_count(report)),
     ]);
@@ -167,6 +169,12 @@ fn rewind_offset(report: &Report) -> Option<HeadlineFigure> {
         value,
         remark.to_owned(),
     ))
+}
+
+fn link(report: &Report) -> HeadlineFigure {
+    let [_, dropped, duplicated, reordered] = datagrams::figures(&report.totals.overall);
+    let remark = format!("dropped by the link, {duplicated} duplicated, {reordered} reordered");
+    HeadlineFigure::new("UDP", dropped, remark)
 }
 
 fn swarm_lag(report: &Report) -> Option<HeadlineFigure> {

@@ -4,9 +4,9 @@ use lagswarm_metrics::catalogue::member_of;
 use lagswarm_metrics::names::{
     BOTS_DROPPED, BOTS_JOINED, BYTES_RECEIVED, BYTES_SENT, CONNECT_FAILURES, CORRECTION_MM,
     CORRECTIONS, DISCONNECTS, INPUTS_SCHEDULED, INPUTS_SENT, LOCAL_FAILURES, MESSAGES_RECEIVED,
-    MESSAGES_SENT, REQUESTS_ANSWERED, REQUESTS_IN_FLIGHT, REQUESTS_SENT, REQUESTS_TIMED_OUT,
-    REWIND, SERVER_DISCONNECTS, TICK, TICK_LATE, TICK_OVERRUNS, TICK_RECORD, TICK_REWIND,
-    TICK_SIMULATE, TICK_SNAPSHOT, TICKS,
+    MESSAGES_SENT, REPLIES_DROPPED, REQUESTS_ANSWERED, REQUESTS_DROPPED, REQUESTS_IN_FLIGHT,
+    REQUESTS_SENT, REQUESTS_TIMED_OUT, REWIND, SERVER_DISCONNECTS, TICK, TICK_LATE, TICK_OVERRUNS,
+    TICK_RECORD, TICK_REWIND, TICK_SIMULATE, TICK_SNAPSHOT, TICKS,
 };
 use lagswarm_metrics::{Measurements, Samples};
 
@@ -172,6 +172,7 @@ pub(crate) fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let totals = &report.totals;
     let mut facts = Vec::new();
     let total = |name| count(totals.counter(name));
+    facts.extend(report.info.is_udp.then(|| ("transport", "UDP".into())));
     if let Some(rate) = totals.share(INPUTS_SENT, INPUTS_SCHEDULED) {
         let [sent, scheduled] = [INPUTS_SENT, INPUTS_SCHEDULED].map(total);
         let text = format!("{sent} of {scheduled} sent ({})", percent(rate));
@@ -193,9 +194,13 @@ pub(crate) fn facts(report: &Report) -> Vec<(&'static str, String)> {
     if totals.counter(REQUESTS_SENT) > 0 {
         let [sent, answered] = [REQUESTS_SENT, REQUESTS_ANSWERED].map(total);
         let [timed_out, in_flight] = [REQUESTS_TIMED_OUT, REQUESTS_IN_FLIGHT].map(total);
-        let text = format!(
+        let mut text = format!(
             "{sent} sent: {answered} answered, {timed_out} timed out, {in_flight} in flight"
         );
+        if report.info.is_udp {
+            let [requests, replies] = [REQUESTS_DROPPED, REPLIES_DROPPED].map(total);
+            text += &format!("; the link dropped {requests}, and the replies to {replies}");
+        }
         facts.push(("requests", text));
     }
     if let Some(size) = totals.share(CORRECTION_MM, CORRECTIONS) {

@@ -51,11 +51,17 @@ pub(super) struct Allowance {
     /// How much longer that can have made a time. A count cannot be corrected, so it has `None`.
     delay_ns: Option<f64>,
     is_stall: bool,
+    /// How many missing answers the kernel's drops can explain.
+    lost: u64,
+    /// Whether the figure counts missing answers.
+    counts_losses: bool,
+    pub(super) has_drops: bool,
 }
 
 impl Allowance {
-    /// Returns `None` if the latest interval was on time.
-    pub(super) fn of(threshold: &Threshold, lateness: &Lateness) -> Option<Self> {
+    /// Returns `None` if the latest interval was on time. `spare_drops` are the datagrams that the
+    /// kernel has dropped, and that have not explained a missing answer yet.
+    pub(super) fn of(threshold: &Threshold, lateness: &Lateness, spare_drops: u64) -> Option<Self> {
         let quantity = &threshold.selector.quantity;
         let name = quantity.subject().name.as_str();
         let is_among = |families: &[&str]| {
@@ -87,11 +93,37 @@ impl Allowance {
             _ if is_among(&EXCUSED_BY_LOAD) => load = lateness.busy_load(),
             _ => {}
         }
-        (lag.is_some() || load.is_some()).then(|| Self {
+        let is_of_bots = !quantity.subject().on_server;
+        // An answer is missed only when it times out, which may be long after its drop.
+        let counts_losses = is_among(&[REQUESTS_TIMED_OUT, UNANSWERED]);
+        let lost = match is_of_bots && (quantity.is_time() || counts_losses) {
+            true => spare_drops,
+            false => 0,
+        };
+        let is_dropping = is_of_bots && lateness.has_recent_drops();
+        if is_dropping {
+            delay_ns = None;
+        } else if counts_losses && lag.is_none() {
+            delay_ns = Some(0.0);
+        }
+        let has_drops = is_dropping || lost > 0;
+        (lag.is_some() || load.is_some() || has_drops).then(|| Self {
             lag_ns: lag.unwrap_or(0.0),
             load,
             delay_ns,
-            is_stall: lateness.stall().is_some(),
+            is_stall: lateness.stall().is_some() && (lag.is_some() || load.is_some()),
+            lost,
+            counts_losses,
+            has_drops,
+        })
+    }
+
+    /// How many of the interval's missing answers the kernel's drops explain.
+    pub(super) fn explained_losses(&self, sums: &QuantitySums) -> u64 {
+        self.lost.min(if self.counts_losses {
+            sums.part
+        } else {
+            sums.unanswered
         })
     }
 
@@ -103,6 +135,10 @@ impl Allowance {
             let pairs = times.pairs().iter();
             let pairs = pairs.map(|&(nanos, count)| (nanos.saturating_sub(delay_ns), count));
             *times = Samples::from_pairs(pairs.collect()).rounded();
+        }
+        match self.counts_losses {
+            true => best.part -= self.explained_losses(sums),
+            false => best.unanswered -= self.explained_losses(sums),
         }
         if self.is_stall {
             best.unanswered = 0;

@@ -56,6 +56,9 @@ pub(crate) struct ThresholdMonitor {
     late: LateSeconds,
     /// Those of the late seconds that breach on their own.
     late_and_bad: LateSeconds,
+    /// The kernel's drops, if they affected the figure, and how many missing answers they explain.
+    dropping: LateSeconds,
+    explained_losses: u64,
     /// What a total gained in the seconds that a stall affected, and how long they were.
     stalled: (f64, u64),
     counted_us: u64,
@@ -78,6 +81,8 @@ impl ThresholdMonitor {
             on_time: None,
             late: LateSeconds::default(),
             late_and_bad: LateSeconds::default(),
+            dropping: LateSeconds::default(),
+            explained_losses: 0,
             stalled: (0.0, 0),
             counted_us: 0,
             silence: SilenceTimer::default(),
@@ -101,16 +106,23 @@ impl ThresholdMonitor {
         self.saw_report |= sums.is_reported();
         self.unanswered = self.unanswered.saturating_add(sums.unanswered);
         self.counted_us = self.counted_us.saturating_add(interval.length_us());
-        if let Some(allowance) = Allowance::of(threshold, lateness) {
+        let spare_drops = lateness.dropping.kernel_drops - self.explained_losses;
+        if let Some(allowance) = Allowance::of(threshold, lateness, spare_drops) {
             let on_time = self.on_time.get_or_insert_with(|| self.measured.clone());
             if let Some(best) = allowance.apply(&sums) {
                 on_time.add(threshold, range, best);
             }
-            self.late.add(interval, allowance.lag_ns, allowance.load);
-            if threshold.is_breached_by(&sums) {
-                (self.late_and_bad).add(interval, allowance.lag_ns, allowance.load);
+            if allowance.has_drops {
+                self.dropping = lateness.dropping.clone();
+                self.explained_losses += allowance.explained_losses(&sums);
             }
-            if lateness.stall().is_some() {
+            if allowance.lag_ns > 0.0 || allowance.load.is_some() {
+                self.late.add(interval, allowance.lag_ns, allowance.load);
+                if threshold.is_breached_by(&sums) {
+                    (self.late_and_bad).add(interval, allowance.lag_ns, allowance.load);
+                }
+            }
+            if lateness.stall().is_some() || lateness.has_recent_drops() {
                 self.stalled.0 += threshold.value_of(&sums).unwrap_or(0.0);
                 self.stalled.1 = self.stalled.1.saturating_add(interval.length_us());
             }
@@ -195,7 +207,7 @@ impl ThresholdMonitor {
             }
         };
         let is_excused = !passed && self.is_excused(value);
-        let late = [self.late_and_bad, self.late].into_iter();
+        let late = [self.late_and_bad, self.late, self.dropping].into_iter();
         ThresholdResult {
             excuse: late.filter(|_| is_excused).find(|late| !late.is_empty()),
             worst_profile: self.threshold.worst_profile(totals),

@@ -102,7 +102,7 @@ pub(crate) struct QuantitySums {
     pub(super) unanswered: u64,
     /// How long bots had waited in vain, at the end of each interval without a sample.
     pub(super) silences: Samples,
-    part: u64,
+    pub(super) part: u64,
     whole: u64,
     /// The retraced shots, by profile.
     shifts: BTreeMap<String, ShiftCounts>,

@@ -6,7 +6,7 @@ use super::evidence::Evidence;
 use super::finding::{Finding, Findings};
 use super::outcome::{FailureSource, RunOutcome};
 use super::swarm::{self, ExcusedFailure};
-use super::{connections, hits, requests, ticks};
+use super::{connections, datagrams, hits, requests, ticks};
 use crate::analysis::lateness::{LateSeconds, Lateness};
 use crate::analysis::on_time::OnTimeTotals;
 use crate::analysis::totals::RunTotals;
@@ -56,7 +56,17 @@ impl Assessment {
         }
         let findings = &mut assessment.findings;
         // Bots take their own stalls out of their waits, so late seconds do not excuse a silence.
-        requests::judge(run, findings);
+        let mut of_requests = Findings::default();
+        requests::judge(run, &mut of_requests);
+        for finding in of_requests.0 {
+            if finding.source().is_some() && datagrams::kernel_explains_silence(totals) {
+                let (text, excuse) = (finding.text, lateness.dropping.clone());
+                excused.push(ExcusedFailure { text, excuse });
+            } else {
+                keep(findings, finding);
+            }
+        }
+        datagrams::judge(totals, &lateness.dropping, findings);
         // The bursts of a swarm that gave up make shots late and ticks overrun in any server.
         if !swarm::gave_up(totals) {
             ticks::judge(run, findings);

@@ -4,6 +4,7 @@ pub(crate) mod assessment;
 #[cfg(test)]
 mod blame_tests;
 mod connections;
+mod datagrams;
 mod evidence;
 pub(crate) mod finding;
 mod hits;

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use lagswarm_metrics::catalogue::member;
 use lagswarm_metrics::names::{
     BOTS_IGNORED, BOTS_JOINED, DISCONNECTS, JOIN_TIME, LINK_DELAY, MESSAGES_SKIPPED,
-    MESSAGES_UNREADABLE, REJOINS, REPLIES_LATE, REPLY, REQUESTS_ANSWERED, REQUESTS_IN_SILENCE,
-    REQUESTS_SENT, REQUESTS_TIMED_OUT, SESSIONS_MISREAD, SESSIONS_SILENT, SESSIONS_UNMATCHED,
-    SNAPSHOT_GAP, SNAPSHOTS,
+    MESSAGES_UNREADABLE, REJOINS, REPLIES_LATE, REPLY, REQUESTS_ANSWERED, REQUESTS_DROPPED,
+    REQUESTS_IN_SILENCE, REQUESTS_SENT, REQUESTS_TIMED_OUT, SESSIONS_MISREAD, SESSIONS_SILENT,
+    SESSIONS_UNMATCHED, SNAPSHOT_GAP, SNAPSHOTS,
 };
 use lagswarm_metrics::saturating_sum;
 
@@ -155,6 +155,7 @@ fn has_stopped(totals: &RunTotals, awaited: &Awaited<'_>) -> bool {
         REQUESTS_IN_SILENCE,
     ]
     .map(|family| of(totals, family, send) as f64);
+    let sent = sent - of(totals, REQUESTS_DROPPED, send) as f64;
     // The share that was lost before the silences. A little is added so that it is never 0.
     let loss =
         ((timed_out - late - in_silence).max(0.0) + 0.1) / ((sent - in_silence).max(0.0) + 1.0);
@@ -223,7 +224,9 @@ fn judge_losses(
     let sends = answered.iter().filter_map(|it| it.send);
     let lossy: Vec<_> = sends.filter(|send| lost(send) > 0).collect();
     let shares = list(lossy.iter().map(|send| {
-        let sent = of(totals, REQUESTS_SENT, send).max(lost(send));
+        let sent =
+            of(totals, REQUESTS_SENT, send).saturating_sub(of(totals, REQUESTS_DROPPED, send));
+        let sent = sent.max(lost(send));
         format!("{} of `{send}`", percent(lost(send) as f64 / sent as f64))
     }));
     if totals.counter(MESSAGES_UNREADABLE) > 0 && !blamed_reading {

@@ -4,6 +4,7 @@ use lagswarm_metrics::catalogue::member;
 use lagswarm_metrics::names::{GENERATOR_LAG, INPUTS_SCHEDULED, INPUTS_SENT, LOCAL_FAILURES};
 
 use super::connections::causes;
+use super::datagrams::KERNEL_ADVICE;
 use super::evidence::Evidence;
 use super::finding::Findings;
 use super::outcome::FailureSource;
@@ -13,6 +14,8 @@ use crate::format::{counted, percent, round_time, time};
 
 const FELL_BEHIND: &str = "fell_behind";
 const LINK_OUTAGE: &str = "link_outage";
+const LINK_LOSS: &str = "link_loss";
+const KERNEL_DROPS: &str = "kernel_drops";
 const NOTABLE_SEND_RATE: f64 = 0.99;
 /// A stall spoils a run if it is this long, and a quarter of the run or more.
 const SPOILING_STALL_NS: f64 = 1e9;
@@ -114,7 +117,9 @@ pub(super) fn gave_up(totals: &RunTotals) -> bool {
 }
 
 fn advise(late: &LateSeconds) -> &'static str {
-    if late.load.is_some() {
+    if late.kernel_drops > 0 {
+        KERNEL_ADVICE
+    } else if late.load.is_some() {
         "stop the other work on this machine and run again, or give the server a machine of its own"
     } else if late.is_past_ramp {
         "run again; if it recurs, find what pauses this machine, or use fewer --bots or more cores"
@@ -133,8 +138,13 @@ fn judge_local_failures(run: Evidence<'_>, has_server_failed: bool, findings: &m
     let failed = counted(total, "connection");
     let causes = causes(run.totals, LOCAL_FAILURES, &failures);
     // A server that has lost other bots too did not just tire of waiting for these.
-    if has_server_failed && failures.iter().all(|failure| failure.0 == LINK_OUTAGE) {
-        let text = format!("{failed} more ended during an outage of the emulated link{causes}");
+    let are_all = |kinds: &[&str]| failures.iter().all(|failure| kinds.contains(&failure.0));
+    if has_server_failed && are_all(&[LINK_OUTAGE, LINK_LOSS, KERNEL_DROPS]) {
+        let when = match are_all(&[LINK_OUTAGE]) {
+            true => "during an outage of the emulated link",
+            false => "after datagrams were dropped on this machine",
+        };
+        let text = format!("{failed} more ended {when}{causes}");
         return findings.note(text, "deal with the server's failure first");
     }
     let advice = match commonest {
@@ -143,6 +153,8 @@ fn judge_local_failures(run: Evidence<'_>, has_server_failed: bool, findings: &m
         LINK_OUTAGE => {
             "give the profile shorter outages, or let the server wait longer for a message"
         }
+        LINK_LOSS => "give the profile less loss, or have bots repeat their messages sooner",
+        KERNEL_DROPS => KERNEL_ADVICE,
         "stalled" => "run again; if it recurs, find what pauses this machine",
         "link_overflow" => "give the profile more bandwidth, or make the server send less",
         "memory" => LESS_LOAD,

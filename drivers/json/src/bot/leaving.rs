@@ -16,13 +16,19 @@ impl JsonBotState {
             && (config.snapshot.is_none() || self.snapshots.is_drained(stopped, cx))
         {
             self.phase = Done;
-            if let Some(message) = &config.leave {
-                self.sender.send(message, SendPurpose::Other, cx);
+            if !config.is_udp {
+                self.say_goodbye(config, cx);
             }
             if let Some(closing) = self.sender.writer.closing() {
                 self.sender.send_control(&closing, cx);
             }
             cx.close();
+        }
+    }
+
+    pub(super) fn say_goodbye(&mut self, config: &CompiledConfig, cx: &mut Context<'_>) {
+        if let Some(message) = &config.leave {
+            self.sender.send(message, SendPurpose::Other, cx);
         }
     }
 

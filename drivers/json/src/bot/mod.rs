@@ -1,5 +1,6 @@
 //! One bot: it joins step by step, then sends on schedule and matches what comes back.
 
+mod datagrams;
 mod leaving;
 mod receiving;
 
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lagswarm_bots::driver::{
-    Bot, BotInfo, Context, Ending, Handshake, HttpRequest, HttpResponse, Message, Time,
+    Bot, BotInfo, Context, Ending, Handshake, HttpRequest, HttpResponse, Message, MessageFate, Time,
 };
 
 use crate::compiled::CompiledConfig;
@@ -50,6 +51,8 @@ struct JsonBotState {
     phase: JsonBotPhase,
     /// The message of the current join step.
     join_request: Option<RequestKey>,
+    /// The last seq that joining used.
+    join_seq: u64,
     schedules: Vec<SendSchedule>,
     snapshots: SnapshotTracker,
     joined_at: Time,
@@ -67,6 +70,7 @@ impl JsonBot {
             paths: BotPaths::default(),
             phase: Connecting,
             join_request: None,
+            join_seq: 0,
             schedules: Vec::new(),
             snapshots: SnapshotTracker::default(),
             joined_at: Time::ZERO,
@@ -133,15 +137,36 @@ impl Bot for JsonBot {
         if state.phase == Connecting {
             (state.unmatched).note(|| sample(message, config.paths.encoding()));
         }
-        reader.read(message, |incoming| state.receive(incoming, config, cx));
+        match cx.fate() {
+            MessageFate::Duplicate => return,
+            fate if config.is_udp => {
+                reader.read_datagram(message, |it| state.receive(it, fate, config, cx));
+            }
+            fate => reader.read(message, |it| state.receive(it, fate, config, cx)),
+        }
         if state.phase == Stopping {
             state.note_wake(cx);
             state.leave_if_drained(config, cx);
         }
     }
 
+    fn on_dropped(&mut self, message: Message<'_>, cx: &mut Context<'_>) {
+        let Self {
+            config,
+            reader,
+            state,
+        } = self;
+        reader.read_datagram(message, |it| state.note_dropped(it, config, cx));
+    }
+
     fn on_wake(&mut self, cx: &mut Context<'_>) {
         let Self { config, state, .. } = self;
+        if let Joining(step) = state.phase
+            && config.is_udp
+        {
+            state.sender.resend(cx);
+            return state.plan_resend(step, config, cx);
+        }
         state.note_wake(cx);
         for (schedule, send) in state.schedules.iter_mut().zip(&config.sends) {
             if let Some(reply) = &send.reply {
@@ -161,6 +186,13 @@ impl Bot for JsonBot {
         (self.state.phase, self.state.stopped_at) = (Stopping, Some(cx.due()));
         self.state.plan_wake(&self.config, cx);
         self.state.leave_if_drained(&self.config, cx);
+    }
+
+    fn on_leave(&mut self, cx: &mut Context<'_>) {
+        // Nothing else tells a UDP server that the bot has gone, even if answers are still due.
+        if self.config.is_udp {
+            self.state.say_goodbye(&self.config, cx);
+        }
     }
 
     fn on_close(&mut self, ending: Ending, cx: &mut Context<'_>) {
@@ -184,12 +216,18 @@ impl JsonBotState {
     /// Takes the steps of joining from `first` on, until one has to wait for a reply.
     fn join_from(&mut self, first: usize, config: &CompiledConfig, cx: &mut Context<'_>) {
         self.unmatched = UnmatchedSample::default();
+        self.sender.unconfirmed = Vec::new();
+        let purpose = match config.is_udp {
+            true => SendPurpose::Repeatable,
+            false => SendPurpose::Other,
+        };
         for (index, step) in config.join.iter().enumerate().skip(first) {
             let message = step.message.as_ref();
-            self.join_request = message.and_then(|it| self.sender.send(it, SendPurpose::Other, cx));
+            self.join_request = message.and_then(|it| self.sender.send(it, purpose, cx));
+            self.join_seq = self.sender.values.seq;
             if step.matcher.is_some() {
                 self.phase = Joining(index);
-                return;
+                return self.plan_resend(index, config, cx);
             }
         }
         cx.joined();

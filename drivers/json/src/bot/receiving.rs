@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use lagswarm_bots::driver::Context;
+use lagswarm_bots::driver::{Context, MessageFate};
 use lagswarm_metrics::names::{ATTACHMENTS_SKIPPED, REPLIES_FAILED};
 
 use super::JsonBotPhase::{Connecting, Done, Joining, Playing, Stopping};
@@ -16,19 +16,20 @@ use crate::sender::SendPurpose;
 
 // One buffer for all of a worker's bots stays in the cache.
 thread_local! {
-    static FOUND: RefCell<Vec<SelectedValue>> = RefCell::default();
+    pub(super) static FOUND: RefCell<Vec<SelectedValue>> = RefCell::default();
 }
 
 impl JsonBotState {
     pub(super) fn receive(
         &mut self,
         incoming: Incoming<'_>,
+        fate: MessageFate,
         config: &CompiledConfig,
         cx: &mut Context<'_>,
     ) {
         let encoding = config.paths.encoding();
         match incoming {
-            Incoming::Payload(payload) => self.read_payload(payload, config, cx),
+            Incoming::Payload(payload) => self.read_payload(payload, fate, config, cx),
             Incoming::Respond(text) => self.sender.send_control(text, cx),
             Incoming::Connected => self.join_from(0, config, cx),
             // A server may well send away a bot that has stopped playing.
@@ -55,6 +56,7 @@ impl JsonBotState {
     fn read_payload(
         &mut self,
         payload: Payload<'_>,
+        fate: MessageFate,
         config: &CompiledConfig,
         cx: &mut Context<'_>,
     ) {
@@ -62,7 +64,7 @@ impl JsonBotState {
         FOUND.with_borrow_mut(
             |found| match config.paths.read(message, &self.paths, found) {
                 Ok(document) => {
-                    self.match_document(&document, kind, config, cx);
+                    self.match_document(&document, kind, fate, config, cx);
                     if let Some(why) = document.tree_error() {
                         self.problems.count_unreadable(why, message, config, cx);
                     }
@@ -76,6 +78,7 @@ impl JsonBotState {
         &mut self,
         document: &Document<'_>,
         kind: PayloadKind,
+        fate: MessageFate,
         config: &CompiledConfig,
         cx: &mut Context<'_>,
     ) {
@@ -103,18 +106,24 @@ impl JsonBotState {
             }
             if (config.snapshot.as_ref()).is_some_and(|it| it.holds(document, &self.paths)) {
                 has_matched = true;
-                self.snapshots.add(cx);
+                self.snapshots.add(fate, cx);
             }
         }
         match self.phase {
             Connecting => {}
             Joining(step) => {
-                if !self.match_join_step(step, document, kind, config, cx) && !has_matched {
+                if !self.match_join_step(step, document, kind, config, cx)
+                    && !has_matched
+                    && !self.repeats_join_answer(document, config)
+                {
                     self.unmatched.note(|| document.sample());
                 }
             }
             Playing | Stopping | Done => {
-                if !self.match_replies(document, kind, config, cx) && !has_matched {
+                if !self.match_replies(document, kind, config, cx)
+                    && !has_matched
+                    && !self.repeats_join_answer(document, config)
+                {
                     self.note_unmatched(document, config);
                 }
             }

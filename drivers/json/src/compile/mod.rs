@@ -1,12 +1,14 @@
 //! Checks a config and compiles it, so that every error is found before the run.
 
 mod messages;
+mod transport;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use lagswarm_base::units::{format_duration, parse_duration};
+use lagswarm_bots::driver::Transport;
 use lagswarm_metrics::catalogue::member;
 use lagswarm_metrics::names::{INPUT_LATENCY, RECEIVED, REPLY, RTT, SHOT_LATENCY};
 
@@ -43,6 +45,8 @@ pub(crate) fn compile(
     run: RunParameters<'_>,
 ) -> Result<CompiledConfig, JsonConfigError> {
     check_tables(config).at("driver")?;
+    let is_udp = run.transport == Transport::Udp;
+    transport::check(config, is_udp).at("driver")?;
     let mut scope = Scope {
         variable: run.variable,
         columns: config.accounts.as_ref().map(|_| Vec::new()),
@@ -64,7 +68,7 @@ pub(crate) fn compile(
         scope,
         paths: PathSet::new(config.encoding),
     };
-    let join = compile_each(&config.join, |t| compiler.join_step(t)).at("driver.join")?;
+    let join = compile_each(&config.join, |t| compiler.join_step(t, is_udp)).at("driver.join")?;
     // From here on messages come in any order, so each may use what any other captures.
     let replies = config.send.iter().flat_map(|table| table.capture.keys());
     for name in replies.chain(config.receive.iter().flat_map(|table| table.capture.keys())) {
@@ -82,6 +86,7 @@ pub(crate) fn compile(
         area: WalkArea::new(&config.walk).at("driver.walk")?,
         captures: compiler.scope.captured.len(),
         paths: compiler.paths,
+        is_udp,
         framing,
         login,
         handshake,
@@ -153,7 +158,7 @@ fn compile_each<T, U>(
 }
 
 impl Compiler<'_> {
-    fn join_step(&mut self, table: &JoinTable) -> Result<JoinStep, JsonConfigError> {
+    fn join_step(&mut self, table: &JoinTable, is_udp: bool) -> Result<JoinStep, JsonConfigError> {
         let message = (table.text.as_ref())
             .map(|text| self.request(text, table.raw, table.id.as_deref(), table.ack));
         let message = message.transpose()?;
@@ -164,7 +169,12 @@ impl Compiler<'_> {
         let matcher = self.matcher(message.as_ref(), reply, expect, &table.capture)?;
         let has_action = message.is_some() || matcher.is_some();
         require(has_action, "a step needs `text` or `expect`").at("text")?;
-        Ok(JoinStep { message, matcher })
+        let resend = transport::resend(table, is_udp).at("resend")?;
+        Ok(JoinStep {
+            message,
+            matcher,
+            resend,
+        })
     }
 
     fn periodic_send(&mut self, table: &SendTable) -> Result<PeriodicSend, JsonConfigError> {

@@ -123,6 +123,14 @@ pub(crate) enum FrameReader {
 }
 
 impl FrameReader {
+    /// The next datagram may not be the next one sent, so no record runs on into it.
+    pub(crate) fn read_datagram(&self, message: Message<'_>, mut take: impl FnMut(Incoming<'_>)) {
+        match self {
+            Self::Lines(_) => records::whole_lines(message, &mut take),
+            _ => take(Incoming::plain(message)),
+        }
+    }
+
     pub(crate) fn read(&mut self, message: Message<'_>, mut take: impl FnMut(Incoming<'_>)) {
         match self {
             Self::Whole => take(Incoming::plain(message)),

@@ -61,6 +61,10 @@ impl RecordSplitter {
     }
 }
 
+pub(super) fn whole_lines(message: Message<'_>, give: &mut dyn FnMut(Incoming<'_>)) {
+    RecordSplitter::default().split(message, &LINE_ENDS, |_| false, give);
+}
+
 /// Whether the first line is a JSON value.
 pub(super) fn begins_with_json(text: &str) -> bool {
     let mut lines = text.as_bytes().split(|byte| LINE_ENDS.contains(byte));

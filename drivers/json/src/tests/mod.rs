@@ -1,6 +1,7 @@
 //! One bot, with the test as its engine and its server.
 
 mod config_errors;
+mod datagrams;
 mod framings;
 mod paths;
 mod replies;
@@ -10,7 +11,9 @@ mod templates;
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use lagswarm_bots::driver::{Bot, BotInfo, Context, Driver, Ending, Host, Message, Time};
+use lagswarm_bots::driver::{
+    Bot, BotInfo, Context, Driver, Ending, Host, Message, MessageFate, Time, Transport,
+};
 use lagswarm_metrics::{Measurements, MetricsRecorder, ShotSample};
 use serde_json::Value;
 
@@ -26,6 +29,10 @@ fn driver(toml: &str) -> Result<JsonDriver, JsonConfigError> {
     let mut take = |key| table.remove(key).map(|it| it.try_into::<String>().unwrap());
     let (target, header) = (take("target"), take("header"));
     let run = RunParameters {
+        transport: match &target {
+            Some(url) if url.starts_with("udp") => Transport::Udp,
+            _ => Transport::WebSocket,
+        },
         targets: target.as_slice(),
         headers: &Vec::from_iter(header.map(|value| ("X".into(), value))),
         subprotocols: &[],
@@ -51,6 +58,7 @@ struct MockHost {
     failure: Option<String>,
     causes: BTreeMap<String, String>,
     allowance: Duration,
+    fate: MessageFate,
 }
 
 impl Host for MockHost {
@@ -81,6 +89,9 @@ impl Host for MockHost {
     }
     fn explain(&mut self, counter: &str, detail: String) {
         self.causes.entry(counter.into()).or_insert(detail);
+    }
+    fn fate(&self) -> MessageFate {
+        self.fate
     }
     fn sample_shot(&mut self, _: ShotSample) {}
 }

@@ -9,8 +9,8 @@ mod symptoms;
 use std::mem::discriminant;
 
 use lagswarm_metrics::names::{
-    BOTS_JOINED, MESSAGES_RECEIVED, REJOINS, REQUESTS_ANSWERED, SNAPSHOT_GAP, TICK, TICK_LATE,
-    TICKS, TICKS_SKIPPED,
+    BOTS_JOINED, MESSAGES_RECEIVED, REJOINS, REPLIES_DROPPED, REQUESTS_ANSWERED, SNAPSHOT_GAP,
+    TICK, TICK_LATE, TICKS, TICKS_SKIPPED,
 };
 use lagswarm_metrics::{Measurements, RunPhase, Samples};
 
@@ -237,7 +237,9 @@ impl RateMonitor {
             return gap_ns.map_or(0.0, |gap_ns| 1e9 / gap_ns.max(1.0));
         }
         let messages = overall.counter(MESSAGES_RECEIVED);
-        let unrequested = messages.saturating_sub(overall.total(REQUESTS_ANSWERED));
+        let replies =
+            (overall.total(REQUESTS_ANSWERED)).saturating_add(overall.total(REPLIES_DROPPED));
+        let unrequested = messages.saturating_sub(replies);
         unrequested as f64 / bots * 1e6 / interval.length_us() as f64
     }
 
