@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lagswarm_bots::driver::{Context, MessageFate, Time};
 
 use crate::compiled::ReplyRule;
-use crate::matcher::ReplyTo;
+use crate::matcher::{Correlation, ReplyTo};
 use crate::sender::RequestKey;
 use crate::wait_limit::WaitLimit;
 
@@ -44,6 +44,7 @@ pub(crate) struct RequestTracker {
     /// How many were sent since the last reply came, and when the first of them was due.
     run: usize,
     run_start: Time,
+    last_reply: Time,
     /// The longest such run that a reply has ended, less the request that it answered. It fades.
     usual_run: usize,
     pub(crate) limit: WaitLimit,
@@ -168,6 +169,7 @@ impl RequestTracker {
             return false;
         }
         self.limit.observe(cx.now() - self.open[answered.start].due);
+        self.last_reply = cx.now();
         self.end_run(self.open[answered.end - 1].seq);
         let among_first = |count: usize| (answered.start..answered.end.min(count)).len();
         let late = among_first(self.timed_out);
@@ -239,9 +241,20 @@ impl RequestTracker {
             &rule.counters.in_flight,
             (self.open.len() - timed_out) as u64,
         );
-        let run = self.run.saturating_sub(self.open.len() - overdue);
+        let (mut run, mut since) = (
+            self.run.saturating_sub(self.open.len() - overdue),
+            self.run_start,
+        );
+        // On a long link, many requests after the last answered one left before its reply came.
+        let first = self
+            .open
+            .partition_point(|it| Some(it.seq) < self.newest_answered);
+        let is_named = !matches!(rule.matcher.correlation, Correlation::Order);
+        if is_named && until - self.last_reply >= limit / 2 && overdue > first + run {
+            (run, since) = (overdue - first, self.open[first].due);
+        }
         (run > 2 * self.usual_run).then_some(ReplySilence {
-            since: self.run_start,
+            since,
             requests: run as u64,
         })
     }
