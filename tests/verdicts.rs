@@ -401,7 +401,7 @@ impl<S: ServerCore> ServerCore for FaultyServer<'_, S> {
     }
 }
 
-/// Plays a seed. Returns its case, whether it passed, and what is wrong with its verdict.
+/// Plays a seed. Returns its case, whether its fault left no mark, and what is wrong with its verdict.
 fn check(seed: u64) -> (Case, bool, Option<String>) {
     let (case, folder) = (Case::new(seed), tempfile::tempdir().unwrap());
     let report = thread::scope(|scope| scope.spawn(|| case.play(folder.path())).join());
@@ -409,7 +409,15 @@ fn check(seed: u64) -> (Case, bool, Option<String>) {
     let complaint = case
         .broken_rule(&report)
         .map(|rule| format!("seed {seed}: {rule}\n  {case:?}\n  {:?}", report.reasons()));
-    (case, report.verdict() == RunOutcome::Passed, complaint)
+    // Over UDP an outage should fail nothing. It shows as far more loss than any profile has.
+    let count = |name| report.value(name).unwrap_or(0.0);
+    let is_cut = case.fault == InjectedFault::LinkOutage
+        && count("link_dropped") > 0.2 * (count("messages_sent") + count("messages_received"));
+    (
+        case,
+        report.verdict() == RunOutcome::Passed && !is_cut,
+        complaint,
+    )
 }
 
 #[test]
