@@ -517,8 +517,10 @@ fn a_server_that_ignores_requests_is_told_from_a_link_that_drops_them() {
 }
 
 #[test]
-fn a_server_that_goes_quiet_within_a_long_round_trip_of_the_end_is_found() {
-    for seed in [2489, 2545, 4162] {
+fn rare_cases_get_the_right_verdict() {
+    // Three servers go quiet within a round trip of the end, an outage takes a bot's first
+    // snapshots, and a stall comes before the first sample.
+    for seed in [2489, 2545, 4162, 4349, 5524] {
         assert_eq!(check(seed).2, None);
     }
 }

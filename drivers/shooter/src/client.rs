@@ -83,7 +83,11 @@ impl Shooter {
         let phase = Duration::from_micros(self.info.seed % (1_000_000 / u64::from(input_rate)));
         let mut sends = InputSchedule::new(cx.due() + phase, input_rate, welcome.rules.tick_rate);
         let first_send = sends.plan(None);
-        let snapshots = SnapshotCounts::new(cx.due(), welcome.rules.snapshot_rate);
+        let snapshots = SnapshotCounts::new(
+            cx.due(),
+            welcome.rules.snapshot_rate,
+            self.connection.is_lossy(),
+        );
         let aim_error = self.settings.aim_error_degrees;
         let ai = BotAi::new(self.behaviour, self.info.seed, aim_error, input_rate);
         let delay = Duration::from_millis(self.join.interpolation_ms.into());
@@ -123,6 +127,8 @@ impl Shooter {
                         self.connection
                             .send(&ClientMessage::Missed(SnapshotGap { older, newer }), cx);
                     }
+                } else if self.connection.is_lossy() {
+                    session.snapshots.handle_first(cx.due());
                 }
                 session.game.handle_snapshot(&own, &world, players, cx)?;
                 session.snapshots.received += 1;

@@ -21,14 +21,14 @@ pub(crate) struct SnapshotCounts {
 }
 
 impl SnapshotCounts {
-    pub(crate) fn new(start: Time, rate: u32) -> Self {
+    pub(crate) fn new(start: Time, rate: u32, is_lossy: bool) -> Self {
         Self {
             promised: FixedRateSchedule::new(start, rate),
             expected: 0,
             received: 0,
             lost: 0,
             missed_messages: 0,
-            known_until: None,
+            known_until: is_lossy.then_some(start),
         }
     }
 
@@ -39,6 +39,11 @@ impl SnapshotCounts {
         self.known_until = Some(due);
         self.lost += take(&mut self.missed_messages).min(turns.saturating_sub(1));
         turns > 1
+    }
+
+    /// Takes the first snapshot over UDP. Those that were promised before it may have been lost.
+    pub(crate) fn handle_first(&mut self, due: Time) {
+        self.handle_step(self.promised.index_at(due) + 1, due);
     }
 
     /// The counters move together, and not for each message, so any interval can compare them.

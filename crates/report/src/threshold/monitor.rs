@@ -227,7 +227,8 @@ impl ThresholdMonitor {
             return false;
         };
         let Some(value) = value else {
-            return stalled_us == self.counted_us;
+            // On a long link, the time before a stall may be too short for any sample.
+            return stalled_us >= self.counted_us.div_ceil(2);
         };
         let is_lower_limit = threshold.badness(value + 1.0) < threshold.badness(value);
         if threshold.selector.quantity.is_total() && is_lower_limit && !on_time.has_filled {
