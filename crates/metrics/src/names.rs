@@ -123,7 +123,7 @@ catalogue! {
         SHOTS_LOST = counter("shots_lost", "shots").summarised();
         /// Shots that were still waiting when the bot left, and were not yet overdue.
         SHOTS_IN_FLIGHT = counter("shots_in_flight", "shots").summarised();
-        /// Shots that were fired with nothing on the screen, so that their verdict was not checked.
+        /// Shots whose verdict was not compared, because the screen was empty or late, or the swarm was.
         SHOTS_UNCHECKED = counter("shots_unchecked", "shots").summarised();
         /// Answered shots that the shooter saw hit. It is always the sum of the next two.
         SHOTS_SEEN_HIT = counter("shots_seen_hit", "shots").summarised();
@@ -147,7 +147,7 @@ catalogue! {
     Json {
         /// From a message's scheduled send to its reply.
         REPLY = metric("reply").by("NAME");
-        /// Messages that expect a reply. It is always the sum of the next three.
+        /// Messages that expect a reply. It is always the sum of the next five.
         REQUESTS_SENT = counter("requests_sent", "messages").by("NAME").summarised();
         /// Requests that were answered in time.
         REQUESTS_ANSWERED = counter("requests_answered", "messages").by("NAME").summarised();
@@ -155,6 +155,10 @@ catalogue! {
         REQUESTS_TIMED_OUT = counter("requests_timed_out", "messages").by("NAME").summarised();
         /// Requests that were still waiting when their connection ended, and were not overdue.
         REQUESTS_IN_FLIGHT = counter("requests_in_flight", "messages").by("NAME").summarised();
+        /// Requests that the emulated network dropped. Only a run over UDP has it.
+        REQUESTS_DROPPED = counter("requests_dropped", "messages").by("NAME").summarised();
+        /// Requests that were answered in time, but whose reply it dropped. Only a run over UDP has it.
+        REPLIES_DROPPED = counter("replies_dropped", "messages").by("NAME").summarised();
         /// Replies that came after their time-out. They count in `reply.NAME` too.
         REPLIES_LATE = counter("replies_late", "messages").by("NAME");
         /// Replies that named a `{{seq}}` which their bot had not sent yet.
@@ -184,8 +188,6 @@ catalogue! {
         SESSIONS_UNMAPPED = counter("sessions_unmapped", "sessions").by("KEY");
         /// Snapshots in which `[driver.shooter]` missed the time, the players, or one's id or position.
         SNAPSHOTS_UNMAPPED = counter("snapshots_unmapped", "messages");
-        /// Shots of `[driver.shooter]` that were not compared, because the swarm or the screen was late.
-        SHOTS_UNCHECKED = counter("shots_unchecked", "shots");
         /// Verdicts whose victim was in none of that bot's snapshots.
         VICTIMS_UNKNOWN = counter("victims_unknown", "shots");
     }

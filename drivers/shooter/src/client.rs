@@ -83,7 +83,11 @@ impl Shooter {
         let phase = Duration::from_micros(self.info.seed % (1_000_000 / u64::from(input_rate)));
         let mut sends = InputSchedule::new(cx.due() + phase, input_rate, welcome.rules.tick_rate);
         let first_send = sends.plan(None);
-        let snapshots = SnapshotCounts::new(cx.due(), welcome.rules.snapshot_rate);
+        let snapshots = SnapshotCounts::new(
+            cx.due(),
+            welcome.rules.snapshot_rate,
+            self.connection.is_lossy(),
+        );
         let aim_error = self.settings.aim_error_degrees;
         let ai = BotAi::new(self.behaviour, self.info.seed, aim_error, input_rate);
         let delay = Duration::from_millis(self.join.interpolation_ms.into());
@@ -123,6 +127,8 @@ impl Shooter {
                         self.connection
                             .send(&ClientMessage::Missed(SnapshotGap { older, newer }), cx);
                     }
+                } else if self.connection.is_lossy() {
+                    session.snapshots.handle_first(cx.due());
                 }
                 session.game.handle_snapshot(&own, &world, players, cx)?;
                 session.snapshots.received += 1;
@@ -178,6 +184,13 @@ impl Shooter {
         {
             let actual = cx.now() + epoch;
             cx.record(names::CLOCK_ERROR, (synced - actual).max(actual - synced));
+        }
+    }
+
+    #[inline]
+    fn note_datagram(&mut self, bytes: &[u8]) {
+        if let Some(session) = self.session.as_mut().filter(|_| self.connection.is_lossy()) {
+            session.game.silence.handle_datagram(bytes.len());
         }
     }
 
@@ -271,6 +284,7 @@ impl Bot for Shooter {
         let Message::Binary(bytes) = message else {
             return fail_to_decode(DecodeError::Malformed, cx);
         };
+        self.note_datagram(bytes);
         RECEIVED.with_borrow_mut(|buffer| {
             let messages = self.connection.receive(bytes, buffer, cx);
             if let Some(session) = &mut self.session {
@@ -279,6 +293,10 @@ impl Bot for Shooter {
             messages.for_each(|bytes| self.handle_bytes(bytes, cx));
         });
         self.close_if_done(cx);
+    }
+
+    fn on_dropped(&mut self, message: Message<'_>, _: &mut Context<'_>) {
+        self.note_datagram(message.as_bytes());
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) {

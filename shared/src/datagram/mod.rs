@@ -15,7 +15,7 @@ mod tests;
 pub use channel::{Channel, Messages};
 pub use client::{ClientEvent, DatagramClient};
 pub use packet::{
-    DATAGRAM_VERSION, DataPacket, Discard, HandshakePacket, HandshakeStep, MAX_DATAGRAM_BYTES,
-    Packet, Route, Session,
+    DATAGRAM_VERSION, DataPacket, Discard, HandshakePacket, HandshakeStep, KEEP_ALIVE_BYTES,
+    MAX_DATAGRAM_BYTES, Packet, Route, Session,
 };
 pub use reliable::BacklogFull;

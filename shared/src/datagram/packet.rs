@@ -8,8 +8,9 @@ pub const MAX_DATAGRAM_BYTES: usize = 1200;
 /// The version of these packets, apart from that of the messages in them.
 pub const DATAGRAM_VERSION: u64 = 1;
 
-/// What a data packet has room for, besides its header and its checksum.
-pub(super) const PAYLOAD_BYTES: usize = MAX_DATAGRAM_BYTES - 21 - 4;
+/// The length of a data packet that holds no message: its header and its checksum.
+pub const KEEP_ALIVE_BYTES: usize = 21 + 4;
+pub(super) const PAYLOAD_BYTES: usize = MAX_DATAGRAM_BYTES - KEEP_ALIVE_BYTES;
 pub(super) const FRAGMENT_HEADER_BYTES: usize = 4;
 /// The key of the packets that come before a connection has its own.
 const HANDSHAKE_KEY: u32 = 0x4C47_5357;

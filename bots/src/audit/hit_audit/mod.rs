@@ -287,10 +287,14 @@ impl<P: AuditedPlayer> HitAudit<P> {
     }
 
     /// Keeps a shot's verdict from being compared, as when the swarm's own lateness may have held
-    /// the shot back. It is still timed. Returns false if it is unknown, or unchecked already.
-    pub fn uncheck(&mut self, number: u64) -> bool {
-        let shot = self.open.iter_mut().rfind(|shot| shot.number == number);
-        shot.is_some_and(|shot| std::mem::take(&mut shot.is_checked))
+    /// the shot back. It is still timed, and counts in `shots_unchecked`.
+    pub fn uncheck(&mut self, number: u64, cx: &mut Context<'_>) {
+        if let Some(shot) = self.open.iter_mut().rfind(|shot| shot.number == number)
+            && std::mem::take(&mut shot.is_checked)
+        {
+            let weapon = shot.weapon;
+            self.count(names::SHOTS_UNCHECKED, weapon, cx);
+        }
     }
 
     /// Gives up on a shot whose verdict cannot come, through no fault of the server, as when a

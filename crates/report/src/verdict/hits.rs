@@ -108,8 +108,8 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
     let unchecked = run.totals.share(SHOTS_UNCHECKED, SHOTS_FIRED);
     if let Some(share) = unchecked.filter(|&share| share >= NOTABLE_DENIAL_RATE) {
         findings.warn(
-            format!("{} of the shots were not checked, because nothing was on the screen", percent(share)),
-            "give the audit its snapshots first, and a moment on the screen that lies between two of them",
+            format!("{} of the shots were not checked, because the screen was empty or late, or the swarm was", percent(share)),
+            "look at `generator_lag` and `snapshot_gap`; a Rust driver must give the audit two snapshots before it fires",
         );
     }
     if run.completed && audit.accounted() > 0 && audit.accounted() != audit.fired {

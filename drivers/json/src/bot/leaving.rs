@@ -17,13 +17,19 @@ impl JsonBotState {
             && (self.shooter.as_ref()).is_none_or(|it| it.1.may_leave(cx.now()))
         {
             self.phase = Done;
-            if let Some(message) = &config.leave {
-                self.sender.send(message, SendPurpose::Other, cx);
+            if !config.is_udp {
+                self.say_goodbye(config, cx);
             }
             if let Some(closing) = self.sender.writer.closing() {
                 self.sender.send_control(&closing, cx);
             }
             cx.close();
+        }
+    }
+
+    pub(super) fn say_goodbye(&mut self, config: &CompiledConfig, cx: &mut Context<'_>) {
+        if let Some(message) = &config.leave {
+            self.sender.send(message, SendPurpose::Other, cx);
         }
     }
 

@@ -9,9 +9,7 @@ use fastrand::Rng;
 use lagswarm_base::seed;
 use lagswarm_bots::driver::audit::{AuditedPlayer, HitAudit, NoObstacles, Ray, UpAxis, Vec3};
 use lagswarm_bots::driver::{BotInfo, Context, Ending, Message, Time, Transport};
-use lagswarm_metrics::names::{
-    SESSIONS_UNMAPPED, SHOTS_UNCHECKED, SNAPSHOTS_UNMAPPED, VICTIMS_UNKNOWN,
-};
+use lagswarm_metrics::names::{SESSIONS_UNMAPPED, SNAPSHOTS_UNMAPPED, VICTIMS_UNKNOWN};
 use serde_json::Value;
 
 use super::mapping::{ShooterMapping, WEAPON};
@@ -212,7 +210,7 @@ impl ShooterSession {
         let settings = &mapping.audit;
         let behind_s = (self.newest_time - time) * settings.time_unit.as_secs_f64();
         if behind_s > (settings.interpolation + MAX_SCREEN_LAG).as_secs_f64() {
-            cx.count(SHOTS_UNCHECKED, self.audit.uncheck(key.seq).into());
+            self.audit.uncheck(key.seq, cx);
         }
         let due = cx.due();
         self.pending.push_back(PendingShot { key, due, seen });
@@ -226,7 +224,7 @@ impl ShooterSession {
         }
         let seqs = self.pending.iter().rev().map(|shot| shot.key.seq);
         for seq in seqs.take_while(|&seq| seq > self.last_excused) {
-            cx.count(SHOTS_UNCHECKED, self.audit.uncheck(seq).into());
+            self.audit.uncheck(seq, cx);
         }
         self.last_excused = self.pending.back().map_or(0, |shot| shot.key.seq);
     }
