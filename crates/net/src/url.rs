@@ -6,7 +6,10 @@ use hyper::Uri;
 
 use crate::failure::{Cause, ConnectError};
 
-/// A `ws`, `wss`, `http`, `https` or `udp` URL. It displays as its [`origin`].
+/// The schemes whose messages travel in datagrams.
+const UDP_SCHEMES: [&str; 2] = ["udp", "quake3"];
+
+/// The URL of a WebSocket, of an HTTP request, or of a server over UDP. It displays as its [`origin`].
 #[derive(Clone)]
 pub struct Url {
     uri: Uri,
@@ -26,7 +29,7 @@ impl Url {
         let (secure, default_port) = match scheme.to_ascii_lowercase().as_str() {
             "ws" | "http" => (false, Some(80)),
             "wss" | "https" => (true, Some(443)),
-            "udp" => (false, None),
+            other if UDP_SCHEMES.contains(&other) => (false, None),
             _ => {
                 return Err(bad(
                     "must start with ws://, wss://, udp://, http:// or https://",
@@ -57,9 +60,10 @@ impl Url {
         self.uri.host().unwrap_or_default().trim_matches(['[', ']'])
     }
 
-    /// Whether its scheme is `udp`.
+    /// Whether its messages travel in datagrams.
     pub fn is_udp(&self) -> bool {
-        (self.uri.scheme_str()).is_some_and(|scheme| scheme.eq_ignore_ascii_case("udp"))
+        let scheme = self.uri.scheme_str().unwrap_or_default();
+        UDP_SCHEMES.iter().any(|it| scheme.eq_ignore_ascii_case(it))
     }
 
     pub(crate) fn authority(&self) -> &str {

@@ -28,7 +28,7 @@ impl From<Named<TransportName>> for Transport {
 pub(crate) fn of_url(url: &str) -> Option<Transport> {
     match url.split_once("://")?.0.to_lowercase().as_str() {
         "ws" | "wss" => Some(Transport::WebSocket),
-        "udp" => Some(Transport::Udp),
+        "udp" | "quake3" => Some(Transport::Udp),
         _ => None,
     }
 }
