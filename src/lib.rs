@@ -73,8 +73,9 @@ mod start_time;
 use std::process::ExitCode;
 
 pub use lagswarm_bots::driver::{
-    Bot, BotInfo, Context, DrawnBox, Driver, Ending, Handshake, Hop, HttpRequest, HttpResponse,
-    Message, MessageFate, Prefetch, ShotSample, Time, Transport,
+    Bot, BotInfo, Context, Delivery, DrawnBox, Driver, Ending, EnetOptions, Handshake, Hop,
+    HttpRequest, HttpResponse, Message, MessageFate, Prefetch, Reliability, ShotSample, Time,
+    Transport,
 };
 
 /// Runs the `lagswarm` command line with your driver's bots in place of the reference shooters.

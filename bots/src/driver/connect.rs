@@ -2,6 +2,8 @@
 //!
 //! These types hold passwords and tokens, so none is `Debug`.
 
+use super::message::Delivery;
+
 /// A login or matchmaking request. It does not cross the emulated network, and a redirect is
 /// not followed.
 #[derive(Clone, PartialEq, Eq)]
@@ -93,6 +95,45 @@ pub enum Transport {
     /// a bot receives is [`Message::Binary`](super::Message::Binary). Nothing is sent to open or
     /// close a connection, so a bot makes its own handshake, and repeats it until it is answered.
     Udp,
+    /// `enet://`: ENet over UDP. Each message has a [`Delivery`], and all that a bot receives is
+    /// [`Message::Binary`](super::Message::Binary). ENet's handshake, resends and goodbye cross the
+    /// emulated network.
+    Enet,
+}
+
+impl Transport {
+    /// Whether it runs over UDP, so that the emulated network really drops what it loses.
+    pub fn has_datagrams(self) -> bool {
+        self != Self::WebSocket
+    }
+}
+
+/// The settings of an ENet connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EnetOptions {
+    /// How many channels to ask for. The server may grant fewer.
+    pub channels: u8,
+    /// The number that the server gets with its connect event.
+    pub connect_data: u32,
+    /// Whether datagrams are compressed with ENet's range coder.
+    pub compression: bool,
+    /// Whether datagrams carry ENet's CRC32 checksum.
+    pub checksum: bool,
+    /// How a message travels if the bot does not say.
+    pub delivery: Delivery,
+}
+
+impl Default for EnetOptions {
+    fn default() -> Self {
+        Self {
+            channels: 1,
+            connect_data: 0,
+            compression: false,
+            checksum: false,
+            delivery: Delivery::default(),
+        }
+    }
 }
 
 /// Where a bot connects, and what it says in the handshake.
@@ -105,4 +146,9 @@ pub struct Handshake {
     pub headers: Vec<(String, String)>,
     /// The subprotocols to offer. If there are any, the server must choose one.
     pub subprotocols: Vec<String>,
+    /// The scenario's settings for ENet. No other transport reads them.
+    pub enet: EnetOptions,
+    /// Set this to give up without connecting. It counts as `local_failures.bad_request`, and the
+    /// text is stored with the run, so it should quote no secret.
+    pub error: Option<String>,
 }

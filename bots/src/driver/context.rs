@@ -6,7 +6,7 @@ use lagswarm_base::time::Time;
 use lagswarm_metrics::shifts::RetracedShot;
 use lagswarm_metrics::{MetricsRecorder, ShotSample, catalogue, names};
 
-use super::message::{Message, MessageFate};
+use super::message::{Delivery, Message, MessageFate};
 
 /// What the engine does on a bot's behalf. Tests of a driver stand in for the engine with it.
 #[doc(hidden)]
@@ -31,6 +31,29 @@ pub trait Host {
     fn fate(&self) -> MessageFate {
         MessageFate::Delivered
     }
+    fn send_with(&mut self, message: Message<'_>, is_input: bool, _delivery: Delivery) {
+        self.send(message, is_input);
+    }
+    fn channel(&self) -> u8 {
+        0
+    }
+    /// Returns when the datagram will have crossed the link, or `None` if it never will.
+    fn send_datagram(&mut self, _datagram: &[u8], _is_input: bool) -> Option<Time> {
+        None
+    }
+    /// As `fail`, with the whole name of the counter.
+    fn fail_as(&mut self, _counter: &str, _detail: &str) {}
+    fn transcribe(&mut self, _now: Time, _line: TranscriptLine<'_>) {}
+}
+
+/// A line of a dry run. The text before a message says how it travelled.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub enum TranscriptLine<'a> {
+    Sent(&'a str, Message<'a>),
+    Received(&'a str, Message<'a>),
+    Event(&'a str),
+    Understood(&'a str),
 }
 
 /// Gives a bot the time, and lets it send messages, set its timer and record measurements.
@@ -45,6 +68,10 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn new(now: Time, due: Time, host: &'a mut dyn Host) -> Self {
         Self { now, due, host }
+    }
+
+    pub(crate) fn host(&mut self) -> &mut dyn Host {
+        self.host
     }
 
     /// Returns the time now, counted from the start of the run.
@@ -68,6 +95,22 @@ impl<'a> Context<'a> {
     /// Sends a message that counts in `inputs_scheduled`, and in `inputs_sent` once written.
     pub fn send_input(&mut self, message: Message<'_>) {
         self.host.send(message, true);
+    }
+
+    /// As [`send`](Self::send), on a channel of ENet. Other transports ignore `delivery`.
+    pub fn send_with(&mut self, message: Message<'_>, delivery: Delivery) {
+        self.host.send_with(message, false, delivery);
+    }
+
+    /// As [`send_input`](Self::send_input), on a channel of ENet. Other transports ignore
+    /// `delivery`.
+    pub fn send_input_with(&mut self, message: Message<'_>, delivery: Delivery) {
+        self.host.send_with(message, true, delivery);
+    }
+
+    /// Returns the ENet channel of the message that the bot has been given, and otherwise 0.
+    pub fn channel(&self) -> u8 {
+        self.host.channel()
     }
 
     /// Returns what the emulated network did to the bot's latest message: the one that it has just

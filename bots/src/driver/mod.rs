@@ -10,14 +10,14 @@ mod message;
 
 use std::time::SystemTime;
 
-pub use connect::{Handshake, HttpRequest, HttpResponse, Transport};
+pub use connect::{EnetOptions, Handshake, HttpRequest, HttpResponse, Transport};
 pub use context::Context;
 #[doc(hidden)]
-pub use context::Host;
+pub use context::{Host, TranscriptLine};
 pub use lagswarm_base::prefetch::Hop;
 pub use lagswarm_base::time::Time;
 pub use lagswarm_metrics::{DrawnBox, ShotSample};
-pub use message::{Message, MessageFate};
+pub use message::{Delivery, Message, MessageFate, Reliability};
 
 /// The hit audit, which checks a server's verdicts against what each bot saw.
 pub mod audit {
@@ -73,7 +73,8 @@ pub trait Bot: 'static {
         Ok(())
     }
 
-    /// Called just before connecting. The bot may change its URL, headers and subprotocols.
+    /// Called just before connecting. The bot may change its URL, headers and subprotocols, and
+    /// ENet's settings.
     fn on_connect(&mut self, _handshake: &mut Handshake) {}
 
     /// Called when the connection is open. Send your first message here.
@@ -83,8 +84,14 @@ pub trait Bot: 'static {
     fn on_message(&mut self, message: Message<'_>, cx: &mut Context<'_>);
 
     /// Called over UDP, in place of `on_message`, for a datagram that the emulated network has
-    /// dropped. A bot must not act on it, but may note that the server did answer.
+    /// dropped. A bot must not act on it, but may note that the server did answer. Over ENet it is
+    /// called for each unreliable message that the network dropped or that ENet discarded.
     fn on_dropped(&mut self, _message: Message<'_>, _cx: &mut Context<'_>) {}
+
+    /// Called over ENet for an unreliable message of the bot's that crossed the emulated network,
+    /// but out of order, so that the server's ENet has discarded it. The server owes no answer.
+    /// `tag` is that of the message's [`Delivery`].
+    fn on_discarded(&mut self, _tag: u64, _cx: &mut Context<'_>) {}
 
     /// Called at the time that the bot asked for with [`Context::wake_at`].
     fn on_wake(&mut self, _cx: &mut Context<'_>) {}
@@ -115,6 +122,13 @@ pub trait Bot: 'static {
     /// leaves the cache between calls. The engine fetches the bot's own fields shortly before a
     /// call, and here you can pass what it keeps on the heap to [`Prefetch::fetch`].
     fn prefetch(&self, _ahead: Prefetch) {}
+
+    /// For the engine's own layers: the counter and the text of a local failure that would explain
+    /// why this connection has failed or fallen silent.
+    #[doc(hidden)]
+    fn local_cause(&self) -> Option<(String, String)> {
+        None
+    }
 }
 
 /// One round of [`Bot::prefetch`].

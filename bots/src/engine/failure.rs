@@ -9,6 +9,8 @@ use lagswarm_metrics::names::{CONNECT_FAILURES, DISCONNECTS, LOCAL_FAILURES};
 use lagswarm_net::Cause;
 use strum::{AsRefStr, VariantArray};
 
+const MAX_REASON_CHARS: usize = 64;
+
 /// The failures that the engine finds itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, AsRefStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -18,6 +20,7 @@ pub(super) enum Fault {
     Closed,
     ClosedWithError,
     Reset,
+    TimedOut,
     ServerOversized,
     ServerMalformed,
     ServerNotReading,
@@ -43,7 +46,7 @@ impl Fault {
         use Fault::*;
         let family = match self {
             LoginRefused | LoginAnswer => CONNECT_FAILURES,
-            Closed | ClosedWithError | Reset => DISCONNECTS,
+            Closed | ClosedWithError | Reset | TimedOut => DISCONNECTS,
             ServerOversized | ServerMalformed | ServerNotReading | ServerFlood => DISCONNECTS,
             LinkOverflow | LinkOutage | DriverStuck | VirtualLogin => LOCAL_FAILURES,
             LinkLoss | KernelDrops | FellBehind | Stalled => LOCAL_FAILURES,
@@ -67,6 +70,14 @@ impl BotFailure {
     pub(super) fn disconnect(reason: &str, detail: String) -> Self {
         let counter = member(DISCONNECTS, reason);
         Self { counter, detail }
+    }
+
+    /// Describes what a driver passed to `Context::fail`.
+    pub(super) fn of_driver(reason: &str, detail: &str) -> Self {
+        // It becomes part of a counter's name, which thresholds must be able to spell.
+        let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+        let reason: String = reason.chars().take(MAX_REASON_CHARS).map(plain).collect();
+        Self::disconnect(&reason, detail.into())
     }
 
     pub(super) fn is(&self, fault: Fault) -> bool {
@@ -131,4 +142,13 @@ fn connect_counter(cause: Cause) -> String {
 pub(super) fn rounded(span: Duration) -> String {
     let tenths = (span.as_millis() as u64 + 50) / 100;
     format_duration(Duration::from_millis(100 * tenths))
+}
+
+/// Explains an ENet handshake that nothing has answered.
+pub(super) fn unanswered_handshake(wait: Duration) -> String {
+    format!(
+        "nothing had answered ENet's handshake after {}; a server ignores it when it is full, \
+         or when its checksum or compression differs from the bots'",
+        rounded(wait)
+    )
 }

@@ -7,6 +7,8 @@
 mod assignment;
 mod attribution;
 mod delay_queue;
+mod enet;
+mod factory;
 mod failure;
 mod live;
 mod outcome;

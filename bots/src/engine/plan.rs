@@ -10,7 +10,7 @@ use lagswarm_base::units::MAX_DURATION;
 use lagswarm_link::{self as link, Profile};
 
 use super::outcome::EngineError;
-use crate::driver::Transport;
+use crate::driver::{EnetOptions, Transport};
 
 /// The most bots in a run, over all its shards.
 pub const MAX_BOTS: u32 = 1_000_000;
@@ -78,6 +78,8 @@ pub struct Network {
     pub subprotocols: Vec<String>,
     /// Whether bots offer permessage-deflate.
     pub compression: bool,
+    /// What bots start from over ENet.
+    pub enet: EnetOptions,
     /// A PEM file of the authorities to trust, in place of the system's.
     pub ca_file: Option<PathBuf>,
     /// Local addresses to connect from, in turn; empty to let the system choose.
@@ -214,6 +216,7 @@ impl Plan {
         match self.transport {
             Transport::WebSocket => profile.allowance(),
             Transport::Udp => profile.datagram_allowance(),
+            Transport::Enet => profile.backoff_allowance(),
         }
     }
 

@@ -54,7 +54,7 @@ impl<'a> BotPlanner<'a> {
         let profile = &self.plan.profiles[slot.profile];
         match self.plan.transport {
             Transport::WebSocket => LinkDirection::stream_pair(profile, seed),
-            Transport::Udp => LinkDirection::datagram_pair(profile, seed),
+            Transport::Udp | Transport::Enet => LinkDirection::datagram_pair(profile, seed),
         }
     }
 
@@ -83,6 +83,8 @@ impl<'a> BotPlanner<'a> {
             url: self.target(slot).into(),
             headers: self.plan.network.headers.clone(),
             subprotocols: self.plan.network.subprotocols.clone(),
+            enet: self.plan.network.enet,
+            error: None,
         }
     }
 
@@ -115,7 +117,8 @@ impl<'a> BotPlanner<'a> {
             cut_at: next_cut.unwrap_or(NEVER),
             join: timeouts.join + allowance,
             grace,
-            silence: timeouts.silence,
+            // ENet's layer watches for silence itself, since an acknowledgement is no answer.
+            silence: (timeouts.silence).filter(|_| self.plan.transport != Transport::Enet),
         }
     }
 

@@ -11,9 +11,7 @@ use super::failure::{BotFailure, Fault};
 use super::redact::redact;
 use super::stats::ThreadStats;
 use super::timer_queue::NEVER;
-use crate::driver::{Bot, Host, Message, MessageFate};
-
-const MAX_REASON_CHARS: usize = 64;
+use crate::driver::{Bot, Host, Message, MessageFate, TranscriptLine};
 
 /// What a bot has asked of the engine.
 pub(super) struct Requests {
@@ -98,19 +96,18 @@ pub(super) struct SessionHost<'a, 'plan> {
     at: Time,
 }
 
-impl Host for SessionHost<'_, '_> {
-    fn recorder(&mut self) -> &mut MetricsRecorder {
-        &mut self.stats.profiles[self.slot.profile].recorder
-    }
-
-    fn send(&mut self, message: Message<'_>, is_input: bool) {
+impl SessionHost<'_, '_> {
+    /// Returns when the message will have crossed the link, if ever.
+    #[inline(always)]
+    fn push(&mut self, message: Message<'_>, is_input: bool) -> Option<Time> {
         let traffic = &mut self.stats.profiles[self.slot.profile].traffic;
         traffic.inputs_scheduled += u64::from(is_input);
         self.requests.inputs += u64::from(is_input);
         let Ok(fate) = self.requests.up.push(self.at, message, is_input) else {
             self.recorder().count(names::INPUTS_LOST, is_input.into());
             let detail = "a bot sends more than its emulated uplink carries";
-            return self.requests.fail(|| Fault::LinkOverflow.because(detail));
+            self.requests.fail(|| Fault::LinkOverflow.because(detail));
+            return None;
         };
         traffic.count_fate(fate);
         self.requests.fate = fate.map_or(MessageFate::Dropped, |_| MessageFate::Delivered);
@@ -118,6 +115,21 @@ impl Host for SessionHost<'_, '_> {
             // The bot has done its part, so the swarm is not behind.
             traffic.count_sent(message.as_bytes().len(), is_input);
         }
+        fate.map(|arrival| arrival.time)
+    }
+}
+
+impl Host for SessionHost<'_, '_> {
+    fn recorder(&mut self) -> &mut MetricsRecorder {
+        &mut self.stats.profiles[self.slot.profile].recorder
+    }
+
+    fn send(&mut self, message: Message<'_>, is_input: bool) {
+        self.push(message, is_input);
+    }
+
+    fn send_datagram(&mut self, datagram: &[u8], is_input: bool) -> Option<Time> {
+        self.push(Message::Binary(datagram), is_input)
     }
 
     fn wake_at(&mut self, time: Time) {
@@ -134,11 +146,12 @@ impl Host for SessionHost<'_, '_> {
     }
 
     fn fail(&mut self, reason: &str, detail: &str) {
-        // It becomes part of a counter's name, which thresholds must be able to spell.
-        let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
-        let reason: String = reason.chars().take(MAX_REASON_CHARS).map(plain).collect();
-        let failure = || BotFailure::disconnect(&reason, detail.into());
-        self.requests.fail(failure);
+        self.requests.fail(|| BotFailure::of_driver(reason, detail));
+    }
+
+    fn fail_as(&mut self, counter: &str, detail: &str) {
+        let (counter, detail) = (counter.into(), detail.into());
+        self.requests.fail(|| BotFailure { counter, detail });
     }
 
     fn ignored(&mut self, why: String) {
@@ -159,8 +172,12 @@ impl Host for SessionHost<'_, '_> {
     }
 
     fn note(&mut self, now: Time, text: &str) {
+        self.transcribe(now, TranscriptLine::Understood(text));
+    }
+
+    fn transcribe(&mut self, now: Time, line: TranscriptLine<'_>) {
         if let Some(on_note) = &self.stats.on_note {
-            on_note(now, text);
+            on_note(now, line);
         }
     }
 

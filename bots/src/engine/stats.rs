@@ -16,6 +16,7 @@ use super::failure::BotFailure;
 use super::partial_interval::PartialInterval;
 use super::plan::Plan;
 use super::redact::{redact, sanitize};
+use crate::driver::TranscriptLine;
 
 const SHORT_LAG_LIMIT_US: usize = 2048;
 
@@ -113,7 +114,7 @@ pub(super) struct ThreadStats<'a> {
     pub(super) on_note: Option<NotePrinter<'a>>,
 }
 
-type NotePrinter<'a> = Box<dyn Fn(Time, &str) + Send + 'a>;
+type NotePrinter<'a> = Box<dyn Fn(Time, TranscriptLine<'_>) + Send + 'a>;
 
 impl<'a> ThreadStats<'a> {
     pub(super) fn new(plan: &'a Plan) -> Self {

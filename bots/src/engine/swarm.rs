@@ -17,6 +17,7 @@ use super::assignment::BotSlot;
 use super::attribution::{
     AmbiguousFailure, EVIDENCE_WAIT, JoinHistory, REACTION_TIME, count_failure,
 };
+use super::factory::BotFactory;
 use super::failure::{BotFailure, Fault};
 use super::planner::BotPlanner;
 use super::redact::redact;
@@ -24,9 +25,9 @@ use super::session::{BotSession, OWN_STALL, SessionEnd};
 use super::stats::ThreadStats;
 use super::timer_queue::{NEVER, TimerQueue};
 use super::transport::BotTransport;
-use crate::driver::{Bot, Driver, HttpResponse, Message};
+use crate::driver::{Bot, HttpResponse, Message, Transport};
 
-pub(super) struct BotSwarm<'a, D: Driver, T> {
+pub(super) struct BotSwarm<'a, D: BotFactory, T> {
     planner: &'a BotPlanner<'a>,
     driver: &'a D,
     pub(super) transport: T,
@@ -64,7 +65,7 @@ pub(super) enum BotState<B> {
     Done,
 }
 
-impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
+impl<'a, D: BotFactory, T: BotTransport> BotSwarm<'a, D, T> {
     pub(super) fn new(
         planner: &'a BotPlanner<'a>,
         driver: &'a D,
@@ -157,7 +158,7 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
             stats.count(entry.slot.profile, names::BOTS_STARTED);
         }
         let info = self.planner.bot_info(entry.slot, entry.sessions);
-        let mut bot = Box::new(self.driver.bot(&info));
+        let mut bot = Box::new(self.driver.make_bot(&info));
         let login = bot.login(self.planner.target(entry.slot));
         entry.state = BotState::Connecting(bot, now);
         self.timers.set(index, NEVER);
@@ -232,7 +233,10 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
             unreachable!("a transport opens only what it was asked to, and not after an abort");
         };
         let (slot, span) = (entry.slot, now..entry.active_until);
-        stats.record(slot.profile, names::CONNECT_TIME, now - since);
+        // ENet's handshake is still to come.
+        if self.planner.plan.transport != Transport::Enet {
+            stats.record(slot.profile, names::CONNECT_TIME, now - since);
+        }
         let deadlines = self.planner.deadlines(slot, span, &mut entry.rng);
         let link = self.planner.link(slot, entry.sessions);
         let session = BotSession::open(*bot, slot, deadlines, entry.history, link, now, stats);

@@ -8,13 +8,14 @@ use lagswarm_base::time::Time;
 use lagswarm_net::{Cause, ConnectionId, Outbox, ServerCore};
 
 use super::assignment::BotSlot;
+use super::factory::BotFactory;
 use super::failure::{BotFailure, Fault};
 use super::planner::BotPlanner;
 use super::stats::ThreadStats;
 use super::swarm::BotSwarm;
 use super::timer_queue::NEVER;
 use super::transport::BotTransport;
-use crate::driver::{Driver, Handshake, HttpRequest, Message};
+use crate::driver::{Handshake, HttpRequest, Message};
 
 /// The Unix time at which every virtual run begins. The server's clock counts from 1970, as it
 /// does in a live run.
@@ -49,7 +50,7 @@ enum PendingEvent {
     Lost(BotFailure),
 }
 
-impl<'a, D: Driver, S: ServerCore> VirtualMatch<'a, D, S> {
+impl<'a, D: BotFactory, S: ServerCore> VirtualMatch<'a, D, S> {
     pub(super) fn start(
         planner: &'a BotPlanner<'a>,
         driver: &'a D,

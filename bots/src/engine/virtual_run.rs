@@ -13,6 +13,8 @@ use lagswarm_metrics::{Interval, RunPhase};
 use lagswarm_net::ServerCore;
 
 use super::assignment::assign_bots;
+use super::enet::EnetBots;
+use super::factory::BotFactory;
 use super::outcome::{EngineError, EngineOutcome};
 use super::partial_interval::PartialInterval;
 use super::plan::Plan;
@@ -20,7 +22,7 @@ use super::planner::BotPlanner;
 use super::stats::ThreadStats;
 use super::threads::{self, UsageMeter};
 use super::virtual_match::{VIRTUAL_EPOCH, VirtualMatch};
-use crate::driver::Driver;
+use crate::driver::{Driver, Transport};
 
 /// Tells a thread to run one interval.
 #[derive(Clone, Copy)]
@@ -46,6 +48,29 @@ pub fn run_virtual<D: Driver, S: ServerCore>(
     clients_per_match: u32,
 ) -> Result<EngineOutcome, EngineError> {
     plan.validate()?;
+    if plan.transport == Transport::Enet {
+        let make_bot = |info: &_| Box::new(driver.bot(info)) as _;
+        let bots = EnetBots::new(plan, &make_bot);
+        return run(plan, &bots, stop, on_interval, make_core, clients_per_match);
+    }
+    run(
+        plan,
+        driver,
+        stop,
+        on_interval,
+        make_core,
+        clients_per_match,
+    )
+}
+
+fn run<D: BotFactory, S: ServerCore>(
+    plan: &Plan,
+    driver: &D,
+    stop: &AtomicBool,
+    on_interval: impl FnMut(Interval),
+    make_core: impl Fn(u32) -> S + Sync,
+    clients_per_match: u32,
+) -> Result<EngineOutcome, EngineError> {
     let planner = BotPlanner::new(plan, SystemTime::UNIX_EPOCH + VIRTUAL_EPOCH);
     let slots = assign_bots(plan);
     let groups: Vec<_> = slots.chunks(clients_per_match.max(1) as usize).collect();
@@ -73,7 +98,7 @@ pub fn run_virtual<D: Driver, S: ServerCore>(
     })
 }
 
-fn run_matches<D: Driver, S: ServerCore>(
+fn run_matches<D: BotFactory, S: ServerCore>(
     plan: &Plan,
     mut matches: Vec<VirtualMatch<'_, D, S>>,
     commands: &Receiver<IntervalCommand>,

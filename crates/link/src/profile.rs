@@ -124,6 +124,18 @@ impl Profile {
         self.allowance() + longest_run(&self.up) + longest_run(&self.down)
     }
 
+    /// The allowance of a sender that doubles its wait for each resend, as ENet does. It covers all
+    /// but one message in 100,000, up to the 5 s after which ENet may give up.
+    pub fn backoff_allowance(&self) -> Duration {
+        let (up, down) = (&self.up, &self.down);
+        let first_wait = up.delay + down.delay + 4 * (up.jitter + down.jitter) + REPEAT_INTERVAL;
+        let loss = (up.loss + down.loss).min(0.5);
+        // Without loss this is 0.
+        let resends = (1e-5_f64.ln() / loss.ln()) as u32;
+        let backoff = first_wait * (2_u32.pow(resends) - 1);
+        self.datagram_allowance() + backoff.min(Duration::from_secs(5))
+    }
+
     /// Whether it has a setting that only datagrams feel.
     pub fn shuffles_datagrams(&self) -> bool {
         [&self.up, &self.down]

@@ -60,6 +60,13 @@ catalogue! {
         LINK_REORDERED = counter("link_reordered", "messages");
         /// Datagrams that the swarm's own kernel dropped, because a socket's buffer was full.
         KERNEL_DROPPED = counter("kernel_dropped", "messages");
+        /// Reliable messages, or fragments of them, that a bot's ENet sent again.
+        ENET_RESENDS = counter("enet_resends", "messages");
+        /// Unreliable messages that ENet discarded at either end: they were out of order, came before
+        /// the handshake was over, or exceeded the bandwidth that the server allows.
+        ENET_DISCARDED = counter("enet_discarded", "messages");
+        /// Datagrams from the server that were not ENet's, or had the wrong checksum or compression.
+        ENET_UNREADABLE = counter("enet_unreadable", "messages");
         /// Requests whose answer never came, by the metric that lacks their latency. A threshold on
         /// that metric takes them as slower than any limit.
         UNANSWERED = counter("unanswered", "messages").by("METRIC");
@@ -67,7 +74,7 @@ catalogue! {
         /// `certificate`, `tls`, `rejected`, `handshake`, `login_refused` or `login_answer`.
         CONNECT_FAILURES = counter("connect_failures", "attempts").by("CAUSE").summarised();
         /// Connections that ended before the bot wanted to leave. The reason is the one that the
-        /// server or the driver gave, or else `closed`, `closed_with_error`, `reset`,
+        /// server or the driver gave, or else `closed`, `closed_with_error`, `reset`, `timed_out`,
         /// `server_oversized`, `server_malformed`, `server_not_reading` or `server_flood`.
         DISCONNECTS = counter("disconnects", "connections").by("REASON").summarised();
         /// Failures of the swarm, its machine or its emulated network, which never count against
@@ -155,9 +162,9 @@ catalogue! {
         REQUESTS_TIMED_OUT = counter("requests_timed_out", "messages").by("NAME").summarised();
         /// Requests that were still waiting when their connection ended, and were not overdue.
         REQUESTS_IN_FLIGHT = counter("requests_in_flight", "messages").by("NAME").summarised();
-        /// Requests that the emulated network dropped. Only a run over UDP has it.
+        /// Requests that the emulated network dropped, or ENet discarded. WebSocket has none.
         REQUESTS_DROPPED = counter("requests_dropped", "messages").by("NAME").summarised();
-        /// Requests that were answered in time, but whose reply it dropped. Only a run over UDP has it.
+        /// Requests that were answered in time, but whose reply was lost in that way.
         REPLIES_DROPPED = counter("replies_dropped", "messages").by("NAME").summarised();
         /// Replies that came after their time-out. They count in `reply.NAME` too.
         REPLIES_LATE = counter("replies_late", "messages").by("NAME");

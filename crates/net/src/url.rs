@@ -7,7 +7,7 @@ use hyper::Uri;
 use crate::failure::{Cause, ConnectError};
 
 /// The schemes whose messages travel in datagrams.
-const UDP_SCHEMES: [&str; 2] = ["udp", "quake3"];
+const UDP_SCHEMES: [&str; 3] = ["udp", "enet", "quake3"];
 
 /// The URL of a WebSocket, of an HTTP request, or of a server over UDP. It displays as its [`origin`].
 #[derive(Clone)]
@@ -32,7 +32,7 @@ impl Url {
             other if UDP_SCHEMES.contains(&other) => (false, None),
             _ => {
                 return Err(bad(
-                    "must start with ws://, wss://, udp://, http:// or https://",
+                    "must start with ws://, wss://, udp://, enet://, http:// or https://",
                 ));
             }
         };
@@ -64,6 +64,11 @@ impl Url {
     pub fn is_udp(&self) -> bool {
         let scheme = self.uri.scheme_str().unwrap_or_default();
         UDP_SCHEMES.iter().any(|it| scheme.eq_ignore_ascii_case(it))
+    }
+
+    /// Whether those datagrams are ENet's.
+    pub fn is_enet(&self) -> bool {
+        (self.uri.scheme_str()).is_some_and(|scheme| scheme.eq_ignore_ascii_case("enet"))
     }
 
     pub(crate) fn authority(&self) -> &str {

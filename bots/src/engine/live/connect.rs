@@ -7,7 +7,7 @@ use lagswarm_net::{
     Cause, ClientRequest, ConnectError, Connection, ConnectionLimits, Connector, origin,
 };
 
-use crate::driver::{Handshake, HttpRequest, HttpResponse};
+use crate::driver::{Handshake, HttpRequest, HttpResponse, Transport};
 use crate::engine::failure::{BotFailure, Fault};
 use crate::engine::outcome::EngineError;
 use crate::engine::plan::Network;
@@ -124,14 +124,14 @@ impl ConnectAttempt {
         )))
     }
 
-    pub(super) async fn resolve(self, handshake: Handshake) -> AttemptResult {
+    pub(super) async fn resolve(self, handshake: Handshake, transport: Transport) -> AttemptResult {
         let failed = |error: ConnectError| BotFailure::to_connect(error.cause, error.detail);
         let request = self.request(&handshake.url, Vec::new()).map_err(failed)?;
-        let problem = if !request.url.is_udp() {
-            format!(
-                "{}: this run's bots speak UDP, so the URL must start with udp://",
-                request.url
-            )
+        let (url, is_enet) = (&request.url, transport == Transport::Enet);
+        let problem = if is_enet && !url.is_enet() {
+            format!("{url}: this run's bots speak ENet, so the URL must start with enet://")
+        } else if !url.is_udp() || url.is_enet() != is_enet {
+            format!("{url}: this run's bots speak UDP, so the URL must start with udp://")
         } else if !handshake.headers.is_empty() || !handshake.subprotocols.is_empty() {
             "a bot set headers or subprotocols, which UDP cannot carry".into()
         } else {

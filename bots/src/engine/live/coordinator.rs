@@ -16,8 +16,9 @@ use super::reachability::{AbortReason, Reachability};
 use super::telemetry::Telemetry;
 use super::transcript::Transcript;
 use super::worker::{self, WorkerHandle};
-use crate::driver::{Driver, Transport};
+use crate::driver::Transport;
 use crate::engine::assignment::assign_bots;
+use crate::engine::factory::BotFactory;
 use crate::engine::outcome::{EngineError, EngineOutcome};
 use crate::engine::overload::OverloadDetector;
 use crate::engine::partial_interval::PartialInterval;
@@ -51,7 +52,7 @@ struct Coordinator<'a> {
     overload: OverloadDetector,
 }
 
-pub(super) fn run<'a, D: Driver>(
+pub(super) fn run<'a, D: BotFactory>(
     plan: &'a Plan,
     driver: &D,
     stop: &AtomicBool,
@@ -114,7 +115,7 @@ fn wait_for_start(plan: &Plan, margin: Duration, stop: &AtomicBool) -> bool {
     !stop.load(Ordering::Relaxed)
 }
 
-fn run_workers<D: Driver>(
+fn run_workers<D: BotFactory>(
     run: &RunContext<'_>,
     driver: &D,
     telemetry: Telemetry,
@@ -124,7 +125,7 @@ fn run_workers<D: Driver>(
     let slots = assign_bots(run.planner.plan);
     let bots_per_worker = match run.planner.plan.transport {
         Transport::WebSocket => BOTS_PER_WORKER,
-        Transport::Udp => UDP_BOTS_PER_WORKER,
+        Transport::Udp | Transport::Enet => UDP_BOTS_PER_WORKER,
     };
     let count = match run.planner.plan.workers {
         0 => (slots.len().div_ceil(bots_per_worker)).clamp(1, threads::cores()),

@@ -27,6 +27,7 @@ use std::time::Duration;
 use lagswarm_metrics::Interval;
 
 use self::transcript::Transcript;
+use super::enet::EnetBots;
 use super::outcome::{EngineError, EngineOutcome};
 use super::plan::{LoadStage, Plan, PlanShard};
 use super::threads;
@@ -84,7 +85,7 @@ pub fn dry_run<D: Driver>(
     let transcript = Transcript {
         on_line: &on_line,
         secrets: &plan.secrets,
-        has_datagrams: plan.transport == Transport::Udp,
+        transport: plan.transport,
     };
     run(&plan, driver, stop, on_interval, Some(transcript))
 }
@@ -100,7 +101,14 @@ fn run<D: Driver>(
     let connector = connect::connector(&plan.network)?;
     let (sender, intervals) = sync_channel(MAX_WAITING_INTERVALS);
     thread::scope(|scope| {
-        let work = move || coordinator::run(plan, driver, stop, connector, transcript, &sender);
+        let work = move || {
+            if plan.transport != Transport::Enet {
+                return coordinator::run(plan, driver, stop, connector, transcript, &sender);
+            }
+            let make_bot = |info: &_| Box::new(driver.bot(info)) as _;
+            let bots = EnetBots::new(plan, &make_bot);
+            coordinator::run(plan, &bots, stop, connector, transcript, &sender)
+        };
         let coordinator = threads::spawn(scope, "coordinator", work)?;
         intervals.into_iter().for_each(on_interval);
         threads::join(coordinator)?

@@ -8,8 +8,9 @@ use lagswarm_base::prefetch::{Hop, prefetch, prefetch_head, prefetch_spare_capac
 use lagswarm_base::time::Time;
 
 use super::transport::LiveTransport;
-use crate::driver::{Bot, Driver, Prefetch};
+use crate::driver::{Bot, Prefetch};
 use crate::engine::delay_queue::DelayQueue;
+use crate::engine::factory::BotFactory;
 use crate::engine::session::BotSession;
 use crate::engine::swarm::{BotState, BotSwarm};
 
@@ -33,7 +34,7 @@ enum NextStep {
 
 impl Prefetcher {
     /// Fetches what the next few due steps will touch, and returns the time that this covers.
-    pub(super) fn steps<D: Driver>(&mut self, swarm: &LiveSwarm<'_, D>, now: Time) -> Time {
+    pub(super) fn steps<D: BotFactory>(&mut self, swarm: &LiveSwarm<'_, D>, now: Time) -> Time {
         let horizon = now.min(swarm.next_due() + LOOKAHEAD);
         swarm.timers.due_by(horizon, &mut self.bots);
         self.fetch_sessions(swarm);
@@ -65,7 +66,7 @@ impl Prefetcher {
     }
 
     /// Fetches what the messages on the next few readable sockets will touch.
-    pub(super) fn reads<D: Driver>(&mut self, swarm: &LiveSwarm<'_, D>) {
+    pub(super) fn reads<D: BotFactory>(&mut self, swarm: &LiveSwarm<'_, D>) {
         self.bots.clear();
         swarm.transport.sockets.next_to_read(&mut self.bots);
         for &index in &self.bots {
@@ -78,7 +79,7 @@ impl Prefetcher {
     }
 
     /// Fetches the pointers to the sessions, and then each session up to its bot.
-    fn fetch_sessions<D: Driver>(&self, swarm: &LiveSwarm<'_, D>) {
+    fn fetch_sessions<D: BotFactory>(&self, swarm: &LiveSwarm<'_, D>) {
         for &index in &self.bots {
             prefetch(&swarm.entries[index].state);
         }
@@ -87,7 +88,7 @@ impl Prefetcher {
         }
     }
 
-    fn sessions<'a, D: Driver>(
+    fn sessions<'a, D: BotFactory>(
         &self,
         swarm: &'a LiveSwarm<'_, D>,
     ) -> impl Iterator<Item = (usize, &'a BotSession<D::Bot>)> {

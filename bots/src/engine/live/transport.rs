@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
+use lagswarm_net::Cause;
 use tokio::task::AbortHandle;
 
 use super::connect::{AttemptResult, ConnectAttempt};
@@ -15,6 +16,7 @@ use super::udp::UdpSockets;
 use super::websocket::WebSockets;
 use crate::driver::{Handshake, HttpRequest, Message, Transport};
 use crate::engine::assignment::BotSlot;
+use crate::engine::failure::BotFailure;
 use crate::engine::transport::BotTransport;
 
 pub(super) struct LiveTransport<'a> {
@@ -40,7 +42,8 @@ pub(super) fn sockets_for(
 ) -> io::Result<Box<dyn BotSockets>> {
     Ok(match transport {
         Transport::WebSocket => Box::new(WebSockets::new(slots.len())?),
-        Transport::Udp => Box::new(UdpSockets::new(slots)?),
+        Transport::Udp => Box::new(UdpSockets::new(slots, "udp")?),
+        Transport::Enet => Box::new(UdpSockets::new(slots, "enet")?),
     })
 }
 
@@ -111,9 +114,13 @@ impl BotTransport for LiveTransport<'_> {
             .note(self.bots[index].slot, Transcript::EVENT, text);
         self.bots[index].is_confidential |=
             !handshake.headers.is_empty() || handshake.url.contains('?');
+        if let Some(error) = handshake.error {
+            let failure = BotFailure::to_connect(Cause::BadRequest, error);
+            return self.spawn(index, deadline, |_| async { Err(failure) });
+        }
         match self.run.planner.plan.transport {
             Transport::WebSocket => self.spawn(index, deadline, |it| it.connect(handshake)),
-            Transport::Udp => self.spawn(index, deadline, |it| it.resolve(handshake)),
+            transport => self.spawn(index, deadline, |it| it.resolve(handshake, transport)),
         }
     }
 

@@ -19,6 +19,8 @@ use crate::engine::plan::MAX_BOTS;
 
 pub(super) struct UdpSockets {
     sockets: DatagramSet,
+    /// What errors put before a server's address.
+    scheme: &'static str,
     bots: Vec<UdpBot>,
     /// Whether anything has come for each bot since it was opened.
     has_heard: Vec<bool>,
@@ -33,13 +35,14 @@ struct UdpBot {
 }
 
 impl UdpSockets {
-    pub(super) fn new(slots: &[BotSlot]) -> io::Result<Self> {
+    pub(super) fn new(slots: &[BotSlot], scheme: &'static str) -> io::Result<Self> {
         let closed = |slot: &BotSlot| UdpBot {
             number: slot.id.into(),
             peer: None,
         };
         Ok(Self {
             sockets: DatagramSet::new(slots.len())?,
+            scheme,
             bots: slots.iter().map(closed).collect(),
             has_heard: vec![false; slots.len()],
             pending: None,
@@ -62,7 +65,9 @@ impl UdpSockets {
                 "a bot sent a message of over {MAX_UDP_PAYLOAD} bytes, which no datagram holds"
             );
         }
-        let peer = self.bots[index].peer.map(|peer| format!("udp://{peer}: "));
+        let peer = self.bots[index]
+            .peer
+            .map(|peer| format!("{}://{peer}: ", self.scheme));
         let detail = peer.unwrap_or_default() + &detail;
         match self.has_heard[index] && !cause.is_local() {
             true => Fault::Reset.because(format!("the server has gone: {detail}")),
@@ -87,7 +92,7 @@ impl BotSockets for UdpSockets {
         );
         bot.number += u64::from(MAX_BOTS);
         let failed = |error: ConnectError| {
-            BotFailure::to_connect(error.cause, format!("udp://{peer}: {error}"))
+            BotFailure::to_connect(error.cause, format!("{}://{peer}: {error}", self.scheme))
         };
         self.sockets.open(index, peer, local).map_err(failed)?;
         (bot.peer, self.has_heard[index]) = (Some(peer), false);

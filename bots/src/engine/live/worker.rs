@@ -16,8 +16,8 @@ use super::prefetch::Prefetcher;
 use super::sockets::Incoming;
 use super::transcript::Transcript;
 use super::transport::{LiveTransport, sockets_for};
-use crate::driver::{Driver, Transport};
 use crate::engine::assignment::BotSlot;
+use crate::engine::factory::BotFactory;
 use crate::engine::failure::BotFailure;
 use crate::engine::partial_interval::PartialInterval;
 use crate::engine::session::{BotSession, OWN_STALL};
@@ -49,7 +49,7 @@ impl Drop for WorkerHandle {
     }
 }
 
-struct BotWorker<'a, D: Driver> {
+struct BotWorker<'a, D: BotFactory> {
     run: &'a RunContext<'a>,
     swarm: BotSwarm<'a, D, LiveTransport<'a>>,
     stats: ThreadStats<'a>,
@@ -69,7 +69,7 @@ struct BotWorker<'a, D: Driver> {
 }
 
 /// Returns a worker's handle, and the function for its thread to run.
-pub(super) fn prepare<'a, D: Driver>(
+pub(super) fn prepare<'a, D: BotFactory>(
     run: &'a RunContext<'a>,
     driver: &'a D,
     slots: Vec<BotSlot>,
@@ -82,8 +82,7 @@ pub(super) fn prepare<'a, D: Driver>(
         let transport = LiveTransport::new(run, &slots, sockets, own_inbox);
         let mut stats = ThreadStats::new(run.planner.plan);
         if let Some(transcript) = run.transcript {
-            let note = move |now, text: &str| transcript.note(now, Transcript::UNDERSTOOD, text);
-            stats.on_note = Some(Box::new(note));
+            stats.on_note = Some(Box::new(move |now, line| transcript.line(now, line)));
         }
         let worker = BotWorker {
             run,
@@ -104,7 +103,7 @@ pub(super) fn prepare<'a, D: Driver>(
     Ok((WorkerHandle { inbox, partials }, work))
 }
 
-impl<D: Driver> BotWorker<'_, D> {
+impl<D: BotFactory> BotWorker<'_, D> {
     fn run(mut self) -> io::Result<()> {
         let clock = self.run.clock;
         std::thread::sleep(clock.0.saturating_duration_since(Instant::now()));
@@ -308,7 +307,7 @@ impl<D: Driver> BotWorker<'_, D> {
                     .sockets
                     .open(index, destination, is_confidential)?;
                 // Over UDP, only an answer shows that the server is there.
-                if run.planner.plan.transport != Transport::Udp {
+                if !run.planner.plan.transport.has_datagrams() {
                     run.note(slot, Transcript::EVENT, || "connected".into());
                     run.reachability.opened(slot.target);
                 }

@@ -6,7 +6,7 @@ use lagswarm_metrics::names;
 use super::{BotSession, STOP_GRACE, SessionEnd, SessionPhase};
 use crate::driver::{Bot, Context, Ending, Transport};
 use crate::engine::attribution::{AmbiguousFailure, count_failure};
-use crate::engine::failure::{BotFailure, Fault, rounded};
+use crate::engine::failure::{BotFailure, Fault, rounded, unanswered_handshake};
 use crate::engine::redact::redact;
 use crate::engine::stats::ThreadStats;
 use crate::engine::timer_queue::NEVER;
@@ -101,7 +101,7 @@ impl<B: Bot> BotSession<B> {
 
     /// Counts a wait that ran out, which is the server's fault only if it had the time to answer.
     fn count_timeout(&mut self, now: Time, stats: &mut ThreadStats<'_>, why: &str) {
-        match self.explain_timeout(now, why) {
+        match self.explain_timeout(now, why, stats.plan.transport) {
             Some(_) if self.is_run_stopped => {}
             Some(local) => stats.count_with_cause(self.slot, now, &local.counter, &local.detail),
             None => self.count_ignored(now, stats, why),
@@ -153,6 +153,7 @@ impl<B: Bot> BotSession<B> {
                         "nothing had answered a bot's datagrams after {wait}; \
                          check the port, and any firewall on the way"
                     ),
+                    Transport::Enet if !self.has_heard => unanswered_handshake(now - self.opened),
                     _ => format!("the server had not let a bot in {wait} after it connected"),
                 };
                 self.count_timeout(now, stats, &why);

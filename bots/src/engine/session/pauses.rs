@@ -7,7 +7,7 @@ use std::time::Duration;
 use lagswarm_base::time::Time;
 
 use super::{BotSession, OWN_STALL, SessionPhase};
-use crate::driver::Bot;
+use crate::driver::{Bot, Transport};
 use crate::engine::attribution::REACTION_TIME;
 use crate::engine::failure::{BotFailure, Fault, rounded};
 use crate::engine::timer_queue::NEVER;
@@ -58,6 +58,7 @@ impl<B: Bot> BotSession<B> {
         let pause = self.explain(time, SHORTEST_OUTAGE, &failure.detail);
         // The limit on floods has allowed for the stall's backlog already.
         let pause = pause.filter(|it| !(it.is(Fault::Stalled) && failure.is(Fault::ServerFlood)));
+        let pause = pause.or_else(|| self.explain_by_layer(&failure.detail));
         // A WebSocket's handshake does not cross the link, so a slow link alone can make a bot look idle.
         let is_held = self.last_up_delay.is_none() && !self.requests.up.is_empty();
         pause.or_else(|| {
@@ -69,9 +70,23 @@ impl<B: Bot> BotSession<B> {
 
     /// Returns the local failure that made a wait run out, if any. The waits allow for shorter
     /// outages already.
-    pub(super) fn explain_timeout(&self, now: Time, detail: &str) -> Option<BotFailure> {
+    pub(super) fn explain_timeout(
+        &self,
+        now: Time,
+        detail: &str,
+        transport: Transport,
+    ) -> Option<BotFailure> {
+        // ENet's layer knows which of the link's drops mattered.
+        let counts = |it: &BotFailure| transport != Transport::Enet || !it.is(Fault::LinkLoss);
         let pause = self.explain(now, self.deadlines.grace, detail);
-        pause.or_else(|| self.explain_by_drops(detail))
+        let pause = pause.or_else(|| self.explain_by_layer(detail));
+        pause.or_else(|| self.explain_by_drops(detail).filter(counts))
+    }
+
+    fn explain_by_layer(&self, detail: &str) -> Option<BotFailure> {
+        let (counter, what) = self.bot.local_cause()?;
+        let detail = format!("{what}, and then: {detail}");
+        Some(BotFailure { counter, detail })
     }
 
     /// The swarm's kernel has dropped datagrams, and does not say whose.
