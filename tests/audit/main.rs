@@ -8,8 +8,8 @@ mod server;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use lagswarm::Driver;
 use lagswarm::audit::AuditSettings;
+use lagswarm::{Driver, Transport};
 use lagswarm_bots::engine::{self, Plan, run_virtual};
 use lagswarm_link::Profile;
 use lagswarm_net::ServerCore;
@@ -31,6 +31,7 @@ const NO_INTERPOLATION: Rewind = |shot| Some(shot.now_ms - shot.round_trip_ms);
 struct AuditRun {
     game: Game,
     profiles: &'static [&'static str],
+    transport: Transport,
     is_bare: bool,
     seconds: u64,
     thresholds: &'static [&'static str],
@@ -47,6 +48,7 @@ impl AuditRun {
         Self {
             game,
             profiles,
+            transport: Transport::WebSocket,
             is_bare: false,
             seconds: 16,
             thresholds: &["shots_lost == 0"],
@@ -76,6 +78,7 @@ impl AuditRun {
     ) -> Report {
         let bots = 6 * self.profiles.len() as u32;
         let mut plan = Plan::new(bots, Duration::ZERO, Duration::from_secs(self.seconds));
+        plan.transport = self.transport;
         let profiles = self.profiles.iter().map(|it| Profile::parse(it).unwrap());
         plan.profiles = lagswarm_link::mix(profiles.collect()).unwrap();
         for (index, profile) in plan.profiles.iter_mut().enumerate() {
@@ -87,6 +90,7 @@ impl AuditRun {
         };
         let info = RunInfo {
             is_virtual: true,
+            is_udp: self.transport == Transport::Udp,
             bots,
             profiles: plan.profiles.iter().map(describe).collect(),
             metrics: [engine::metrics(), driver.metrics()].concat(),

@@ -1,5 +1,6 @@
 //! `[driver.shooter]` from end to end, on virtual time.
 
+use lagswarm::Transport;
 use lagswarm_json::{Encoding, JsonConfig, JsonDriver, RunParameters};
 use lagswarm_report::Report;
 
@@ -31,7 +32,7 @@ reply = "/shot"
 hit = "/ok == true""#;
 
 /// `changes` replaces keys of [`SHOOTER`], and removes those that it sets to false.
-fn driver(changes: &str) -> Result<JsonDriver, String> {
+fn driver(changes: &str, transport: Transport) -> Result<JsonDriver, String> {
     let mut table: toml::Table = SHOOTER.parse().unwrap();
     table.extend(changes.parse::<toml::Table>().unwrap());
     table.retain(|_, value| value.as_bool() != Some(false));
@@ -45,6 +46,7 @@ fn driver(changes: &str) -> Result<JsonDriver, String> {
         ..JsonConfig::default()
     };
     let run = RunParameters {
+        transport,
         targets: &[],
         headers: &[],
         subprotocols: &[],
@@ -59,7 +61,8 @@ fn play_for(seconds: u64, changes: &str, change: impl FnOnce(&mut CapsuleRules))
     change(&mut rules);
     let mut run = AuditRun::new(CORRECT, &[NEAR, MIDDLE]);
     (run.seconds, run.thresholds) = (seconds, &["bots_dropped == 0"]);
-    run.play_with(&driver(changes).unwrap(), || CapsuleServer::new(rules))
+    let driver = driver(changes, run.transport).unwrap();
+    run.play_with(&driver, || CapsuleServer::new(rules))
 }
 
 fn play(changes: &str, change: impl FnOnce(&mut CapsuleRules)) -> Report {
@@ -108,6 +111,33 @@ fn bots_aim_within_the_plane_of_a_flat_game() {
 fn verdicts_may_come_in_lists_and_name_their_victims() {
     let changes = "verdicts = '/shots'\nhit = false\nvictim = '/who'\nshot_id = 's{{bot}}-{{seq}}'";
     assert_cleared(&play(changes, |rules| rules.batches = true));
+}
+
+#[test]
+fn what_the_link_does_to_datagrams_is_not_held_against_the_server() {
+    const ROUGH: &str = "rtt=90ms,jitter=20ms,loss=10%,reorder=3%,duplicate=2%";
+    let in_lists = "verdicts = '/shots'\nhit = false\nvictim = '/who'";
+    for (changes, error_ms) in [("", 0.0), (in_lists, 0.0), (in_lists, 60.0)] {
+        let rules = CapsuleRules {
+            batches: changes == in_lists,
+            error_ms,
+            ..CapsuleRules::default()
+        };
+        let mut run = AuditRun::new(CORRECT, &[ROUGH]);
+        (run.transport, run.seconds) = (Transport::Udp, 40);
+        run.thresholds = &["shot_latency.p99 < 500ms", "reply.shooter.p99 < 500ms"];
+        let driver = driver(changes, run.transport).unwrap();
+        let report = run.play_with(&driver, || CapsuleServer::new(rules));
+        assert_eq!(report.exit_code(), 0, "{:?}", report.reasons());
+        assert_offset(&report, "", error_ms, 6.0);
+        let value = |name| report.value(name).unwrap();
+        let dropped = value("requests_dropped.shooter") + value("replies_dropped.shooter");
+        assert!(dropped > 0.1 * value("shots_fired"));
+        // A duplicated shot gets two verdicts, of which one may yet arrive.
+        let unjudged = value("shots_lost") + value("shots_in_flight");
+        assert!((0.95 * dropped..=dropped).contains(&unjudged));
+        assert_eq!(value("mismatch_rate") < 0.01, error_ms == 0.0);
+    }
 }
 
 #[test]
@@ -196,7 +226,9 @@ fn mistakes_in_the_table_name_their_key() {
         ("shot_id = 'x'", "shot_id: it needs {{seq}}"),
         ("refusals = ['x']", "refusals: it needs `refusal`"),
     ] {
-        let found = driver(changes).err().unwrap_or_default();
+        let found = driver(changes, Transport::WebSocket)
+            .err()
+            .unwrap_or_default();
         assert!(found.contains(error), "{changes}: {found}");
     }
 }

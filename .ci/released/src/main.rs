@@ -1,6 +1,7 @@
 //! Uses every public item of `lagswarm` and `lagswarm_server::rewind` as they were released.
 
 pub mod audit;
+pub mod datagrams;
 mod driver;
 mod rewind;
 

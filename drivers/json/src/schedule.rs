@@ -74,6 +74,18 @@ impl SendSchedule {
         }
         has_answered
     }
+
+    /// Takes the replies in a datagram that the link dropped.
+    pub(crate) fn resolve_dropped(
+        &mut self,
+        replies: &Replies<'_>,
+        rule: &ReplyRule,
+        cx: &mut Context<'_>,
+    ) {
+        for to in replies.iter() {
+            self.requests.resolve_dropped(to, rule, cx);
+        }
+    }
 }
 
 fn micros(count: f64) -> Duration {

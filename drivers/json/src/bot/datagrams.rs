@@ -40,13 +40,14 @@ impl JsonBotState {
             if (config.snapshot.as_ref()).is_some_and(|it| it.holds(&document, &self.paths)) {
                 self.snapshots.add(MessageFate::Dropped, cx);
             }
-            for (schedule, send) in self.schedules.iter_mut().zip(&config.sends) {
-                if let Some(rule) = &send.reply
+            for (index, send) in config.sends.iter().enumerate() {
+                if self.shooter.as_ref().is_some_and(|it| it.0.send == index) {
+                    self.match_verdicts(&document, kind, true, config, cx);
+                } else if let Some(schedule) = self.schedules.get_mut(index)
+                    && let Some(rule) = &send.reply
                     && let Some(replies) = rule.matcher.replies(&document, kind, &self.paths)
                 {
-                    for to in replies.iter() {
-                        schedule.requests.resolve_dropped(to, rule, cx);
-                    }
+                    schedule.resolve_dropped(&replies, rule, cx);
                 }
             }
         });

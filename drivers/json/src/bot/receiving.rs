@@ -207,7 +207,7 @@ impl JsonBotState {
         let (mut has_matched, last_seq) = (false, self.sender.values.seq);
         for (index, send) in config.sends.iter().enumerate() {
             if self.shooter.as_ref().is_some_and(|it| it.0.send == index) {
-                has_matched |= self.match_verdicts(document, kind, config, cx);
+                has_matched |= self.match_verdicts(document, kind, false, config, cx);
             } else if let Some(rule) = &send.reply
                 && let Some(replies) = rule.matcher.replies(document, kind, &self.paths)
                 && self.schedules[index].resolve(

@@ -21,6 +21,7 @@ impl JsonBotState {
         &mut self,
         document: &Document<'_>,
         kind: PayloadKind,
+        is_dropped: bool,
         config: &CompiledConfig,
         cx: &mut Context<'_>,
     ) -> bool {
@@ -36,11 +37,16 @@ impl JsonBotState {
         };
         let (bot, last_seq) = (&self.paths, self.sender.values.seq);
         let resolve = |replies: &Replies<'_>, verdict: &Document<'_>, cx: &mut Context<'_>| {
+            if is_dropped {
+                schedule.resolve_dropped(replies, rule, cx);
+                return false;
+            }
             schedule.resolve(replies, last_seq, rule, (verdict, bot), cx)
         };
         shooter.read_verdicts(
             (mapping, send, &config.paths),
             (document, kind, bot),
+            is_dropped,
             resolve,
             cx,
         )

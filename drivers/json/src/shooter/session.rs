@@ -29,6 +29,8 @@ use crate::values::{FieldValues, ShotValues};
 
 /// As many as the audit keeps.
 const MAX_PENDING_SHOTS: usize = 4096;
+/// Over UDP, a verdict that has taken this much longer than the link may is lost.
+const LOST_AFTER: Duration = Duration::from_secs(10);
 /// A dry run describes a snapshot this often.
 const NOTE_PERIOD: Duration = Duration::from_secs(1);
 const LAST_SNAPSHOT_WAIT: Duration = Duration::from_millis(500);
@@ -207,6 +209,8 @@ impl ShooterSession {
         if self.pending.len() == MAX_PENDING_SHOTS {
             self.pending.pop_front();
         }
+        let (now, longest) = (cx.now(), cx.link_allowance() + LOST_AFTER);
+        self.lose_shots(|due| now - due > longest, cx);
         let settings = &mapping.audit;
         let behind_s = (self.newest_time - time) * settings.time_unit.as_secs_f64();
         if behind_s > (settings.interpolation + MAX_SCREEN_LAG).as_secs_f64() {
@@ -284,11 +288,13 @@ impl ShooterSession {
     }
 
     /// Gives the audit the verdicts in a message. `resolve` tells the shots' requests of each reply,
-    /// and says whether one was waiting. Returns whether any was.
+    /// and says whether one was waiting. Returns whether any was. A message that the link dropped
+    /// judges no shot, since the server may yet repeat its verdicts.
     pub(crate) fn read_verdicts(
         &mut self,
         (mapping, send, paths): (&ShooterMapping, &PeriodicSend, &PathSet),
         (document, kind, bot): (&Document<'_>, PayloadKind, &BotPaths),
+        is_dropped: bool,
         mut resolve: impl FnMut(&Replies<'_>, &Document<'_>, &mut Context<'_>) -> bool,
         cx: &mut Context<'_>,
     ) -> bool {
@@ -297,7 +303,7 @@ impl ShooterSession {
             let replies = rule.and_then(|it| it.matcher.replies(document, kind, bot));
             replies.is_some_and(|replies| {
                 let count = replies.len();
-                for (rank, to) in replies.ranked() {
+                for (rank, to) in replies.ranked().filter(|_| !is_dropped) {
                     self.judge(mapping, to, (rank, count), (document, bot), cx);
                 }
                 resolve(&replies, document, cx)
@@ -379,11 +385,7 @@ impl ShooterSession {
         unmatched: Option<&str>,
         cx: &mut Context<'_>,
     ) {
-        for shot in self.pending.iter().filter(|_| self.may_lose_messages) {
-            if is_overdue(shot.due) {
-                self.audit.lose(shot.key.seq, cx);
-            }
-        }
+        self.lose_shots(&is_overdue, cx);
         self.audit.close_with(ending, is_overdue, cx);
         if let Some(message) =
             unmatched.filter(|_| mapping.implies_snapshot && !self.has_had_snapshot)
@@ -404,6 +406,15 @@ impl ShooterSession {
             if has_lasted {
                 count_session(SESSIONS_UNMAPPED, key, lack.text, cx);
             }
+        }
+    }
+
+    /// The shots' requests tell whether the link or the server lost a datagram, so the audit need not.
+    fn lose_shots(&mut self, is_overdue: impl Fn(Time) -> bool, cx: &mut Context<'_>) {
+        while self.may_lose_messages
+            && let Some(shot) = self.pending.pop_front_if(|it| is_overdue(it.due))
+        {
+            self.audit.lose(shot.key.seq, cx);
         }
     }
 
