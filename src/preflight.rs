@@ -20,6 +20,8 @@ const MOST_BOTS_PER_SOCKET: usize = 2048;
 const SWARM_BYTES_PER_BOT: u64 = 8 << 10;
 /// The two windows of permessage-deflate, and their tables.
 const COMPRESSION_BYTES_PER_BOT: u64 = 210_000;
+/// An ENet host, which is mostly its two buffers for a datagram.
+const ENET_BYTES_PER_BOT: u64 = 11_000;
 const HISTORY_BYTES_PER_PLAYER_FRAME: u64 = 256;
 const MIB: u64 = 1 << 20;
 
@@ -33,7 +35,8 @@ struct ResourceNeeds<'a> {
     threads: u64,
     /// How many sockets can have the same local port; 0 in a virtual run.
     routes: u64,
-    is_compressed: bool,
+    /// What the transport takes for each bot, beyond the least.
+    transport_bytes: u64,
     /// The reference server's settings, if it runs here.
     server: Option<&'a Settings>,
 }
@@ -56,12 +59,12 @@ pub(crate) fn check(run: &ResolvedScenario) -> Result<()> {
     let servers: BTreeSet<_> = network.targets.iter().map(|url| server_of(url)).collect();
     let sources: BTreeSet<_> = network.source_addresses.iter().collect();
     let addresses = sources.len().max(1);
-    let (bots_per_socket, routes) = match run.plan.transport {
-        Transport::Udp if !cfg!(target_os = "linux") => (1, addresses),
+    let (bots_per_socket, routes) = match run.plan.transport.has_datagrams() {
+        true if !cfg!(target_os = "linux") => (1, addresses),
         // Loopback has an address for every bot.
-        Transport::Udp if sources.is_empty() && run.shares_machine() => (MOST_BOTS_PER_SOCKET, 1),
-        Transport::Udp => (addresses.min(MOST_BOTS_PER_SOCKET), 1),
-        _ => (1, servers.len().max(1) * addresses),
+        true if sources.is_empty() && run.shares_machine() => (MOST_BOTS_PER_SOCKET, 1),
+        true => (addresses.min(MOST_BOTS_PER_SOCKET), 1),
+        false => (1, servers.len().max(1) * addresses),
     };
     let swarm_threads = match run.plan.workers {
         0 => available_cores(),
@@ -73,7 +76,10 @@ pub(crate) fn check(run: &ResolvedScenario) -> Result<()> {
         sockets: run.plan.shard_bots().div_ceil(bots_per_socket as u32),
         threads: swarm_threads.max(server_threads).into(),
         routes: if is_live { routes as u64 } else { 0 },
-        is_compressed: is_live && network.compression,
+        transport_bytes: match run.plan.transport {
+            Transport::Enet => ENET_BYTES_PER_BOT,
+            _ => u64::from(is_live && network.compression) * COMPRESSION_BYTES_PER_BOT,
+        },
         server: run.server.as_ref().map(|server| &server.settings),
     };
     for &source in sources.into_iter().filter(|_| is_live) {
@@ -114,8 +120,8 @@ fn compare(needs: &ResourceNeeds<'_>, limits: &MachineLimits) -> Result<()> {
              the run with --shard"
         );
     }
-    let compression = u64::from(needs.is_compressed) * COMPRESSION_BYTES_PER_BOT;
-    let bytes = bots * (SWARM_BYTES_PER_BOT + compression + needs.server.map_or(0, history_bytes));
+    let bytes = bots
+        * (SWARM_BYTES_PER_BOT + needs.transport_bytes + needs.server.map_or(0, history_bytes));
     if let Some(limit) = limits.memory_bytes.filter(|&limit| limit < bytes) {
         bail!(
             "{bots} bots need at least {} MiB of memory, but {} MiB is available; use fewer bots, \
@@ -168,7 +174,7 @@ mod tests {
             sockets: bots,
             threads: 2,
             routes,
-            is_compressed: false,
+            transport_bytes: 0,
             server: Some(&settings),
         };
         let error = compare(&needs, limits).err();

@@ -46,6 +46,8 @@ fn driver(changes: &str, transport: Transport) -> Result<JsonDriver, String> {
         ..JsonConfig::default()
     };
     let run = RunParameters {
+        enet: Default::default(),
+        connect_data: None,
         transport,
         targets: &[],
         headers: &[],

@@ -11,7 +11,7 @@ use super::failure::{BotFailure, Fault};
 use super::redact::redact;
 use super::stats::ThreadStats;
 use super::timer_queue::NEVER;
-use crate::driver::{Bot, Host, Message, MessageFate, TranscriptLine};
+use crate::driver::{Bot, Delivery, Host, Message, MessageFate, TranscriptLine};
 
 /// What a bot has asked of the engine.
 pub(super) struct Requests {
@@ -125,6 +125,10 @@ impl Host for SessionHost<'_, '_> {
     }
 
     fn send(&mut self, message: Message<'_>, is_input: bool) {
+        self.push(message, is_input);
+    }
+
+    fn send_with(&mut self, message: Message<'_>, is_input: bool, _: Delivery) {
         self.push(message, is_input);
     }
 

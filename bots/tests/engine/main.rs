@@ -1,5 +1,7 @@
 //! The engine, through its public API: on virtual time, and over sockets against broken servers.
 
+mod enet;
+mod enet_peers;
 mod faults;
 mod live;
 mod mock;

@@ -189,7 +189,7 @@ catalogue! {
         MESSAGES_UNREADABLE = counter("messages_unreadable", "messages").summarised();
         /// Socket.IO's binary attachments. Bots read their events, but not their bytes.
         ATTACHMENTS_SKIPPED = counter("attachments_skipped", "messages");
-        /// Messages that were not sent, because a value in them had not been captured.
+        /// Messages that were not sent, because a value had not been captured, or was no number for `prefix`.
         MESSAGES_SKIPPED = counter("messages_skipped", "messages").summarised();
         /// Sessions in which a key of `[driver.shooter]` never found what it should.
         SESSIONS_UNMAPPED = counter("sessions_unmapped", "sessions").by("KEY");

@@ -19,6 +19,9 @@ pub struct RunInfo {
     /// Whether its bots sent datagrams, and did not use WebSocket.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_udp: bool,
+    /// Whether those datagrams were ENet's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_enet: bool,
     /// Which part of a larger run this is.
     pub shard: Option<ShardInfo>,
     /// The time of day at which it began.
@@ -55,6 +58,17 @@ pub struct RunInfo {
     pub scenario: String,
     /// How late the swarm may be.
     pub lag_limits: LagLimits,
+}
+
+impl RunInfo {
+    /// The name of what carried its messages.
+    pub(crate) fn transport(&self) -> &'static str {
+        match (self.is_enet, self.is_udp) {
+            (true, _) => "ENet",
+            (false, true) => "UDP",
+            (false, false) => "WebSocket",
+        }
+    }
 }
 
 /// One process of several that share a run.

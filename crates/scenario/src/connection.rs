@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use lagswarm_bots::driver::Transport;
 use lagswarm_bots::engine::{Network, Plan};
+use lagswarm_json::ReliabilityName;
 use lagswarm_net::{ClientRequest, Connector, Url, origin};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{KeyError, require};
 use crate::secrets::Secrets;
 use crate::transport;
-use crate::values::{HumanDuration, StringList};
+use crate::values::{HumanDuration, ScalarText, StringList};
 
 const SHORTEST_WAIT: HumanDuration = HumanDuration(Duration::from_millis(10));
 const TICK_RATES: RangeInclusive<f64> = 1.0..=10_000.0;
@@ -32,8 +33,19 @@ pub(crate) struct ConnectionTable {
     pub(crate) subprotocols: Option<StringList>,
     /// A PEM file of the authorities to trust, in place of the system's.
     pub(crate) ca: Option<String>,
-    /// Whether bots offer permessage-deflate, as browsers do.
+    /// Whether bots offer permessage-deflate, as browsers do. Over ENet, whether they use its range coder.
     compression: Option<bool>,
+    /// Whether ENet's datagrams carry its CRC32 checksum.
+    checksum: Option<bool>,
+    /// How many channels of ENet bots ask for. The default is 1.
+    #[schemars(range(min = 1))]
+    channels: Option<u8>,
+    /// The ENet channel of every message that names none. The default is 0.
+    channel: Option<u8>,
+    /// How ENet sends every message that does not say. The default is reliable.
+    reliability: Option<ReliabilityName>,
+    /// The number that an ENet server gets as a bot connects. For the JSON driver it may be a template.
+    connect_data: Option<ScalarText>,
     /// For a login's answer, and again for a connection to open.
     connect_timeout: Option<HumanDuration>,
     /// For the server to let a connected bot in.
@@ -82,6 +94,53 @@ impl ConnectionTable {
             plan.network.ca_file = Some(path);
         }
         Ok(())
+    }
+
+    /// Call it once the plan has its transport. Returns the connect data, if it is a template.
+    pub(crate) fn resolve_enet(&self, plan: &mut Plan) -> Result<Option<String>, KeyError> {
+        if plan.transport != Transport::Enet {
+            for (key, is_set) in [
+                ("checksum", self.checksum.is_some()),
+                ("channels", self.channels.is_some()),
+                ("channel", self.channel.is_some()),
+                ("reliability", self.reliability.is_some()),
+                ("connect_data", self.connect_data.is_some()),
+            ] {
+                let advice = "only ENet has this; it needs an enet:// target";
+                require(!is_set, &format!("connection.{key}"), advice)?;
+            }
+            return Ok(None);
+        }
+        let enet = &mut plan.network.enet;
+        enet.compression = std::mem::take(&mut plan.network.compression);
+        enet.checksum = self.checksum == Some(true);
+        enet.channels = self.channels.unwrap_or(enet.channels);
+        require(
+            enet.channels > 0,
+            "connection.channels",
+            "it must be from 1 to 255",
+        )?;
+        enet.delivery.channel = self.channel.unwrap_or_default();
+        enet.delivery.reliability = self.reliability.map(Into::into).unwrap_or_default();
+        let advice = format!(
+            "channels count from 0, and `channels` is {}; raise that",
+            enet.channels
+        );
+        require(
+            enet.delivery.channel < enet.channels,
+            "connection.channel",
+            advice,
+        )?;
+        match &self.connect_data {
+            Some(ScalarText(text)) if text.contains("{{") => return Ok(Some(text.clone())),
+            Some(ScalarText(text)) => {
+                let advice = "it must be a whole number from 0 to 4294967295";
+                let number = text.trim().parse().map_err(|_| advice);
+                enet.connect_data = number.map_err(KeyError::at("connection.connect_data"))?;
+            }
+            None => {}
+        }
+        Ok(None)
     }
 
     fn resolve_waits(&mut self, plan: &mut Plan) -> Result<(), KeyError> {
@@ -174,7 +233,9 @@ impl TelemetryTable {
 /// A UDP target has its telemetry on the TCP port of the same number.
 fn telemetry_origin(target: &str) -> String {
     match (transport::of_url(target), origin(target).split_once("://")) {
-        (Some(Transport::Udp), Some((_, authority))) => format!("ws://{authority}"),
+        (Some(Transport::Udp | Transport::Enet), Some((_, authority))) => {
+            format!("ws://{authority}")
+        }
         _ => origin(target).into(),
     }
 }
@@ -189,7 +250,8 @@ fn check_telemetry_url(url: &str) -> Result<(), String> {
 fn check_url(url: &str) -> Result<(), String> {
     if transport::of_url(url).is_none() {
         return Err(
-            "the URL must start with ws://, wss:// or udp://, as in ws://127.0.0.1:9000".into(),
+            "the URL must start with ws://, wss://, udp:// or enet://, as in ws://127.0.0.1:9000"
+                .into(),
         );
     }
     if origin(url).contains("{{") {

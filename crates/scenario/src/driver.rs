@@ -49,6 +49,10 @@ pub(crate) struct DriverTable {
     kind: Named<DriverKind>,
     encoding: Option<Encoding>,
     framing: Option<MessageFraming>,
+    /// A binary header before each message that bots send, as `["u8 4", "u32le {{bot}}"]`.
+    prefix: Option<Vec<String>>,
+    /// The bytes of header to pass over in each message that they receive.
+    skip: Option<u16>,
     /// The Socket.IO namespace to connect to. The default is `/`.
     namespace: Option<String>,
     /// The JSON object that Socket.IO's connect packet carries.
@@ -99,6 +103,7 @@ impl DriverTable {
     pub(crate) fn resolve_json(
         &mut self,
         plan: &Plan,
+        connect_data: Option<&str>,
         folder: &Path,
         secrets: &mut Secrets,
     ) -> Result<JsonDriver, KeyError> {
@@ -111,6 +116,8 @@ impl DriverTable {
         let config = JsonConfig {
             encoding: table.encoding.unwrap_or_default(),
             framing: table.framing,
+            prefix: table.prefix.unwrap_or_default(),
+            skip: table.skip.unwrap_or_default(),
             namespace: table.namespace,
             auth: table.auth,
             timeout: table.timeout.map(|timeout| timeout.0),
@@ -127,6 +134,8 @@ impl DriverTable {
         };
         let surroundings = RunParameters {
             transport: plan.transport,
+            enet: plan.network.enet,
+            connect_data,
             targets: &plan.network.targets,
             headers: &plan.network.headers,
             subprotocols: &plan.network.subprotocols,

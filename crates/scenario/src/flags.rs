@@ -60,7 +60,7 @@ pub struct ScenarioFlags {
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Your server")]
 struct ConnectionFlags {
-    /// ws://, wss:// or udp://; repeatable. Without it, the reference server is started
+    /// ws://, wss://, udp:// or enet://; repeatable. Without it, the reference server is started
     #[arg(long = "target", value_name = "URL")]
     targets: Vec<String>,
     /// Sent in every handshake, as 'Authorization: Bearer {{env.TOKEN}}'; repeatable

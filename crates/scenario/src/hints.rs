@@ -19,6 +19,8 @@ pub(crate) fn explain(message: &str, schema: &Value) -> String {
         return unknown_key(key, &known, schema);
     }
     let rewordings = [
+        ("expected u8", "expected a whole number from 0 to 255"),
+        ("expected u16", "expected a whole number from 0 to 65535"),
         ("expected u32", "expected a whole number, 0 or more"),
         ("expected u64", "expected a whole number, 0 or more"),
         ("expected f32", "expected a number"),
@@ -35,7 +37,7 @@ pub(crate) fn explain(message: &str, schema: &Value) -> String {
 }
 
 fn is_quoted_by_mistake(message: &str) -> bool {
-    let wanted = ["u32", "u64", "f32", "f64", "a boolean"];
+    let wanted = ["u8", "u16", "u32", "u64", "f32", "f64", "a boolean"];
     message.starts_with("invalid type: string") && wanted.iter().any(|kind| message.ends_with(kind))
 }
 

@@ -118,9 +118,23 @@ impl Scenario {
         plan.network.source_addresses = self.source_addresses.clone().unwrap_or_default();
         plan.network.targets = connection::resolve_targets(&mut self.target, &mut secrets)?;
         let warnings = transport::resolve(self.transport, &mut plan)?;
+        let connect_data = connection.resolve_enet(&mut plan)?;
+        let is_json = self.driver.as_ref().is_some_and(DriverTable::is_json);
+        let advice =
+            "only the JSON driver fills in templates; give a number, or set it in `on_connect`";
+        require(
+            is_json || connect_data.is_none(),
+            "connection.connect_data",
+            advice,
+        )?;
         let server = Some(self.resolve_server()?).filter(|_| !self.has_target());
-        let (driver_names, driver) =
-            self.resolve_driver(names, &plan, server.as_ref(), &folder, &mut secrets)?;
+        let (driver_names, driver) = self.resolve_driver(
+            names,
+            (&plan, connect_data.as_deref()),
+            server.as_ref(),
+            &folder,
+            &mut secrets,
+        )?;
         let are_shooters = matches!(driver, DriverChoice::Shooter(_));
         if !are_shooters {
             let advice = "this driver needs your server's URL; give --target ws://HOST:PORT";
@@ -167,14 +181,14 @@ impl Scenario {
     fn resolve_driver(
         &mut self,
         names: &ExternalNames,
-        plan: &Plan,
+        (plan, connect_data): (&Plan, Option<&str>),
         server: Option<&ReferenceServerConfig>,
         folder: &Path,
         secrets: &mut Secrets,
     ) -> Result<(DeclaredNames, DriverChoice), KeyError> {
         Ok(match (&mut self.driver, &names.custom_driver) {
             (Some(table), _) if table.is_json() => {
-                let json = table.resolve_json(plan, folder, secrets)?;
+                let json = table.resolve_json(plan, connect_data, folder, secrets)?;
                 (DeclaredNames::of(&json), DriverChoice::Json(json))
             }
             (None, Some(names)) => (names.clone(), DriverChoice::Custom),
@@ -236,7 +250,8 @@ impl Scenario {
         RunInfo {
             name: self.name.clone().unwrap_or_default(),
             seed: plan.seed,
-            is_udp: plan.transport == Transport::Udp,
+            is_udp: plan.transport.has_datagrams(),
+            is_enet: plan.transport == Transport::Enet,
             planned: plan.ramp + plan.duration(),
             target: (!origins.is_empty()).then(|| origins.join(", ")),
             profiles: profiles.collect(),

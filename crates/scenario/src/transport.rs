@@ -29,6 +29,7 @@ pub(crate) fn of_url(url: &str) -> Option<Transport> {
     match url.split_once("://")?.0.to_lowercase().as_str() {
         "ws" | "wss" => Some(Transport::WebSocket),
         "udp" | "quake3" => Some(Transport::Udp),
+        "enet" => Some(Transport::Enet),
         _ => None,
     }
 }
@@ -42,7 +43,8 @@ pub(crate) fn resolve(
     let schemes = network.targets.iter().filter_map(|url| of_url(url));
     plan.transport = schemes.clone().next().or(named).unwrap_or_default();
     for (index, scheme) in schemes.enumerate() {
-        let advice = "a run has one transport, so udp:// cannot stand beside ws:// or wss://";
+        let advice =
+            "a run has one transport, so WebSocket, udp:// and enet:// targets cannot be mixed";
         require(scheme == plan.transport, &format!("target.{index}"), advice)?;
     }
     let advice = "the target's scheme names another transport; change that, or leave this out";
@@ -51,16 +53,21 @@ pub(crate) fn resolve(
         "transport",
         advice,
     )?;
-    if plan.transport == Transport::Udp {
-        let advice = "UDP has no handshake to carry this; send it in a login or a message";
+    if plan.transport.has_datagrams() {
+        let advice = "only a WebSocket's handshake carries this; send it in a login or a message";
         require(network.headers.is_empty(), "connection.headers", advice)?;
         require(
             network.subprotocols.is_empty(),
             "connection.subprotocols",
             advice,
         )?;
-        let advice = "only a WebSocket compresses its messages; leave this out";
-        require(!network.compression, "connection.compression", advice)?;
+        let advice = "only WebSocket and ENet compress their messages; leave this out";
+        let can_compress = plan.transport == Transport::Enet;
+        require(
+            can_compress || !network.compression,
+            "connection.compression",
+            advice,
+        )?;
         return Ok(Vec::new());
     }
     let profiles = plan.profiles.iter().filter(|it| it.shuffles_datagrams());
@@ -75,7 +82,7 @@ pub(crate) fn check_ca(plan: &Plan, may_log_in: bool) -> Result<(), KeyError> {
     let network = &plan.network;
     let is_secure = |url: &String| url.to_lowercase().starts_with("wss:");
     let is_used =
-        plan.transport != Transport::Udp || may_log_in || network.telemetry.iter().any(is_secure);
+        !plan.transport.has_datagrams() || may_log_in || network.telemetry.iter().any(is_secure);
     let advice = "UDP has no TLS, and this run has no login or wss:// telemetry; leave this out";
     require(
         is_used || network.ca_file.is_none(),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use lagswarm_bots::driver::{Delivery, Message, Reliability};
 use lagswarm_metrics::{catalogue::member, names};
 
 use crate::config::Encoding;
@@ -9,6 +10,7 @@ use crate::framing::FramingSettings;
 use crate::handshake::HandshakeTemplates;
 use crate::login::LoginStep;
 use crate::matcher::{Capture, ReplyMatcher};
+use crate::prefix::BinaryPrefix;
 use crate::select::{Condition, PathSet};
 use crate::template::Template;
 use crate::walk::WalkArea;
@@ -22,7 +24,9 @@ pub(crate) struct CompiledConfig {
     /// How many names are captured.
     pub(crate) captures: usize,
     pub(crate) paths: PathSet,
-    pub(crate) is_udp: bool,
+    pub(crate) has_datagrams: bool,
+    /// The length of the header of each message from the server.
+    pub(crate) skip: usize,
     pub(crate) framing: FramingSettings,
     pub(crate) login: Option<LoginStep>,
     pub(crate) handshake: HandshakeTemplates,
@@ -42,6 +46,15 @@ pub(crate) struct MessageTemplate {
     pub(crate) id: Option<Template>,
     /// Whether it asks for an acknowledgement or, in answer to an event, is one.
     pub(crate) has_ack: bool,
+    pub(crate) prefix: BinaryPrefix,
+    /// Over UDP it is unsequenced, and over WebSocket reliable.
+    pub(crate) delivery: Delivery,
+}
+
+impl MessageTemplate {
+    pub(crate) fn may_be_lost(&self) -> bool {
+        self.delivery.reliability != Reliability::Reliable
+    }
 }
 
 pub(crate) struct JoinStep {
@@ -95,7 +108,7 @@ impl RequestCounters {
         }
     }
 
-    pub(crate) fn all(&self, is_udp: bool) -> impl Iterator<Item = String> {
+    pub(crate) fn all(&self, has_datagrams: bool) -> impl Iterator<Item = String> {
         let outcomes = [&self.answered, &self.timed_out, &self.in_flight, &self.late];
         [&self.sent, &self.early, &self.in_silence]
             .into_iter()
@@ -103,7 +116,7 @@ impl RequestCounters {
             .chain(
                 [&self.dropped, &self.reply_dropped]
                     .into_iter()
-                    .filter(move |_| is_udp),
+                    .filter(move |_| has_datagrams),
             )
             .cloned()
     }
@@ -121,6 +134,16 @@ pub(crate) struct ReceiveRule {
 }
 
 impl CompiledConfig {
+    /// Returns what follows a message's header, or `None` for a bare header, which holds no value.
+    #[inline]
+    pub(crate) fn without_header<'a>(&self, message: Message<'a>) -> Option<Message<'a>> {
+        if self.skip == 0 {
+            return Some(message);
+        }
+        let rest = message.as_bytes().get(self.skip..);
+        rest.filter(|it| !it.is_empty()).map(Message::Binary)
+    }
+
     pub(crate) fn replies(&self) -> impl Iterator<Item = &ReplyRule> {
         self.sends.iter().flat_map(|send| &send.reply)
     }

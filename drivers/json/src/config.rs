@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lagswarm_bots::driver::Transport;
+use lagswarm_bots::driver::{EnetOptions, Transport};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::reliability::ReliabilityName;
 use crate::shooter_table::ShooterTable;
 
 /// What bots send, and how they match the replies.
@@ -17,6 +18,10 @@ pub struct JsonConfig {
     pub encoding: Encoding,
     /// What the protocol wraps around its values.
     pub framing: Option<MessageFraming>,
+    /// The numbers of the binary header before each message that bots send.
+    pub prefix: Vec<String>,
+    /// The length of the header before each message that they receive.
+    pub skip: u16,
     /// The Socket.IO namespace.
     pub namespace: Option<String>,
     /// What Socket.IO's connect packet carries.
@@ -45,10 +50,21 @@ pub struct JsonConfig {
     pub shooter: Option<ShooterTable>,
 }
 
+impl JsonConfig {
+    /// Whether its messages are bare values, with no protocol of their own around them.
+    pub(crate) fn has_plain_framing(&self) -> bool {
+        matches!(self.framing, None | Some(MessageFraming::Lines))
+    }
+}
+
 /// The run's settings outside `[driver]` that the driver depends on.
 pub struct RunParameters<'a> {
     /// What carries the messages.
     pub transport: Transport,
+    /// The connection's settings, if that is ENet.
+    pub enet: EnetOptions,
+    /// ENet's connect data, if it is a template.
+    pub connect_data: Option<&'a str>,
     /// The URLs to connect to, which may hold templates.
     pub targets: &'a [String],
     /// The handshake's headers, whose values may hold templates.
@@ -114,6 +130,12 @@ pub struct JoinTable {
     pub text: Option<String>,
     /// Whether `text` goes out as text that need not be JSON.
     pub raw: Option<bool>,
+    /// Over ENet, its channel, in place of `connection.channel`.
+    pub channel: Option<u8>,
+    /// Over ENet, how it travels, in place of `connection.reliability`.
+    pub reliability: Option<ReliabilityName>,
+    /// Its binary header, in place of `driver.prefix`.
+    pub prefix: Option<Vec<String>>,
     /// The form of `{{id}}`, which the reply echoes, as `req-{{bot}}-{{seq}}`. The default is `{{seq}}`.
     pub id: Option<String>,
     /// Whether it asks for a Socket.IO acknowledgement, which is then its reply.
@@ -122,7 +144,7 @@ pub struct JoinTable {
     pub reply: Option<String>,
     /// What holds of the message to wait for, as `/op == welcome`.
     pub expect: Option<String>,
-    /// Over UDP, how often to send again until that message comes. The default is 100ms; `0s` sends once.
+    /// How often to send again until that message comes. The default is 100ms if it may be lost; `0s` sends once.
     pub resend: Option<String>,
     /// Names for parts of that message, each with its JSON pointer or JSONPath.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -142,6 +164,12 @@ pub struct SendTable {
     pub text: String,
     /// Whether `text` goes out as text that need not be JSON.
     pub raw: Option<bool>,
+    /// Over ENet, its channel, in place of `connection.channel`.
+    pub channel: Option<u8>,
+    /// Over ENet, how it travels, in place of `connection.reliability`.
+    pub reliability: Option<ReliabilityName>,
+    /// Its binary header, in place of `driver.prefix`.
+    pub prefix: Option<Vec<String>>,
     /// The form of `{{id}}`, which the reply echoes, as `req-{{bot}}-{{seq}}`. The default is `{{seq}}`.
     pub id: Option<String>,
     /// Whether it asks for a Socket.IO acknowledgement, which is then its reply.
@@ -171,6 +199,12 @@ pub struct ReceiveTable {
     pub when: String,
     /// A message to send in answer.
     pub text: Option<String>,
+    /// Over ENet, its channel, in place of `connection.channel`.
+    pub channel: Option<u8>,
+    /// Over ENet, how it travels, in place of `connection.reliability`.
+    pub reliability: Option<ReliabilityName>,
+    /// Its binary header, in place of `driver.prefix`.
+    pub prefix: Option<Vec<String>>,
     /// Whether `text` is the array of arguments for the event's Socket.IO acknowledgement.
     pub ack: Option<bool>,
     /// Whether it means that the server has thrown the bot out, which fails the run.

@@ -9,6 +9,7 @@ use lagswarm_metrics::names::{MESSAGES_UNREADABLE, SESSIONS_MISREAD};
 use crate::compiled::{CompiledConfig, ReplyRule};
 use crate::framing::{self, FramingSettings};
 use crate::matcher::Correlation;
+use crate::prefix::suggest_skip;
 use crate::requests::RequestTracker;
 use crate::sample::sample;
 use crate::select::{BotPaths, Document};
@@ -80,13 +81,14 @@ impl MessageProblems {
         if matches!(config.framing, FramingSettings::Whole)
             && !self.has_suggested
             && self.sampler.picks()
-            && let Some(advice) = framing::suggest(message)
+            && let Some(advice) = (framing::suggest(message).map(String::from))
+.or_else(|| suggest_skip(message.as_bytes(), config.skip))
         {
             self.has_suggested = true;
             count_session(
                 SESSIONS_MISREAD,
                 MESSAGES_UNREADABLE,
-                Some(advice.into()),
+                Some(advice),
                 cx,
             );
         }

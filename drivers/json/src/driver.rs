@@ -75,7 +75,7 @@ impl Driver for JsonDriver {
         let join_waits = has_handshake || config.join.iter().any(|step| step.matcher.is_some());
         (config
             .replies()
-            .flat_map(|reply| reply.counters.all(config.is_udp)))
+            .flat_map(|reply| reply.counters.all(config.has_datagrams)))
         .chain(
             self.metrics()
                 .iter()

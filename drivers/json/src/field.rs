@@ -9,6 +9,7 @@ pub(crate) enum Field {
     Bot,
     Session,
     Profile,
+    ConnectData,
     /// Text that is the same for every bot.
     Constant(String),
     Account(usize),
@@ -47,6 +48,7 @@ const BUILT_IN: &[(&str, Field)] = &[
     ("bot", Field::Bot),
     ("session", Field::Session),
     ("profile", Field::Profile),
+    ("connect_data", Field::ConnectData),
     ("seq", Field::Seq),
     ("id", Field::Id),
     ("time", Field::UnixMillis),
@@ -72,14 +74,14 @@ impl Field {
         use Field::*;
         matches!(
             self,
-            Bot | Session | Profile | Constant(_) | Account(_) | Captured(_)
+            Bot | Session | Profile | ConnectData | Constant(_) | Account(_) | Captured(_)
         )
     }
 
     /// Whether it has no value until the connection is open.
     pub(crate) fn needs_connection(&self) -> bool {
         use Field::*;
-        matches!(self, Seq | Id | UnixMillis | UnixMicros | ElapsedMillis)
+        matches!(self, ConnectData | Seq | Id | UnixMillis | UnixMicros | ElapsedMillis)
     }
 }
 
@@ -92,10 +94,14 @@ pub(crate) struct Scope<'a> {
     pub(crate) captured: Vec<String>,
     /// Whether the current template is a shot's.
     pub(crate) has_shot: bool,
+    pub(crate) is_enet: bool,
 }
 
 impl Scope<'_> {
     pub(crate) fn field(&mut self, text: &str) -> Result<Field, String> {
+        if text == "connect_data" && !self.is_enet {
+            return Err("only ENet has `connect_data`; it needs an enet:// target".into());
+        }
         if let Some((_, field)) = BUILT_IN.iter().find(|(name, _)| *name == text) {
             return Ok(field.clone());
         }

@@ -1,4 +1,4 @@
-//! The templates in the WebSocket handshake: its URL, its headers and its subprotocols.
+//! The templates in the handshake: its URL, headers and subprotocols, and ENet's connect data.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,7 @@ use lagswarm_bots::driver::Handshake;
 
 use crate::error::{AtKey, JsonConfigError};
 use crate::field::Scope;
+use crate::prefix::{check_integer, parse_integer};
 use crate::template::{Syntax, Template, find_field};
 use crate::values::FieldValues;
 
@@ -17,6 +18,7 @@ pub(crate) struct HandshakeTemplates {
     targets: BTreeMap<String, Template>,
     /// The subprotocols are here too, since they travel in a header.
     headers: BTreeMap<String, Template>,
+    connect_data: Option<Template>,
 }
 
 impl HandshakeTemplates {
@@ -25,12 +27,19 @@ impl HandshakeTemplates {
         targets: &[String],
         headers: &[(String, String)],
         subprotocols: &[String],
+        connect_data: Option<&str>,
         scope: &mut Scope<'_>,
     ) -> Result<Self, JsonConfigError> {
         let mut parsed = Self::default();
         if let Some(url) = connect {
             let key = "driver.login.connect";
             parsed.url = Some(Template::before_open(url, Syntax::Url, scope).at(key)?);
+        }
+        if let Some(text) = connect_data {
+            let key = "connection.connect_data";
+            let template = Template::before_open(text, Syntax::Plain, scope).at(key)?;
+            check_integer(&template, 0..=u32::MAX.into()).at(key)?;
+            parsed.connect_data = Some(template);
         }
         let mut add = |map: &mut BTreeMap<_, _>, text: &String, syntax| {
             if find_field(text).is_some() {
@@ -63,5 +72,16 @@ impl HandshakeTemplates {
         for text in headers.chain(&mut handshake.subprotocols) {
             fill(text, self.headers.get(text));
         }
+        if let Some(template) = &self.connect_data {
+            let number = values.text(template).and_then(|text| parse_integer(&text));
+            match number.and_then(|number| number.try_into().ok()) {
+                Some(number) => handshake.enet.connect_data = number,
+                None => {
+                    let error = "a bot's `connection.connect_data` is no number from 0 to 4294967295";
+                    handshake.error = Some(error.into());
+                }
+            }
+        }
+        values.connect_data = handshake.enet.connect_data;
     }
 }

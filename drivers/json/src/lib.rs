@@ -17,6 +17,8 @@ mod framing;
 mod handshake;
 mod login;
 mod matcher;
+mod prefix;
+mod reliability;
 mod requests;
 mod sample;
 mod schedule;
@@ -39,6 +41,7 @@ pub use config::{
 };
 pub use driver::JsonDriver;
 pub use error::JsonConfigError;
+pub use reliability::ReliabilityName;
 pub use sample::SECRET_WORDS;
 pub use shooter_table::{
     AxisName, AxisSource, CapsuleTable, HitboxTable, PositionSource, ShooterTable,

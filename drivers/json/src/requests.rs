@@ -71,6 +71,19 @@ impl RequestTracker {
         self.run += 1;
     }
 
+    /// Forgets a request that the server's ENet has discarded, unless it has timed out already.
+    pub(crate) fn withdraw(&mut self, seq: u64, rule: &ReplyRule, cx: &mut Context<'_>) {
+        if let Ok(index) = self.open.binary_search_by_key(&seq, |it| it.seq)
+            && index >= self.timed_out
+        {
+            self.run -= usize::from(self.open.len() - index <= self.run);
+            if let Some(id) = self.open.remove(index).and_then(|it| it.id) {
+                self.seqs.remove(&id);
+            }
+            cx.count(&rule.counters.dropped, 1);
+        }
+    }
+
     pub(crate) fn has_had_reply(&self) -> bool {
         self.newest_answered.is_some()
     }

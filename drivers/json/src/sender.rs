@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use lagswarm_bots::driver::{Context, Message, Time};
+use lagswarm_bots::driver::{Context, Delivery, Message, Time};
 use lagswarm_metrics::names::MESSAGES_SKIPPED;
 
 use crate::compiled::MessageTemplate;
@@ -31,7 +31,7 @@ pub(crate) enum SendPurpose {
     Input,
     /// It acknowledges the server's event with this id.
     Ack(u64),
-    /// It is a step of joining over UDP, and is kept to be sent again.
+    /// It is a step of joining over UDP or ENet, and is kept to be sent again.
     Repeatable,
     Other,
 }
@@ -41,7 +41,7 @@ pub(crate) struct MessageSender {
     pub(crate) writer: FrameWriter,
     last_sent: Time,
     /// The repeatable messages that no answer has followed yet, and whether each is text.
-    pub(crate) unconfirmed: Vec<(Vec<u8>, bool)>,
+    pub(crate) unconfirmed: Vec<(Vec<u8>, bool, Delivery)>,
 }
 
 impl MessageSender {
@@ -68,6 +68,8 @@ impl MessageSender {
                 self.values.fill(id, cx.due(), text)?;
                 self.values.request_id = Some(text.as_str().into());
             }
+            bytes.clear();
+            (message.prefix).write(&mut self.values, cx.due(), text, bytes)?;
             self.values.fill(&message.template, cx.due(), text)?;
             if !message.is_raw {
                 let kind = match purpose {
@@ -77,17 +79,22 @@ impl MessageSender {
                 };
                 self.writer.wrap(kind, text);
             }
+            let delivery = message.delivery.tag(seq);
             let message = match message.encoding {
-                Encoding::Json => Message::Text(text),
+                Encoding::Json if message.prefix.is_empty() => Message::Text(text),
+                Encoding::Json => {
+                    bytes.extend_from_slice(text.as_bytes());
+                    Message::Binary(bytes)
+                }
                 Encoding::Msgpack => Message::Binary(to_msgpack(text, bytes)?),
             };
             if purpose == SendPurpose::Repeatable {
                 let is_text = matches!(message, Message::Text(_));
-                self.unconfirmed.push((message.as_bytes().into(), is_text));
+                self.unconfirmed.push((message.as_bytes().into(), is_text, delivery));
             }
             match purpose {
-                SendPurpose::Input => cx.send_input(message),
-                _ => cx.send(message),
+                SendPurpose::Input => cx.send_input_with(message, delivery),
+                _ => cx.send_with(message, delivery),
             }
             Some(())
         });
@@ -103,9 +110,9 @@ impl MessageSender {
 
     /// Sends the same bytes again, so that an answer to any copy counts.
     pub(crate) fn resend(&self, cx: &mut Context<'_>) {
-        for (bytes, is_text) in &self.unconfirmed {
+        for (bytes, is_text, delivery) in &self.unconfirmed {
             let text = str::from_utf8(bytes).ok().filter(|_| *is_text);
-            cx.send(text.map_or(Message::Binary(bytes), Message::Text));
+            cx.send_with(text.map_or(Message::Binary(bytes), Message::Text), *delivery);
         }
     }
 
@@ -135,8 +142,8 @@ impl MessageSender {
     }
 }
 
+/// Appends to `bytes`, and returns them all.
 fn to_msgpack<'a>(json: &str, bytes: &'a mut Vec<u8>) -> Option<&'a [u8]> {
-    bytes.clear();
     let mut reader = serde_json::Deserializer::from_str(json);
     serde_transcode::transcode(&mut reader, &mut rmp_serde::Serializer::new(&mut *bytes)).ok()?;
     Some(bytes)

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::reliability::ReliabilityName;
+
 /// Bots that aim at what their screen shows, and audit the server's answer.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
@@ -34,6 +36,12 @@ pub struct ShooterTable {
     pub text: String,
     /// Whether `text` goes out as text that need not be JSON.
     pub raw: Option<bool>,
+    /// Over ENet, its channel, in place of `connection.channel`.
+    pub channel: Option<u8>,
+    /// Over ENet, how it travels, in place of `connection.reliability`.
+    pub reliability: Option<ReliabilityName>,
+    /// Its binary header, in place of `driver.prefix`.
+    pub prefix: Option<Vec<String>>,
     /// The form of the shot's `{{id}}`, which the verdict echoes. The default is `{{seq}}`.
     pub shot_id: Option<String>,
     /// Whether the verdict is the shot's Socket.IO acknowledgement.

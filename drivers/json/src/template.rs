@@ -75,7 +75,7 @@ impl Template {
     ) -> Result<Self, String> {
         let template = Self::parse(text, syntax, scope)?;
         if template.fields().any(Field::needs_connection) {
-            return Err("seq and the times have no value before the connection is open".into());
+            return Err("seq, connect_data and the times have no value before the connection is open".into());
         }
         Ok(template)
     }
@@ -95,7 +95,7 @@ impl Template {
             sample += prefix;
             // `?` joins with no backslash.
             sample += match (field, escape) {
-                (Field::Bot | Field::Session, _) => "0",
+                (Field::Bot | Field::Session | Field::ConnectData, _) => "0",
                 (Field::Seq, _) => "1",
                 (_, Escape::JsonValue | Escape::PathValue) => any_value,
                 _ => "?",

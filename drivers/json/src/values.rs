@@ -21,6 +21,7 @@ const DECIMAL_SCALE: u64 = 10_u64.pow(DECIMALS as u32);
 pub(crate) struct FieldValues {
     id: u32,
     session: u32,
+    pub(crate) connect_data: u32,
     profile: String,
     account: Vec<String>,
     epoch_us: u64,
@@ -77,6 +78,7 @@ impl FieldValues {
         Self {
             id: info.id,
             session: info.session,
+            connect_data: 0,
             profile: info.profile.clone(),
             account: row.map_or(Vec::new(), |row| accounts[row].clone()),
             epoch_us: epoch.as_micros() as u64,
@@ -127,6 +129,7 @@ impl FieldValues {
         match field {
             Field::Bot => write_integer(self.id, out),
             Field::Session => write_integer(self.session, out),
+            Field::ConnectData => write_integer(self.connect_data, out),
             Field::Profile => escape.write_text(&self.profile, out),
             Field::Constant(text) => escape.write_untyped(text, out),
             Field::Account(column) => escape.write_untyped(&self.account[*column], out),

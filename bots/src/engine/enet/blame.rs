@@ -73,13 +73,7 @@ impl LocalEvidence {
 
     pub(super) fn note_stall(&mut self, stall: Range<Time>) {
         if stall.end - stall.start >= FATAL_STALL {
-            let is_same = |last: &Range<Time>| last.end >= stall.start;
-            let start = self
-                .stall
-                .take()
-                .filter(is_same)
-                .map_or(stall.start, |it| it.start);
-            self.stall = Some(start..stall.end);
+            self.stall = Some(stall);
         }
     }
 

@@ -1,7 +1,7 @@
 //! The course of one ENet connection, from its handshake to its goodbye, and the calls that the
 //! driver's bot gets on the way.
 
-use std::mem::take;
+use std::mem::{replace, take};
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
@@ -34,6 +34,7 @@ pub(super) struct EnetSession {
     phase: EnetPhase,
     timeouts: Timeouts,
     opened: Time,
+    last_step: Time,
     /// No wait for the server begins before this, the end of the swarm's latest stall.
     resumed: Time,
     has_connected: bool,
@@ -58,6 +59,7 @@ impl EnetSession {
             phase: EnetPhase::Connecting,
             timeouts,
             opened: cx.now(),
+            last_step: cx.now(),
             resumed: cx.now(),
             has_connected: false,
             is_stopping: false,
@@ -98,9 +100,11 @@ impl EnetSession {
     }
 
     pub(super) fn begin_step(&mut self, bot: &mut dyn Bot, cx: &mut Context<'_>) {
-        if cx.now() - cx.due() > OWN_STALL {
+        // A bot may ask for a wake in the past, which is no stall.
+        let idle_since = cx.due().max(replace(&mut self.last_step, cx.now()));
+        if cx.now() - idle_since > OWN_STALL {
             self.resumed = cx.now();
-            self.client.evidence.note_stall(cx.due()..cx.now());
+            self.client.evidence.note_stall(idle_since..cx.now());
         }
         self.client.advance(cx);
         for tag in take(&mut self.client.uplink.discarded) {

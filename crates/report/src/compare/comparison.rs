@@ -34,17 +34,10 @@ impl RunComparison {
             differences.push(("virtual".into(), was.to_string(), is.to_string()));
         }
         // The transport may follow from a target alone, and it comes first since it changes the most.
-        let name = |run: &Report| if run.info.is_udp { "udp" } else { "websocket" };
+        let name = |run: &Report| run.info.transport().to_lowercase();
         if name(&before) != name(&after) {
             differences.retain(|(key, ..)| key != "transport");
-            differences.insert(
-                0,
-                (
-                    "transport".into(),
-                    name(&before).into(),
-                    name(&after).into(),
-                ),
-            );
+            differences.insert(0, ("transport".into(), name(&before), name(&after)));
         }
         let runs = [before, after];
         let regressions = fail_on.iter().map(|text| Regression::judge(text, &runs));

@@ -61,7 +61,9 @@ fn bandwidth(report: &Report) -> Option<Section> {
     let each = [BYTES_SENT, BYTES_RECEIVED].map(|name| totals.per_bot_second(name));
     let body = html! {
         p.note {
-            @if report.info.is_udp {
+            @if report.info.is_enet {
+                "ENet's datagrams before the emulated link, with its acknowledgements and resends, but without UDP or IP headers."
+            } @else if report.info.is_udp {
                 "Datagram payloads before the emulated link, without UDP or IP headers."
             } @else {
                 "Message payloads, without WebSocket, TLS or TCP framing."

@@ -21,7 +21,7 @@ pub(super) fn figures(measured: &Measurements) -> [String; 4] {
 /// It has no rows for a run over WebSocket.
 pub(crate) fn link_table(report: &Report) -> TextTable {
     let mut table = TextTable::new([
-        "UDP datagrams",
+        &format!("{} datagrams", report.info.transport()),
         "count",
         "dropped",
         "duplicated",

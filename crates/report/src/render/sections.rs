@@ -3,17 +3,18 @@
 use lagswarm_metrics::catalogue::member_of;
 use lagswarm_metrics::names::{
     BOTS_DROPPED, BOTS_JOINED, BYTES_RECEIVED, BYTES_SENT, CONNECT_FAILURES, CORRECTION_MM,
-    CORRECTIONS, DISCONNECTS, INPUTS_SCHEDULED, INPUTS_SENT, LOCAL_FAILURES, MESSAGES_RECEIVED,
-    MESSAGES_SENT, REPLIES_DROPPED, REQUESTS_ANSWERED, REQUESTS_DROPPED, REQUESTS_IN_FLIGHT,
-    REQUESTS_SENT, REQUESTS_TIMED_OUT, REWIND, SERVER_DISCONNECTS, TICK, TICK_LATE, TICK_OVERRUNS,
-    TICK_RECORD, TICK_REWIND, TICK_SIMULATE, TICK_SNAPSHOT, TICKS,
+    CORRECTIONS, DISCONNECTS, ENET_DISCARDED, ENET_RESENDS, INPUTS_SCHEDULED, INPUTS_SENT,
+    LOCAL_FAILURES, MESSAGES_RECEIVED, MESSAGES_SENT, REPLIES_DROPPED, REQUESTS_ANSWERED,
+    REQUESTS_DROPPED, REQUESTS_IN_FLIGHT, REQUESTS_SENT, REQUESTS_TIMED_OUT, REWIND,
+    SERVER_DISCONNECTS, TICK, TICK_LATE, TICK_OVERRUNS, TICK_RECORD, TICK_REWIND, TICK_SIMULATE,
+    TICK_SNAPSHOT, TICKS,
 };
 use lagswarm_metrics::{Measurements, Samples};
 
 use super::audit::members;
 use super::overview;
 use super::table::TextTable;
-use crate::format::{self, bytes, count, number, or_none, percent, time};
+use crate::format::{self, bytes, count, counted, number, or_none, percent, time};
 use crate::latencies::{NOT_LATENCIES, rank};
 use crate::report::Report;
 use crate::time_range::TimeRange;
@@ -172,7 +173,15 @@ pub(crate) fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let totals = &report.totals;
     let mut facts = Vec::new();
     let total = |name| count(totals.counter(name));
-    facts.extend(report.info.is_udp.then(|| ("transport", "UDP".into())));
+    let mut transport = report.info.transport().to_owned();
+    if report.info.is_enet {
+        let (resent, discarded) = (
+            counted(totals.counter(ENET_RESENDS), "message"),
+            total(ENET_DISCARDED),
+        );
+        transport += &format!("; bots resent {resent}, and ENet discarded {discarded}");
+    }
+    facts.extend(report.info.is_udp.then_some(("transport", transport)));
     if let Some(rate) = totals.share(INPUTS_SENT, INPUTS_SCHEDULED) {
         let [sent, scheduled] = [INPUTS_SENT, INPUTS_SCHEDULED].map(total);
         let text = format!("{sent} of {scheduled} sent ({})", percent(rate));

@@ -99,6 +99,7 @@ fn shared_facts(info: &RunInfo) -> Option<[(&'static str, String); 6]> {
         ("number of shards", info.shard?.count.to_string()),
         ("seed", info.seed.to_string()),
         ("--start-at", start.unwrap_or_else(|| "none".into())),
+        ("transport", info.transport().into()),
         ("--virtual", info.is_virtual.to_string()),
         ("list of profiles", format!("{profiles:?}")),
         ("list of thresholds", format!("{:?}", info.thresholds)),

@@ -74,6 +74,10 @@ pub(super) fn judge_refused(run: Evidence<'_>, findings: &mut Findings) {
     let causes = causes(totals, CONNECT_FAILURES, &failures);
     let is_rejection = |cause: &str| REJECTIONS.iter().any(|word| cause.contains(word));
     let was_rejected = failures.iter().any(|failure| is_rejection(failure.0));
+    let (is_enet, timeouts) = (
+        run.info.is_enet,
+        catalogue::member(CONNECT_FAILURES, "timeout"),
+    );
     if refused == 0 {
         if run.completed && joined < started && lost == 0 && totals.counter(LOCAL_FAILURES) == 0 {
             let (absent, started) = (count(started - joined), counted(started, "bot"));
@@ -83,6 +87,9 @@ pub(super) fn judge_refused(run: Evidence<'_>, findings: &mut Findings) {
     } else if was_rejected || joined > 0 || lost > 0 {
         let text = format!("the server turned away {}", counted(refused, "connection"));
         let advice = match joined {
+            1.. if is_enet && totals.counter(&timeouts) == refused && lost == 0 => {
+                "other bots got in, so the server is probably full; raise its limit on peers, or use fewer --bots"
+            }
             0 => "check the target's path, and the token, headers and login in the scenario",
             _ => {
                 "check that the server stayed up, and its limits on connections; a longer --ramp spreads them out"
@@ -90,10 +97,18 @@ pub(super) fn judge_refused(run: Evidence<'_>, findings: &mut Findings) {
         };
         findings.fail(FailureSource::Server, text + &causes, advice);
     } else {
+        let advice = match is_enet
+            && totals.counter(&catalogue::member(CONNECT_FAILURES, "refused")) == 0
+        {
+            true => {
+                "no bot got in, so check that `connection.checksum` and `connection.compression` are as on the server, and the address and port in --target"
+            }
+            false => "check that the server is running, and the address and port in --target",
+        };
         findings.fail(
             FailureSource::Setup,
             format!("the target could not be reached{causes}"),
-            "check that the server is running, and the address and port in --target",
+            advice,
         );
     }
 }

@@ -1,9 +1,9 @@
 //! Findings about lost datagrams, and where they were lost.
 
 use lagswarm_metrics::names::{
-    KERNEL_DROPPED, LINK_DROPPED, LINK_REORDERED, REPLIES_DROPPED, REQUESTS_DROPPED,
-    REQUESTS_IN_SILENCE, REQUESTS_SENT, SERVER_KERNEL_DROPPED, SESSIONS_SILENT, SNAPSHOTS_EXPECTED,
-    SNAPSHOTS_LOST,
+    BOTS_JOINED, ENET_DISCARDED, ENET_UNREADABLE, KERNEL_DROPPED, LINK_DROPPED, LINK_REORDERED,
+    REPLIES_DROPPED, REQUESTS_DROPPED, REQUESTS_IN_SILENCE, REQUESTS_SENT, SERVER_KERNEL_DROPPED,
+    SESSIONS_SILENT, SNAPSHOTS_EXPECTED, SNAPSHOTS_LOST,
 };
 use lagswarm_metrics::saturating_sum;
 
@@ -42,11 +42,30 @@ pub(super) fn judge(totals: &RunTotals, dropping: &LateSeconds, findings: &mut F
     }
     if let dropped @ 1.. = sum(&[REQUESTS_DROPPED, REPLIES_DROPPED]) {
         let share = percent(dropped as f64 / totals.counter(REQUESTS_SENT).max(dropped) as f64);
+        let cause = match totals.counter(ENET_DISCARDED) {
+            0 => "the emulated link dropped",
+            _ => "the emulated link dropped, or ENet discarded,",
+        };
         findings.note(
-            format!(
-                "for {share} of the requests, the emulated link dropped the request or its reply"
-            ),
+            format!("for {share} of the requests, {cause} the request or its reply"),
             "that is the profile's loss, so latencies and thresholds leave them out",
+        );
+    }
+    // If bots failed over it, their finding has said so.
+    if let unreadable @ 1.. = totals.counter(ENET_UNREADABLE)
+        && totals.counter(BOTS_JOINED) > 0
+    {
+        let datagrams = counted(unreadable, "datagram");
+        let cause = totals
+            .causes
+            .get(ENET_UNREADABLE)
+            .map(|it| format!(": {it}"));
+        findings.warn(
+            format!(
+                "bots could not read {datagrams}{}",
+                cause.unwrap_or_default()
+            ),
+            "check that `connection.checksum` and `connection.compression` are as on the server",
         );
     }
 }

@@ -67,6 +67,6 @@ impl JsonBotState {
         let matchers = config.join[..done].iter().flat_map(|step| &step.matcher);
         let mut answers =
             matchers.filter_map(|it| it.replies(document, PayloadKind::Plain, &self.paths));
-        config.is_udp && answers.any(|replies| replies.iter().any(is_old))
+        config.has_datagrams && answers.any(|replies| replies.iter().any(is_old))
     }
 }

@@ -17,7 +17,7 @@ impl JsonBotState {
             && (self.shooter.as_ref()).is_none_or(|it| it.1.may_leave(cx.now()))
         {
             self.phase = Done;
-            if !config.is_udp {
+            if !config.has_datagrams {
                 self.say_goodbye(config, cx);
             }
             if let Some(closing) = self.sender.writer.closing() {

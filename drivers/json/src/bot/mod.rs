@@ -142,13 +142,16 @@ impl Bot for JsonBot {
             reader,
             state,
         } = self;
+        let Some(message) = config.without_header(message) else {
+            return;
+        };
         if state.phase == Connecting {
             (state.unmatched).note(|| sample(message, config.paths.encoding()));
         }
         state.excuse_late_shots(cx);
         match cx.fate() {
             MessageFate::Duplicate => return,
-            fate if config.is_udp => {
+            fate if config.has_datagrams => {
                 reader.read_datagram(message, |it| state.receive(it, fate, config, cx));
             }
             fate => reader.read(message, |it| state.receive(it, fate, config, cx)),
@@ -165,13 +168,23 @@ impl Bot for JsonBot {
             reader,
             state,
         } = self;
-        reader.read_datagram(message, |it| state.note_dropped(it, config, cx));
+        if let Some(message) = config.without_header(message) {
+            reader.read_datagram(message, |it| state.note_dropped(it, config, cx));
+        }
+    }
+
+    fn on_discarded(&mut self, seq: u64, cx: &mut Context<'_>) {
+        for (schedule, send) in self.state.schedules.iter_mut().zip(&self.config.sends) {
+            if let Some(rule) = &send.reply {
+                schedule.requests.withdraw(seq, rule, cx);
+            }
+        }
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) {
         let Self { config, state, .. } = self;
         if let Joining(step) = state.phase
-            && config.is_udp
+            && config.has_datagrams
         {
             state.sender.resend(cx);
             return state.plan_resend(step, config, cx);
@@ -205,7 +218,7 @@ impl Bot for JsonBot {
 
     fn on_leave(&mut self, cx: &mut Context<'_>) {
         // Nothing else tells a UDP server that the bot has gone, even if answers are still due.
-        if self.config.is_udp {
+        if self.config.has_datagrams {
             self.state.say_goodbye(&self.config, cx);
         }
     }
@@ -240,7 +253,7 @@ impl JsonBotState {
     fn join_from(&mut self, first: usize, config: &CompiledConfig, cx: &mut Context<'_>) {
         self.unmatched = UnmatchedSample::default();
         self.sender.unconfirmed = Vec::new();
-        let purpose = match config.is_udp {
+        let purpose = match config.has_datagrams {
             true => SendPurpose::Repeatable,
             false => SendPurpose::Other,
         };

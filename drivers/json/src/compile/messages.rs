@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use lagswarm_bots::driver::Transport;
+
 use super::Compiler;
 use crate::compiled::MessageTemplate;
 use crate::config::{Encoding, MessageFraming};
 use crate::error::{AtKey, JsonConfigError, require};
 use crate::field::{Field, intern};
 use crate::matcher::{Capture, Correlation, ReplyMatcher};
+use crate::prefix::BinaryPrefix;
+use crate::reliability::ReliabilityName;
 use crate::select::Condition;
 use crate::template::{Syntax, Template};
 
+pub(super) const NO_HEADER: &str = "this `framing` leaves no room for a binary header";
 const NEEDS_SOCKET_IO: &str = "it needs framing = \"socket.io\", and a message that is not `raw`";
 
 impl Compiler<'_> {
@@ -50,7 +55,41 @@ impl Compiler<'_> {
             is_raw,
             id: None,
             has_ack: false,
+            prefix: BinaryPrefix::default(),
+            delivery: self.delivery,
         })
+    }
+
+    /// Gives a table's message, if it has one, its header and its way of delivery.
+    pub(super) fn address(
+        &mut self,
+        message: Option<&mut MessageTemplate>,
+        (channel, reliability): (Option<u8>, Option<ReliabilityName>),
+        prefix: Option<&[String]>,
+    ) -> Result<(), JsonConfigError> {
+        let for_enet = [("channel", channel.is_some()), ("reliability", reliability.is_some())];
+        for (key, is_set) in for_enet {
+            let is_enet = self.transport == Transport::Enet;
+            require(is_enet || !is_set, "only ENet has this; it needs an enet:// target").at(key)?;
+        }
+        let Some(message) = message else {
+            for (key, is_set) in for_enet.into_iter().chain([("prefix", prefix.is_some())]) {
+                require(!is_set, "it needs `text`").at(key)?;
+            }
+            return Ok(());
+        };
+        let delivery = &mut message.delivery;
+        delivery.channel = channel.unwrap_or(delivery.channel);
+        delivery.reliability = reliability.map_or(delivery.reliability, Into::into);
+        let advice = format!(
+            "channels count from 0, and `connection.channels` is {}; raise that",
+            self.channels
+        );
+        require(delivery.channel < self.channels, &advice).at("channel")?;
+        let fields = prefix.unwrap_or(&self.config.prefix);
+        require(fields.is_empty() || self.config.has_plain_framing(), NO_HEADER).at("prefix")?;
+        message.prefix = BinaryPrefix::new(fields, &mut self.scope).at("prefix")?;
+        Ok(())
     }
 
     fn is_socket_io(&self) -> bool {
@@ -125,7 +164,7 @@ impl Compiler<'_> {
         path: &str,
         message: Option<&MessageTemplate>,
     ) -> Result<Correlation, String> {
-        let has = |field| message.is_some_and(|it| it.template.has(&field));
+        let has = |field| message.is_some_and(|it| it.template.has(&field) || it.prefix.has(&field));
         let advice = match has(Field::Uuid) {
             true => {
                 "to know the reply by a UUID, add id = \"{{uuid}}\", and write {{id}} in `text`"

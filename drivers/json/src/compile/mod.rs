@@ -8,13 +8,13 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use lagswarm_base::units::{format_duration, parse_duration};
-use lagswarm_bots::driver::Transport;
+use lagswarm_bots::driver::{Delivery, Reliability, Transport};
 use lagswarm_metrics::catalogue::member;
 use lagswarm_metrics::names::{INPUT_LATENCY, RECEIVED, REPLY, RTT, SHOT_LATENCY};
 
 use crate::accounts;
 use crate::compiled::{
-    CompiledConfig, JoinStep, PeriodicSend, ReceiveRule, ReplyRule, RequestCounters,
+    CompiledConfig, JoinStep, MessageTemplate, PeriodicSend, ReceiveRule, ReplyRule, RequestCounters,
 };
 use crate::config::{JoinTable, JsonConfig, ReceiveTable, RunParameters, SendTable};
 use crate::error::{AtKey, JsonConfigError, require};
@@ -23,6 +23,7 @@ use crate::framing::FramingSettings;
 use crate::handshake::HandshakeTemplates;
 use crate::login::LoginStep;
 use crate::matcher::ReplyMatcher;
+use crate::prefix::BinaryPrefix;
 use crate::select::PathSet;
 use crate::shooter::{ShooterMapping, compile_shooter};
 use crate::shooter_table::ShooterTable;
@@ -40,6 +41,10 @@ struct Compiler<'a> {
     config: &'a JsonConfig,
     scope: Scope<'a>,
     paths: PathSet,
+    transport: Transport,
+    channels: u8,
+    /// How a message travels if its table does not say.
+    delivery: Delivery,
 }
 
 pub(crate) fn compile(
@@ -47,13 +52,13 @@ pub(crate) fn compile(
     run: RunParameters<'_>,
 ) -> Result<(CompiledConfig, Option<ShooterMapping>), JsonConfigError> {
     check_tables(config).at("driver")?;
-    let is_udp = run.transport == Transport::Udp;
-    transport::check(config, is_udp).at("driver")?;
+    transport::check(config, run.transport).at("driver")?;
     let mut scope = Scope {
         variable: run.variable,
         columns: config.accounts.as_ref().map(|_| Vec::new()),
         captured: Vec::new(),
         has_shot: false,
+        is_enet: run.transport == Transport::Enet,
     };
     let login = (config.login.as_ref()).map(|table| LoginStep::new(table, &mut scope));
     let login = login.transpose().at("driver.login")?;
@@ -63,6 +68,7 @@ pub(crate) fn compile(
         run.targets,
         run.headers,
         run.subprotocols,
+        run.connect_data,
         &mut scope,
     )?;
     let framing = FramingSettings::new(config, &mut scope).at("driver")?;
@@ -70,8 +76,16 @@ pub(crate) fn compile(
         config,
         scope,
         paths: PathSet::new(config.encoding),
+        transport: run.transport,
+        channels: run.enet.channels,
+        delivery: match run.transport {
+            Transport::Udp => Delivery::new(0, Reliability::Unsequenced),
+            _ => run.enet.delivery,
+        },
     };
-    let join = compile_each(&config.join, |t| compiler.join_step(t, is_udp)).at("driver.join")?;
+    compiler.check_prefix().at("driver")?;
+    let mut join = compile_each(&config.join, |t| compiler.join_step(t)).at("driver.join")?;
+    transport::plan_resends(&config.join, &mut join, run.transport).at("driver.join")?;
     // From here on messages come in any order, so each may use what any other captures.
     let replies = config.send.iter().flat_map(|table| table.capture.keys());
     for name in replies.chain(config.receive.iter().flat_map(|table| table.capture.keys())) {
@@ -80,11 +94,11 @@ pub(crate) fn compile(
     let mut sends = compile_each(&config.send, |t| compiler.periodic_send(t)).at("driver.send")?;
     let receives =
         compile_each(&config.receive, |t| compiler.receive_rule(t)).at("driver.receive")?;
-    let shooter = (config.shooter.as_ref()).map(|it| compiler.shooter(it, run.targets, &mut sends));
+    let shooter = (config.shooter.as_ref()).map(|it| compiler.shooter(it, &mut sends));
     let shooter = shooter.transpose().at("driver.shooter")?;
     let players = config.shooter.as_ref().map(|table| &table.players);
     let snapshot = (config.snapshot.as_ref().or(players)).map(|text| compiler.condition(text));
-    let leave = (config.leave.as_ref()).map(|text| compiler.message(text, None));
+    let leave = (config.leave.as_ref()).map(|text| compiler.goodbye(text));
     let compiled = CompiledConfig {
         snapshot: snapshot.transpose().at("driver.snapshot")?,
         leave: leave.transpose().at("driver.leave")?,
@@ -92,7 +106,8 @@ pub(crate) fn compile(
         area: WalkArea::new(&config.walk).at("driver.walk")?,
         captures: compiler.scope.captured.len(),
         paths: compiler.paths,
-        is_udp,
+        has_datagrams: run.transport.has_datagrams(),
+        skip: config.skip.into(),
         framing,
         login,
         handshake,
@@ -165,10 +180,33 @@ fn compile_each<T, U>(
 }
 
 impl Compiler<'_> {
-    fn join_step(&mut self, table: &JoinTable, is_udp: bool) -> Result<JoinStep, JsonConfigError> {
+    /// Finds the mistakes in `driver.prefix` before a table that inherits it gets the blame.
+    fn check_prefix(&mut self) -> Result<(), JsonConfigError> {
+        let config = self.config;
+        for (key, is_set) in [("prefix", !config.prefix.is_empty()), ("skip", config.skip > 0)] {
+            require(!is_set || config.has_plain_framing(), messages::NO_HEADER).at(key)?;
+        }
+        let known = self.scope.captured.len();
+        for name in config.join.iter().flat_map(|table| table.capture.keys()) {
+            intern(&mut self.scope.captured, name);
+        }
+        BinaryPrefix::new(&config.prefix, &mut self.scope).at("prefix")?;
+        self.scope.captured.truncate(known);
+        Ok(())
+    }
+
+    fn goodbye(&mut self, text: &str) -> Result<MessageTemplate, JsonConfigError> {
+        let mut message = self.message(text, None)?;
+        self.address(Some(&mut message), (None, None), None)?;
+        Ok(message)
+    }
+
+    fn join_step(&mut self, table: &JoinTable) -> Result<JoinStep, JsonConfigError> {
         let message = (table.text.as_ref())
             .map(|text| self.request(text, table.raw, table.id.as_deref(), table.ack));
-        let message = message.transpose()?;
+        let mut message = message.transpose()?;
+        let delivery = (table.channel, table.reliability);
+        self.address(message.as_mut(), delivery, table.prefix.as_deref())?;
         for (key, is_set) in [("id", table.id.is_some()), ("ack", table.ack == Some(true))] {
             require(message.is_some() || !is_set, "it needs `text`").at(key)?;
         }
@@ -176,11 +214,10 @@ impl Compiler<'_> {
         let matcher = self.matcher(message.as_ref(), reply, expect, &table.capture)?;
         let has_action = message.is_some() || matcher.is_some();
         require(has_action, "a step needs `text` or `expect`").at("text")?;
-        let resend = transport::resend(table, is_udp).at("resend")?;
         Ok(JoinStep {
             message,
             matcher,
-            resend,
+            resend: None,
         })
     }
 
@@ -188,8 +225,13 @@ impl Compiler<'_> {
         let (least, most) = RATES.into_inner();
         let range = format!("it must be from {least} to {most} messages per bot per second");
         require(RATES.contains(&table.rate), &range).at("rate")?;
-        let message = self.request(&table.text, table.raw, table.id.as_deref(), table.ack)?;
+        let mut message = self.request(&table.text, table.raw, table.id.as_deref(), table.ack)?;
+        let delivery = (table.channel, table.reliability);
+        self.address(Some(&mut message), delivery, table.prefix.as_deref())?;
         let (reply, expect) = (table.reply.as_deref(), table.expect.as_deref());
+        let advice = "this message may be lost, so a reply must name its request; add `reply`";
+        let is_named = reply.is_some() || expect.is_none();
+        require(is_named || !message.may_be_lost(), advice).at("expect")?;
         let matcher = self.matcher(Some(&message), reply, expect, &table.capture)?;
         for (name, is_set) in [("timeout", &table.timeout), ("metric", &table.metric)] {
             let is_used = matcher.is_some() || is_set.is_none();
@@ -208,11 +250,10 @@ impl Compiler<'_> {
     fn shooter(
         &mut self,
         table: &ShooterTable,
-        targets: &[String],
         sends: &mut Vec<PeriodicSend>,
     ) -> Result<ShooterMapping, JsonConfigError> {
-        let may_lose = targets.iter().any(|url| url.starts_with("udp:"));
-        let advice = "over UDP a verdict may be lost, so each must echo its shot's {{seq}}";
+        let may_lose = self.transport.has_datagrams();
+        let advice = "over UDP or ENet a verdict may be lost, so each must echo its shot's {{seq}}";
         require(table.reply.is_some() || !may_lose, advice).at("reply")?;
         self.scope.has_shot = true;
         let shots = self.periodic_send(&table.to_send()).map_err(|mut error| {
@@ -253,13 +294,15 @@ impl Compiler<'_> {
     }
 
     fn receive_rule(&mut self, table: &ReceiveTable) -> Result<ReceiveRule, JsonConfigError> {
-        let response = match (table.text.as_deref(), table.ack) {
+        let mut response = match (table.text.as_deref(), table.ack) {
             (text, Some(true)) => Some(self.acknowledgement(text)?),
             (text, _) => text
                 .map(|text| self.message(text, None))
                 .transpose()
                 .at("text")?,
         };
+        let delivery = (table.channel, table.reliability);
+        self.address(response.as_mut(), delivery, table.prefix.as_deref())?;
         let failure = format!("the server sent a message with {}", table.when);
         Ok(ReceiveRule {
             name: table.name.clone(),

@@ -4,59 +4,63 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use lagswarm_base::units::parse_duration;
+use lagswarm_bots::driver::Transport;
 
-use crate::config::{JoinTable, JsonConfig, MessageFraming};
+use crate::compiled::{JoinStep, MessageTemplate};
+use crate::config::{JoinTable, JsonConfig};
 use crate::error::{AtKey, JsonConfigError, require};
 
 const DEFAULT_RESEND: Duration = Duration::from_millis(100);
 const RESENDS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(60);
 
-pub(super) fn check(config: &JsonConfig, is_udp: bool) -> Result<(), JsonConfigError> {
+pub(super) fn check(config: &JsonConfig, transport: Transport) -> Result<(), JsonConfigError> {
     if let Some(url) = config.login.as_ref().and_then(|it| it.connect.as_deref()) {
-        let (starts, advice) = match is_udp {
-            true => (
-                &["{{", "udp://"][..],
-                "the target is udp://, so it must start with udp:// or a captured URL",
-            ),
-            false => (
-                &["{{", "ws://", "wss://"][..],
-                "it must start with ws://, wss:// or a captured URL; udp:// needs a udp:// target",
-            ),
+        let schemes = match transport {
+            Transport::Udp => &["udp://"][..],
+            Transport::Enet => &["enet://"],
+            _ => &["ws://", "wss://"],
         };
-        require(starts.iter().any(|it| url.starts_with(it)), advice).at("login.connect")?;
+        let fits = url.starts_with("{{") || schemes.iter().any(|it| url.starts_with(it));
+        let advice = format!(
+            "it must start like the target, with {}, or be a captured URL",
+            schemes.join(" or ")
+        );
+        require(fits, &advice).at("login.connect")?;
     }
-    if !is_udp {
+    if !transport.has_datagrams() {
         return Ok(());
     }
-    let is_plain = matches!(config.framing, None | Some(MessageFraming::Lines));
-    let advice = "this protocol needs a WebSocket; over UDP only \"lines\" works";
-    require(is_plain, advice).at("framing")?;
+    let advice = "this protocol needs a WebSocket; over UDP or ENet only \"lines\" works";
+    require(config.has_plain_framing(), advice).at("framing")?;
     let is_path = (config.login.as_ref()).is_some_and(|it| it.url.trim().starts_with('/'));
-    let advice = "a UDP target has no paths; give the whole http:// or https:// URL";
-    require(!is_path, advice).at("login.url")?;
-    for (index, table) in config.send.iter().enumerate() {
-        let advice = "datagrams keep no order, so a reply must name its request; add `reply`";
-        let is_named = table.reply.is_some() || table.expect.is_none();
-        require(is_named, advice).at(format!("send.{index}.expect"))?;
-    }
-    if let Some(last) = config.join.last() {
-        let advice = "over UDP this may be lost; add `reply` or `expect` so that it is sent until \
-                      it is answered, or resend = \"0s\" to send it once";
-        let key = format!("join.{}.text", config.join.len() - 1);
-        require(waits(last) || last.resend.is_some(), advice).at(key)?;
-    }
-    Ok(())
+    let advice = "a UDP or ENet target has no paths; give the whole http:// or https:// URL";
+    require(!is_path, advice).at("login.url")
 }
 
-/// How often a join step's messages are sent again, if they are.
-pub(super) fn resend(table: &JoinTable, is_udp: bool) -> Result<Option<Duration>, String> {
-    let Some(text) = &table.resend else {
-        return Ok(is_udp.then_some(DEFAULT_RESEND));
-    };
-    require(
-        is_udp,
-        "a WebSocket loses nothing; it needs a udp:// target",
-    )?;
+/// Sets how often each step sends again all that has gone out since the last answer.
+pub(super) fn plan_resends(
+    tables: &[JoinTable],
+    steps: &mut [JoinStep],
+    transport: Transport,
+) -> Result<(), JsonConfigError> {
+    let mut may_be_lost = false;
+    for (index, (table, step)) in tables.iter().zip(steps).enumerate() {
+        may_be_lost |= (step.message.as_ref()).is_some_and(MessageTemplate::may_be_lost);
+        step.resend = match &table.resend {
+            Some(text) => resend(table, text, transport).at("resend").at(index)?,
+            None => may_be_lost.then_some(DEFAULT_RESEND),
+        };
+        may_be_lost &= !waits(table);
+    }
+    let advice = "this may be lost; add `reply` or `expect` so that it is sent until it is \
+                  answered, or resend = \"0s\" to send it once";
+    let is_settled = !may_be_lost || tables.last().is_some_and(|it| it.resend.is_some());
+    require(is_settled, advice).at("text").at(tables.len().saturating_sub(1))
+}
+
+fn resend(table: &JoinTable, text: &str, transport: Transport) -> Result<Option<Duration>, String> {
+    let advice = "a WebSocket loses nothing; it needs a udp:// or enet:// target";
+    require(transport.has_datagrams(), advice)?;
     let pause = parse_duration(text).map_err(|error| error.to_string())?;
     if pause.is_zero() {
         return Ok(None);

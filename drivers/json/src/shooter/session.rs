@@ -8,7 +8,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use lagswarm_base::seed;
 use lagswarm_bots::driver::audit::{AuditedPlayer, HitAudit, NoObstacles, Ray, UpAxis, Vec3};
-use lagswarm_bots::driver::{BotInfo, Context, Ending, Message, Time, Transport};
+use lagswarm_bots::driver::{BotInfo, Context, Ending, Message, Time};
 use lagswarm_metrics::names::{SESSIONS_UNMAPPED, SNAPSHOTS_UNMAPPED, VICTIMS_UNKNOWN};
 use serde_json::Value;
 
@@ -85,7 +85,7 @@ impl ShooterSession {
         Self {
             audit: HitAudit::new(&mapping.audit, info),
             rng: Rng::with_seed(seed::derive(info.seed, 2)),
-            may_lose_messages: info.transport == Transport::Udp,
+            may_lose_messages: info.transport.has_datagrams(),
             me: None,
             player_paths: BotPaths::default(),
             known: KnownIds::default(),

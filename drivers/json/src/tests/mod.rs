@@ -2,6 +2,7 @@
 
 mod config_errors;
 mod datagrams;
+mod enet;
 mod framings;
 mod paths;
 mod replies;
@@ -13,7 +14,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use lagswarm_bots::driver::{
-    Bot, BotInfo, Context, Driver, Ending, Host, Message, MessageFate, Time, Transport,
+    Bot, BotInfo, Context, Delivery, Driver, Ending, EnetOptions, Host, Message, MessageFate, Time, Transport,
 };
 use lagswarm_metrics::{Measurements, MetricsRecorder, ShotSample};
 use serde_json::Value;
@@ -24,16 +25,21 @@ const BOT: u32 = 7;
 /// This text needs escaping in JSON, URLs, forms and headers alike.
 const UNESCAPED: &str = "a\"b\\c&d/é\r\n{{bot}}";
 
-/// `toml` may also hold a `target` and a `header`. Its `accounts` is the file's text, not a path.
+/// `toml` may also hold a `target`, a `header` and `connect_data`. Its `accounts` is the file's text, not a path.
 fn driver(toml: &str) -> Result<JsonDriver, JsonConfigError> {
     let mut table: toml::Table = toml.parse().unwrap();
     let mut take = |key| table.remove(key).map(|it| it.try_into::<String>().unwrap());
     let (target, header) = (take("target"), take("header"));
+    let (connect_data, mut enet) = (take("connect_data"), EnetOptions::default());
+    enet.channels = 3;
     let run = RunParameters {
         transport: match &target {
             Some(url) if url.starts_with("udp") => Transport::Udp,
+            Some(url) if url.starts_with("enet") => Transport::Enet,
             _ => Transport::WebSocket,
         },
+        enet,
+        connect_data: connect_data.as_deref(),
         targets: target.as_slice(),
         headers: &Vec::from_iter(header.map(|value| ("X".into(), value))),
         subprotocols: &[],
@@ -53,6 +59,7 @@ fn new_bot(toml: &str, seed: u64) -> JsonBot {
 struct MockHost {
     recorder: MetricsRecorder,
     sent: Vec<Vec<u8>>,
+    deliveries: Vec<Delivery>,
     wake: Option<Time>,
     joined: bool,
     closed: bool,
@@ -72,6 +79,10 @@ impl Host for MockHost {
     }
     fn send(&mut self, message: Message<'_>, _: bool) {
         self.sent.push(message.as_bytes().into());
+    }
+    fn send_with(&mut self, message: Message<'_>, is_input: bool, delivery: Delivery) {
+        self.deliveries.push(delivery);
+        self.send(message, is_input);
     }
     fn wake_at(&mut self, time: Time) {
         self.wake = Some(time);
