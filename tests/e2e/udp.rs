@@ -179,7 +179,7 @@ fn the_json_driver_joins_plays_and_leaves_through_loss() {
     let flags =
         "--bots 10 --ramp 0s --duration 2s --profile rtt=30ms,loss=20%,reorder=10%,duplicate=10%";
     let run = sandbox.run(&format!("run json.toml {flags} --out run"));
-    run.exits(0).prints("dropped by the link");
+    run.exits(0).prints("UDP link");
     let summary = sandbox.summary("run");
     assert_eq!(number(&summary, "/counters/bots_joined"), 10.0);
     let ends = ["requests_answered", "requests_dropped", "replies_dropped"]

@@ -173,8 +173,8 @@ fn rewind_offset(report: &Report) -> Option<HeadlineFigure> {
 
 fn link(report: &Report) -> HeadlineFigure {
     let [_, dropped, duplicated, reordered] = datagrams::figures(&report.totals.overall);
-    let remark = format!("dropped by the link, {duplicated} duplicated, {reordered} reordered");
-    HeadlineFigure::new("UDP", dropped, remark)
+    let remark = format!("dropped, {duplicated} duplicated, {reordered} reordered");
+    HeadlineFigure::new("UDP link", dropped, remark)
 }
 
 fn swarm_lag(report: &Report) -> Option<HeadlineFigure> {

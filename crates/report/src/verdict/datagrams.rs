@@ -135,7 +135,7 @@ mod tests {
             )
         });
         assert!(!websocket.terminal(DETAILS).contains("UDP"));
-        assert_has(&udp.terminal(DETAILS), "10.0%  dropped by the link");
+        assert_has(&udp.terminal(DETAILS), "10.0%  dropped, ");
         assert_has(&udp.terminal(DETAILS), "UDP datagrams");
         let compared = RunComparison::new(websocket, udp, &[]).unwrap();
         assert_has(&compared.warnings().concat(), "differ in transport");
