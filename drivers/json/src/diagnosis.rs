@@ -82,15 +82,10 @@ impl MessageProblems {
             && !self.has_suggested
             && self.sampler.picks()
             && let Some(advice) = (framing::suggest(message).map(String::from))
-.or_else(|| suggest_skip(message.as_bytes(), config.skip))
+                .or_else(|| suggest_skip(message.as_bytes(), config.skip))
         {
             self.has_suggested = true;
-            count_session(
-                SESSIONS_MISREAD,
-                MESSAGES_UNREADABLE,
-                Some(advice),
-                cx,
-            );
+            count_session(SESSIONS_MISREAD, MESSAGES_UNREADABLE, Some(advice), cx);
         }
     }
 }

@@ -81,7 +81,10 @@ impl Field {
     /// Whether it has no value until the connection is open.
     pub(crate) fn needs_connection(&self) -> bool {
         use Field::*;
-        matches!(self, ConnectData | Seq | Id | UnixMillis | UnixMicros | ElapsedMillis)
+        matches!(
+            self,
+            ConnectData | Seq | Id | UnixMillis | UnixMicros | ElapsedMillis
+        )
     }
 }
 

@@ -77,7 +77,8 @@ impl HandshakeTemplates {
             match number.and_then(|number| number.try_into().ok()) {
                 Some(number) => handshake.enet.connect_data = number,
                 None => {
-                    let error = "a bot's `connection.connect_data` is no number from 0 to 4294967295";
+                    let error =
+                        "a bot's `connection.connect_data` is no number from 0 to 4294967295";
                     handshake.error = Some(error.into());
                 }
             }

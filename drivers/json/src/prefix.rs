@@ -110,7 +110,9 @@ pub(crate) fn check_integer(
                 Field::Choice(list) if list.iter().all(|it| parse_integer(it).is_some()) => {
                     list[0].clone()
                 }
-                Field::Bot | Field::Session | Field::Seq | Field::Id | Field::ConnectData => "0".into(),
+                Field::Bot | Field::Session | Field::Seq | Field::Id | Field::ConnectData => {
+                    "0".into()
+                }
                 Field::UnixMillis | Field::UnixMicros | Field::ElapsedMillis => "0".into(),
                 Field::Account(_) | Field::Captured(_) => "0".into(),
                 _ => return None,
@@ -135,5 +137,7 @@ pub(crate) fn suggest_skip(bytes: &[u8], skipped: usize) -> Option<String> {
     };
     let start = (1..bytes.len().min(MAX_HEADER_BYTES)).find(is_json)?;
     let skip = skipped + start;
-    Some(format!("the JSON follows a header; set skip = {skip} in [driver]"))
+    Some(format!(
+        "the JSON follows a header; set skip = {skip} in [driver]"
+    ))
 }

@@ -90,7 +90,8 @@ impl MessageSender {
             };
             if purpose == SendPurpose::Repeatable {
                 let is_text = matches!(message, Message::Text(_));
-                self.unconfirmed.push((message.as_bytes().into(), is_text, delivery));
+                self.unconfirmed
+                    .push((message.as_bytes().into(), is_text, delivery));
             }
             match purpose {
                 SendPurpose::Input => cx.send_input_with(message, delivery),
@@ -112,7 +113,10 @@ impl MessageSender {
     pub(crate) fn resend(&self, cx: &mut Context<'_>) {
         for (bytes, is_text, delivery) in &self.unconfirmed {
             let text = str::from_utf8(bytes).ok().filter(|_| *is_text);
-            cx.send_with(text.map_or(Message::Binary(bytes), Message::Text), *delivery);
+            cx.send_with(
+                text.map_or(Message::Binary(bytes), Message::Text),
+                *delivery,
+            );
         }
     }
 

@@ -75,7 +75,10 @@ impl Template {
     ) -> Result<Self, String> {
         let template = Self::parse(text, syntax, scope)?;
         if template.fields().any(Field::needs_connection) {
-            return Err("seq, connect_data and the times have no value before the connection is open".into());
+            return Err(
+                "seq, connect_data and the times have no value before the connection is open"
+                    .into(),
+            );
         }
         Ok(template)
     }

@@ -67,10 +67,17 @@ impl Compiler<'_> {
         (channel, reliability): (Option<u8>, Option<ReliabilityName>),
         prefix: Option<&[String]>,
     ) -> Result<(), JsonConfigError> {
-        let for_enet = [("channel", channel.is_some()), ("reliability", reliability.is_some())];
+        let for_enet = [
+            ("channel", channel.is_some()),
+            ("reliability", reliability.is_some()),
+        ];
         for (key, is_set) in for_enet {
             let is_enet = self.transport == Transport::Enet;
-            require(is_enet || !is_set, "only ENet has this; it needs an enet:// target").at(key)?;
+            require(
+                is_enet || !is_set,
+                "only ENet has this; it needs an enet:// target",
+            )
+            .at(key)?;
         }
         let Some(message) = message else {
             for (key, is_set) in for_enet.into_iter().chain([("prefix", prefix.is_some())]) {
@@ -87,7 +94,11 @@ impl Compiler<'_> {
         );
         require(delivery.channel < self.channels, &advice).at("channel")?;
         let fields = prefix.unwrap_or(&self.config.prefix);
-        require(fields.is_empty() || self.config.has_plain_framing(), NO_HEADER).at("prefix")?;
+        require(
+            fields.is_empty() || self.config.has_plain_framing(),
+            NO_HEADER,
+        )
+        .at("prefix")?;
         message.prefix = BinaryPrefix::new(fields, &mut self.scope).at("prefix")?;
         Ok(())
     }
@@ -164,7 +175,8 @@ impl Compiler<'_> {
         path: &str,
         message: Option<&MessageTemplate>,
     ) -> Result<Correlation, String> {
-        let has = |field| message.is_some_and(|it| it.template.has(&field) || it.prefix.has(&field));
+        let has =
+            |field| message.is_some_and(|it| it.template.has(&field) || it.prefix.has(&field));
         let advice = match has(Field::Uuid) {
             true => {
                 "to know the reply by a UUID, add id = \"{{uuid}}\", and write {{id}} in `text`"

@@ -14,7 +14,8 @@ use lagswarm_metrics::names::{INPUT_LATENCY, RECEIVED, REPLY, RTT, SHOT_LATENCY}
 
 use crate::accounts;
 use crate::compiled::{
-    CompiledConfig, JoinStep, MessageTemplate, PeriodicSend, ReceiveRule, ReplyRule, RequestCounters,
+    CompiledConfig, JoinStep, MessageTemplate, PeriodicSend, ReceiveRule, ReplyRule,
+    RequestCounters,
 };
 use crate::config::{JoinTable, JsonConfig, ReceiveTable, RunParameters, SendTable};
 use crate::error::{AtKey, JsonConfigError, require};
@@ -183,7 +184,10 @@ impl Compiler<'_> {
     /// Finds the mistakes in `driver.prefix` before a table that inherits it gets the blame.
     fn check_prefix(&mut self) -> Result<(), JsonConfigError> {
         let config = self.config;
-        for (key, is_set) in [("prefix", !config.prefix.is_empty()), ("skip", config.skip > 0)] {
+        for (key, is_set) in [
+            ("prefix", !config.prefix.is_empty()),
+            ("skip", config.skip > 0),
+        ] {
             require(!is_set || config.has_plain_framing(), messages::NO_HEADER).at(key)?;
         }
         let known = self.scope.captured.len();

@@ -55,7 +55,9 @@ pub(super) fn plan_resends(
     let advice = "this may be lost; add `reply` or `expect` so that it is sent until it is \
                   answered, or resend = \"0s\" to send it once";
     let is_settled = !may_be_lost || tables.last().is_some_and(|it| it.resend.is_some());
-    require(is_settled, advice).at("text").at(tables.len().saturating_sub(1))
+    require(is_settled, advice)
+        .at("text")
+        .at(tables.len().saturating_sub(1))
 }
 
 fn resend(table: &JoinTable, text: &str, transport: Transport) -> Result<Option<Duration>, String> {

@@ -14,7 +14,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use lagswarm_bots::driver::{
-    Bot, BotInfo, Context, Delivery, Driver, Ending, EnetOptions, Host, Message, MessageFate, Time, Transport,
+    Bot, BotInfo, Context, Delivery, Driver, Ending, EnetOptions, Host, Message, MessageFate, Time,
+    Transport,
 };
 use lagswarm_metrics::{Measurements, MetricsRecorder, ShotSample};
 use serde_json::Value;
