@@ -1,6 +1,6 @@
 # A Godot 3 server for lagswarm to play. It speaks JSON through `send_bytes`, on loopback only.
 #
-#     godot3-server --script examples/godot/server.gd [--port=9400] [--max-players=1000] [--compress]
+#     godot3-server --path examples/godot --script server.gd [--port=9400] [--max-players=1000] [--compress]
 extends SceneTree
 
 const TICK_RATE = 20

@@ -128,7 +128,7 @@ fn what_udp_cannot_carry_is_refused_by_name() {
         ("--target udp://127.0.0.1:9/game", "which UDP cannot carry"),
         (
             "--target udp://127.0.0.1:9 --header 'A: b'",
-            "--header: UDP has no handshake",
+            "--header: only a WebSocket",
         ),
         (
             "--target udp://127.0.0.1:9 --target ws://127.0.0.1:9",

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod datagrams;
 mod driver;
+pub mod enet;
 mod rewind;
 
 fn main() -> std::process::ExitCode {
