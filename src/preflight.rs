@@ -217,16 +217,18 @@ mod tests {
             memory_bytes: Some(512 * MIB),
             ..MachineLimits::default()
         };
-        let needs = |is_compressed| ResourceNeeds {
+        let needs = |transport_bytes| ResourceNeeds {
             bots: 5000,
             sockets: 5000,
             threads: 2,
             routes: 1,
-            is_compressed,
+            transport_bytes,
             server: None,
         };
-        assert!(compare(&needs(false), &limits).is_ok());
-        let refusal = compare(&needs(true), &limits).unwrap_err().to_string();
+        assert!(compare(&needs(0), &limits).is_ok());
+        let refusal = compare(&needs(COMPRESSION_BYTES_PER_BOT), &limits)
+            .unwrap_err()
+            .to_string();
         assert!(refusal.contains("at least 1040 MiB"), "{refusal}");
     }
 

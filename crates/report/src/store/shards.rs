@@ -92,7 +92,7 @@ fn difference(run: &RunInfo, other: &RunInfo) -> Option<String> {
 }
 
 /// What all shards of a run must agree on, besides their scenario. A whole run gives `None`.
-fn shared_facts(info: &RunInfo) -> Option<[(&'static str, String); 6]> {
+fn shared_facts(info: &RunInfo) -> Option<[(&'static str, String); 7]> {
     let start = info.has_start_at.then(|| date(info.started_unix_ms));
     let profiles: Vec<_> = info.profiles.iter().map(|profile| &profile.name).collect();
     Some([
