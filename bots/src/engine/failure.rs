@@ -33,6 +33,8 @@ pub(super) enum Fault {
     FellBehind,
     Stalled,
     VirtualLogin,
+    /// The server compresses its datagrams in a way that the bots were not set to read.
+    Compression,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +51,7 @@ impl Fault {
             Closed | ClosedWithError | Reset | TimedOut => DISCONNECTS,
             ServerOversized | ServerMalformed | ServerNotReading | ServerFlood => DISCONNECTS,
             LinkOverflow | LinkOutage | DriverStuck | VirtualLogin => LOCAL_FAILURES,
-            LinkLoss | KernelDrops | FellBehind | Stalled => LOCAL_FAILURES,
+            LinkLoss | KernelDrops | FellBehind | Stalled | Compression => LOCAL_FAILURES,
         };
         member(family, self.as_ref())
     }

@@ -328,7 +328,10 @@ impl<'a, D: BotFactory, T: BotTransport> BotSwarm<'a, D, T> {
         entry.history = session.history;
         let slot = entry.slot;
         match end {
-            SessionEnd::Failed(failure) => self.note_failure(failure, now),
+            SessionEnd::Failed(failure) => {
+                self.note_failure(failure, now);
+                self.transport.note_failure(index, now, failure);
+            }
             SessionEnd::Ambiguous(failure) if !self.stopped => {
                 let waiting = (index, now + EVIDENCE_WAIT, failure.clone());
                 self.ambiguous.push_back(waiting);

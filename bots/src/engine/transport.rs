@@ -2,6 +2,7 @@
 
 use lagswarm_base::time::Time;
 
+use super::failure::BotFailure;
 use crate::driver::{Handshake, HttpRequest, Message};
 
 /// Carries the messages of one swarm's bots, which it knows by their index in the swarm. Whoever
@@ -21,4 +22,7 @@ pub(super) trait BotTransport {
 
     /// Ends the bot's connection or attempt, if it has one, at once. No event follows.
     fn abort(&mut self, index: usize);
+
+    /// Learns why a session has failed. Over ENet, that may be a handshake that it cannot see.
+    fn note_failure(&mut self, _index: usize, _now: Time, _failure: &BotFailure) {}
 }

@@ -194,8 +194,9 @@ fn a_server_s_bandwidth_limit_throttles_the_bot_and_that_is_counted() {
     );
     assert_all_settled(&results);
     let [dropped, discarded] = results.counters(["dropped", "enet_discarded"]);
+    // The server lifts the limit after a second, since the bot has declared no bandwidth of its own.
     assert!(
-        dropped > 100 && dropped == discarded,
+        dropped > 20 && dropped == discarded,
         "{dropped} {discarded}"
     );
 }
@@ -231,17 +232,27 @@ fn a_handshake_that_fails_names_its_likely_cause() {
         (
             (false, false),
             (true, false),
-            "handshake",
+            "local_failures.compression",
             "set compression = true",
         ),
         (
             (true, false),
             (false, false),
-            "timeout",
+            "connect_failures.timeout",
             "compression differs",
         ),
-        ((false, true), (false, false), "timeout", "checksum"),
-        ((false, false), (false, true), "timeout", "checksum"),
+        (
+            (false, true),
+            (false, false),
+            "connect_failures.timeout",
+            "checksum",
+        ),
+        (
+            (false, false),
+            (false, true),
+            "connect_failures.timeout",
+            "checksum",
+        ),
     ] {
         let mut plan = enet(4, 10_000, LOSSY);
         (plan.network.enet.compression, plan.network.enet.checksum) = bots_have;
@@ -251,25 +262,27 @@ fn a_handshake_that_fails_names_its_likely_cause() {
             checksum,
             ..EchoSettings::default()
         };
-        let (results, counter) = (
-            run(&plan, &reliable(), server),
-            format!("connect_failures.{counter}"),
-        );
-        assert_eq!(results.failures(), [&counter]);
-        assert_cause(&results, &counter, words);
+        let results = run(&plan, &reliable(), server);
+        assert_eq!(results.failures(), [counter]);
+        assert_cause(&results, counter, words);
     }
 }
 
 #[test]
 fn a_full_server_is_to_blame_even_on_a_lossy_link_and_in_a_short_run() {
-    for (duration, counter) in [(10_000, "connect_failures.timeout"), (200, "bots_ignored")] {
+    for (duration, profile, counter) in [
+        (10_000, LOSSY, "connect_failures.timeout"),
+        (200, LOSSY, "connect_failures.timeout"),
+        (200, CLEAN, "bots_ignored"),
+    ] {
         let server = EchoSettings {
             peers: Some(10),
             ..EchoSettings::default()
         };
-        let results = run(&enet(60, duration, LOSSY), &reliable(), server);
+        let results = run(&enet(60, duration, profile), &reliable(), server);
         assert_eq!(results.failures(), [counter]);
-        assert!(results.total.counter(counter) >= 45);
+        // In a short run, some get the seats of those that have left.
+        assert!(results.total.counter(counter) >= 20);
         assert_cause(&results, counter, "when it is full");
     }
 }

@@ -138,7 +138,7 @@ impl EnetEcho {
             if self.settings.damages {
                 for _ in 0..self.rng.usize(1..4) {
                     let at = self.rng.usize(..bytes.len());
-                    bytes[at] = self.rng.u8(..);
+                    bytes[at] ^= self.rng.u8(1..);
                 }
                 let len = bytes.len().min(self.rng.usize(..3 * bytes.len()));
                 outbox.send(to, &[&bytes[..len]]);

@@ -80,7 +80,7 @@ catalogue! {
         /// Failures of the swarm, its machine or its emulated network, which never count against
         /// the server: `open_files`, `ports`, `memory`, `source_address`, `forbidden`,
         /// `bad_request`, `link_overflow`, `link_outage`, `link_loss`, `kernel_drops`,
-        /// `driver_stuck`, `fell_behind`, `stalled` or `virtual_login`.
+        /// `driver_stuck`, `fell_behind`, `stalled`, `compression` or `virtual_login`.
         LOCAL_FAILURES = counter("local_failures", "failures").by("CAUSE").summarised();
     }
     Shooter {

@@ -57,7 +57,8 @@ impl Unreadable {
                 "the server compresses its datagrams; set compression = true in [connection]"
             }
             Self::OtherCompression => {
-                "the server compresses its datagrams, but not with ENet's range coder"
+                "the server compresses its datagrams, but not with ENet's range coder; \
+                 switch it to that, or to no compression"
             }
             Self::Malformed => {
                 "the server sent a datagram that is not ENet's, or has a wrong checksum"

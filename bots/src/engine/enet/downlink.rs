@@ -9,20 +9,22 @@ use super::wire::{Command, CommandKind, MessageOrder};
 /// The most commands that may wait for an earlier one.
 const MAX_WAITING_COMMANDS: usize = 16_384;
 /// Only the real network leaves a message unfinished for good, and the oldest is then forgotten.
-const MAX_PARTIAL_MESSAGES: usize = 8;
+const MAX_PARTIAL_MESSAGES: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct DownlinkTracker {
-    own: Sequencer<Vec<u8>>,
+    /// It is given only the reliable commands.
+    reliable: Sequencer,
     partial: VecDeque<PartialMessage>,
-    pub(super) lost: VecDeque<LostMessage>,
+    pending: Vec<PendingMessage>,
 }
 
-pub(super) struct LostMessage {
-    pub(super) channel: u8,
+/// A whole unreliable message that the bot has not been given.
+pub(super) struct PendingMessage {
+    pub(super) place: (u8, MessageOrder),
     pub(super) bytes: Vec<u8>,
-    /// Whether it crossed the link, and ENet discarded it.
-    pub(super) is_discarded: bool,
+    /// Whether the link dropped it, or a part of it.
+    pub(super) is_dropped: bool,
 }
 
 /// An unreliable message that is put together from all its fragments, the dropped ones too.
@@ -48,18 +50,36 @@ impl DownlinkTracker {
             (whole, is_dropped) = (message.bytes, message.is_dropped);
             bytes = &whole;
         }
-        let mut lose = |channel, bytes| {
-            self.lost.push_back(LostMessage {
-                channel,
-                bytes,
-                is_discarded: !is_dropped,
+        if command.is_sent_once() {
+            self.pending.push(PendingMessage {
+                place,
+                bytes: bytes.into(),
+                is_dropped,
             });
-        };
-        if !is_dropped {
-            self.own.arrive(place, || bytes.into(), lose);
-        } else if command.is_sent_once() {
-            lose(place.0, bytes.into());
+        } else if !is_dropped {
+            self.reliable.arrive(place, 0, |_| {});
         }
+    }
+
+    /// Notes a message that ENet has given out. rusty_enet calls every packet reliable, so an
+    /// unreliable one is known by its bytes.
+    pub(super) fn confirm(&mut self, channel: u8, bytes: &[u8]) {
+        let is_same = |it: &PendingMessage| {
+            it.place.0 == channel
+                && it.bytes == bytes
+                && !it.is_dropped
+                && !self.reliable.is_early(it.place)
+        };
+        if let Some(index) = self.pending.iter().position(is_same) {
+            self.pending.remove(index);
+        }
+    }
+
+    /// Call it once ENet has no more events. What it has not given out by then, and is not holding
+    /// for a reliable message, it has discarded.
+    pub(super) fn take_lost(&mut self) -> Vec<PendingMessage> {
+        let is_lost = |it: &mut PendingMessage| it.is_dropped || !self.reliable.is_early(it.place);
+        self.pending.extract_if(.., is_lost).collect()
     }
 
     /// Returns the message if this was its last missing fragment.
@@ -73,8 +93,9 @@ impl DownlinkTracker {
         let is_same =
             |it: &PartialMessage| it.place == place && it.bytes.len() == fragment.message_len;
         let index = self.partial.iter().position(is_same).unwrap_or_else(|| {
-            if self.partial.len() == MAX_PARTIAL_MESSAGES {
-                self.partial.pop_front();
+            let mut bytes: usize = self.partial.iter().map(|it| it.bytes.len()).sum();
+            while self.partial.len() == MAX_PARTIAL_MESSAGES || bytes > MAX_WAITING_BYTES {
+                bytes -= self.partial.pop_front().map_or(0, |it| it.bytes.len());
             }
             self.partial.push_back(PartialMessage {
                 place,
@@ -92,7 +113,8 @@ impl DownlinkTracker {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        let held_bytes: usize = self.own.held().map(Vec::len).sum();
-        self.own.waiting() > MAX_WAITING_COMMANDS || held_bytes > MAX_WAITING_BYTES
+        let held_bytes: usize = self.pending.iter().map(|it| it.bytes.len()).sum();
+        self.reliable.waiting() + self.pending.len() > MAX_WAITING_COMMANDS
+            || held_bytes > MAX_WAITING_BYTES
     }
 }

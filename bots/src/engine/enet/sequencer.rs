@@ -12,15 +12,14 @@ const MAX_AHEAD: u16 = 0x6000;
 /// ENet remembers only the current block of so many unsequenced messages.
 const UNSEQUENCED_BLOCK: u16 = 1024;
 
-/// `T` stands for an unreliable message.
 #[derive(Default)]
-pub(super) struct Sequencer<T> {
+pub(super) struct Sequencer {
     channels: Vec<ChannelProgress>,
     /// The reliable commands that wait for an earlier one, and whether each ends a message.
     early: BTreeMap<CommandId, bool>,
-    /// The unreliable messages that wait, each with the reliable command that it follows and its
-    /// own number.
-    held: Vec<(CommandId, u16, T)>,
+    /// The unreliable messages that wait, each with the reliable command that it follows, its own
+    /// number and its tag.
+    held: Vec<(CommandId, u16, u64)>,
     unsequenced_block: u16,
 }
 
@@ -37,23 +36,25 @@ fn is_ahead(number: u16, of: u16) -> bool {
     (1..MAX_AHEAD).contains(&number.wrapping_sub(of))
 }
 
-impl<T> Sequencer<T> {
+impl Sequencer {
     /// How many commands wait for an earlier one.
     pub(super) fn waiting(&self) -> usize {
         self.early.len() + self.held.len()
     }
 
-    pub(super) fn held(&self) -> impl Iterator<Item = &T> {
-        self.held.iter().map(|(.., message)| message)
+    /// Whether a message in this place must still wait for a reliable one.
+    pub(super) fn is_early(&self, (channel, order): (u8, MessageOrder)) -> bool {
+        let reliable = (self.channels.get(usize::from(channel))).map_or(0, |it| it.reliable);
+        matches!(order, MessageOrder::Unreliable { after, .. } if is_ahead(after, reliable))
     }
 
     /// Takes a command as it arrives, and returns whether the game is given any message.
-    /// `discard` gets each message that never will be, with its channel.
+    /// `discard` gets the tag of each message that never will be.
     pub(super) fn arrive(
         &mut self,
         (channel, order): (u8, MessageOrder),
-        message: impl FnOnce() -> T,
-        mut discard: impl FnMut(u8, T),
+        tag: u64,
+        mut discard: impl FnMut(u64),
     ) -> bool {
         let index = usize::from(channel);
         if self.channels.len() <= index {
@@ -65,7 +66,7 @@ impl<T> Sequencer<T> {
                 return self.arrive_reliably((channel, number), is_last, discard);
             }
             MessageOrder::Unreliable { after, number } if is_ahead(after, progress.reliable) => {
-                self.held.push(((channel, after), number, message()));
+                self.held.push(((channel, after), number, tag));
                 return false;
             }
             MessageOrder::Unreliable { after, number } => {
@@ -81,7 +82,7 @@ impl<T> Sequencer<T> {
                 }
             }
         }
-        discard(channel, message());
+        discard(tag);
         false
     }
 
@@ -89,7 +90,7 @@ impl<T> Sequencer<T> {
         &mut self,
         (channel, number): CommandId,
         is_last: bool,
-        mut discard: impl FnMut(u8, T),
+        mut discard: impl FnMut(u64),
     ) -> bool {
         let progress = &mut self.channels[usize::from(channel)];
         if number != progress.received.wrapping_add(1) {
@@ -109,10 +110,10 @@ impl<T> Sequencer<T> {
         let reliable = progress.reliable;
         let is_due =
             |(id, ..): &mut (CommandId, _, _)| id.0 == channel && !is_ahead(id.1, reliable);
-        for ((_, after), number, message) in self.held.extract_if(.., is_due) {
+        for ((_, after), number, tag) in self.held.extract_if(.., is_due) {
             match after == reliable {
                 true => progress.unreliable = progress.unreliable.max(number),
-                false => discard(channel, message),
+                false => discard(tag),
             }
         }
         reliable != before

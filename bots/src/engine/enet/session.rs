@@ -151,12 +151,6 @@ impl EnetSession {
         {
             return self.fail(failure);
         }
-        while let Some(lost) = self.client.downlink.lost.pop_front() {
-            cx.count(ENET_DISCARDED, lost.is_discarded.into());
-            self.client.endpoint.forget_waiting(lost.bytes.len());
-            self.client.evidence.lost_messages += 1;
-            self.deliver(&lost.bytes, (MessageFate::Dropped, lost.channel), bot, cx);
-        }
         if let Some(event) = event {
             // Only what is sent once can be given out of order.
             let is_overtaken =
@@ -169,15 +163,20 @@ impl EnetSession {
             self.handle_event(event, fate, bot, cx);
             self.service(fate, bot, cx);
         }
+        for lost in self.client.downlink.take_lost() {
+            cx.count(ENET_DISCARDED, (!lost.is_dropped).into());
+            self.client.endpoint.forget_waiting(lost.bytes.len());
+            self.client.evidence.lost_messages += 1;
+            self.deliver(&lost.bytes, (MessageFate::Dropped, lost.place.0), bot, cx);
+        }
     }
 
     fn reject(&mut self, why: Unreadable, cx: &mut Context<'_>) {
         self.client.count_unreadable(why, cx);
-        if why != Unreadable::Malformed {
-            self.fail(match self.has_connected {
-                true => Fault::ServerMalformed.because(why.explain()),
-                false => BotFailure::to_connect(Cause::Handshake, why.explain().into()),
-            });
+        // With a checksum, damage must do no harm, and it may look like compression.
+        let may_be_damage = self.has_connected && self.client.options.checksum;
+        if why != Unreadable::Malformed && !may_be_damage {
+            self.fail(Fault::Compression.because(why.explain()));
         }
     }
 
@@ -201,7 +200,10 @@ impl EnetSession {
             EventNoRef::Connect { .. } => self.open(bot, cx),
             EventNoRef::Receive {
                 channel_id, packet, ..
-            } => self.deliver(packet.data(), (fate, channel_id), bot, cx),
+            } => {
+                self.client.downlink.confirm(channel_id, packet.data());
+                self.deliver(packet.data(), (fate, channel_id), bot, cx);
+            }
             EventNoRef::Disconnect { data, .. } => {
                 if self.client.is_dismissed && self.is_stopping && data == 0 {
                     // A server may well send away a bot that has stopped playing.

@@ -22,7 +22,7 @@ pub(super) struct UplinkTracker {
     crossing: VecDeque<(Time, CrossingCommand)>,
     /// Until the bot's last step of the handshake has arrived, the server takes no message.
     is_server_ready: bool,
-    server: Sequencer<u64>,
+    server: Sequencer,
     /// The tags of the messages that the server's ENet has discarded.
     pub(super) discarded: Vec<u64>,
 }
@@ -88,8 +88,8 @@ impl UplinkTracker {
             match command {
                 CrossingCommand::HandshakeAck => self.is_server_ready = true,
                 CrossingCommand::Data(channel, order, tag) if self.is_server_ready => {
-                    let discard = |_, tag| self.discarded.push(tag);
-                    if self.server.arrive((channel, order), || tag, discard) {
+                    let discard = |tag| self.discarded.push(tag);
+                    if self.server.arrive((channel, order), tag, discard) {
                         first = first.or(Some(arrival));
                     }
                 }

@@ -80,7 +80,7 @@ pub(super) struct Fragment {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Unreadable {
-    /// It is compressed, and this connection has no compression.
+    /// The range coder has compressed it, and this connection has no compression.
     Compressed,
     /// It is compressed in a way that the range coder cannot undo.
     OtherCompression,
@@ -103,16 +103,14 @@ impl<'a> EnetDatagram<'a> {
         }
         // A client is its server's peer number 0, and other bytes seldom begin like that.
         let is_for_client = flags & 0x0f == 0 && bytes[1] == 0;
-        let blame = |cause| match is_for_client {
-            true => cause,
-            false => Unreadable::Malformed,
-        };
-        if !options.compression {
-            return Err(blame(Unreadable::Compressed));
-        }
         let mut plain = [0; MTU_MAX];
         let len = SharedRangeCoder.decompress(body, &mut plain);
-        Self::checked(plain[..len].to_vec().into()).ok_or(blame(Unreadable::OtherCompression))
+        match Self::checked(plain[..len].to_vec().into()) {
+            Some(datagram) if options.compression => Ok(datagram),
+            _ if !is_for_client => Err(Unreadable::Malformed),
+            Some(_) => Err(Unreadable::Compressed),
+            None => Err(Unreadable::OtherCompression),
+        }
     }
 
     fn checked(body: Cow<'a, [u8]>) -> Option<Self> {

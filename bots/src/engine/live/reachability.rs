@@ -6,7 +6,7 @@ use std::time::Duration;
 use lagswarm_base::time::Time;
 use lagswarm_net::{Url, origin};
 
-use crate::engine::failure::BotFailure;
+use crate::engine::failure::{BotFailure, Fault};
 use crate::engine::outcome::EngineError;
 use crate::engine::plan::Plan;
 use crate::engine::redact::sanitize;
@@ -27,6 +27,8 @@ enum TargetState {
     /// The target answers, but has refused every bot since this time.
     Refusing(Time),
     Reached,
+    /// The target answers, but bots cannot read it, for this cause.
+    Unreadable(String),
 }
 
 /// Why a run should end now.
@@ -49,12 +51,18 @@ impl<'a> Reachability<'a> {
     }
 
     pub(super) fn opened(&self, target: usize) {
-        self.targets()[target] = TargetState::Reached;
+        let state = &mut self.targets()[target];
+        if !matches!(state, TargetState::Unreadable(_)) {
+            *state = TargetState::Reached;
+        }
     }
 
     pub(super) fn failed(&self, target: usize, now: Time, failure: &BotFailure) {
         let state = &mut self.targets()[target];
         match state {
+            _ if failure.is(Fault::Compression) => {
+                *state = TargetState::Unreadable(failure.detail.clone())
+            }
             TargetState::Untried | TargetState::Unreachable(..) if failure.is_refusal() => {
                 *state = TargetState::Refusing(now)
             }
@@ -66,11 +74,12 @@ impl<'a> Reachability<'a> {
     pub(super) fn check(&self, now: Time) -> Option<AbortReason> {
         let targets = self.targets();
         for (state, target) in targets.iter().zip(&self.plan.network.targets) {
-            if let TargetState::Unreachable(since, cause) = state
-                && now - *since >= GRACE_PERIOD
-            {
-                return Some(AbortReason::Unreachable(self.unreachable(target, cause)));
-            }
+            let cause = match state {
+                TargetState::Unreachable(since, cause) if now - *since >= GRACE_PERIOD => cause,
+                TargetState::Unreadable(cause) => cause,
+                _ => continue,
+            };
+            return Some(AbortReason::Unreachable(self.unreachable(target, cause)));
         }
         let refuses = |state: &TargetState| matches!(state, TargetState::Refusing(since) if now - *since >= GRACE_PERIOD);
         targets

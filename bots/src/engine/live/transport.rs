@@ -16,7 +16,7 @@ use super::udp::UdpSockets;
 use super::websocket::WebSockets;
 use crate::driver::{Handshake, HttpRequest, Message, Transport};
 use crate::engine::assignment::BotSlot;
-use crate::engine::failure::BotFailure;
+use crate::engine::failure::{BotFailure, Fault};
 use crate::engine::transport::BotTransport;
 
 pub(super) struct LiveTransport<'a> {
@@ -147,5 +147,11 @@ impl BotTransport for LiveTransport<'_> {
             attempt.abort();
         }
         self.sockets.abort(index);
+    }
+
+    fn note_failure(&mut self, index: usize, now: Time, failure: &BotFailure) {
+        if failure.is_failure_to_connect() || failure.is(Fault::Compression) {
+            (self.run.reachability).failed(self.bots[index].slot.target, now, failure);
+        }
     }
 }

@@ -1,9 +1,10 @@
 //! Findings about lost datagrams, and where they were lost.
 
+use lagswarm_metrics::catalogue::member;
 use lagswarm_metrics::names::{
     BOTS_JOINED, ENET_DISCARDED, ENET_UNREADABLE, KERNEL_DROPPED, LINK_DROPPED, LINK_REORDERED,
-    REPLIES_DROPPED, REQUESTS_DROPPED, REQUESTS_IN_SILENCE, REQUESTS_SENT, SERVER_KERNEL_DROPPED,
-    SESSIONS_SILENT, SNAPSHOTS_EXPECTED, SNAPSHOTS_LOST,
+    LOCAL_FAILURES, REPLIES_DROPPED, REQUESTS_DROPPED, REQUESTS_IN_SILENCE, REQUESTS_SENT,
+    SERVER_KERNEL_DROPPED, SESSIONS_SILENT, SNAPSHOTS_EXPECTED, SNAPSHOTS_LOST,
 };
 use lagswarm_metrics::saturating_sum;
 
@@ -54,6 +55,7 @@ pub(super) fn judge(totals: &RunTotals, dropping: &LateSeconds, findings: &mut F
     // If bots failed over it, their finding has said so.
     if let unreadable @ 1.. = totals.counter(ENET_UNREADABLE)
         && totals.counter(BOTS_JOINED) > 0
+        && totals.counter(&member(LOCAL_FAILURES, "compression")) == 0
     {
         let datagrams = counted(unreadable, "datagram");
         let cause = totals

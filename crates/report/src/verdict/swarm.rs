@@ -157,6 +157,7 @@ fn judge_local_failures(run: Evidence<'_>, has_server_failed: bool, findings: &m
         KERNEL_DROPS => KERNEL_ADVICE,
         "stalled" => "run again; if it recurs, find what pauses this machine",
         "link_overflow" => "give the profile more bandwidth, or make the server send less",
+        "compression" => "make `connection.compression` and the server agree",
         "memory" => LESS_LOAD,
         _ => "run one bot with --dry-run to see what fails",
     };
