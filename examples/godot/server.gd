@@ -5,6 +5,7 @@ extends SceneTree
 
 const TICK_RATE = 20
 const ROOM_SIZE = 8
+const SNAPSHOT = '{"op":"state","tick":%d,"ack":%s,"players":%s}'
 const UNRELIABLE = NetworkedMultiplayerPeer.TRANSFER_MODE_UNRELIABLE
 const RELIABLE = NetworkedMultiplayerPeer.TRANSFER_MODE_RELIABLE
 
@@ -45,7 +46,7 @@ func _on_packet(id, bytes):
 				players[id].pos = message.get("pos")
 				players[id].last = message.get("seq")
 		"ping":
-			_send(id, {"op": "pong", "seq": message.get("seq")}, RELIABLE)
+			_send(id, to_json({"op": "pong", "seq": message.get("seq")}), RELIABLE)
 
 
 func _join(id):
@@ -53,7 +54,7 @@ func _join(id):
 		var room = _room_with_space()
 		room.append(id)
 		players[id] = {"room": room, "pos": [0, 0, 0], "last": 0}
-	_send(id, {"op": "welcome", "id": id}, RELIABLE)
+	_send(id, to_json({"op": "welcome", "id": id}), RELIABLE)
 
 
 func _room_with_space():
@@ -76,10 +77,11 @@ func _send_snapshots():
 		var visible = []
 		for id in room:
 			visible.append({"id": id, "pos": players[id].pos})
+		# Encoding is the dear part, so a room shares it.
+		var shared = to_json(visible)
 		for id in room:
-			var state = {"op": "state", "tick": tick, "ack": players[id].last, "players": visible}
-			_send(id, state, UNRELIABLE)
+			_send(id, SNAPSHOT % [tick, players[id].last, shared], UNRELIABLE)
 
 
-func _send(id, message, mode):
-	multiplayer.send_bytes(to_json(message).to_utf8(), id, mode)
+func _send(id, json, mode):
+	multiplayer.send_bytes(json.to_utf8(), id, mode)

@@ -2,6 +2,7 @@
 
 mod capacity;
 mod connections;
+mod enet;
 mod faults;
 mod harness;
 mod kubernetes;
