@@ -20,6 +20,8 @@ func _initialize():
 		options[argument.split("=")[0]] = argument.split("=")[-1]
 	var peer = NetworkedMultiplayerENet.new()
 	peer.set_bind_ip("127.0.0.1")
+	# Otherwise every player is told of every other one, and not only of its room.
+	peer.server_relay = false
 	if options.has("--compress"):
 		peer.compression_mode = NetworkedMultiplayerENet.COMPRESS_RANGE_CODER
 	if peer.create_server(int(options["--port"]), int(options["--max-players"])) != OK:
