@@ -88,7 +88,7 @@ pub(super) fn judge_refused(run: Evidence<'_>, findings: &mut Findings) {
         let text = format!("the server turned away {}", counted(refused, "connection"));
         let advice = match joined {
             1.. if is_enet && totals.counter(&timeouts) == refused && lost == 0 => {
-                "other bots got in, so the server is probably full; raise its limit on peers, or use fewer --bots"
+                "other bots got in, so the server is full, or too busy to answer; raise its limit on peers, or use fewer --bots"
             }
             0 => "check the target's path, and the token, headers and login in the scenario",
             _ => {
