@@ -346,7 +346,7 @@ impl EnetSession {
         };
         let mut limit = since.max(self.resumed) + wait;
         if cx.due() >= limit && self.phase == EnetPhase::Open {
-            limit = limit + cx.link_allowance();
+            limit += cx.link_allowance();
         }
         if cx.due() < limit {
             return limit;
