@@ -74,6 +74,7 @@ pub(crate) fn chosen<'a>(
     match choice {
         DriverChoice::Shooter(driver) => driver,
         DriverChoice::Json(driver) => driver,
+        DriverChoice::Quake3(driver) => driver,
         DriverChoice::Custom => custom.expect("a scenario chooses it only if it was offered"),
     }
 }

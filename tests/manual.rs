@@ -19,6 +19,7 @@ fn the_reference_of_metrics_is_current() {
             Origin::Shooter => "the shooters",
             Origin::Audit => "the hit audit",
             Origin::Json => "the JSON driver",
+            Origin::Quake3 => "the OpenArena bots",
             Origin::Server => "the server",
         };
         text +=

@@ -35,6 +35,13 @@ pub trait Driver: Send + Sync + 'static {
     /// Makes the client for one connection. It is called again when a bot reconnects.
     fn bot(&self, info: &BotInfo) -> Self::Bot;
 
+    /// Called before each connection to `target`, for a server that limits how fast clients may
+    /// come. Return a later time to keep the bot waiting, and to be asked again then. The wait counts
+    /// in no metric and no time-out.
+    fn defer(&self, _info: &BotInfo, _target: &str, _now: Time) -> Option<Time> {
+        None
+    }
+
     /// Lists the metrics that the bots pass to [`Context::record`], so that thresholds can use
     /// them. A name consists of letters, digits, `_` and `.`. If you use a built-in name, such as
     /// `rtt`, the report shows your samples in that metric's usual place.
@@ -151,6 +158,8 @@ pub struct BotInfo {
     pub epoch: SystemTime,
     /// What carries its messages.
     pub transport: Transport,
+    /// How many processes share the run, each with a driver of its own.
+    pub shards: u32,
     /// Whether its hit audit traces shots again at other moments.
     pub(crate) retraces: bool,
 }
@@ -165,6 +174,7 @@ impl BotInfo {
             profile,
             epoch,
             transport: Transport::default(),
+            shards: 1,
             retraces: true,
         }
     }

@@ -68,6 +68,7 @@ impl<'a> BotPlanner<'a> {
         BotInfo {
             retraces: is_retracing_bot(plan.seed, slot.id, peers, profiles.len()),
             transport: plan.transport,
+            shards: plan.shard.count,
             ..BotInfo::new(slot.id, session, seed, profile, self.epoch)
         }
     }

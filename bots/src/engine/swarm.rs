@@ -157,8 +157,12 @@ impl<'a, D: Driver, T: BotTransport> BotSwarm<'a, D, T> {
             stats.count(entry.slot.profile, names::BOTS_STARTED);
         }
         let info = self.planner.bot_info(entry.slot, entry.sessions);
+        let target = self.planner.target(entry.slot);
+        if let Some(later) = self.driver.defer(&info, target, now).filter(|&it| it > now) {
+            return self.go_offline(index, now, Some(later));
+        }
         let mut bot = Box::new(self.driver.bot(&info));
-        let login = bot.login(self.planner.target(entry.slot));
+        let login = bot.login(target);
         entry.state = BotState::Connecting(bot, now);
         self.timers.set(index, NEVER);
         let deadline = self.planner.connect_by(now, entry.active_until);

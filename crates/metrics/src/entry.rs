@@ -20,6 +20,8 @@ pub enum Origin {
     Audit,
     /// The JSON driver.
     Json,
+    /// The OpenArena bots.
+    Quake3,
     /// A server, through telemetry.
     Server,
 }

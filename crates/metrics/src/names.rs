@@ -191,6 +191,16 @@ catalogue! {
         /// Verdicts whose victim was in none of that bot's snapshots.
         VICTIMS_UNKNOWN = counter("victims_unknown", "shots");
     }
+    Quake3 {
+        /// Times that a bot died.
+        DEATHS = counter("deaths", "deaths");
+        /// Restarts of the match, counted by each bot.
+        MAP_RESTARTS = counter("map_restarts", "matches");
+        /// Maps that the server loaded during a session, counted by each bot.
+        MAP_CHANGES = counter("map_changes", "matches");
+        /// Matches that a bot played without walls, because the map was not that of `driver.map`.
+        MAPS_UNKNOWN = counter("maps_unknown", "matches");
+    }
     Server {
         /// One tick of one match, from its inputs to its encoded snapshots.
         TICK = metric("tick");

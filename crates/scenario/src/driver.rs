@@ -8,6 +8,7 @@ use lagswarm_json::{
     Encoding, JoinTable, JsonConfig, JsonDriver, LoginTable, MessageFraming, ReceiveTable,
     RunParameters, SendTable, ShooterTable, WalkTable,
 };
+use lagswarm_quake3::Quake3Driver;
 use lagswarm_shooter::Shooters;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,15 @@ use crate::text_file::read_text;
 use crate::values::{HumanDuration, Named};
 
 const MAX_ACCOUNTS_BYTES: u64 = 256 << 20;
+/// All the other keys of the table but `kind` belong to `json`.
+const QUAKE3_KEYS: [&str; 6] = [
+    "map",
+    "map_name",
+    "password",
+    "interpolation",
+    "input_rate",
+    "snapshot_rate",
+];
 /// As long as Socket.IO's client waits for a ping by default, which is longer than SignalR's does.
 const HEARTBEAT_SILENCE: Duration = Duration::from_secs(45);
 
@@ -29,6 +39,8 @@ pub enum DriverChoice {
     Shooter(Shooters),
     /// The bots for servers that speak JSON or MessagePack.
     Json(JsonDriver),
+    /// The bots for OpenArena.
+    Quake3(Quake3Driver),
     /// The driver of a user's binary.
     Custom,
 }
@@ -39,14 +51,27 @@ pub enum DriverChoice {
 pub(crate) enum DriverKind {
     Shooter,
     Json,
+    Quake3,
 }
 
 /// Which bots play. Without this table they are shooters, or those of your own binary.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(crate) struct DriverTable {
-    /// All the other keys here belong to `json`.
+    /// A quake3:// target sets it. The keys that name no kind belong to `json`.
     kind: Named<DriverKind>,
+    /// For `quake3`: the `.bsp` file of the map that the server plays, which gives bots its walls.
+    pub(crate) map: Option<String>,
+    /// For `quake3`: the server's name for that map. The default is the file's, without `.bsp`.
+    pub(crate) map_name: Option<String>,
+    /// For `quake3`: the server's `g_password`. It may hold `{{env.NAME}}`.
+    pub(crate) password: Option<String>,
+    /// For `quake3`: how far in the past a bot shows the others. The default is 50ms.
+    pub(crate) interpolation: Option<HumanDuration>,
+    /// For `quake3`: commands a second. The default is 60.
+    pub(crate) input_rate: Option<u32>,
+    /// For `quake3`: the most snapshots a second to ask for. The default is 125.
+    pub(crate) snapshot_rate: Option<u32>,
     encoding: Option<Encoding>,
     framing: Option<MessageFraming>,
     /// The Socket.IO namespace to connect to. The default is `/`.
@@ -56,7 +81,7 @@ pub(crate) struct DriverTable {
     /// How long a reply may take. The default is 5s.
     timeout: Option<HumanDuration>,
     /// A CSV file with a header. Each bot has one row, as `{{account.COLUMN}}`.
-    pub(crate) accounts: Option<String>,
+    accounts: Option<String>,
     /// Whether bots may outnumber the accounts.
     share_accounts: Option<bool>,
     /// What holds of a snapshot, as `/op == state`. It gives the metric `snapshot_gap`.
@@ -78,8 +103,18 @@ pub(crate) struct DriverTable {
 }
 
 impl DriverTable {
-    pub(crate) fn is_json(&self) -> bool {
-        self.kind.0 == DriverKind::Json
+    /// The table that a `quake3://` target implies.
+    pub(crate) fn of_quake3() -> Self {
+        toml::from_str("kind = 'quake3'").expect("no other key is needed")
+    }
+
+    pub(crate) fn kind(&self) -> DriverKind {
+        self.kind.0
+    }
+
+    /// The paths of the files that it reads.
+    pub(crate) fn files(&mut self) -> impl Iterator<Item = &mut String> {
+        self.accounts.iter_mut().chain(&mut self.map)
     }
 
     pub(crate) fn has_login(&self) -> bool {
@@ -160,9 +195,15 @@ impl DriverTable {
         }
     }
 
-    pub(crate) fn refuse_json_keys(&self) -> Result<(), KeyError> {
+    pub(crate) fn refuse_keys_of_other_kinds(&self) -> Result<(), KeyError> {
         let keys = toml::Table::try_from(self).map_err(KeyError::at("driver"))?;
-        let advice = "this key needs kind = \"json\"";
-        (keys.keys()).try_for_each(|key| require(key == "kind", &format!("driver.{key}"), advice))
+        keys.keys().filter(|&key| key != "kind").try_for_each(|key| {
+            let owner = match QUAKE3_KEYS.contains(&key.as_str()) {
+                true => DriverKind::Quake3,
+                false => DriverKind::Json,
+            };
+            let advice = format!("this key needs kind = \"{}\"", owner.as_ref());
+            require(owner == self.kind.0, &format!("driver.{key}"), advice)
+        })
     }
 }

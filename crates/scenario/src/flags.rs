@@ -5,6 +5,7 @@ use std::path;
 
 use lagswarm_shared::settings::{BoxChoice, RewindMode, TargetSet, TooOldPolicy};
 
+use crate::driver::DriverKind;
 use crate::loaded::LoadedScenario;
 use crate::profiles::change_traces;
 use crate::server::ServerPreset;
@@ -171,6 +172,11 @@ impl ScenarioFlags {
             loaded.overrides.extend(keys.map(|key| (key, "--duration")));
         }
         if self.is_virtual {
+            // Without its target, the run would play the reference game in silence.
+            anyhow::ensure!(
+                scenario.driver_kind() != Some(DriverKind::Quake3),
+                "--virtual: a Quake 3 server runs on a real clock, so this needs a live run"
+            );
             (scenario.is_virtual, scenario.target) = (Some(true), None);
             loaded.overrides.push(("virtual", "--virtual"));
         }

@@ -13,6 +13,7 @@ mod flags;
 mod hints;
 mod loaded;
 mod profiles;
+mod quake3;
 mod resolve;
 mod scenario;
 mod schedule;

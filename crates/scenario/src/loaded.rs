@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+use crate::driver::DriverKind;
 use crate::error::KeyError;
 use crate::resolve::{ExternalNames, ResolvedScenario};
 use crate::scenario::Scenario;
@@ -69,16 +70,14 @@ impl LoadedScenario {
     }
 
     /// Reduces the scenario to one live bot, for a few seconds unless a flag says otherwise. A
-    /// mapped shooter gets a second bot to aim at.
+    /// bot that fires at players gets a second bot to aim at.
     pub fn reduce_to_dry_run(&mut self) {
         let is_timed = self.overrides.iter().any(|&(key, _)| key == "duration");
         let scenario = &mut self.scenario;
         let duration = is_timed.then(|| scenario.measured_time());
         let duration = duration.unwrap_or(DRY_RUN_TIME);
-        let has_shooter = scenario
-            .driver
-            .as_ref()
-            .is_some_and(|it| it.shooter.is_some());
+        let has_shooter = scenario.driver_kind() == Some(DriverKind::Quake3)
+            || (scenario.driver.as_ref()).is_some_and(|it| it.shooter.is_some());
         let bots = 1 + u32::from(has_shooter);
         (scenario.bots, scenario.ramp) = (Some(bots), Some(HumanDuration::default()));
         (scenario.duration, scenario.is_virtual) = (Some(HumanDuration(duration)), None);

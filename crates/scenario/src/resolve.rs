@@ -9,14 +9,14 @@ use lagswarm_bots::engine::{self, MAX_WORKERS, Plan};
 use lagswarm_net::{Url, origin};
 use lagswarm_report::{LagLimits, ProfileInfo, RunInfo};
 
-use crate::driver::{DriverChoice, DriverTable};
+use crate::driver::{DriverChoice, DriverKind, DriverTable};
 use crate::error::{KeyError, require};
 use crate::scenario::{FORMAT, Scenario};
 use crate::secrets::Secrets;
 use crate::server::ReferenceServerConfig;
 use crate::source::ScenarioSource;
 use crate::values::HumanDuration;
-use crate::{connection, profiles, transport};
+use crate::{connection, profiles, quake3, transport};
 
 const DEFAULT_SEED: u64 = 1;
 
@@ -97,6 +97,7 @@ impl Scenario {
         self.name.take_if(|name| name.trim().is_empty());
         self.name.get_or_insert_with(|| source.name.clone());
         let folder = self.resolve_folder(source);
+        let has_ramp = self.ramp.is_some();
         let (mut plan, stages) = self.resolve_schedule()?;
         plan.seed = *self.seed.get_or_insert(DEFAULT_SEED);
         plan.profiles = profiles::resolve(&mut self.profiles, &self.profile, &folder)?;
@@ -104,8 +105,9 @@ impl Scenario {
         plan.workers = self.workers.unwrap_or(0) as usize;
 
         let is_virtual = self.is_virtual == Some(true);
-        let has_own_driver =
-            (self.driver.as_ref()).map_or(names.custom_driver.is_some(), DriverTable::is_json);
+        let has_own_driver = (self.driver_kind()).map_or(names.custom_driver.is_some(), |kind| {
+            kind != DriverKind::Shooter
+        });
         let cause = "only the built-in shooters have a server on the virtual clock; this driver needs a live run";
         require(!(is_virtual && has_own_driver), "virtual", cause)?;
         let clash = "a virtual run has its own server; remove this key or `target`";
@@ -117,7 +119,8 @@ impl Scenario {
         connection.resolve(&mut plan, &folder, &mut secrets)?;
         plan.network.source_addresses = self.source_addresses.clone().unwrap_or_default();
         plan.network.targets = connection::resolve_targets(&mut self.target, &mut secrets)?;
-        let warnings = transport::resolve(self.transport, &mut plan)?;
+        let mut warnings = transport::resolve(self.transport, &mut plan)?;
+        warnings.extend(self.resolve_quake3_targets(&mut plan, has_ramp)?);
         let server = Some(self.resolve_server()?).filter(|_| !self.has_target());
         let (driver_names, driver) =
             self.resolve_driver(names, &plan, server.as_ref(), &folder, &mut secrets)?;
@@ -163,6 +166,37 @@ impl Scenario {
         })
     }
 
+    /// Checks that `quake3://` targets and their driver go together. The ramp is as long as the
+    /// servers need to let its bots in, unless it was given; then a shorter one is a warning.
+    fn resolve_quake3_targets(
+        &mut self,
+        plan: &mut Plan,
+        has_ramp: bool,
+    ) -> Result<Option<String>, KeyError> {
+        let targets = &plan.network.targets;
+        if targets.iter().any(|it| quake3::is_target(it)) {
+            let table = self.driver.get_or_insert_with(DriverTable::of_quake3);
+            let advice = "a quake3:// target needs kind = \"quake3\"";
+            require(table.kind() == DriverKind::Quake3, "driver.kind", advice)?;
+        } else if self.driver_kind() != Some(DriverKind::Quake3) {
+            return Ok(None);
+        }
+        let advice = "the quake3 driver needs each server as quake3://HOST:PORT";
+        let are_all = !targets.is_empty() && targets.iter().all(|it| quake3::is_target(it));
+        require(are_all, "target", advice)?;
+        let needed = HumanDuration(quake3::time_to_join(plan));
+        if !has_ramp && needed.0 > plan.ramp {
+            (plan.ramp, self.ramp) = (needed.0, Some(needed));
+        }
+        Ok((needed.0 > plan.ramp).then(|| {
+            format!(
+                "the server's limit on challenges lets {} bots in over {needed}, so some will join \
+                 after the ramp; lengthen it, or leave it out",
+                plan.bots
+            )
+        }))
+    }
+
     /// Chooses the driver. The plan must already have its bots, profiles and targets.
     fn resolve_driver(
         &mut self,
@@ -172,14 +206,18 @@ impl Scenario {
         folder: &Path,
         secrets: &mut Secrets,
     ) -> Result<(DeclaredNames, DriverChoice), KeyError> {
+        (self.driver.iter()).try_for_each(DriverTable::refuse_keys_of_other_kinds)?;
         Ok(match (&mut self.driver, &names.custom_driver) {
-            (Some(table), _) if table.is_json() => {
+            (Some(table), _) if table.kind() == DriverKind::Quake3 => {
+                let driver = quake3::resolve(table, plan, folder, secrets)?;
+                (DeclaredNames::of(&driver), DriverChoice::Quake3(driver))
+            }
+            (Some(table), _) if table.kind() == DriverKind::Json => {
                 let json = table.resolve_json(plan, folder, secrets)?;
                 (DeclaredNames::of(&json), DriverChoice::Json(json))
             }
             (None, Some(names)) => (names.clone(), DriverChoice::Custom),
-            (table, _) => {
-                table.iter().try_for_each(DriverTable::refuse_json_keys)?;
+            _ => {
                 let shooter = self.shooter.get_or_insert_default().resolve(plan, server)?;
                 (DeclaredNames::of(&shooter), DriverChoice::Shooter(shooter))
             }

@@ -9,9 +9,10 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::driver::DriverKind;
 use crate::transport::TransportName;
 use crate::values::{HumanDuration, Named, Percentage, StringList};
-use crate::{connection, driver, profiles, server, shooter};
+use crate::{connection, driver, profiles, quake3, server, shooter};
 
 /// The version of the scenario format.
 pub(crate) const FORMAT: u32 = 1;
@@ -133,9 +134,9 @@ impl Scenario {
             profiles::change_traces(spec, change);
         }
         let traces = self.profile.values_mut().flat_map(|table| table.traces());
-        let accounts = self.driver.iter_mut().flat_map(|table| &mut table.accounts);
+        let of_driver = self.driver.iter_mut().flat_map(|table| table.files());
         let ca = self.connection.iter_mut().flat_map(|table| &mut table.ca);
-        traces.chain(accounts).chain(ca).for_each(change);
+        traces.chain(of_driver).chain(ca).for_each(change);
     }
 
     /// The path of the CA file, which is the one file that cannot be read from gzip.
@@ -146,6 +147,14 @@ impl Scenario {
     /// Removes the key `source_dir`, and returns the folder where relative paths start.
     pub fn take_source_dir(&mut self) -> PathBuf {
         self.source_dir.take().unwrap_or_default()
+    }
+
+    /// The built-in driver that the `[driver]` table names, or else that a target implies.
+    pub(crate) fn driver_kind(&self) -> Option<DriverKind> {
+        let mut targets = self.target.iter().flat_map(|list| &list.0);
+        let implied = targets.any(|it| quake3::is_target(it));
+        let named = self.driver.as_ref().map(driver::DriverTable::kind);
+        named.or(implied.then_some(DriverKind::Quake3))
     }
 
     pub(crate) fn has_target(&self) -> bool {

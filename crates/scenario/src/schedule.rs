@@ -5,7 +5,9 @@ use std::time::Duration;
 use lagswarm_bots::engine::{Churn, LoadStage, MAX_BOTS, MAX_STAGES, Plan, Storm};
 
 use crate::connection::check_wait;
+use crate::driver::DriverKind;
 use crate::error::{KeyError, require};
+use crate::quake3;
 use crate::scenario::Scenario;
 use crate::values::{HumanDuration, Percentage};
 
@@ -19,7 +21,11 @@ impl Scenario {
     /// The most bots at any time.
     pub(crate) fn peak_bots(&self) -> u32 {
         let counts = self.stage.iter().filter_map(|stage| stage.bots);
-        counts.chain(self.bots).max().unwrap_or(DEFAULT_BOTS)
+        let default = match self.driver_kind() {
+            Some(DriverKind::Quake3) => quake3::DEFAULT_BOTS,
+            _ => DEFAULT_BOTS,
+        };
+        counts.chain(self.bots).max().unwrap_or(default)
     }
 
     pub(crate) fn measured_time(&self) -> Duration {

@@ -1,4 +1,4 @@
-//! Reads the text files that users write.
+//! Reads the files that a scenario names.
 
 use std::fs::File;
 use std::io::Read;
@@ -7,9 +7,8 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use flate2::read::MultiGzDecoder;
 
-/// Reads UTF-8, or the UTF-16 that Windows tools write, without its byte-order mark. A file whose
-/// name ends in `.gz` is unpacked, and the limit holds for what it unpacks to.
-pub(crate) fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
+/// A file whose name ends in `.gz` is unpacked, and the limit holds for what it unpacks to.
+pub(crate) fn read_bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut file: Box<dyn Read> = Box::new(File::open(path)?);
     if path.extension().is_some_and(|extension| extension == "gz") {
@@ -18,6 +17,12 @@ pub(crate) fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     if file.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
         bail!("it may have at most {max_bytes} bytes");
     }
+    Ok(bytes)
+}
+
+/// Reads UTF-8, or the UTF-16 that Windows tools write, without its byte-order mark.
+pub(crate) fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
+    let bytes = read_bytes(path, max_bytes)?;
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
         let valid = text.chars().take_while(|&c| c != '\u{FFFD}');
