@@ -41,6 +41,8 @@ pub(crate) fn audit_settings(interpolation: Duration, has_unknown_walls: bool) -
     (settings.unit_m, settings.up) = (UNIT_M, UpAxis::Z);
     // Teleports have a flag, so only what no jump pad can do counts as one.
     settings.teleport_m = 256.0 * UNIT_M;
+    // The server's trace decides either way within an eighth of a unit of a box's edge.
+    settings.rounding_m = UNIT_M / 8.0;
     settings.has_unknown_walls = has_unknown_walls;
     settings
 }

@@ -6,7 +6,7 @@ use super::evidence::Evidence;
 use super::finding::{Finding, Findings};
 use super::outcome::{FailureSource, RunOutcome};
 use super::swarm::{self, ExcusedFailure};
-use super::{connections, datagrams, hits, mapping, requests, ticks};
+use super::{connections, datagrams, hits, mapping, quake3, requests, ticks};
 use crate::analysis::lateness::{LateSeconds, Lateness};
 use crate::analysis::on_time::OnTimeTotals;
 use crate::analysis::totals::RunTotals;
@@ -70,6 +70,7 @@ impl Assessment {
         // The bursts of a swarm that gave up make shots late and ticks overrun in any server.
         if !swarm::gave_up(totals) {
             ticks::judge(run, findings);
+            quake3::judge(run, findings);
             if mapping::judge(run, findings) {
                 hits::judge(run, findings);
             }

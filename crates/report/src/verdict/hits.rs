@@ -9,6 +9,7 @@ use lagswarm_metrics::names::{
 use super::evidence::Evidence;
 use super::finding::Findings;
 use super::outcome::FailureSource;
+use super::quake3;
 use super::rewind_error::{self, RewindError};
 use crate::analysis::audit::AuditCounts;
 use crate::analysis::offset::NoOffset;
@@ -209,6 +210,9 @@ fn judge_mismatches(
         "try --which-box nearest: shooters see the nearest box, and not the head behind it"
     } else if number("match_size") > number("snapshot_players").map(|most| most.saturating_add(1)) {
         "raise `server.snapshot_players`: a player who is left out of a snapshot can be in the way"
+    } else if quake3::is_played(run) {
+        "see them in the shot inspector in report.html; bots do not know curved walls, doors or \
+         platforms, and those stop shots too"
     } else {
         "rewind to the moment on the shooter's screen, interpolation included; the shot inspector \
          in report.html draws both poses"

@@ -1,7 +1,7 @@
 //! Names the likely cause of a rewind's error, from how it varies with the round trip.
 
 use lagswarm_metrics::Measurements;
-use lagswarm_metrics::names::{LINK_DELAY, RTT, SHOT_LATENCY, SHOTS_FIRED};
+use lagswarm_metrics::names::{LINK_DELAY, RTT, SHOT_LATENCY, SHOTS_FIRED, SNAPSHOT_GAP};
 
 use super::evidence::Evidence;
 use crate::analysis::offset::{NoOffset, RewindOffset, SAME_OFFSET_MS};
@@ -72,6 +72,10 @@ struct ProfileOffset<'a> {
     offset: RewindOffset,
     round_trip_ms: f64,
     interpolation_ms: f64,
+    /// The time between two snapshots, or 0 if it is unknown.
+    frame_ms: f64,
+    /// How far back every network's shots reach, if that is within the server's last frame.
+    frame_lag_ms: f64,
 }
 
 impl ProfileOffset<'_> {
@@ -85,7 +89,10 @@ impl ProfileOffset<'_> {
     }
 
     fn misfit_ms(&self, mistake: &RewindMistake) -> f64 {
-        let expected = mistake.interpolation * self.interpolation_ms;
+        let mut expected = mistake.interpolation * self.interpolation_ms;
+        if mistake.text == NO_REWIND.text {
+            expected -= self.frame_lag_ms;
+        }
         (self.offset.ms - expected - mistake.round_trip * self.round_trip_ms).abs()
     }
 
@@ -111,6 +118,8 @@ pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
                 offset,
                 round_trip_ms,
                 interpolation_ms: counts.interpolation_us as f64 / 1e3 / counts.shots() as f64,
+                frame_ms: median_ms(measured, SNAPSHOT_GAP).unwrap_or(0.0),
+                frame_lag_ms: 0.0,
             }),
             Err(NoOffset::Unexplained) if counts.denied.shots > counts.confirmed.shots => {
                 unexplained.push((name.as_str(), round_trip_ms));
@@ -119,6 +128,7 @@ pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
         }
     }
     known.sort_by(|a, b| a.round_trip_ms.total_cmp(&b.round_trip_ms));
+    find_frame_lag(&mut known);
     let pooled = run.totals.rewind_offset();
     let is_wrong = |it: &RewindOffset| it.ms.abs() > LEAST_ERROR_MS.max(it.margin_ms);
     let pooled_error = pooled.ok().filter(is_wrong).map(|pooled| RewindError {
@@ -169,6 +179,11 @@ pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
             size,
             format!("{second}, to see whether the error grows with it"),
         ),
+        // A fixed error would hardly be just as large as all that a rewind must make up for.
+        (Some((cause, advice)), true) if *cause == NO_REWIND.text && causes.len() == 1 => (
+            format!("{size}: most likely {cause}"),
+            format!("{advice}; to rule out a fixed error, {second}"),
+        ),
         (Some((cause, _)), true) => {
             let all = causes
                 .iter()
@@ -192,6 +207,16 @@ pub(super) fn diagnose(run: Evidence<'_>) -> Option<RewindError> {
         ),
     };
     Some(RewindError { text, advice })
+}
+
+/// A server without a rewind may judge against its last frame, as OpenArena does. Its shots then all
+/// reach back by the same time, which is at most a frame.
+fn find_frame_lag(known: &mut [ProfileOffset<'_>]) {
+    let wrong = known.iter().filter(|it| it.is_wrong());
+    let reach = wrong.clone().map(ProfileOffset::reach_ms).sum::<f64>() / wrong.count() as f64;
+    for profile in known {
+        profile.frame_lag_ms = reach.max(0.0).min(profile.frame_ms);
+    }
 }
 
 /// The causes that fit, with their advice, the best first. `known` is in order of round trip.
@@ -238,7 +263,10 @@ fn is_history_short(known: &[ProfileOffset<'_>]) -> bool {
     let slack = |it: &ProfileOffset<'_>| TICK_MS + 0.1 * it.round_trip_ms;
     let slack = wrong.iter().map(slack).fold(0.0, f64::max);
     let stop_alike = spread(reaches()) <= slack
-        && reaches().all(|reach| reach >= LEAST_HISTORY_MS.max(needed - slack));
+        && wrong.iter().all(|it| {
+            let least = LEAST_HISTORY_MS.max(it.frame_ms + it.offset.margin_ms);
+            it.reach_ms() >= least.max(needed - slack)
+        });
     let fall_back = !right.is_empty() && wrong.iter().all(|it| it.fits(&NO_REWIND));
     wrong.iter().all(|it| it.offset.ms > 0.0) && (stop_alike || fall_back)
 }
@@ -292,7 +320,6 @@ fn spread(values: impl Iterator<Item = f64> + Clone) -> f64 {
 
 /// Without pings, it is the emulated link's, plus what the quickest verdict took beyond that.
 fn round_trip_ms(measured: &Measurements) -> f64 {
-    let median = |metric| measured.metric(metric)?.percentile(50.0);
     let least = |metric| {
         measured
             .metric(metric)
@@ -300,5 +327,10 @@ fn round_trip_ms(measured: &Measurements) -> f64 {
             .unwrap_or(0.0)
     };
     let beyond_link = (least(SHOT_LATENCY) - least(LINK_DELAY)).max(0.0);
-    median(RTT).unwrap_or(median(LINK_DELAY).unwrap_or(0.0) + beyond_link) / 1e6
+    let of_link = median_ms(measured, LINK_DELAY).unwrap_or(0.0);
+    median_ms(measured, RTT).unwrap_or(of_link + beyond_link / 1e6)
+}
+
+fn median_ms(measured: &Measurements, metric: &str) -> Option<f64> {
+    Some(measured.metric(metric)?.percentile(50.0)? / 1e6)
 }
