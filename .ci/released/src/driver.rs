@@ -15,6 +15,10 @@ impl Driver for Echo {
         Pinger(format!("{who:?} {} {:?}", info.profile, info.clone()))
     }
 
+    fn defer(&self, info: &BotInfo, target: &str, now: Time) -> Option<Time> {
+        (info.shards > 1 && target.is_empty()).then_some(now)
+    }
+
     fn metrics(&self) -> Vec<String> {
         vec!["echo".into()]
     }

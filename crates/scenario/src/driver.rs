@@ -197,13 +197,15 @@ impl DriverTable {
 
     pub(crate) fn refuse_keys_of_other_kinds(&self) -> Result<(), KeyError> {
         let keys = toml::Table::try_from(self).map_err(KeyError::at("driver"))?;
-        keys.keys().filter(|&key| key != "kind").try_for_each(|key| {
-            let owner = match QUAKE3_KEYS.contains(&key.as_str()) {
-                true => DriverKind::Quake3,
-                false => DriverKind::Json,
-            };
-            let advice = format!("this key needs kind = \"{}\"", owner.as_ref());
-            require(owner == self.kind.0, &format!("driver.{key}"), advice)
-        })
+        keys.keys()
+            .filter(|&key| key != "kind")
+            .try_for_each(|key| {
+                let owner = match QUAKE3_KEYS.contains(&key.as_str()) {
+                    true => DriverKind::Quake3,
+                    false => DriverKind::Json,
+                };
+                let advice = format!("this key needs kind = \"{}\"", owner.as_ref());
+                require(owner == self.kind.0, &format!("driver.{key}"), advice)
+            })
     }
 }

@@ -199,7 +199,10 @@ fn describe(state: &GameState, header: Option<HeaderKind>) -> String {
         Some(HeaderKind::Legacy) => "legacy",
         _ => "modern",
     };
-    let mut text = format!("game state, under the {header} header: client {}", state.client);
+    let mut text = format!(
+        "game state, under the {header} header: client {}",
+        state.client
+    );
     for name in ["mapname", "sv_fps", "g_delagHitscan", "g_instantgib"] {
         text.extend((state.variable(name)).map(|value| format!(", {name} {}", quoted(value))));
     }

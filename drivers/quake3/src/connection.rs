@@ -63,11 +63,13 @@ impl GameState {
 
     /// Returns the value of one of the variables that the server publishes.
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
-        [&self.server_info, &self.system_info].iter().find_map(|info| {
-            let parts: Vec<_> = info.split('\\').skip(1).collect();
-            let mut pairs = parts.chunks_exact(2);
-            Some(pairs.find(|pair| pair[0].eq_ignore_ascii_case(name))?[1])
-        })
+        [&self.server_info, &self.system_info]
+            .iter()
+            .find_map(|info| {
+                let parts: Vec<_> = info.split('\\').skip(1).collect();
+                let mut pairs = parts.chunks_exact(2);
+                Some(pairs.find(|pair| pair[0].eq_ignore_ascii_case(name))?[1])
+            })
     }
 
     fn set_text(&mut self, index: u32, text: &str) {
@@ -171,7 +173,10 @@ impl Connection {
         Ok(())
     }
 
-    fn read_snapshot(&mut self, bits: &mut BitReader<'_>) -> Result<Option<ServerEvent>, Malformed> {
+    fn read_snapshot(
+        &mut self,
+        bits: &mut BitReader<'_>,
+    ) -> Result<Option<ServerEvent>, Malformed> {
         let (sequence, state) = (self.channel.received, self.state.as_ref());
         let base = |age| {
             let mut held = self.snapshots.iter().rev();

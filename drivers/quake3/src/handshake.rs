@@ -92,7 +92,9 @@ impl Quake3Handshake {
             (["challengeResponse", _, nonce, ..], _) if nonce.parse() != Ok(self.nonce) => {
                 Ok(HandshakeStep::Wait)
             }
-            (["challengeResponse", challenge, _, PROTOCOL], _) if let Ok(it) = challenge.parse() => {
+            (["challengeResponse", challenge, _, PROTOCOL], _)
+                if let Ok(it) = challenge.parse() =>
+            {
                 self.challenge = Some(it);
                 Ok(HandshakeStep::Send)
             }

@@ -68,7 +68,8 @@ fn lump<'a, const N: usize>(
     name: &'static str,
 ) -> Result<Lump<'a, N>, BspError> {
     let records = file.as_chunks::<1>().0;
-    let bytes = Lump { name, records }.range(word(file, 2 + 2 * index), word(file, 3 + 2 * index))?;
+    let bytes =
+        Lump { name, records }.range(word(file, 2 + 2 * index), word(file, 3 + 2 * index))?;
     let records = bytes.as_flattened().as_chunks().0;
     Ok(Lump { name, records })
 }

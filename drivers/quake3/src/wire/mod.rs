@@ -5,7 +5,7 @@ pub(crate) mod bits;
 pub(crate) mod channel;
 pub(crate) mod command;
 pub(crate) mod snapshot;
-mod tables;
+pub(crate) mod tables;
 
 /// What is wrong with a packet from the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -7,22 +7,22 @@ use serde::Deserialize;
 /// No byte has a longer code.
 pub(super) const LONGEST_CODE: u32 = 11;
 
-pub(super) static TABLES: LazyLock<WireTables> = LazyLock::new(WireTables::load);
+pub(crate) static TABLES: LazyLock<WireTables> = LazyLock::new(WireTables::load);
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum FieldKind {
+pub(crate) enum FieldKind {
     Float,
     Unsigned(u32),
     Signed(u32),
 }
 
-pub(super) struct WireTables {
+pub(crate) struct WireTables {
     /// Each byte's code, with its first bit lowest, and the code's length.
     pub(super) codes: Vec<(u32, u32)>,
     /// For each run of [`LONGEST_CODE`] bits, the byte that it starts with and its code's length.
     pub(super) bytes: Vec<Option<(u8, u8)>>,
-    pub(super) entity_fields: Vec<FieldKind>,
-    pub(super) player_fields: Vec<FieldKind>,
+    pub(crate) entity_fields: Vec<FieldKind>,
+    pub(crate) player_fields: Vec<FieldKind>,
 }
 
 #[derive(Deserialize)]
