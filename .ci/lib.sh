@@ -1,14 +1,17 @@
 # shellcheck shell=bash
 # Helpers shared by the checks. Source it from the repository's root.
 
+# as_root COMMAND...
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
 # need_apt COMMAND PACKAGE...: installs the packages unless COMMAND is already there.
 need_apt() {
     command -v "$1" >/dev/null && return
     shift
-    local as_root=()
-    [ "$(id -u)" = 0 ] || as_root=(sudo)
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
 }
 
 # venv PACKAGE...: installs Python packages under target/ and puts them on the PATH.

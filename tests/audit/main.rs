@@ -222,6 +222,32 @@ fn each_cause_is_named() {
 }
 
 #[test]
+fn a_fast_network_tells_a_short_history_from_half_a_round_trip() {
+    // Both are 70 ms off on the slower network.
+    let causes: [(&str, Rewind); 2] = [
+        ("most likely the history is too short", |shot| {
+            Some(shot.seen_ms.max(shot.now_ms - 170.0))
+        }),
+        ("most likely the server rewinds half a round trip", |shot| {
+            Some(shot.seen_ms + shot.round_trip_ms / 2.0)
+        }),
+    ];
+    for (cause, rewind) in causes {
+        let run = AuditRun::new(rewind, &["rtt=20ms", "rtt=140ms"]);
+        assert_finding(&run.with(|run| run.seconds = 30).play(), &[cause]);
+    }
+}
+
+#[test]
+fn a_server_that_judges_by_its_last_frame_has_no_rewind() {
+    let last_frame: Rewind = |shot| Some(shot.now_ms - 45.0);
+    for profiles in [&["rtt=140ms"][..], &[NEAR, MIDDLE, FAR]] {
+        let report = AuditRun::new(last_frame, profiles).play();
+        assert_finding(&report, &["most likely the server does no rewind"]);
+    }
+}
+
+#[test]
 fn one_network_leaves_the_cause_open() {
     let report = AuditRun::new(NO_INTERPOLATION, &["rtt=2ms"]).play();
     assert_finding(

@@ -74,6 +74,14 @@ fn a_mistake_gets_its_line_and_advice() {
         ("target = 'ws://h'\ntelemetry.tick_rate = nan", "s.toml:2: telemetry.tick_rate: it must be from 1 to"),
         ("target = 'ws://h'\ntelemetry = { tick_rate = 60, url = [] }", "set `url` too"),
         ("telemetry.tick_rate = 60", "`server.tick_rate`"),
+        ("driver.kind = 'quake3'", "target: the quake3 driver needs each server as quake3://HOST:PORT"),
+        ("target = ['quake3://h:1', 'udp://h:2']", "s.toml:1: target: the quake3 driver needs"),
+        ("target = 'quake3://h:1'\ndriver.kind = 'json'", "s.toml:2: driver.kind: a quake3:// target needs"),
+        ("target = 'quake3://h:1'\ndriver = { kind = 'quake3', timeout = '1s' }", "driver.timeout: this key needs kind = \"json\""),
+        ("target = 'quake3://h:1'\ndriver = { kind = 'quake3', map = 'Cargo.toml' }", "s.toml:2: driver.map: cannot read Cargo.toml: it is not a Quake 3 map"),
+        ("target = 'quake3://h:1'\ndriver = { kind = 'quake3', input_rate = 0 }", "driver.input_rate: it must be from 10 to 125"),
+        ("target = 'quake3://h:1'\ndriver = { kind = 'quake3', password = 'a;b' }", "driver.password: the protocol carries"),
+        ("driver = { kind = 'shooter', map = 'a.bsp' }", "driver.map: this key needs kind = \"quake3\""),
         ("format = 2\nfuture = 1", "s.toml:1: this scenario has format 2, but this lagswarm reads format 1"),
     ];
     for (text, expected) in cases {
@@ -81,6 +89,16 @@ fn a_mistake_gets_its_line_and_advice() {
         assert!(message.contains(expected), "{text}\n{message}");
         assert_eq!(message.lines().count(), 1, "{message}");
     }
+}
+
+#[test]
+fn a_quake3_target_brings_its_driver_and_a_ramp_that_its_server_allows() {
+    let flags = ["--target", "quake3://game.example:27960", "--bots", "18"];
+    let paced = resolve("", &flags).unwrap();
+    assert!(matches!(paced.driver, DriverChoice::Quake3(_)));
+    assert_eq!(paced.plan.ramp, Duration::from_secs(11));
+    let hurried = resolve("ramp = '2s'", &flags).unwrap();
+    assert!(hurried.warnings.concat().contains("18 bots in over 11s"));
 }
 
 #[test]

@@ -241,12 +241,27 @@ fn causes(known: &[ProfileOffset<'_>], is_one_network: bool) -> Vec<(&'static st
     if is_one_network {
         // The last is only a blend of the others.
         mistakes.truncate(2);
+        let best = mistakes
+            .iter()
+            .map(|it| misfit(it))
+            .fold(f64::MAX, f64::min);
+        mistakes.retain(|it| misfit(it) <= best + SAME_OFFSET_MS);
     } else {
         mistakes.sort_by(|a, b| misfit(a).total_cmp(&misfit(b)));
     }
     let mut causes: Vec<_> = mistakes.iter().map(|it| (it.text, it.advice)).collect();
     if is_history_short(known) && (is_one_network || !is_alike) {
-        causes.push((SHORT_HISTORY, LONGER_HISTORY));
+        // Every other mistake leaves some error on the fast networks too.
+        let is_too_exact = |it: &ProfileOffset<'_>, mistake: &RewindMistake| {
+            it.misfit_ms(mistake) > it.offset.ms.abs() + it.offset.margin_ms / 2.0
+        };
+        let is_likeliest = (mistakes.iter()).all(|mistake| {
+            known
+                .iter()
+                .any(|it| !it.is_wrong() && is_too_exact(it, mistake))
+        });
+        let place = if is_likeliest { 0 } else { causes.len() };
+        causes.insert(place, (SHORT_HISTORY, LONGER_HISTORY));
     }
     causes
 }

@@ -77,7 +77,7 @@ impl PlayedRun {
         for fault in faults {
             assert_eq!(self.totals.total(fault), 0, "{fault}: {counters:#?}");
         }
-        assert_eq!(self.count("bots_joined"), BOTS.into());
+        assert_eq!(self.count("bots_joined"), u64::from(BOTS));
         assert!(
             self.count("shots_confirmed") >= least_confirmed,
             "{counters:#?}"
@@ -116,7 +116,7 @@ fn latencies_are_the_round_trip_and_the_wait_for_a_frame() {
             assert!((least..most).contains(&ms), "{metric}: {ms}");
         }
     }
-    assert_eq!(run.count("goodbyes"), BOTS.into());
+    assert_eq!(run.count("goodbyes"), u64::from(BOTS));
 }
 
 #[test]
@@ -181,7 +181,7 @@ fn each_refusal_names_its_cause() {
     for (script, reason, cause) in cases {
         let run = play(&script, "lan", 5);
         let disconnects = run.count(&format!("disconnects.{reason}"));
-        assert_eq!(disconnects, BOTS.into(), "{:#?}", run.totals.counters);
+        assert_eq!(disconnects, u64::from(BOTS), "{:#?}", run.totals.counters);
         assert!(run.causes.contains(cause), "{}", run.causes);
     }
 }
@@ -189,14 +189,14 @@ fn each_refusal_names_its_cause() {
 #[test]
 fn a_refused_bot_frees_its_slot() {
     let run = play(&scripted(|it| it.variables = r"\sv_pure\1"), "rtt=140ms", 5);
-    assert_eq!(run.count("goodbyes"), BOTS.into());
+    assert_eq!(run.count("goodbyes"), u64::from(BOTS));
 }
 
 #[test]
 fn a_server_that_runs_no_commands_is_blamed() {
     let script = scripted(|it| it.events = [(5, ScriptedEvent::IgnoreCommands)].into());
     let run = play(&script, FAR, 10);
-    assert_eq!(run.count("bots_ignored"), BOTS.into());
+    assert_eq!(run.count("bots_ignored"), u64::from(BOTS));
     assert!(run.causes.contains("ran none of a bot's commands"));
 }
 

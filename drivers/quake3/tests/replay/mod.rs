@@ -13,10 +13,10 @@ const NUMBER: &[u8] = b"NUMBER";
 const FRAME: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
-pub struct ReplayHost {
-    pub recorder: MetricsRecorder,
+pub(crate) struct ReplayHost {
+    pub(crate) recorder: MetricsRecorder,
     /// What `--dry-run` would print, and why the bot failed.
-    pub notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
     number: Option<Vec<u8>>,
     wake: Option<Time>,
     has_ended: bool,
@@ -67,7 +67,7 @@ fn split<'a>(bytes: &'a [u8], at: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
 }
 
 /// The bot gets a datagram in each frame, and knows the map `room`.
-pub fn replay(mut recording: &[u8]) -> ReplayHost {
+pub(crate) fn replay(mut recording: &[u8]) -> ReplayHost {
     let map = BspMap::parse(include_bytes!("../fixtures/room.bsp")).unwrap();
     let driver = Quake3Driver::new(Quake3Settings {
         map: Some(("room".into(), map)),
