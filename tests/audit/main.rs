@@ -239,15 +239,6 @@ fn a_fast_network_tells_a_short_history_from_half_a_round_trip() {
 }
 
 #[test]
-fn a_server_that_judges_by_its_last_frame_has_no_rewind() {
-    let last_frame: Rewind = |shot| Some(shot.now_ms - 45.0);
-    for profiles in [&["rtt=140ms"][..], &[NEAR, MIDDLE, FAR]] {
-        let report = AuditRun::new(last_frame, profiles).play();
-        assert_finding(&report, &["most likely the server does no rewind"]);
-    }
-}
-
-#[test]
 fn one_network_leaves_the_cause_open() {
     let report = AuditRun::new(NO_INTERPOLATION, &["rtt=2ms"]).play();
     assert_finding(

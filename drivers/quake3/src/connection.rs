@@ -237,3 +237,56 @@ impl Connection {
         self.channel.wrap(write(&header), &header)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use lagswarm_bots::driver::audit::Vec3;
+
+    use super::*;
+
+    /// The snapshots of a recording's first match, which has two players on a flat floor.
+    fn snapshots(recording: &[u8]) -> Vec<Snapshot> {
+        let text: String = recording.iter().copied().map(char::from).collect();
+        let challenge: i32 = text.split(' ').nth(1).unwrap().parse().unwrap();
+        let mut connection = Connection::new(Channel::new(challenge.cast_unsigned(), 0));
+        let mut events = Vec::new();
+        for packet in text.split("\n--\n").skip(2) {
+            let packet: Vec<_> = packet.chars().map(|it| it as u8).collect();
+            connection.receive(&packet, &mut events).unwrap();
+        }
+        let first_match = (events.into_iter()).take_while(|it| !matches!(it, ServerEvent::Restart));
+        let snapshots = first_match.filter_map(|event| match event {
+            ServerEvent::Snapshot(snapshot) if snapshot.is_in_game => Some(*snapshot),
+            _ => None,
+        });
+        snapshots.collect()
+    }
+
+    #[test]
+    fn a_real_server_s_snapshots_show_players_who_run() {
+        for recording in [
+            &include_bytes!("../tests/fixtures/modern.packets")[..],
+            include_bytes!("../tests/fixtures/legacy.packets"),
+        ] {
+            let snapshots = snapshots(recording);
+            let other = |it: &Snapshot| it.entities.iter().flatten().next()?.hitbox();
+            let (mut own_way, mut other_way) = (0.0, 0.0);
+            // The first second has the drop from the spawn point.
+            for [older, newer] in snapshots[20..].array_windows() {
+                let (player, (center, half)) = (newer.player, other(newer).unwrap());
+                assert_eq!(newer.time - older.time, 50);
+                assert_eq!(
+                    (player.weapon, player.eye_height, player.spawns),
+                    (7, 26, 1)
+                );
+                assert_eq!((center.z, half), (28.0, Vec3::new(15.0, 15.0, 28.0)));
+                own_way += player.position.distance(older.player.position);
+                other_way += center.distance(other(older).unwrap().0);
+            }
+            // A player runs 16 units in a frame.
+            for step in [own_way, other_way].map(|way| way / (snapshots.len() - 21) as f32) {
+                assert!((5.0..17.0).contains(&step), "{step}");
+            }
+        }
+    }
+}

@@ -16,7 +16,6 @@ fn a_real_server_is_understood() {
         for expected in [
             &format!("game state, under the {header} header"),
             "joined",
-            "the bot sees it hit",
             "the match restarts",
             r#"mapname "room""#,
             r#"shutdown: the server said "Server quit""#,

@@ -349,3 +349,38 @@ fn round_trip_ms(measured: &Measurements) -> f64 {
 fn median_ms(measured: &Measurements, metric: &str) -> Option<f64> {
     Some(measured.metric(metric)?.percentile(50.0)? / 1e6)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each network is its round trip and its offset. Frames and the interpolation are 50 ms.
+    fn causes_of(networks: &[(f64, f64)]) -> Vec<&'static str> {
+        let profile = |&(round_trip_ms, ms)| ProfileOffset {
+            name: "",
+            offset: RewindOffset {
+                ms,
+                margin_ms: 10.0,
+            },
+            round_trip_ms,
+            interpolation_ms: 50.0,
+            frame_ms: 50.0,
+            frame_lag_ms: 0.0,
+        };
+        let mut known: Vec<_> = networks.iter().map(profile).collect();
+        find_frame_lag(&mut known);
+        let causes = causes(&known, networks.len() == 1);
+        causes.iter().map(|cause| cause.0).collect()
+    }
+
+    #[test]
+    fn a_server_that_judges_by_its_last_frame_has_no_rewind() {
+        assert_eq!(causes_of(&[(140.0, 146.0)]), [NO_REWIND.text]);
+        assert_eq!(
+            causes_of(&[(20.0, 26.0), (140.0, 146.0)])[0],
+            NO_REWIND.text
+        );
+        // Here the interpolation delay and half a round trip are just as much.
+        assert_eq!(causes_of(&[(100.0, 100.0)]).len(), 2);
+    }
+}
