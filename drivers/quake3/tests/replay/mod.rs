@@ -85,7 +85,7 @@ pub(crate) fn replay(mut recording: &[u8]) -> ReplayHost {
         };
         let message = Message::Binary(&datagram);
         bot.on_message(message, &mut Context::new(now, now, &mut host));
-        now = now + FRAME;
+        now += FRAME;
         while let Some(due) = host.wake.take_if(|it| *it <= now && !host.has_ended) {
             bot.on_wake(&mut Context::new(due, due, &mut host));
         }
