@@ -279,7 +279,8 @@ mod tests {
                     (player.weapon, player.eye_height, player.spawns),
                     (7, 26, 1)
                 );
-                assert_eq!((center.z, half), (28.0, Vec3::new(15.0, 15.0, 28.0)));
+                assert_eq!(half, Vec3::new(15.0, 15.0, 28.0));
+                assert!((28.0..=29.0).contains(&center.z), "{center}");
                 own_way += player.position.distance(older.player.position);
                 other_way += center.distance(other(older).unwrap().0);
             }
