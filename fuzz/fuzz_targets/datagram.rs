@@ -33,10 +33,16 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut client, mut last) = (DatagramClient::new(1), Last(Vec::new()));
     let (mut now, mut buffer) = (Time::ZERO + Duration::from_secs(100), Vec::new());
     for _ in 0..2 {
-        client.flush(&[], &mut buffer, |it| _ = server.handle_message(now, ConnectionId(0), it, &mut last));
-        client.receive(&last.0, &mut buffer).expect("the handshake works");
+        client.flush(&[], &mut buffer, |it| {
+            _ = server.handle_message(now, ConnectionId(0), it, &mut last)
+        });
+        client
+            .receive(&last.0, &mut buffer)
+            .expect("the handshake works");
     }
-    let key = HandshakePacket::decode(&last.0).expect("it is the accept").value as u32;
+    let key = HandshakePacket::decode(&last.0)
+        .expect("it is the accept")
+        .value as u32;
     for raw in bytes.split(|&byte| byte == SEPARATOR) {
         let mut hasher = crc32fast::Hasher::new_with_initial(key);
         hasher.update(raw);

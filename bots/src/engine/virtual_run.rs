@@ -49,8 +49,7 @@ pub fn run_virtual<D: Driver, S: ServerCore>(
 ) -> Result<EngineOutcome, EngineError> {
     plan.validate()?;
     if plan.transport == Transport::Enet {
-        let make_bot = |info: &_| Box::new(driver.bot(info)) as _;
-        let bots = EnetBots::new(plan, &make_bot);
+        let bots = EnetBots::new(plan, driver);
         return run(plan, &bots, stop, on_interval, make_core, clients_per_match);
     }
     run(

@@ -32,7 +32,7 @@ impl Url {
             other if UDP_SCHEMES.contains(&other) => (false, None),
             _ => {
                 return Err(bad(
-                    "must start with ws://, wss://, udp://, enet://, http:// or https://",
+                    "must start with ws://, wss://, udp://, enet://, quake3://, http:// or https://",
                 ));
             }
         };

@@ -250,7 +250,7 @@ fn check_telemetry_url(url: &str) -> Result<(), String> {
 fn check_url(url: &str) -> Result<(), String> {
     if transport::of_url(url).is_none() {
         return Err(
-            "the URL must start with ws://, wss://, udp:// or enet://, as in ws://127.0.0.1:9000"
+            "the URL must start with ws://, wss://, udp://, enet:// or quake3://, as in ws://127.0.0.1:9000"
                 .into(),
         );
     }

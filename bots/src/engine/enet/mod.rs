@@ -18,24 +18,39 @@ mod session;
 mod uplink;
 mod wire;
 
+use lagswarm_base::time::Time;
+
 use self::bot::EnetBot;
 use super::factory::BotFactory;
 use super::plan::{Plan, Timeouts};
-use crate::driver::{Bot, BotInfo};
+use crate::driver::{Bot, BotInfo, Driver};
 
 /// The driver's type is erased, so that the engine is compiled for ENet only once.
-type MakeBot<'a> = &'a (dyn Fn(&BotInfo) -> Box<dyn Bot> + Sync);
+trait DynDriver: Sync {
+    fn boxed_bot(&self, info: &BotInfo) -> Box<dyn Bot>;
+    fn defer_bot(&self, info: &BotInfo, target: &str, now: Time) -> Option<Time>;
+}
+
+impl<D: Driver> DynDriver for D {
+    fn boxed_bot(&self, info: &BotInfo) -> Box<dyn Bot> {
+        Box::new(self.bot(info))
+    }
+
+    fn defer_bot(&self, info: &BotInfo, target: &str, now: Time) -> Option<Time> {
+        self.defer(info, target, now)
+    }
+}
 
 /// Puts each of a driver's bots behind ENet.
 pub(super) struct EnetBots<'a> {
-    make_bot: MakeBot<'a>,
+    driver: &'a dyn DynDriver,
     timeouts: Timeouts,
 }
 
 impl<'a> EnetBots<'a> {
-    pub(super) fn new(plan: &Plan, make_bot: MakeBot<'a>) -> Self {
+    pub(super) fn new(plan: &Plan, driver: &'a impl Driver) -> Self {
         let timeouts = plan.timeouts;
-        Self { make_bot, timeouts }
+        Self { driver, timeouts }
     }
 }
 
@@ -43,6 +58,10 @@ impl BotFactory for EnetBots<'_> {
     type Bot = EnetBot;
 
     fn make_bot(&self, info: &BotInfo) -> EnetBot {
-        EnetBot::new((self.make_bot)(info), info.seed, self.timeouts)
+        EnetBot::new(self.driver.boxed_bot(info), info.seed, self.timeouts)
+    }
+
+    fn deferred_until(&self, info: &BotInfo, target: &str, now: Time) -> Option<Time> {
+        self.driver.defer_bot(info, target, now)
     }
 }

@@ -105,8 +105,7 @@ fn run<D: Driver>(
             if plan.transport != Transport::Enet {
                 return coordinator::run(plan, driver, stop, connector, transcript, &sender);
             }
-            let make_bot = |info: &_| Box::new(driver.bot(info)) as _;
-            let bots = EnetBots::new(plan, &make_bot);
+            let bots = EnetBots::new(plan, driver);
             coordinator::run(plan, &bots, stop, connector, transcript, &sender)
         };
         let coordinator = threads::spawn(scope, "coordinator", work)?;
