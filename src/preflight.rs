@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use lagswarm_bots::driver::Transport;
 use lagswarm_net::{Url, origin};
 use lagswarm_scenario::{ResolvedScenario, available_cores};
-use lagswarm_shared::settings::Settings;
+use lagswarm_shared::settings::{HistoryKind, Settings};
 
 /// Descriptors for results and telemetry, and for the pollers of 16 threads.
 const SPARE_FILES: u64 = 64;
@@ -22,7 +22,6 @@ const SWARM_BYTES_PER_BOT: u64 = 8 << 10;
 const COMPRESSION_BYTES_PER_BOT: u64 = 210_000;
 /// An ENet host, which is mostly its two buffers for a datagram.
 const ENET_BYTES_PER_BOT: u64 = 11_000;
-const HISTORY_BYTES_PER_PLAYER_FRAME: u64 = 256;
 const MIB: u64 = 1 << 20;
 
 /// What a run asks of this machine.
@@ -134,7 +133,11 @@ fn compare(needs: &ResourceNeeds<'_>, limits: &MachineLimits) -> Result<()> {
 }
 
 pub(crate) fn history_bytes(settings: &Settings) -> u64 {
-    u64::from(settings.rules.ticks(settings.history_ms)) * HISTORY_BYTES_PER_PLAYER_FRAME
+    let each_frame = match settings.history_kind {
+        HistoryKind::Boxes => 256,
+        HistoryKind::OnDemand => 56,
+    };
+    u64::from(settings.rules.ticks(settings.history_ms)) * each_frame
 }
 
 fn numbers_in(path: &str) -> Vec<u64> {

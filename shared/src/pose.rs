@@ -16,6 +16,8 @@ pub const CHEST: usize = 3;
 pub const FIRST_LIMB: usize = 6;
 /// Every box of every pose lies within this distance of the point one metre above the feet.
 pub const BOUNDING_RADIUS: f32 = 1.35;
+/// The centre of every box lies within this distance of that point along the ground, and in height.
+pub const CENTRES_WITHIN: (f32, f32) = (0.95, 1.1);
 
 /// Where every box of one player is.
 pub type Pose = [Transform; BOXES];
@@ -219,6 +221,15 @@ mod tests {
             for (place, (name, half)) in pose(&player).iter().zip(RIG) {
                 let reach = place.position.distance(player.feet() + Vec3::Y) + half.length();
                 assert!(reach < BOUNDING_RADIUS, "{name} {reach} {player:?}");
+                let from_middle = place.position - player.feet() - Vec3::Y;
+                assert!(
+                    from_middle.with_y(0.0).length() < CENTRES_WITHIN.0,
+                    "{name} {from_middle}"
+                );
+                assert!(
+                    from_middle.y.abs() < CENTRES_WITHIN.1,
+                    "{name} {from_middle}"
+                );
                 assert_eq!((place.position * 4096.0).fract(), Vec3::ZERO);
                 assert_eq!((Vec4::from(place.rotation) * 16_384.0).fract(), Vec4::ZERO);
                 assert!((place.rotation.length() - 1.0).abs() < 4e-4);

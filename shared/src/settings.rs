@@ -47,6 +47,19 @@ pub enum TooOldPolicy {
     Clamp,
 }
 
+/// What the server's history keeps.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, AsRefStr, VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum HistoryKind {
+    /// Every player's boxes, at every tick.
+    #[default]
+    Boxes,
+    /// Every player's state. Boxes are posed when a shot comes near.
+    OnDemand,
+}
+
 /// Everything that shapes the reference server's matches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -60,6 +73,9 @@ pub struct Settings {
     pub which_box: BoxChoice,
     /// What becomes of a shot that reaches back too far.
     pub too_old: TooOldPolicy,
+    /// What each frame holds.
+    #[serde(default)]
+    pub history_kind: HistoryKind,
     /// How long frames are kept.
     pub history_ms: u32,
     /// How far back a shot may reach.
@@ -82,6 +98,7 @@ impl Default for Settings {
             whom: TargetSet::All,
             which_box: BoxChoice::Nearest,
             too_old: TooOldPolicy::Reject,
+            history_kind: HistoryKind::Boxes,
             history_ms: 4000,
             max_rewind_ms: 500,
             high_ping_ms: 300,

@@ -42,6 +42,51 @@ fn one_seed_gives_one_result_whatever_the_threads() {
 }
 
 #[test]
+fn a_history_that_poses_on_demand_gives_the_same_audit() {
+    let sandbox = Sandbox::new();
+    for preset in ["default", "classic"] {
+        let [boxes, on_demand] = ["boxes", "on-demand"].map(|history| {
+            let server = format!(
+                "preset = '{preset}', history = '{history}', history_window = '5s', warmup = '1s'"
+            );
+            sandbox.write("history.toml", format!("server = {{ {server} }}"));
+            summary(
+                &sandbox,
+                &format!("{preset}-{history}"),
+                "history.toml --bots 32 --duration 8s",
+            )
+        });
+        assert!(number(&boxes, "/counters/shots_confirmed") > 50.0);
+        assert_eq!(boxes["profiles"], on_demand["profiles"]);
+        for counter in [
+            "kills",
+            "shots_judged",
+            "shots_confirmed",
+            "hits_behind_cover",
+        ] {
+            assert_eq!(
+                boxes["counters"].get(counter).unwrap(),
+                &on_demand["counters"][counter]
+            );
+        }
+    }
+    for (server, error) in [
+        ("history = 'ondemand'", "on-demand"),
+        (
+            "history = '1s', history_window = '2s'",
+            "`history_window`, which is set too",
+        ),
+        ("history_window = '1m'", "server.history_window"),
+    ] {
+        sandbox.write("history.toml", format!("server = {{ {server} }}"));
+        sandbox
+            .run("run history.toml --virtual")
+            .exits(2)
+            .complains(error);
+    }
+}
+
+#[test]
 fn the_rewind_flag_decides_whether_shots_register() {
     let sandbox = Sandbox::new();
     let [view, off] = ["view", "off"].map(|method| {

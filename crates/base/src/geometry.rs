@@ -1,22 +1,53 @@
 //! Rays and swept spheres against boxes, one at a time, and the flight of a projectile.
 
-use glam::{Quat, Vec3};
+use std::fmt;
+
+use glam::{Quat, Vec3, Vec4};
 
 /// Where one hitbox is.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
+#[repr(C)]
 pub struct Transform {
-    /// The centre of the box, in metres.
+    /// The centre of the shape.
     pub position: Vec3,
+    /// It is 0, and lets one instruction load the position.
+    padding: f32,
     /// From the box's axes to the world's.
     pub rotation: Quat,
+}
+
+impl fmt::Debug for Transform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Transform");
+        fields
+            .field("position", &self.position)
+            .field("rotation", &self.rotation)
+            .finish()
+    }
 }
 
 impl Transform {
     /// A box centred on `position`.
     #[inline]
     pub const fn new(position: Vec3, rotation: Quat) -> Self {
-        Self { position, rotation }
+        Self {
+            position,
+            padding: 0.0,
+            rotation,
+        }
+    }
+
+    /// The position, and a zero.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn padded_position(&self) -> Vec4 {
+        Vec4::new(
+            self.position.x,
+            self.position.y,
+            self.position.z,
+            self.padding,
+        )
     }
 
     /// The position's x, y and z, then the rotation's x, y, z and w.
@@ -28,27 +59,32 @@ impl Transform {
     /// Linear in position; a normalised lerp along the shorter arc in rotation.
     #[inline]
     pub fn blend(self, newer: Self, fraction: f32) -> Self {
-        Self {
-            position: self.position + (newer.position - self.position) * fraction,
-            rotation: self.rotation.lerp(newer.rotation, fraction),
-        }
+        let position = self.position + (newer.position - self.position) * fraction;
+        Self::new(position, self.rotation.lerp(newer.rotation, fraction))
     }
 }
 
-/// An axis-aligned box that stops shots.
+/// A box that stops shots.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Wall {
-    /// Its centre, in metres.
+    /// Its centre.
     pub center: Vec3,
     /// Half its size.
     pub half: Vec3,
+    /// From the wall's axes to the world's.
+    pub rotation: Quat,
 }
 
 impl Wall {
-    /// A wall that reaches `half` to each side of `center`.
+    /// A wall that reaches `half` to each side of `center`, along the world's axes.
+    #[inline]
     pub const fn new(center: Vec3, half: Vec3) -> Self {
-        Self { center, half }
+        Self {
+            center,
+            half,
+            rotation: Quat::IDENTITY,
+        }
     }
 }
 
@@ -65,8 +101,8 @@ pub struct Sweep {
     pub radius: f32,
 }
 
-/// A sphere this close to a box touches it.
-const CONTACT_M: f32 = 1e-5;
+/// A sphere this close to a box touches it, unless it is tiny.
+const CONTACT: f32 = 1e-5;
 const MAX_APPROACH_STEPS: usize = 24;
 
 impl Sweep {
@@ -77,9 +113,17 @@ impl Sweep {
     }
 
     /// How far along it first touches `wall`; 0 if it starts there.
-    #[inline]
+    #[inline(always)]
     pub fn against_wall(&self, wall: &Wall) -> Option<f32> {
+        if wall.rotation != Quat::IDENTITY {
+            return self.against_turned_wall(wall);
+        }
         self.against_centred(self.origin - wall.center, self.direction, wall.half)
+    }
+
+    #[inline(never)]
+    fn against_turned_wall(self, wall: &Wall) -> Option<f32> {
+        self.against_box(Transform::new(wall.center, wall.rotation), wall.half)
     }
 
     /// How far along it first touches an oriented box; 0 if it starts there.
@@ -105,11 +149,14 @@ impl Sweep {
         // The grown box has sharp corners where the true shape is round. Distance to a box is
         // convex along a line, so Newton's steps from outside never pass the first contact.
         let mut distance = entry;
+        // In a small unit the numbers are large, and their rounding exceeds a fixed tolerance.
+        let rounding = 2.5e-7 * (origin.abs().max_element() + entry);
+        let contact = CONTACT.min(1e-3 * self.radius).max(rounding);
         for _ in 0..MAX_APPROACH_STEPS {
             let point = origin + direction * distance;
             let outward = point - point.clamp(-half, half);
             let gap = outward.length();
-            if gap - self.radius <= CONTACT_M {
+            if gap - self.radius <= contact {
                 return Some(distance);
             }
             let closing = -outward.dot(direction) / gap;
@@ -144,11 +191,11 @@ fn slab_entry(origin: Vec3, direction: Vec3, half: Vec3, length: f32) -> Option<
 pub struct Flight {
     /// Where it is.
     pub position: Vec3,
-    /// In metres a second.
+    /// The distance that it covers in a second.
     pub velocity: Vec3,
-    /// Downward, in metres a second squared.
+    /// Its downward acceleration.
     pub gravity: f32,
-    /// In metres.
+    /// The sphere's radius.
     pub radius: f32,
 }
 
@@ -167,7 +214,14 @@ impl Flight {
     #[doc(hidden)]
     #[inline]
     pub fn step(&mut self, seconds: f32) -> Sweep {
-        self.velocity.y -= self.gravity * seconds;
+        self.step_against(Vec3::Y, seconds)
+    }
+
+    /// The same, in a world where `up` is against gravity.
+    #[doc(hidden)]
+    #[inline]
+    pub fn step_against(&mut self, up: Vec3, seconds: f32) -> Sweep {
+        self.velocity -= up * (self.gravity * seconds);
         let travel = self.velocity * seconds;
         let (direction, length) = travel.normalize_and_length();
         let sweep = Sweep {

@@ -51,6 +51,15 @@ pub fn prefetch_ends<T>(queue: &VecDeque<T>) {
     }
 }
 
+/// Starts fetching `LINES` cache lines from an address that need not be valid. A fixed count costs
+/// less than a loop with an exact bound.
+#[inline(always)]
+pub fn prefetch_lines<const LINES: usize>(start: *const u8) {
+    for line in 0..LINES {
+        prefetch_line(start.wrapping_add(line * LINE_BYTES).cast());
+    }
+}
+
 #[inline]
 fn prefetch_range(start: *const i8, bytes: usize) {
     let skipped = if bytes == 0 {

@@ -1,8 +1,9 @@
-//! Fingerprints of workloads and verdicts. Baselines hold them, so their values never change.
+//! Fingerprints of workloads and verdicts. Baselines hold them, so their values never change:
+//! what trace format 1 lacks counts only where it is not the default.
 
 use lagswarm_base::seed;
 use lagswarm_rewind::trace::{ShotPath, TraceFrame, TraceHeader, TraceShot};
-use lagswarm_rewind::{Rejection, Vec3, Verdict, View};
+use lagswarm_rewind::{Axis, FramePlayer, Quat, Rejection, Shape, Vec3, Verdict, View, Wall};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Digest(u64);
@@ -45,17 +46,48 @@ impl Digest {
     pub(crate) fn header(&mut self, TraceHeader { config, .. }: &TraceHeader) {
         let spans = [config.tick, config.history, config.max_rewind];
         self.words(spans.map(|span| span.as_micros() as u64));
-        config.rig.iter().for_each(|&half| self.vector(half));
-        for wall in &config.walls {
-            self.vector(wall.center);
-            self.vector(wall.half);
+        for shape in config.all_rigs().flatten() {
+            match shape {
+                Shape::Box { half } => self.vector(half),
+                Shape::Sphere { radius } => self.floats([radius]),
+                Shape::Capsule {
+                    radius,
+                    half_length,
+                    axis,
+                } => {
+                    self.floats([radius, half_length]);
+                    self.word(axis as u64);
+                }
+                _ => unreachable!("{shape:?} has no fingerprint"),
+            }
+        }
+        config.walls.iter().for_each(|wall| self.wall(wall));
+        if (config.unit_m, config.up, config.teleport) != (1.0, Axis::Y, None) {
+            self.floats([config.unit_m, config.teleport.unwrap_or(-1.0)]);
+            self.word(config.up as u64);
+        }
+    }
+
+    fn wall(&mut self, wall: &Wall) {
+        self.vector(wall.center);
+        self.vector(wall.half);
+        if wall.rotation != Quat::IDENTITY {
+            self.floats(wall.rotation.to_array());
         }
     }
 
     pub(crate) fn frame(&mut self, frame: &TraceFrame) {
         self.word(frame.time.as_micros());
-        for &(id, life) in &frame.players {
-            self.words([id.into(), life.into()]);
+        for (player, _) in &frame.players {
+            self.words([player.id.into(), player.life.into()]);
+            if *player != FramePlayer::new(player.id, player.life) {
+                self.words([player.rig as u64, player.teleported.into()]);
+                self.floats([player.scale]);
+            }
+        }
+        for (id, wall) in &frame.walls {
+            self.word((*id).into());
+            self.wall(wall);
         }
         for place in &frame.boxes {
             self.floats(place.to_array());
@@ -63,7 +95,8 @@ impl Digest {
     }
 
     pub(crate) fn shot(&mut self, shot: &TraceShot) {
-        let head = shot.head_first.map_or(0, |index| index as u64 + 1);
+        let heads = shot.head_first.iter().flatten();
+        let head = heads.map(|&index| index as u64 + 1).sum();
         self.words([shot.shooter.into(), head, shot.clamp.into()]);
         self.word(shot.claimed.is_some().into());
         self.words(shot.claimed.iter().flatten().map(|&id| id.into()));

@@ -1,6 +1,8 @@
-//! Compares results with a baseline. Whatever cannot be compared is a failure, not a pass.
+//! Compares results with a baseline. Whatever cannot be compared is a failure, not a pass, but for a
+//! workload that is newer than the baseline.
 
 use crate::results::{BenchResults, WorkloadResults};
+use crate::workload::is_newer_than;
 
 /// What has changed since a baseline, and whether that is allowed.
 #[derive(Debug)]
@@ -33,6 +35,7 @@ impl<'a> GateComparison<'a> {
         for (name, now) in &current.workloads {
             let found = match baseline.workloads.get(name) {
                 Some(then) => faults(then, now, tolerance_percent),
+                None if is_newer_than(name, baseline.known_workloads) => Vec::new(),
                 None => vec!["it is not in the baseline".into()],
             };
             failures.extend(found.into_iter().map(|fault| (Some(name.as_str()), fault)));

@@ -15,6 +15,7 @@ pub use allocations::{Allocated, CountingAllocator};
 pub use callgrind::{CallgrindError, count_instructions};
 pub use gate::GateComparison;
 pub use measure::{measure, play_for_callgrind};
+pub use player_model::{BOXES, RunnerState};
 pub use results::{BaselineError, BenchResults, WorkloadResults};
 pub use scene::{Scene, ShotKind};
 pub use workload::{Workload, WorkloadError};

@@ -148,7 +148,12 @@ impl GateComparison<'_> {
                 same(like.map(|then| then.work_per_shot == now.work_per_shot)).into(),
                 or_dash(now.allocations, 0),
                 same(like.map(|then| then.verdict_hash == now.verdict_hash)).into(),
-                if failed { "FAILED" } else { "ok" }.into(),
+                match (failed, then) {
+                    (true, _) => "FAILED",
+                    (false, None) => "new, not compared",
+                    (false, Some(_)) => "ok",
+                }
+                .into(),
             ]
         });
         BenchTable::new(&heading, rows)

@@ -17,11 +17,19 @@ pub struct BenchResults {
     /// The compiler's version, target and settings.
     #[serde(default)]
     pub compiler: String,
-    /// `avx2` or `portable`.
+    /// `avx2`, `neon` or `portable`.
     #[serde(default)]
     pub code_path: String,
+    /// How many built-in workloads there were, whether or not they were run.
+    #[serde(default = "first_workloads")]
+    pub(crate) known_workloads: usize,
     /// Each workload's results, by its name.
     pub workloads: BTreeMap<String, WorkloadResults>,
+}
+
+/// The number in a baseline that does not say.
+fn first_workloads() -> usize {
+    13
 }
 
 /// One workload's results. In one that measures recording, a "shot" is one player in one frame.

@@ -5,9 +5,12 @@ use std::time::Duration;
 use lagswarm_base::seed;
 use lagswarm_base::time::FixedRateSchedule;
 use lagswarm_rewind::trace::{ShotPath, TraceFrame, TraceHeader, TraceShot};
-use lagswarm_rewind::{Config, Flight, Quat, Time, Vec3, View, Wall};
+use lagswarm_rewind::{
+    Config, Flight, FramePlayer, OnDemandHistory, Quat, RecordError, Time, Transform, Vec3, View,
+    Wall,
+};
 
-use crate::player_model::{self, BOXES, turn};
+use crate::player_model::{self, BOXES, RunnerState, turn};
 
 const TICK_RATE: u32 = 60;
 const TICK_S: f32 = 1.0 / TICK_RATE as f32;
@@ -22,6 +25,7 @@ const ENGAGEMENT_M: f32 = 50.0;
 /// Aim strays up to this far, on each axis, from the box aimed at. About half of all rays then hit.
 const AIM_ERROR_M: f32 = 0.4;
 const PROJECTILE_SPEED: f32 = 150.0;
+const DOORS: usize = 8;
 
 /// A random number generator whose output cannot change with a dependency's version.
 struct StableRng {
@@ -71,6 +75,8 @@ pub struct Scene {
     pub header: TraceHeader,
     /// At 60 a second. Players' ids count from 0.
     pub frames: Vec<TraceFrame>,
+    /// For each frame, the state behind each pose.
+    pub states: Vec<Vec<(u32, u32, RunnerState)>>,
 }
 
 struct SimulatedPlayer {
@@ -122,26 +128,68 @@ impl Scene {
         let mut simulated: Vec<_> = (0..players as u64)
             .map(|id| SimulatedPlayer::spawn(&mut rng, reach, seed::derive(seed, !id) % LIFE_TICKS))
             .collect();
-        let frames = (0..frames as u64).map(|tick| {
-            let mut frame = TraceFrame {
-                time: cadence().time_of(tick),
-                ..TraceFrame::default()
-            };
+        let mut scene = Self {
+            header: TraceHeader::of_boxes(config, names),
+            frames: Vec::new(),
+            states: Vec::new(),
+        };
+        for tick in 0..frames as u64 {
+            let (mut frame, mut states) = (TraceFrame::new(cadence().time_of(tick)), Vec::new());
             for (id, player) in (0..).zip(&mut simulated) {
                 player.advance(&mut rng, reach);
                 if player.age % LIFE_TICKS < LIFE_TICKS - DEAD_TICKS {
-                    frame.players.push((id, (player.age / LIFE_TICKS) as u32));
-                    frame
-                        .boxes
-                        .extend(player_model::pose(player.feet, player.facing, player.gait));
+                    let state = RunnerState {
+                        feet: player.feet,
+                        facing: [player.facing.y, player.facing.w],
+                        gait: player.gait,
+                    };
+                    let (life, mut boxes) = (
+                        (player.age / LIFE_TICKS) as u32,
+                        [Transform::default(); BOXES],
+                    );
+                    state.pose(&mut boxes);
+                    frame.add(FramePlayer::new(id, life), boxes);
+                    states.push((id, life, state));
                 }
             }
-            frame
-        });
-        Self {
-            frames: frames.collect(),
-            header: TraceHeader { config, names },
+            scene.frames.push(frame);
+            scene.states.push(states);
         }
+        scene
+    }
+
+    /// Gives the players a capsule in place of each box.
+    pub fn with_capsules(mut self) -> Self {
+        let config = &mut self.header.config;
+        (config.rig, config.rigs) = (Vec::new(), vec![player_model::capsules()]);
+        self
+    }
+
+    /// Makes the first walls, but for the floor, into doors that swing.
+    pub fn with_doors(mut self) -> Self {
+        let doors: Vec<_> = self.header.config.walls.drain(1..=DOORS).collect();
+        self.header.config.moving_walls = DOORS;
+        for (tick, frame) in self.frames.iter_mut().enumerate() {
+            frame.walls = (0..).zip(doors.clone()).collect();
+            for (_, door) in &mut frame.walls {
+                door.rotation = turn(Vec3::Y, tick as f32 * TICK_S);
+            }
+        }
+        self
+    }
+
+    /// Records the states of the frame at `index`.
+    #[inline]
+    pub fn record_states(
+        &self,
+        index: usize,
+        history: &mut OnDemandHistory<RunnerState>,
+    ) -> Result<(), RecordError> {
+        let mut writer = history.begin_frame(self.frames[index].time)?;
+        for &(id, life, state) in &self.states[index] {
+            writer.add(&FramePlayer::new(id, life), state.bounds(), state)?;
+        }
+        Ok(())
     }
 
     /// Shot number `id`, arriving after frame `present`, from a depth within `depths_ms`.
@@ -234,7 +282,7 @@ fn aim(rng: &mut StableRng, frame: &TraceFrame) -> (u32, Vec3, Vec3) {
         }
     }
     (
-        frame.players[shooter].0,
+        frame.players[shooter].0.id,
         eye,
         target + rng.in_cube() * AIM_ERROR_M,
     )

@@ -26,14 +26,24 @@ pub(crate) enum Counted {
     Frames,
 }
 
-/// The scenes, as players and square metres for each: a small match, a large one, and a crowd.
-const SCENES: [(usize, f32); 3] = [(32, 128.0), (1024, 128.0), (64, 4.0)];
+/// The scenes: a small match, a large one, a crowd, and the small one with capsules or doors.
+const SCENES: [fn() -> Scene; 5] = [
+    || scene(32, 128.0),
+    || scene(1024, 128.0),
+    || scene(64, 4.0),
+    || scene(32, 128.0).with_capsules(),
+    || scene(32, 128.0).with_doors(),
+];
+
+fn scene(players: usize, area_each: f32) -> Scene {
+    Scene::generate(players, area_each, FRAMES, players as u64)
+}
 
 /// A name, an index in `SCENES`, what is counted, the weapon, and the range of depths.
 type WorkloadSpec = (&'static str, usize, Counted, ShotKind, (u64, u64));
 
 #[rustfmt::skip]
-const SEEDED: [WorkloadSpec; 13] = [
+const SEEDED: [WorkloadSpec; 19] = [
     ("rifle/32/shallow",   0, Counted::Shots,  ShotKind::Rifle,    SHALLOW_MS),
     ("rifle/32/deep",      0, Counted::Shots,  ShotKind::Rifle,    DEEP_MS),
     ("rifle/32/by-time",   0, Counted::Shots,  ShotKind::RifleAtTime, ANY_MS),
@@ -47,7 +57,20 @@ const SEEDED: [WorkloadSpec; 13] = [
     ("launcher/1024",      1, Counted::Shots,  ShotKind::Launcher, SHALLOW_MS),
     ("record/1024",        1, Counted::Frames, ShotKind::Rifle,    ANY_MS),
     ("shotgun/crowd/deep", 2, Counted::Shots,  ShotKind::Shotgun,  DEEP_MS),
+    ("rifle/32/capsules",  3, Counted::Shots,  ShotKind::Rifle,    SHALLOW_MS),
+    ("shotgun/32/capsules", 3, Counted::Shots, ShotKind::Shotgun,  ANY_MS),
+    ("launcher/32/capsules", 3, Counted::Shots, ShotKind::Launcher, SHALLOW_MS),
+    ("rifle/32/doors",     4, Counted::Shots,  ShotKind::Rifle,    SHALLOW_MS),
+    ("rifle/32/on-demand", 0, Counted::Shots,  ShotKind::Rifle,    SHALLOW_MS),
+    ("record/32/on-demand", 0, Counted::Frames, ShotKind::Rifle,   ANY_MS),
 ];
+/// New workloads go at the end of the list, and a baseline says how long it was.
+pub(crate) const KNOWN_WORKLOADS: usize = SEEDED.len();
+
+/// Whether this workload came after a baseline that knew so many.
+pub(crate) fn is_newer_than(name: &str, known: usize) -> bool {
+    SEEDED.iter().skip(known).any(|row| row.0 == name)
+}
 
 /// Why there is nothing to run.
 #[derive(Debug, thiserror::Error)]
@@ -78,9 +101,7 @@ pub struct Workload {
 impl Workload {
     /// The built-in workloads whose names contain `only`.
     pub fn seeded(only: &str) -> Result<Vec<Self>, WorkloadError> {
-        let scenes = SCENES.map(|(players, area)| {
-            LazyCell::new(move || Rc::new(Scene::generate(players, area, FRAMES, players as u64)))
-        });
+        let scenes = SCENES.map(|make| LazyCell::new(move || Rc::new(make())));
         let chosen = SEEDED.into_iter().filter(|(name, ..)| name.contains(only));
         let workloads: Vec<_> = chosen
             .map(|(name, scene, counted, kind, depths_ms)| {
@@ -108,6 +129,7 @@ impl Workload {
         let mut scene = Scene {
             header: reader.header().clone(),
             frames: Vec::new(),
+            states: Vec::new(),
         };
         let mut trial = History::new(&scene.header.config).map_err(|error| reader.error(error))?;
         let (mut batches, mut bytes) = (Vec::<(usize, Vec<TraceShot>)>::new(), 0);
@@ -149,6 +171,10 @@ impl Workload {
         })))
     }
 
+    pub(crate) fn is_on_demand(&self) -> bool {
+        self.name.ends_with("on-demand")
+    }
+
     pub(crate) fn shots(&self) -> impl Iterator<Item = &TraceShot> {
         self.batches.iter().flat_map(|(_, shots)| shots)
     }
@@ -178,7 +204,12 @@ impl Workload {
 
 fn bytes_held(event: &TraceEvent) -> usize {
     match event {
-        TraceEvent::Frame(frame) => size_of_val(frame) + size_of_val(&frame.boxes[..]),
+        TraceEvent::Frame(frame) => {
+            size_of_val(frame)
+                + size_of_val(&frame.players[..])
+                + size_of_val(&frame.boxes[..])
+                + size_of_val(&frame.walls[..])
+        }
         TraceEvent::Shot(shot) => {
             size_of::<TraceShot>()
                 + match &shot.path {

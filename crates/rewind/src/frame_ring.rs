@@ -1,124 +1,48 @@
 //! The ring of frames, and which two of them a view means.
+//!
+//! A frame's *index* counts from the oldest. Its *place* is its row in every table.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use fearless_simd::Simd;
-use glam::Vec3Swizzles;
+use lagswarm_base::prefetch::prefetch_lines;
 use lagswarm_base::time::{Time, micros};
 
-use crate::body::{Blend, BodyHeader, Rig};
 use crate::config::Config;
-use crate::frame::Frame;
+use crate::grid::GridLayout;
 use crate::verdict::Rejection;
+use crate::view::View;
 
-/// A first box that moves further than this between two frames has teleported.
-const TELEPORT_M: f32 = 3.0;
-/// Frames up to this many apart get their bound on movement from `total_movement`.
-const MOVEMENT_SPAN: usize = 16;
 /// One, in fixed point.
 const ONE_FRAME: u64 = 1 << 40;
 
-/// The moment that a shooter saw.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum View {
-    /// The newest frame.
-    Present,
-    /// A time, blended from the frames on each side of it.
-    At(Time),
-    /// A blend of two frames that need not be neighbours, as a client shows two snapshots. If
-    /// either time is not that of a kept frame, the view is treated as [`View::At`] the time that
-    /// lies `fraction` of the way from `older` to `newer`.
-    ///
-    /// The reach limit applies to that blended time, and `older` may lie anywhere in the history.
-    /// If a client names the pair, check that they are snapshots which it was sent one after the
-    /// other.
-    Between {
-        /// The time of the older frame.
-        older: Time,
-        /// The time of the newer frame.
-        newer: Time,
-        /// From 0 at the older frame to 1 at the newer.
-        fraction: f32,
-    },
-}
-
-/// The frames that a view refers to, and the fraction between them.
-#[derive(Clone, Copy)]
-pub(crate) struct ResolvedView<'a> {
-    pub(crate) older: &'a Frame,
-    newer: &'a Frame,
-    present: &'a Frame,
-    pub(crate) fraction: f32,
-    /// How far from their anchor in the older frame a player's boxes may be, in the horizontal
-    /// plane.
+/// What a frame has besides its rows in the tables.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub(crate) struct Frame {
+    pub(crate) time: Time,
+    /// The sum, over all frames so far, of the furthest move in each. No anchor that blends between
+    /// two frames moves further along the ground than the difference of their totals.
+    pub(crate) total_movement: f64,
+    /// How far any player's shapes reach from their anchor, along the ground.
     pub(crate) reach: f32,
+    /// The slot table's counts when the frame was finished.
+    pub(crate) evictions: u32,
+    pub(crate) irregularities: u32,
+    pub(crate) moving_walls: usize,
+    pub(crate) grid: GridLayout,
 }
 
-impl<'a> ResolvedView<'a> {
-    /// What a player of the older frame blends into. With `None`, the older pose holds.
-    #[inline(always)]
-    pub(crate) fn successor(&self, header: &BodyHeader) -> Option<&'a BodyHeader> {
-        self.newer.find_again(header).filter(|next| {
-            next.life == header.life
-                && next.anchor.distance_squared(header.anchor) <= TELEPORT_M * TELEPORT_M
-        })
-    }
-
-    /// The boxes of a player of the older frame.
-    #[inline(always)]
-    pub(crate) fn blend(&self, rig: &Rig, header: &'a BodyHeader) -> Blend<'a> {
-        self.blend_into(rig, header, self.successor(header))
-    }
-
-    /// The same, for a caller who has found the successor already.
-    #[inline(always)]
-    pub(crate) fn blend_into(
-        &self,
-        rig: &Rig,
-        header: &'a BodyHeader,
-        successor: Option<&'a BodyHeader>,
-    ) -> Blend<'a> {
-        let older = self.older.body(rig, header);
-        let (newer, fraction) = match successor {
-            Some(next) => (self.newer.body(rig, next), self.fraction),
-            None => (older, 0.0),
-        };
-        Blend {
-            older,
-            newer,
-            fraction,
-        }
-    }
-
-    /// Whether a player of the older frame is living the same life in the present.
-    #[inline(always)]
-    pub(crate) fn is_same_life(&self, header: &BodyHeader) -> bool {
-        self.present
-            .find_again(header)
-            .is_some_and(|now| now.life == header.life)
-    }
-
-    #[inline(always)]
-    pub(crate) fn prefetch_headers<S: Simd>(&self, simd: S, slot: usize) {
-        self.older.prefetch_header(simd, slot);
-        self.newer.prefetch_header(simd, slot);
-    }
-
-    /// Prefetches all the memory that a test of this slot's boxes will read, even if it hits.
-    #[inline(always)]
-    pub(crate) fn prefetch_bodies<S: Simd>(&self, simd: S, rig: &Rig, slot: usize) {
-        self.older.prefetch_rows(simd, rig, slot);
-        self.newer.prefetch_rows(simd, rig, slot);
-        self.present.prefetch_header(simd, slot);
-    }
-}
+/// The indices of two frames, and the fraction between them.
+pub(crate) type FramePair = (usize, usize, f32);
 
 #[derive(Debug)]
 pub(crate) struct FrameRing {
-    /// Oldest first. The times are repeated here, so that finding a frame touches no other.
-    /// Shifting these small entries once a frame costs less than wrapping indices in every shot.
-    frames: Vec<(Time, Box<Frame>)>,
+    /// By place.
+    pub(crate) frames: Vec<Frame>,
+    /// The place of the oldest.
+    first: usize,
+    len: usize,
     tick_us: u64,
     history_us: u64,
     max_rewind_us: u64,
@@ -130,9 +54,11 @@ pub(crate) struct FrameRing {
 }
 
 impl FrameRing {
-    pub(crate) fn new(config: &Config) -> Self {
+    pub(crate) fn new(config: &Config, frames: usize) -> Self {
         Self {
-            frames: Vec::with_capacity(config.frames()),
+            frames: vec![Frame::default(); frames],
+            first: 0,
+            len: 0,
             tick_us: micros(config.tick),
             history_us: micros(config.history),
             max_rewind_us: micros(config.max_rewind.min(config.history)),
@@ -142,58 +68,72 @@ impl FrameRing {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn len(&self) -> usize {
-        self.frames.len()
+        self.len
     }
 
     #[inline(always)]
-    pub(crate) fn present(&self) -> Option<&Frame> {
-        self.frames.last().map(|(_, frame)| &**frame)
+    pub(crate) fn place(&self, index: usize) -> usize {
+        let place = self.first + index;
+        place.checked_sub(self.frames.len()).unwrap_or(place)
     }
 
-    pub(crate) fn push(&mut self, frame: Box<Frame>) {
+    #[inline(always)]
+    fn time(&self, index: usize) -> Time {
+        self.frames[self.place(index)].time
+    }
+
+    #[inline(always)]
+    pub(crate) fn present(&self) -> Option<Time> {
+        (self.len > 0).then_some(self.newest)
+    }
+
+    pub(crate) fn push(&mut self, frame: Frame) {
+        let place = self.place(self.len);
+        self.frames[place] = frame;
         self.newest = frame.time;
-        self.frames.push((frame.time, frame));
-        self.oldest = self.frames[0].0;
-        let span_us = self.newest.as_micros() - self.oldest.as_micros();
-        self.frames_per_us = (self.frames.len() - 1) as u64 * ONE_FRAME / span_us.max(1);
-    }
-
-    /// Takes every frame.
-    pub(crate) fn drain(&mut self) -> impl DoubleEndedIterator<Item = Box<Frame>> {
-        (self.oldest, self.newest) = (Time::ZERO, Time::ZERO);
-        self.frames.drain(..).map(|(_, frame)| frame)
-    }
-
-    /// Takes the oldest frame if the window that ends at `now` can do without it.
-    pub(crate) fn pop_expired(&mut self, now: Time) -> Option<Box<Frame>> {
-        let next = self.frames.get(1)?.0;
-        if micros(now - next) < self.history_us {
-            return None;
+        if self.len == 0 {
+            self.oldest = frame.time;
         }
-        self.oldest = next;
-        Some(self.frames.remove(0).1)
+        let span_us = self.newest.as_micros() - self.oldest.as_micros();
+        self.frames_per_us = self.len as u64 * ONE_FRAME / span_us.max(1);
+        self.len += 1;
     }
 
-    /// How far this player has moved horizontally since last recorded in the same life, up to the
-    /// most that blends.
-    #[inline(always)]
-    pub(crate) fn moved(&self, header: &BodyHeader, previous: Option<&BodyHeader>) -> f32 {
-        let previous = previous.filter(|previous| previous.life == header.life);
-        let Some(last) = previous.or_else(|| self.last_in_life(header)) else {
-            return 0.0;
-        };
-        (header.anchor - last.anchor).xz().length().min(TELEPORT_M)
+    pub(crate) fn clear(&mut self) {
+        (self.first, self.len) = (0, 0);
+        (self.oldest, self.newest) = (Time::ZERO, Time::ZERO);
     }
 
+    /// Starts fetching what `expire` and `push` will read and write.
+    pub(crate) fn prefetch(&self) {
+        for index in [1, 2, self.len] {
+            prefetch_lines::<1>(self.frames.as_ptr().wrapping_add(self.place(index)).cast());
+        }
+    }
+
+    /// Drops the frames that the window which ends at `now` can do without.
+    pub(crate) fn expire(&mut self, now: Time) {
+        while self.len > 1 && micros(now - self.time(1)) >= self.history_us {
+            (self.oldest, self.first) = (self.time(1), self.place(1));
+            self.len -= 1;
+        }
+    }
+
+    /// Adds places after the newest frame of a full ring, and gives them.
     #[cold]
-    fn last_in_life(&self, header: &BodyHeader) -> Option<&BodyHeader> {
-        let mut recent = self.frames.iter().rev().take(MOVEMENT_SPAN);
-        recent.find_map(|(_, frame)| {
-            frame
-                .find(header.id)
-                .filter(|last| last.life == header.life)
-        })
+    pub(crate) fn grow(&mut self, count: usize) -> Range<usize> {
+        let at = if self.first == 0 {
+            self.len
+        } else {
+            self.first
+        };
+        (self.frames).splice(at..at, std::iter::repeat_n(Frame::default(), count));
+        if self.first > 0 {
+            self.first += count;
+        }
+        at..at + count
     }
 
     /// The time that a view stands for.
@@ -211,7 +151,9 @@ impl FrameRing {
                     return Err(Rejection::Invalid);
                 }
                 let span_us = newer.as_micros() - older.as_micros();
-                let part_us = (span_us as f64 * f64::from(fraction) + 0.5) as u64;
+                // Signed numbers convert in one instruction, and no clock runs for 2^63 µs.
+                let span = span_us.min(i64::MAX as u64) as i64 as f64;
+                let part_us = (span * f64::from(fraction) + 0.5) as i64 as u64;
                 Ok(Time::from_micros(older.as_micros() + part_us.min(span_us)))
             }
         }
@@ -243,8 +185,8 @@ impl FrameRing {
     /// The frames of a view that stands for `time`, which the caller has found to be within a
     /// limit.
     #[inline(always)]
-    pub(crate) fn resolve(&self, view: View, time: Time) -> Result<ResolvedView<'_>, Rejection> {
-        if self.frames.is_empty() {
+    pub(crate) fn resolve(&self, view: View, time: Time) -> Result<FramePair, Rejection> {
+        if self.len == 0 {
             return Err(Rejection::TooOld);
         }
         if time.as_micros() > self.newest.as_micros().saturating_add(self.tick_us) {
@@ -256,64 +198,52 @@ impl FrameRing {
             fraction,
         } = view
             && older >= self.oldest
+            && let (Some(from), Some(to)) = (self.index_of(older), self.index_of(newer))
         {
-            let (from, to) = (self.index_at(older), self.index_at(newer));
-            if self.frames[from].0 == older && self.frames[to].0 == newer {
-                let from = if fraction == 1.0 { to } else { from };
-                return Ok(self.moment(from, to, fraction));
-            }
+            return Ok((if fraction == 1.0 { to } else { from }, to, fraction));
         }
-        let index = self.index_at(time);
-        let since = self.frames[index].0.as_micros();
-        Ok(match self.frames.get(index + 1) {
-            Some(next) => {
-                let fraction = ratio(time.as_micros() - since, next.0.as_micros() - since);
-                self.moment(index, index + 1, fraction)
-            }
-            None => self.moment(index, index, 0.0),
-        })
+        if time >= self.newest {
+            return Ok((self.len - 1, self.len - 1, 0.0));
+        }
+        let mut index = self.guess(time).min(self.len.saturating_sub(2));
+        if !(self.time(index)..self.time(index + 1)).contains(&time) {
+            index = self.search(time);
+        }
+        let [since, until] = [index, index + 1].map(|index| self.time(index).as_micros());
+        Ok((
+            index,
+            index + 1,
+            ratio(time.as_micros() - since, until - since),
+        ))
     }
 
+    /// The index of the frame at exactly `time`, which is not before the oldest.
     #[inline(always)]
-    fn moment(&self, from: usize, to: usize, fraction: f32) -> ResolvedView<'_> {
-        let (older, newer) = (&*self.frames[from].1, &*self.frames[to].1);
-        let total_movement = (newer.total_movement - older.total_movement) as f32;
-        let known = to - from <= MOVEMENT_SPAN && total_movement < TELEPORT_M;
-        let moved = if known { total_movement } else { TELEPORT_M };
-        let reach = if newer.reach > older.reach {
-            newer.reach
-        } else {
-            older.reach
-        };
-        ResolvedView {
-            older,
-            newer,
-            present: &self.frames[self.frames.len() - 1].1,
-            fraction,
-            reach: reach + moved * fraction,
+    fn index_of(&self, time: Time) -> Option<usize> {
+        let guess = self.guess(time);
+        if self.time(guess) == time {
+            return Some(guess);
         }
+        Some(self.search(time)).filter(|&index| self.time(index) == time)
+    }
+
+    /// The last frame at or before `time`, if frames are evenly spaced.
+    #[inline(always)]
+    fn guess(&self, time: Time) -> usize {
+        let age_us = self.newest.as_micros().saturating_sub(time.as_micros());
+        // The bias makes the guess right for a time that is exactly on a frame.
+        let back = (age_us.wrapping_mul(self.frames_per_us)).wrapping_add(ONE_FRAME / 1000 * 999);
+        (self.len - 1).saturating_sub((back / ONE_FRAME) as usize)
     }
 
     /// The last frame at or before `time`, which is not before the oldest.
-    #[inline(always)]
-    fn index_at(&self, time: Time) -> usize {
-        let age_us = self.newest.as_micros().saturating_sub(time.as_micros());
-        // The bias makes the guess right for a time that is exactly on a frame.
-        let back = (age_us
-            .wrapping_mul(self.frames_per_us)
-            .wrapping_add(ONE_FRAME / 1000 * 999)
-            / ONE_FRAME) as usize;
-        let guess = (self.frames.len() - 1).saturating_sub(back);
-        let ends_later = self.frames.get(guess + 1).is_none_or(|next| next.0 > time);
-        if self.frames[guess].0 <= time && ends_later {
-            return guess;
-        }
-        self.search(time)
-    }
-
     #[inline(never)]
     fn search(&self, time: Time) -> usize {
-        (self.frames.partition_point(|&(at, _)| at <= time)).saturating_sub(1)
+        let (wrapped, early) = self.frames.split_at(self.first);
+        let early = &early[..self.len.min(early.len())];
+        let parts = [early, &wrapped[..self.len - early.len()]];
+        let passed = parts.map(|part| part.partition_point(|frame| frame.time <= time));
+        (passed[0] + passed[1]).saturating_sub(1)
     }
 }
 

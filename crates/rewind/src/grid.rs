@@ -1,4 +1,4 @@
-//! A frame's broad-phase grid: each player's anchor in the horizontal plane, in 16 bits an axis.
+//! Each frame's broad-phase grid: every player's anchor on the ground, in 16 bits an axis.
 //!
 //! In a large match the players are sorted into cells, row by row, so the part of a row that a
 //! shot crosses is one run of blocks. A block of eight is compared with the shot's path at once.
@@ -6,15 +6,20 @@
 use std::ops::Range;
 
 use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
-use glam::{Vec2, Vec3A, Vec3Swizzles};
+use glam::{Vec2, Vec3A};
+use lagswarm_base::prefetch::prefetch_lines;
 
-use crate::lanes::{Bits, LANES, prefetch_lines};
+use crate::body::BodyHeader;
+use crate::frame_table::FrameTable;
+use crate::lanes::{Bits, LANES, joined, transpose};
+use crate::space::Space;
 
 /// Up to this many players, comparing them all is cheaper than sorting them.
-const MAX_UNSORTED: usize = 128;
+pub(crate) const MAX_UNSORTED: usize = 128;
 /// One lane for each row finds every run at once.
 const ROWS: usize = LANES;
 const COLUMNS: usize = 16;
+const CELLS: usize = ROWS * COLUMNS;
 /// The grid is this many units across, with zero in the middle.
 const UNITS: f32 = 65_536.0;
 /// More than rounding to units and unpacking can move a place.
@@ -24,171 +29,155 @@ const BLOCKS_PER_MASK: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(align(16))]
-struct Block {
+pub(crate) struct Block {
     /// z above x.
     places: [i32; LANES],
-    /// Each player's slot in the frame. No frame has the slot that unused lanes name.
+    /// Each player's slot in the frame.
     slots: [u16; LANES],
 }
 
 const EMPTY: Block = Block {
     places: [0; LANES],
-    slots: [u16::MAX; LANES],
+    slots: [0; LANES],
 };
 
-/// Eight places before they are rounded.
-#[derive(Clone, Copy, Debug)]
-struct ExactBlock {
-    xs: [f32; LANES],
-    zs: [f32; LANES],
-    slots: [u16; LANES],
+/// How one frame's grid lies in the world.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct GridLayout {
+    centre: Vec2,
+    /// The grid's units in one of the world's.
+    scale: f32,
+    blocks: u16,
 }
 
-/// The places of a frame's players as they are recorded.
+/// One frame's blocks and, if they are sorted, where each cell's players begin and the last end.
+pub(crate) type Grid<'a> = (&'a [Block], Option<&'a [u16; CELLS + 1]>);
+
 #[derive(Debug)]
-pub(crate) struct Places {
-    blocks: Vec<ExactBlock>,
-    players: usize,
-    low: Vec3A,
-    high: Vec3A,
+pub(crate) struct Grids {
+    blocks: FrameTable<Block>,
+    starts: FrameTable<u16>,
     /// Room for a large match's blocks before they are sorted.
     unsorted: Vec<Block>,
 }
 
-impl Places {
-    pub(crate) fn with_room(players: usize) -> Self {
+impl Grids {
+    pub(crate) fn new(frames: usize) -> Self {
         Self {
-            blocks: Vec::with_capacity(players.div_ceil(LANES)),
-            players: 0,
-            low: Vec3A::MAX,
-            high: Vec3A::MIN,
-            unsorted: Vec::with_capacity(players.div_ceil(LANES)),
+            blocks: FrameTable::new(frames, 0, EMPTY),
+            starts: FrameTable::new(frames, 0, 0),
+            unsorted: Vec::new(),
         }
     }
 
-    pub(crate) fn clear(&mut self) {
-        self.blocks.clear();
-        (self.players, self.low, self.high) = (0, Vec3A::MAX, Vec3A::MIN);
+    pub(crate) fn widen(&mut self, room: usize) {
+        self.blocks.widen(room / LANES);
+        if room > MAX_UNSORTED {
+            self.starts.widen(CELLS + 1);
+            self.unsorted.resize(room / LANES, EMPTY);
+        }
+    }
+
+    pub(crate) fn insert_frames(&mut self, places: &Range<usize>) {
+        self.blocks.insert_frames(places);
+        self.starts.insert_frames(places);
     }
 
     #[inline(always)]
-    pub(crate) fn push(&mut self, anchor: Vec3A, slot: u16) {
-        let lane = self.players % LANES;
-        if lane == 0 {
-            self.blocks.push(ExactBlock {
-                xs: [f32::MIN; LANES],
-                zs: [f32::MIN; LANES],
-                slots: EMPTY.slots,
-            });
-        }
-        let block = &mut self.blocks[self.players / LANES];
-        (block.xs[lane], block.zs[lane], block.slots[lane]) = (anchor.x, anchor.z, slot);
-        (self.low, self.high) = (self.low.min(anchor), self.high.max(anchor));
-        self.players += 1;
-    }
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Grid {
-    centre: Vec2,
-    units_per_metre: f32,
-    blocks: Vec<Block>,
-    /// Where each cell's players begin, and then where the last cell's end. Empty if unsorted.
-    starts: Vec<u16>,
-}
-
-impl Grid {
-    pub(crate) fn with_room(players: usize) -> Self {
-        let cells = if players > MAX_UNSORTED {
-            ROWS * COLUMNS + 1
-        } else {
-            0
-        };
-        Self {
-            blocks: Vec::with_capacity(players.div_ceil(LANES)),
-            starts: Vec::with_capacity(cells),
-            ..Self::default()
-        }
+    pub(crate) fn of(&self, place: usize, layout: &GridLayout) -> Grid<'_> {
+        let blocks = &self.blocks.items[place * self.blocks.width..][..layout.blocks.into()];
+        let is_sorted = blocks.len() > MAX_UNSORTED / LANES;
+        (
+            blocks,
+            is_sorted
+                .then(|| self.starts.row(place).first_chunk())
+                .flatten(),
+        )
     }
 
-    /// Fits the grid to the players, and puts them on it.
+    /// Prefetches what is read first: the cells' starts, or the blocks of 64 players.
     #[inline(always)]
-    pub(crate) fn build<S: Simd>(&mut self, simd: S, places: &mut Places) {
-        let (low, high) = if places.players == 0 {
-            Default::default()
-        } else {
-            (places.low.xz(), places.high.xz())
-        };
-        let (centre, scale) = (
-            Vec2::midpoint(low, high),
-            UNITS / ((high - low).max_element() + 1.0),
-        );
-        (self.centre, self.units_per_metre) = (centre, scale);
-        self.blocks.clear();
-        self.starts.clear();
-        let is_large = places.players > MAX_UNSORTED;
-        let blocks = if is_large {
-            &mut places.unsorted
-        } else {
-            &mut self.blocks
-        };
-        blocks.clear();
-        for exact in &places.blocks {
-            let (x, z) = (
-                in_units(simd, &exact.xs, centre.x, scale),
-                in_units(simd, &exact.zs, centre.y, scale),
-            );
-            blocks.push(Block {
-                places: ((z << 16) | (x & 0xFFFF)).to_array(),
-                slots: exact.slots,
-            });
-        }
-        if is_large {
-            self.sort(&places.unsorted);
-        }
+    pub(crate) fn prefetch(&self, place: usize) {
+        prefetch_lines::<6>(match self.starts.width {
+            0 => self.blocks.address(place * self.blocks.width),
+            width => self.starts.address(place * width),
+        });
     }
 
-    /// A counting sort by cell. Unused lanes go along as if they were players.
-    fn sort(&mut self, unsorted: &[Block]) {
-        let cell = |place: i32| {
-            let unsigned = place as u32 ^ 0x8000_8000;
-            (unsigned >> 29) as usize * COLUMNS + (unsigned >> 12) as usize % COLUMNS
+    /// Fits a frame's grid to the box around its anchors, and puts the players on it. Vacant slots
+    /// end up in a corner, where few shots go.
+    #[inline(always)]
+    pub(crate) fn build<S: Simd>(
+        &mut self,
+        simd: S,
+        place: usize,
+        space: &Space,
+        headers: &[BodyHeader],
+        [low, high]: [Vec3A; 2],
+    ) -> GridLayout {
+        if low.x > high.x {
+            return GridLayout::default();
+        }
+        let (low, high) = (space.on_ground(low), space.on_ground(high));
+        let centre = Vec2::midpoint(low, high);
+        let scale = UNITS / ((high - low).max_element() + space.metre);
+        let (count, is_sorted) = (headers.len() / LANES, headers.len() > MAX_UNSORTED);
+        let blocks = match is_sorted {
+            true => &mut self.unsorted[..],
+            false => self.blocks.row_mut(place),
         };
-        self.blocks.resize(unsorted.len(), EMPTY);
-        let mut next = [0_u16; ROWS * COLUMNS + 1];
-        for block in unsorted {
-            block
-                .places
-                .into_iter()
-                .for_each(|place| next[cell(place) + 1] += 1);
-        }
-        for cell in 1..next.len() {
-            next[cell] += next[cell - 1];
-        }
-        self.starts.extend(next);
-        let sorted = &mut self.blocks[..];
-        for block in unsorted {
-            for (place, slot) in block.places.into_iter().zip(block.slots) {
-                let to = usize::from(next[cell(place)]);
-                next[cell(place)] += 1;
-                let block = &mut sorted[to / LANES];
-                (block.places[to % LANES], block.slots[to % LANES]) = (place, slot);
+        let mut slots = [0, 1, 2, 3, 4, 5, 6, 7];
+        for (block, headers) in blocks.iter_mut().zip(headers.as_chunks::<LANES>().0) {
+            let mut anchors = [f32x8::splat(simd, 0.0); 4];
+            for (lane, anchors) in anchors.iter_mut().enumerate() {
+                *anchors = joined(simd, headers[lane].place, headers[lane + 4].place);
             }
+            let [x, y, z, _] = transpose(simd, anchors);
+            let x = in_units(if space.ground[0] == 0 { x } else { y }, centre.x, scale);
+            let z = in_units(if space.ground[1] == 2 { z } else { y }, centre.y, scale);
+            let places = ((z << 16) | (x & 0xFFFF)).to_array();
+            *block = Block { places, slots };
+            slots = slots.map(|slot| slot + LANES as u16);
         }
-    }
-
-    /// Prefetches the memory that `build` will write first.
-    #[inline(always)]
-    pub(crate) fn prefetch<S: Simd>(&self, simd: S) {
-        prefetch_lines::<S, 6>(simd, self.blocks.as_ptr().cast());
+        if is_sorted {
+            let (sorted, starts) = (self.blocks.row_mut(place), self.starts.row_mut(place));
+            sort(&self.unsorted[..count], sorted, starts);
+        }
+        GridLayout {
+            centre,
+            scale,
+            blocks: count as u16,
+        }
     }
 }
 
-/// Unused lanes end up in a corner, where few shots go.
+/// A counting sort by cell. Vacant slots go along as if they were players.
+fn sort(unsorted: &[Block], sorted: &mut [Block], starts: &mut [u16]) {
+    let cell = |place: i32| {
+        let unsigned = place as u32 ^ 0x8000_8000;
+        (unsigned >> 29) as usize * COLUMNS + (unsigned >> 12) as usize % COLUMNS
+    };
+    let mut next = [0_u16; CELLS + 1];
+    for block in unsorted {
+        (block.places.into_iter()).for_each(|place| next[cell(place) + 1] += 1);
+    }
+    for cell in 1..next.len() {
+        next[cell] += next[cell - 1];
+    }
+    starts.copy_from_slice(&next);
+    for block in unsorted {
+        for (place, slot) in block.places.into_iter().zip(block.slots) {
+            let to = usize::from(next[cell(place)]);
+            next[cell(place)] += 1;
+            let block = &mut sorted[to / LANES];
+            (block.places[to % LANES], block.slots[to % LANES]) = (place, slot);
+        }
+    }
+}
+
 #[inline(always)]
-fn in_units<S: Simd>(simd: S, metres: &[f32; LANES], centre: f32, scale: f32) -> i32x8<S> {
-    let units = (f32x8::load_array_ref(simd, metres) - centre) * scale;
-    units.max(-UNITS / 2.0).to_int()
+fn in_units<S: Simd>(coordinates: f32x8<S>, centre: f32, scale: f32) -> i32x8<S> {
+    ((coordinates - centre) * scale).max(-UNITS / 2.0).to_int()
 }
 
 /// The strip of a grid in which an anchor must lie for a shot to touch its player, in the grid's
@@ -204,19 +193,19 @@ pub(crate) struct Corridor {
 }
 
 impl Corridor {
-    /// Around the path from `origin` to `origin + direction * length`.
+    /// Around the path from `origin` to `origin + flat * length`.
     #[inline(always)]
     pub(crate) fn new(
-        grid: &Grid,
-        origin: Vec3A,
-        direction: Vec3A,
+        grid: &GridLayout,
+        origin: Vec2,
+        flat: Vec2,
         length: f32,
         width: f32,
     ) -> Self {
-        let (flat, scale) = (direction.xz(), grid.units_per_metre);
+        let scale = grid.scale;
         let flat_length = flat.length();
         Self {
-            middle: (origin.xz() - grid.centre + flat * (0.5 * length)) * scale,
+            middle: (origin - grid.centre + flat * (0.5 * length)) * scale,
             along: if flat_length > 1e-10 {
                 flat / flat_length
             } else {
@@ -271,12 +260,15 @@ fn column<S: Simd>(x: f32x8<S>) -> i32x8<S> {
     columns.max(0.0).min((COLUMNS - 1) as f32).to_int()
 }
 
+/// A run of blocks for each row. It is kept outside the scan, which can then live in registers.
+pub(crate) type Runs = [Range<u16>; ROWS];
+
 /// Walks the players inside a corridor.
 pub(crate) struct Scan<'a> {
     blocks: &'a [Block],
     path: Corridor,
     /// Runs of blocks, and a bit for each that is yet to be begun.
-    runs: [Range<u16>; ROWS],
+    runs: &'a mut Runs,
     waiting: Bits,
     run: &'a [Block],
     /// The blocks last compared, and those of their players who are yet to be given.
@@ -288,19 +280,23 @@ pub(crate) struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     #[inline(always)]
-    pub(crate) fn new<S: Simd>(simd: S, grid: &'a Grid, path: Corridor) -> Self {
+    pub(crate) fn new<S: Simd>(
+        simd: S,
+        (blocks, starts): Grid<'a>,
+        path: Corridor,
+        runs: &'a mut Runs,
+    ) -> Self {
         let mut scan = Self {
-            blocks: &grid.blocks,
+            blocks,
             path,
-            runs: [const { 0..0 }; ROWS],
+            runs,
             waiting: Bits(0),
-            run: &grid.blocks,
+            run: blocks,
             compared: &[],
             found: Bits(0),
             players: 0,
         };
-        if let Some(starts) = grid.starts.first_chunk::<{ ROWS * COLUMNS + 1 }>() {
-            prefetch_lines::<S, 5>(simd, starts.as_ptr().cast());
+        if let Some(starts) = starts {
             let (rows, first, last) = path.cells(simd);
             let mut end = 0;
             for row in rows.map(|row| row % ROWS) {
@@ -310,25 +306,27 @@ impl<'a> Scan<'a> {
                 let start = (from / LANES as u16).max(end);
                 end = to.div_ceil(LANES as u16).max(start);
                 scan.runs[row] = start..end;
-                prefetch_lines::<S, 3>(
-                    simd,
-                    grid.blocks.as_ptr().wrapping_add(start.into()).cast(),
-                );
+                prefetch_lines::<3>(blocks.as_ptr().wrapping_add(start.into()).cast());
             }
             (scan.waiting, scan.run) = (rows, &[]);
         }
         scan
     }
 
-    /// The next player's slot, or one that the frame does not have.
+    /// Gives the next slots, which may be vacant, until there are none or `visit` returns false.
     #[inline(always)]
-    pub(crate) fn next<S: Simd>(&mut self, simd: S) -> Option<usize> {
+    pub(crate) fn visit_while<S: Simd>(&mut self, simd: S, mut visit: impl FnMut(usize) -> bool) {
         loop {
-            if let Some(bit) = self.found.next() {
-                return Some(self.compared[bit / LANES].slots[bit % LANES].into());
+            for bit in &mut self.found {
+                if !visit(self.compared[bit / LANES].slots[bit % LANES].into()) {
+                    return;
+                }
             }
             if self.run.is_empty() {
-                let run = &self.runs[self.waiting.next()? % ROWS];
+                let Some(row) = self.waiting.next() else {
+                    return;
+                };
+                let run = &self.runs[row % ROWS];
                 self.run = &self.blocks[run.start.into()..run.end.into()];
             }
             (self.compared, self.run) = self.run.split_at(self.run.len().min(BLOCKS_PER_MASK));

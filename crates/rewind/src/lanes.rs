@@ -5,8 +5,8 @@
 //! rounding, are fused. Whatever takes an `S` is `#[inline(always)]`: only code inlined into
 //! [`with_simd!`] is compiled with AVX2.
 
-use fearless_simd::{Simd, f32x8, prelude::*};
-use glam::Vec3A;
+use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
+use glam::{Vec3A, Vec4};
 
 use crate::config::CodePath;
 
@@ -17,6 +17,8 @@ pub(crate) const LANES: usize = 8;
 pub(crate) enum SimdBackend {
     #[cfg(target_arch = "x86_64")]
     Avx2(fearless_simd::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(fearless_simd::Neon),
     Portable,
 }
 
@@ -27,6 +29,10 @@ impl SimdBackend {
             CodePath::Fastest => {
                 (fearless_simd::Level::new().as_avx2()).map_or(Self::Portable, Self::Avx2)
             }
+            #[cfg(target_arch = "aarch64")]
+            CodePath::Fastest => {
+                (fearless_simd::Level::new().as_neon()).map_or(Self::Portable, Self::Neon)
+            }
             _ => Self::Portable,
         }
     }
@@ -35,6 +41,8 @@ impl SimdBackend {
         match self {
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
             Self::Portable => "portable",
         }
     }
@@ -50,6 +58,8 @@ macro_rules! with_simd {
                 #[inline(always)]
                 || $body,
             ),
+            #[cfg(target_arch = "aarch64")]
+            $crate::lanes::SimdBackend::Neon($simd) => $crate::lanes::out_of_line(|| $body),
             $crate::lanes::SimdBackend::Portable => {
                 let $simd = fearless_simd::Fallback::new();
                 $crate::lanes::out_of_line(|| $body)
@@ -140,29 +150,44 @@ pub(crate) fn finite_reciprocal(direction: Vec3A) -> Vec3A {
     direction.recip().clamp(-LARGE, LARGE)
 }
 
-const LINE_BYTES: usize = 64;
-
-/// Starts fetching the cache line at `address`, which need not be valid. The portable path cannot.
+/// Two vectors side by side.
 #[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(crate) fn prefetch<S: Simd, T>(simd: S, address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = simd.level().as_avx2() {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        fearless_simd::kernel!(
-            #[inline(always)]
-            fn fetch(_avx2: Avx2, line: *const i8) {
-                _mm_prefetch::<_MM_HINT_T0>(line);
-            }
-        );
-        fetch(avx2, address.cast());
-    }
+pub(crate) fn joined<S: Simd>(simd: S, low: Vec4, high: Vec4) -> f32x8<S> {
+    f32x4::load_array(simd, low.to_array()).combine(f32x4::load_array(simd, high.to_array()))
 }
 
-/// Starts fetching `LINES` cache lines. A fixed count costs less than a loop with an exact bound.
+/// Transposes the low halves of four vectors, and their high halves.
 #[inline(always)]
-pub(crate) fn prefetch_lines<S: Simd, const LINES: usize>(simd: S, start: *const u8) {
-    for line in 0..LINES {
-        prefetch(simd, start.wrapping_add(line * LINE_BYTES));
+pub(crate) fn transpose<S: Simd>(simd: S, rows: [f32x8<S>; 4]) -> [f32x8<S>; 4] {
+    let [a, b, c, d] = rows;
+    let ((ac_low, ac_high), (bd_low, bd_high)) = (zip_halves(simd, a, c), zip_halves(simd, b, d));
+    let ((x, y), (z, w)) = (
+        zip_halves(simd, ac_low, bd_low),
+        zip_halves(simd, ac_high, bd_high),
+    );
+    [x, y, z, w]
+}
+
+/// Interleaves the first two lanes of each half, and the last two.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn zip_halves<S: Simd>(simd: S, a: f32x8<S>, b: f32x8<S>) -> (f32x8<S>, f32x8<S>) {
+    // AVX2 does both halves in one instruction, which fearless_simd has no word for.
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = simd.level().as_avx2() {
+        use std::arch::x86_64::{__m256, _mm256_unpackhi_ps, _mm256_unpacklo_ps};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn zip(_avx2: Avx2, a: __m256, b: __m256) -> (__m256, __m256) {
+                (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b))
+            }
+        );
+        let (low, high) = zip(avx2, a.into(), b.into());
+        return (low.simd_into(simd), high.simd_into(simd));
     }
+    let ((a_low, a_high), (b_low, b_high)) = (a.split(), b.split());
+    (
+        a_low.zip_low(b_low).combine(a_high.zip_low(b_high)),
+        a_low.zip_high(b_low).combine(a_high.zip_high(b_high)),
+    )
 }

@@ -6,7 +6,10 @@
 //!
 //! This crate is also available as `lagswarm_server::rewind`, with the same items.
 //!
-//! Units are metres, with Y up. [`Vec3`] and [`Quat`] are glam's; from another version of it, or
+//! Players are made of boxes, spheres and capsules, in any unit and with any axis up; the defaults
+//! are metres and Y. An [`OnDemandHistory`] stores states in place of poses, and costs far less.
+//!
+//! [`Vec3`] and [`Quat`] are glam's; from another version of it, or
 //! another library, convert through arrays.
 //!
 //! ```
@@ -32,31 +35,48 @@
 
 mod body;
 mod config;
-mod frame;
 mod frame_ring;
+mod frame_table;
+mod frame_writer;
 mod grid;
 mod history;
+mod intersect;
 mod lanes;
 mod narrow_phase;
+mod on_demand;
 mod options;
 mod pack;
+mod pose_source;
 mod query;
+mod resolved_view;
+mod rig;
 mod search;
+mod shape;
+mod slot_table;
+mod space;
+mod storage;
 #[cfg(feature = "trace")]
 #[doc(hidden)]
 pub mod trace;
 mod verdict;
+mod view;
 mod walls;
 
 #[doc(hidden)]
 pub use config::CodePath;
-pub use config::{Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_PLAYERS};
-pub use frame_ring::View;
+pub use config::{
+    Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_MOVING_WALLS, MAX_PLAYERS,
+    MAX_RIGS, MAX_SHAPES,
+};
+pub use frame_writer::{FramePlayer, FrameWriter, RecordError};
 pub use glam::{Quat, Vec3};
-pub use history::{FrameWriter, History, RecordError};
+pub use history::History;
 pub use lagswarm_base::geometry::{Flight, Transform, Wall};
 pub use lagswarm_base::time::Time;
+pub use on_demand::{OnDemandHistory, StateWriter};
 pub use options::Options;
+pub use shape::{Axis, Cylinder, Shape};
 #[doc(hidden)]
 pub use verdict::Work;
 pub use verdict::{Contact, Judgement, Reach, Rejection, Verdict};
+pub use view::View;

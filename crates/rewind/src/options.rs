@@ -12,6 +12,8 @@ pub struct Options<'a> {
     /// the player who was hit, it is the box reported, even when another is nearer. For a
     /// projectile, only the step that hit is considered. An index that the rig lacks has no effect.
     pub head_first: Option<usize>,
+    /// The same for each rig, by its index. `head_first` applies to the rigs beyond this list.
+    pub head_first_by_rig: &'a [Option<usize>],
     /// Whether a shot that reaches too far back is judged at the limit.
     pub clamp: bool,
 }
@@ -24,5 +26,10 @@ impl Options<'_> {
             shooter: Some(shooter),
             ..Self::default()
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn head_of(&self, rig: usize) -> Option<usize> {
+        *self.head_first_by_rig.get(rig).unwrap_or(&self.head_first)
     }
 }

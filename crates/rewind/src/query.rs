@@ -5,23 +5,22 @@ use std::time::Duration;
 use fearless_simd::Simd;
 use glam::{Vec3, Vec3A};
 use lagswarm_base::geometry::{Flight, Sweep, Transform};
+use lagswarm_base::prefetch::prefetch_lines;
 use lagswarm_base::time::Time;
 
-use crate::body::Blend;
-use crate::config::MAX_COORDINATE;
-use crate::frame_ring::{ResolvedView, View};
 use crate::history::History;
-use crate::lanes::with_simd;
+use crate::lanes::{Bits, with_simd};
 use crate::narrow_phase::{Fan, MAX_RAYS, NearestHit};
 use crate::options::Options;
-use crate::search::nearest_boxes;
-use crate::verdict::{Contact, Judgement, Reach, Rejection, Verdict, Work};
-
-/// Longer than any line between two points in range.
-const MAX_RANGE_M: f32 = 8.0 * MAX_COORDINATE;
+use crate::pose_source::visit_body;
+use crate::resolved_view::ResolvedView;
+use crate::search::Search;
+use crate::space::Space;
+use crate::verdict::{Contact, Judgement, Reach, Rejection, Verdict};
+use crate::view::View;
 
 impl History {
-    /// Judges one ray of `range` metres. `direction` need not be of unit length.
+    /// Judges one ray of length `range`. `direction` need not be of unit length.
     pub fn ray(
         &self,
         view: View,
@@ -30,7 +29,7 @@ impl History {
         range: f32,
         options: &Options<'_>,
     ) -> Judgement {
-        with_simd!(self.backend, simd => {
+        with_simd!(self.storage.backend, simd => {
             let (line, mut verdicts) = ((origin.into(), range), [Verdict::Miss]);
             let reach = self.hitscan::<_, 1>(simd, view, line, &[direction], options, &mut verdicts);
             Judgement { verdict: verdicts[0], reach, step: 0 }
@@ -61,16 +60,19 @@ impl History {
             .chunks(MAX_RAYS)
             .zip(verdicts.chunks_mut(MAX_RAYS))
         {
-            let work = reach.work;
-            reach = with_simd!(self.backend, simd => {
+            let before = reach;
+            reach = with_simd!(self.storage.backend, simd => {
                 self.hitscan::<_, MAX_RAYS>(simd, view, line, directions, options, verdicts)
             });
-            reach.work += work;
+            reach.work += before.work;
+            reach.bad_pose = reach.bad_pose.or(before.bad_pose);
             if verdicts[0] == Verdict::Rejected(Rejection::Invalid) {
                 std::hint::cold_path();
                 // One bad direction rejects its whole fan, and the others may be sound.
                 for (&direction, verdict) in directions.iter().zip(verdicts) {
-                    *verdict = self.ray(view, origin, direction, range, options).verdict;
+                    let alone = self.ray(view, origin, direction, range, options);
+                    (*verdict, reach.bad_pose) =
+                        (alone.verdict, reach.bad_pose.or(alone.reach.bad_pose));
                 }
             }
         }
@@ -97,16 +99,20 @@ impl History {
     /// Returns `None` if the player or the moment is not in the history. The reach limit does not
     /// apply.
     pub fn pose(&self, view: View, id: u32, boxes: &mut [Transform]) -> Option<u32> {
-        let time = self.ring.time_of(view).ok()?;
-        if time < self.ring.history_limit() {
+        let time = self.storage.ring.time_of(view).ok()?;
+        if time < self.storage.ring.history_limit() {
             return None;
         }
-        let moment = self.ring.resolve(view, time).ok()?;
-        let player = moment.blend(&self.rig, moment.older.find(id)?);
-        for (index, place) in boxes.iter_mut().enumerate().take(self.rig.len()) {
-            *place = player.transform(&self.rig, index);
-        }
-        Some(player.older.header.life)
+        let moment = ResolvedView::new(&self.storage, self.storage.ring.resolve(view, time).ok()?);
+        let pair = moment.pair(moment.cell(moment.find(id)?));
+        let mut life = None;
+        visit_body(&moment, self.poses.as_deref(), pair, &mut |player| {
+            for (index, place) in boxes.iter_mut().enumerate().take(player.rig.len()) {
+                *place = player.transform(index);
+            }
+            life = Some(player.older.header.life);
+        });
+        life
     }
 
     /// Resolves a view that may go back to `limit`, and notes in `reach` how far it went.
@@ -118,15 +124,18 @@ impl History {
         clamp: bool,
         reach: &mut Reach,
     ) -> Result<ResolvedView<'_>, Rejection> {
-        let mut time = self.ring.time_of(view)?;
+        let mut time = self.storage.ring.time_of(view)?;
         if time < limit && clamp {
             (view, time, reach.clamped) = (View::At(limit), limit, true);
         }
-        reach.depth = self.ring.depth_of(time);
+        reach.depth = self.storage.ring.depth_of(time);
         if time < limit {
             return Err(Rejection::TooOld);
         }
-        self.ring.resolve(view, time)
+        Ok(ResolvedView::new(
+            &self.storage,
+            self.storage.ring.resolve(view, time)?,
+        ))
     }
 
     #[inline(always)]
@@ -140,7 +149,8 @@ impl History {
         verdicts: &mut [Verdict],
     ) -> Reach {
         let mut units = [Vec3A::ZERO; N];
-        let mut valid = in_range(origin) && range >= 0.0;
+        let space = &self.storage.space;
+        let mut valid = space.holds(origin) && range >= 0.0;
         for (unit, direction) in units.iter_mut().zip(directions) {
             match normalised((*direction).into()) {
                 Some(direction) => *unit = direction,
@@ -148,16 +158,25 @@ impl History {
             }
         }
         let mut reach = Reach::default();
-        let admitted = self.admit(view, self.ring.reach_limit(), options.clamp, &mut reach);
+        let admitted = self.admit(
+            view,
+            self.storage.ring.reach_limit(),
+            options.clamp,
+            &mut reach,
+        );
         match admitted {
             Ok(moment) if valid => {
-                let length = if range < MAX_RANGE_M {
+                moment.prefetch_pages();
+                self.poses
+                    .iter()
+                    .for_each(|poses| prefetch_lines::<2>((&raw const **poses).cast()));
+                let length = if range < space.max_range() {
                     range
                 } else {
-                    MAX_RANGE_M
+                    space.max_range()
                 };
-                let fan = Fan::new(origin, &units[..directions.len()], length, 0.0);
-                reach.work = self.trace::<S, N>(simd, &moment, &fan, options, verdicts);
+                let fan = Fan::new(space, origin, &units[..directions.len()], length, 0.0);
+                self.trace::<S, N>(simd, &moment, &fan, options, verdicts, &mut reach);
             }
             Ok(_) => verdicts.fill(Verdict::Rejected(Rejection::Invalid)),
             Err(rejection) => verdicts.fill(Verdict::Rejected(rejection)),
@@ -178,7 +197,7 @@ impl History {
             reach: Reach::default(),
             step: 0,
         };
-        let flown = with_simd!(self.backend, simd => {
+        let flown = with_simd!(self.storage.backend, simd => {
             self.fly(simd, flight, steps, view_of, options, &mut judgement)
         });
         judgement.verdict = flown.unwrap_or_else(Verdict::Rejected);
@@ -198,26 +217,32 @@ impl History {
         let Some(last) = steps.checked_sub(1) else {
             return Ok(Verdict::Miss);
         };
-        let (impact, limit) = (view_of(last), self.ring.reach_limit());
+        let (impact, limit) = (view_of(last), self.storage.ring.reach_limit());
         self.admit(impact, limit, options.clamp, reach)?;
-        let delay = limit - self.ring.time_of(impact)?;
-        let mut flown = 0.0;
+        let delay = limit - self.storage.ring.time_of(impact)?;
+        let (space, mut flown) = (&self.storage.space, 0.0);
         for index in 0..steps {
             *step = index;
             let mut view = view_of(index);
             if delay > Duration::ZERO {
-                view = View::At(self.ring.time_of(view)? + delay);
+                view = View::At(self.storage.ring.time_of(view)? + delay);
             }
             let mut this_step = Reach::default();
-            let oldest = self.ring.history_limit();
+            let oldest = self.storage.ring.history_limit();
             let moment = self.admit(view, oldest, options.clamp, &mut this_step)?;
             reach.clamped |= this_step.clamped;
 
-            let sweep = checked_step(&mut flight, step_seconds)?;
+            let sweep = checked_step(space, &mut flight, step_seconds)?;
             let directions = [sweep.direction.into()];
-            let fan = Fan::new(sweep.origin.into(), &directions, sweep.length, sweep.radius);
+            let fan = Fan::new(
+                space,
+                sweep.origin.into(),
+                &directions,
+                sweep.length,
+                sweep.radius,
+            );
             let mut verdicts = [Verdict::Miss];
-            reach.work += self.trace::<S, 1>(simd, &moment, &fan, options, &mut verdicts);
+            self.trace::<S, 1>(simd, &moment, &fan, options, &mut verdicts, reach);
             if let Verdict::Hit(Contact { distance, .. })
             | Verdict::Stale(Contact { distance, .. })
             | Verdict::Blocked { distance } = &mut verdicts[0]
@@ -238,39 +263,45 @@ impl History {
         fan: &Fan<'_>,
         options: &Options<'_>,
         verdicts: &mut [Verdict],
-    ) -> Work {
+        reach: &mut Reach,
+    ) {
         let mut nearest = [NearestHit::nothing_within(fan.length); N];
         let nearest = &mut nearest[..fan.directions.len()];
-        let mut work = nearest_boxes::<S, N>(simd, &self.rig, moment, fan, options, nearest);
+        let poses = self.poses.as_deref();
+        let search = Search { moment, poses, fan };
+        search.nearest_shapes::<S, N>(simd, options, nearest, reach);
         for (ray, (nearest, verdict)) in nearest.iter().zip(verdicts).enumerate() {
-            let wall = if self.walls.is_empty() {
-                None
-            } else {
-                self.walls.first_contact(
-                    simd,
-                    fan.sweep(ray, nearest.distance),
-                    fan.grow,
-                    &mut work,
-                )
-            };
-            *verdict = match (nearest.victim, wall) {
-                (Some(victim), _) if wall.is_none_or(|wall| wall >= nearest.distance) => {
+            let mut wall = None;
+            if !self.walls.is_empty() {
+                let sweep = fan.sweep(ray, nearest.distance);
+                wall = self
+                    .walls
+                    .first_contact(simd, sweep, fan.grow, &mut reach.work);
+            }
+            if moment.older.moving_walls > 0 {
+                let sweep = fan.sweep(ray, wall.unwrap_or(nearest.distance));
+                wall = moment.first_moving_wall(sweep, fan.grow).or(wall);
+            }
+            *verdict = match (nearest.victim(), wall) {
+                (Some((cell, box_index)), _)
+                    if wall.is_none_or(|wall| wall >= nearest.distance) =>
+                {
+                    let victim = moment.header(cell);
                     let mut contact = Contact {
                         victim: victim.id,
                         life: victim.life,
-                        box_index: nearest.box_index,
+                        rig: victim.rig(),
+                        box_index,
                         distance: nearest.distance,
                     };
-                    if let Some(head) = options.head_first.filter(|&head| head != contact.box_index)
+                    if let Some(head) = options
+                        .head_of(contact.rig)
+                        .filter(|&head| head != box_index)
+                        && let Some(distance) = distance_to_shape(&search, ray, cell, head, reach)
                     {
-                        self.prefer_head(
-                            &moment.blend(&self.rig, victim),
-                            fan.sweep(ray, fan.length),
-                            head,
-                            &mut contact,
-                        );
+                        (contact.box_index, contact.distance) = (head, distance);
                     }
-                    if moment.is_same_life(victim) {
+                    if moment.is_same_life(cell) {
                         Verdict::Hit(contact)
                     } else {
                         Verdict::Stale(contact)
@@ -280,21 +311,28 @@ impl History {
                 _ => Verdict::Miss,
             };
         }
-        work
-    }
-
-    fn prefer_head(&self, victim: &Blend<'_>, sweep: Sweep, head: usize, contact: &mut Contact) {
-        if let Some(&half) = self.rig.halves.get(head)
-            && let Some(distance) = sweep.against_box(victim.transform(&self.rig, head), half)
-        {
-            (contact.box_index, contact.distance) = (head, distance);
-        }
     }
 }
 
-#[inline(always)]
-fn in_range(point: Vec3A) -> bool {
-    point.abs().cmple(Vec3A::splat(MAX_COORDINATE)).all()
+/// How far along one ray it meets one shape of the player in `cell`.
+#[inline(never)]
+fn distance_to_shape(
+    search: &Search<'_>,
+    ray: usize,
+    cell: u32,
+    shape: usize,
+    reach: &mut Reach,
+) -> Option<f32> {
+    let shapes = 1_u64.checked_shl(shape.try_into().ok()?)?;
+    let mut nearest = [NearestHit::nothing_within(search.fan.length); MAX_RAYS];
+    search.trace_any(
+        search.moment.pair(cell),
+        shapes,
+        Bits(1 << ray),
+        &mut nearest,
+        reach,
+    );
+    nearest[ray].victim().and(Some(nearest[ray].distance))
 }
 
 /// Returns `None` if the vector has no direction. One that already has unit length keeps its bits.
@@ -309,10 +347,14 @@ fn normalised(direction: Vec3A) -> Option<Vec3A> {
 
 /// The next step of a flight. One that stands still for the step is a sphere in place.
 #[inline(always)]
-fn checked_step(flight: &mut Flight, seconds: f32) -> Result<Sweep, Rejection> {
-    let sweep = flight.step(seconds);
-    let sized = (0.0..=MAX_COORDINATE).contains(&sweep.radius);
-    let ends = in_range(sweep.origin.into())
-        && flight.position.abs().cmple(Vec3::splat(MAX_RANGE_M)).all();
+fn checked_step(space: &Space, flight: &mut Flight, seconds: f32) -> Result<Sweep, Rejection> {
+    let sweep = flight.step_against(space.up, seconds);
+    let sized = (0.0..=space.max_coordinate).contains(&sweep.radius);
+    let ends = space.holds(sweep.origin.into())
+        && flight
+            .position
+            .abs()
+            .cmple(Vec3::splat(space.max_range()))
+            .all();
     (sized && ends).then_some(sweep).ok_or(Rejection::Invalid)
 }

@@ -1,195 +1,202 @@
-//! Finds the nearest box on each ray, among all players of a frame.
+//! Finds the nearest shape on each ray, among all players of a frame.
 //!
 //! There are three stages, each more costly and more exact than the last: the grid, each player's
-//! blended bounds, and the boxes. The last stage takes players front to back, and stops at the
+//! blended bounds, and the shapes. The last stage takes players front to back, and stops at the
 //! first one who is behind what has already been hit. History is mostly out of the cache, so each
 //! stage prefetches all that the next will read before that one starts.
 
 use fearless_simd::Simd;
 use glam::Vec3A;
 
-use crate::body::{BodyHeader, Rig, anchor_from};
-use crate::frame_ring::ResolvedView;
-use crate::grid::{Corridor, Grid, Scan};
-use crate::lanes::{Bits, finite_reciprocal};
-use crate::narrow_phase::{Fan, NearestHit, trace_body};
+use crate::body::anchor_from;
+use crate::grid::{Corridor, Runs, Scan};
+use crate::lanes::{Bits, finite_reciprocal, with_simd};
+use crate::narrow_phase::{Fan, MAX_RAYS, NearestHit, TracedBody, trace_body};
 use crate::options::Options;
-use crate::verdict::Work;
+use crate::pose_source::{PoseSource, visit_body};
+use crate::resolved_view::{CellPair, ResolvedView};
+use crate::verdict::Reach;
 
 /// How many players are sorted at once. A crowd is taken in several batches.
 const BATCH: usize = 16;
 
-/// The players whose bounds some ray enters.
-struct CandidateBatch<'a> {
-    /// Each player's header in the older frame, and the header that it blends into.
-    players: [(Option<&'a BodyHeader>, Option<&'a BodyHeader>); BATCH],
-    candidates: [Candidate; BATCH],
-    count: usize,
-}
-
-/// One number that sorts front to back: the distance before which no ray meets a box, the player's
-/// index in the batch, and a bit for each ray that enters.
+/// One number that sorts front to back: the distance before which no ray meets a shape, the
+/// player's index in the batch, and a bit for each ray that enters.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate(u64);
 
-impl<'a> CandidateBatch<'a> {
-    const EMPTY: Self = Self {
-        players: [(None, None); BATCH],
-        candidates: [Candidate(0); BATCH],
-        count: 0,
-    };
-
-    #[inline(always)]
-    fn push(
-        &mut self,
-        older: &'a BodyHeader,
-        successor: Option<&'a BodyHeader>,
-        entry: f32,
-        rays: u16,
-    ) {
-        let index = self.count % BATCH;
-        self.players[index] = (Some(older), successor);
-        let entry = u64::from(entry.abs().to_bits());
-        self.candidates[index] = Candidate((entry << 32) | (index as u64) << 16 | u64::from(rays));
-        self.count += 1;
-    }
-
-    /// Takes the players front to back, and gives how many had their boxes tested.
-    #[inline(always)]
-    fn trace<S: Simd, const N: usize>(
-        &mut self,
-        simd: S,
-        rig: &Rig,
-        moment: &ResolvedView<'a>,
-        fan: &Fan<'_>,
-        nearest: &mut [NearestHit<'a>],
-    ) -> u32 {
-        let (mut waiting, mut traced) = (&mut self.candidates[..self.count], 0);
-        while let Some(Candidate(bits)) = take_first(&mut waiting) {
-            let entering = Bits(if N == 1 { 1 } else { bits & 0xFFFF });
-            let rays = still_open(entering, f32::from_bits((bits >> 32) as u32), nearest);
-            if rays.0 != 0
-                && let (Some(older), successor) = self.players[(bits >> 16) as usize % BATCH]
-            {
-                traced += 1;
-                trace_body(
-                    simd,
-                    rig,
-                    &moment.blend_into(rig, older, successor),
-                    fan,
-                    rays,
-                    nearest,
-                );
-            } else if N == 1 {
-                break;
-            }
-        }
-        traced
-    }
+/// A fan, and the moment that it is traced through.
+pub(crate) struct Search<'a> {
+    pub(crate) moment: &'a ResolvedView<'a>,
+    /// It is `None` if the poses are stored.
+    pub(crate) poses: Option<&'a dyn PoseSource>,
+    pub(crate) fan: &'a Fan<'a>,
 }
 
-/// Fills `nearest`, which has an entry for each of the fan's rays, of which there are at most `N`.
-#[inline(always)]
-pub(crate) fn nearest_boxes<'a, S: Simd, const N: usize>(
-    simd: S,
-    rig: &Rig,
-    moment: &ResolvedView<'a>,
-    fan: &Fan<'_>,
-    options: &Options<'_>,
-    nearest: &mut [NearestHit<'a>],
-) -> Work {
-    let grid = &moment.older.grid;
-    let mut scan = Scan::new(simd, grid, corridor(grid, fan, moment.reach));
-    let mut claimed = options.claimed.map(<[u32]>::iter);
-    let mut inverses = [Vec3A::ZERO; N];
-    for (inverse, direction) in inverses.iter_mut().zip(fan.directions) {
-        *inverse = finite_reciprocal(*direction);
-    }
-    let mut work = Work::default();
-    loop {
-        let (mut slots, mut found) = ([0_u16; BATCH], 0);
-        while found < BATCH {
-            let next = match &mut claimed {
-                Some(ids) => next_claimed(moment, ids),
-                None => scan.next(simd),
-            };
-            let Some(slot) = next else { break };
-            moment.prefetch_headers(simd, slot);
-            slots[found] = slot as u16;
-            found += 1;
+impl Search<'_> {
+    /// Fills `nearest`, which has an entry for each of the fan's rays, of which there are at most
+    /// `N`.
+    #[inline(always)]
+    pub(crate) fn nearest_shapes<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        options: &Options<'_>,
+        nearest: &mut [NearestHit],
+        reach: &mut Reach,
+    ) {
+        let Self { moment, fan, .. } = *self;
+        let grid = moment.storage.grids.of(moment.place, &moment.older.grid);
+        let mut runs = Runs::default();
+        let mut scan = Scan::new(simd, grid, self.corridor(), &mut runs);
+        let mut claimed = options.claimed.map(<[u32]>::iter);
+        let mut inverses = [Vec3A::ZERO; N];
+        for (inverse, direction) in inverses.iter_mut().zip(fan.directions) {
+            *inverse = finite_reciprocal(*direction);
         }
-        let mut batch = CandidateBatch::EMPTY;
-        for &slot in &slots[..found] {
-            if let Some(header) = moment.older.in_slot(slot.into())
-                && Some(header.id) != options.shooter
-            {
-                work.bounds += 1;
-                let successor = moment.successor(header);
-                let pair = (header, successor.unwrap_or(header));
-                let (entry, rays) = enter_bounds(pair, moment.fraction, fan, &inverses, nearest);
+        loop {
+            let (mut slots, mut found) = ([0_u16; BATCH], 0);
+            let keep = |slot: usize| {
+                moment.prefetch_headers(slot);
+                slots[found % BATCH] = slot as u16;
+                found += 1;
+                found < BATCH
+            };
+            match &mut claimed {
+                Some(ids) => _ = ids.filter_map(|&id| moment.find(id)).all(keep),
+                None => scan.visit_while(simd, keep),
+            }
+            let mut pairs = [CellPair::default(); BATCH];
+            let (mut candidates, mut count) = ([Candidate(0); BATCH], 0);
+            for slot in slots[..found].iter().map(|&slot| usize::from(slot)) {
+                let header = moment.header(moment.cell(slot));
+                if header.is_vacant() || Some(header.id) == options.shooter {
+                    continue;
+                }
+                reach.work.bounds = reach.work.bounds.wrapping_add(1);
+                let pair = moment.pair(moment.cell(slot));
+                let (entry, rays) = self.enter_bounds(pair, &inverses, nearest);
                 if rays != 0 {
-                    moment.prefetch_bodies(simd, rig, slot.into());
-                    batch.push(header, successor, entry, rays);
+                    moment.prefetch_present(slot);
+                    moment.prefetch_poses(pair);
+                    let (entry, index) = (u64::from(entry.abs().to_bits()), count % BATCH);
+                    candidates[index] =
+                        Candidate(entry << 32 | (index as u64) << 16 | u64::from(rays));
+                    pairs[index] = pair;
+                    count += 1;
                 }
             }
-        }
-        work.bodies += batch.trace::<S, N>(simd, rig, moment, fan, nearest);
-        if found < BATCH {
-            work.players = scan.players as u32;
-            return work;
+            let mut waiting = &mut candidates[..count];
+            while let Some(Candidate(bits)) = take_first(&mut waiting) {
+                let entering = Bits(if N == 1 { 1 } else { bits & 0xFFFF });
+                let rays = still_open(entering, f32::from_bits((bits >> 32) as u32), nearest);
+                if rays.0 != 0 {
+                    reach.work.bodies = reach.work.bodies.wrapping_add(1);
+                    let pair = pairs[(bits >> 16) as usize % BATCH];
+                    match self.poses {
+                        None => self.trace_stored::<S, N>(simd, pair, rays, nearest),
+                        Some(_) => self.trace_any(pair, u64::MAX, rays, nearest, reach),
+                    }
+                } else if N == 1 {
+                    break;
+                }
+            }
+            if found < BATCH {
+                reach.work.players = reach.work.players.wrapping_add(scan.players as u32);
+                return;
+            }
         }
     }
-}
 
-fn next_claimed(moment: &ResolvedView<'_>, ids: &mut std::slice::Iter<'_, u32>) -> Option<usize> {
-    ids.find_map(|&id| Some(moment.older.find(id)?.slot as usize))
-}
-
-/// A corridor that holds every ray of the fan, widened by how far a player reaches.
-#[inline(always)]
-fn corridor(grid: &Grid, fan: &Fan<'_>, reach: f32) -> Corridor {
-    let width = reach + fan.grow;
-    if let [only] = fan.directions {
-        return Corridor::new(grid, fan.origin, *only, fan.length, width);
-    }
-    let mean = fan.directions.iter().sum::<Vec3A>() / fan.directions.len() as f32;
-    let strays = fan.directions.iter().map(|ray| ray.distance_squared(mean));
-    let spread = strays.fold(0.0, f32::max).sqrt();
-    Corridor::new(
-        grid,
-        fan.origin,
-        mean,
-        fan.length,
-        width + spread * fan.length,
-    )
-}
-
-/// Where the first ray enters a player's blended bounds, and a bit for each ray that does.
-#[inline(always)]
-fn enter_bounds(
-    (older, newer): (&BodyHeader, &BodyHeader),
-    fraction: f32,
-    fan: &Fan<'_>,
-    inverses: &[Vec3A],
-    nearest: &[NearestHit<'_>],
-) -> (f32, u16) {
-    let anchor = anchor_from(fan.origin, older, newer, fraction);
-    let low = anchor + (older.low - fan.grow + (newer.low - older.low) * fraction);
-    let high = anchor + (older.high + fan.grow + (newer.high - older.high) * fraction);
-    let (mut first, mut rays) = (f32::MAX, 0);
-    for (ray, (inverse, nearest)) in inverses.iter().zip(nearest).enumerate() {
-        let (to_low, to_high) = (low * *inverse, high * *inverse);
-        let entry = to_low.min(to_high).max(Vec3A::ZERO).max_element();
-        let exit = to_low.max(to_high).min(Vec3A::splat(nearest.distance));
-        let enters = exit.cmpge(Vec3A::splat(entry)).all();
-        rays |= u16::from(enters) << ray;
-        first = if inverses.len() == 1 || (enters && entry < first) {
-            entry
-        } else {
-            first
+    #[inline(always)]
+    fn trace_stored<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        pair: CellPair,
+        rays: Bits,
+        nearest: &mut [NearestHit],
+    ) {
+        let target = TracedBody {
+            body: self.moment.blend(pair),
+            cell: pair.older,
+            shapes: u64::MAX,
         };
+        trace_body::<S, N>(simd, &target, self.fan, rays, nearest);
     }
-    (first, rays)
+
+    /// Traces some of a player's shapes, stored or not.
+    #[inline(never)]
+    pub(crate) fn trace_any(
+        &self,
+        pair: CellPair,
+        shapes: u64,
+        rays: Bits,
+        nearest: &mut [NearestHit],
+        reach: &mut Reach,
+    ) {
+        let (moment, cell) = (self.moment, pair.older);
+        let is_sound = visit_body(moment, self.poses, pair, &mut |&body| {
+            let target = TracedBody { body, cell, shapes };
+            with_simd!(moment.storage.backend, simd => {
+                trace_body::<_, MAX_RAYS>(simd, &target, self.fan, rays, nearest);
+            });
+        });
+        if !is_sound {
+            reach.bad_pose = Some(moment.header(cell).id);
+        }
+    }
+
+    /// A corridor that holds every ray of the fan, widened by how far a player reaches.
+    #[inline(always)]
+    fn corridor(&self) -> Corridor {
+        let Self { moment, fan, .. } = *self;
+        let (mut direction, mut width) = (fan.directions[0], moment.reach + fan.grow);
+        if fan.directions.len() > 1 {
+            direction = fan.directions.iter().sum::<Vec3A>() / fan.directions.len() as f32;
+            let strays = fan
+                .directions
+                .iter()
+                .map(|ray| ray.distance_squared(direction));
+            width += strays.fold(0.0, f32::max).sqrt() * fan.length;
+        }
+        let space = &moment.storage.space;
+        let (origin, direction) = (space.on_ground(fan.origin), space.on_ground(direction));
+        Corridor::new(&moment.older.grid, origin, direction, fan.length, width)
+    }
+
+    /// Where the first ray enters a player's blended bounds, and a bit for each ray that does.
+    #[inline(always)]
+    fn enter_bounds(
+        &self,
+        pair: CellPair,
+        inverses: &[Vec3A],
+        nearest: &[NearestHit],
+    ) -> (f32, u16) {
+        let Self { moment, fan, .. } = *self;
+        let (older, newer, fraction) = (
+            moment.header(pair.older),
+            moment.header(pair.newer),
+            moment.fraction,
+        );
+        let anchor = anchor_from(fan.origin, older, newer, fraction);
+        let (kept, taken) = (older.bounds(1.0 - fraction), newer.bounds(fraction));
+        let grow = fan.grow + moment.overhang * older.scale();
+        let low = anchor - (kept[0] + taken[0] + grow);
+        let high = anchor + (kept[1] + taken[1] + grow);
+        let (mut first, mut rays) = (f32::MAX, 0);
+        for (ray, (inverse, nearest)) in inverses.iter().zip(nearest).enumerate() {
+            let (to_low, to_high) = (low * *inverse, high * *inverse);
+            let entry = to_low.min(to_high).max(Vec3A::ZERO).max_element();
+            let exit = to_low.max(to_high).min(Vec3A::splat(nearest.distance));
+            let enters = exit.cmpge(Vec3A::splat(entry)).all();
+            rays |= u16::from(enters) << ray;
+            first = if inverses.len() == 1 || (enters && entry < first) {
+                entry
+            } else {
+                first
+            };
+        }
+        (first, rays)
+    }
 }
 
 #[inline(always)]
@@ -203,7 +210,7 @@ fn take_first(waiting: &mut &mut [Candidate]) -> Option<Candidate> {
 
 /// Those of `rays` that have met nothing before `entry`.
 #[inline(always)]
-fn still_open(rays: Bits, entry: f32, nearest: &[NearestHit<'_>]) -> Bits {
+fn still_open(rays: Bits, entry: f32, nearest: &[NearestHit]) -> Bits {
     let mut open = 0;
     for (ray, nearest) in nearest.iter().enumerate() {
         open |= u64::from(entry <= nearest.distance) << ray;

@@ -11,9 +11,11 @@ pub struct Contact {
     pub victim: u32,
     /// The life that the player was living at the moment seen.
     pub life: u32,
-    /// The box's index in the rig.
+    /// The index of the rig that the player had at that moment.
+    pub rig: usize,
+    /// The shape's index in that rig.
     pub box_index: usize,
-    /// Metres along the shot's path.
+    /// The distance along the shot's path.
     pub distance: f32,
 }
 
@@ -40,7 +42,7 @@ pub enum Verdict {
     /// It met a wall before any player.
     #[non_exhaustive]
     Blocked {
-        /// Metres along the shot's path.
+        /// The distance along the shot's path.
         distance: f32,
     },
     /// It met nothing.
@@ -59,6 +61,9 @@ pub struct Reach {
     pub depth: Duration,
     /// Whether it named an older moment, and was judged at the limit.
     pub clamped: bool,
+    /// In an [`OnDemandHistory`](crate::OnDemandHistory), a player whose pose left the bounds that
+    /// were recorded with it, or was unusable. Shots can miss that player wrongly, so mend the game.
+    pub bad_pose: Option<u32>,
     #[doc(hidden)]
     pub work: Work,
 }

@@ -1,7 +1,8 @@
 //! The walls, in a tree whose nodes hold the bounds of eight children side by side.
 
+use arrayvec::ArrayVec;
 use fearless_simd::{Simd, f32x8, prelude::*};
-use glam::{Vec3, Vec3A};
+use glam::{Mat3, Quat, Vec3, Vec3A, Vec4};
 use lagswarm_base::geometry::{Sweep, Wall};
 
 use crate::lanes::{Bits, LANES, Vec3x8, finite_reciprocal};
@@ -31,16 +32,26 @@ pub(crate) struct Walls {
     nodes: Vec<Node>,
 }
 
+/// The wall with a rotation of unit length, unless it is impossible.
+pub(crate) fn checked_wall(mut wall: Wall) -> Option<Wall> {
+    wall.rotation = Quat::from_vec4(Vec4::from(wall.rotation).try_normalize()?);
+    let is_sized = wall.half.is_finite() && wall.half.min_element() >= 0.0;
+    (is_sized && wall.center.is_finite()).then_some(wall)
+}
+
 impl Walls {
-    pub(crate) fn new(walls: &[Wall]) -> Self {
+    /// Fails with the index of an impossible wall.
+    pub(crate) fn new(walls: &[Wall]) -> Result<Self, usize> {
+        let checked =
+            (walls.iter().enumerate()).map(|(index, &wall)| checked_wall(wall).ok_or(index));
         let mut tree = Self {
-            walls: walls.to_vec(),
+            walls: checked.collect::<Result<_, _>>()?,
             nodes: Vec::new(),
         };
         if !walls.is_empty() {
             tree.add_node(&mut (0..walls.len() as u32).collect::<Vec<_>>());
         }
-        tree
+        Ok(tree)
     }
 
     fn add_node(&mut self, members: &mut [u32]) -> u32 {
@@ -48,7 +59,9 @@ impl Walls {
         self.divide(members, LANES, &mut parts);
         let mut node = Node::default();
         for (lane, part) in parts.into_iter().enumerate() {
-            let (low, high) = self.bounds(part, |wall| wall.half);
+            let (low, high) = self.bounds(part, |wall| {
+                Mat3::from_quat(wall.rotation).abs() * wall.half
+            });
             // Grown by more than its own rounding can lose.
             let half = (high - low) * 0.5 + low.abs().max(high.abs()) * 1e-6;
             for axis in 0..3 {
@@ -83,7 +96,7 @@ impl Walls {
 
     fn bounds(&self, members: &[u32], half: impl Fn(&Wall) -> Vec3) -> (Vec3, Vec3) {
         // Nothing beyond this is within a shot's range, and it keeps the sums finite.
-        const FAR: Vec3 = Vec3::splat(1e9);
+        const FAR: Vec3 = Vec3::splat(1e12);
         let walls = members.iter().map(|&index| &self.walls[index as usize]);
         let (low, high) = walls.fold((Vec3::MAX, Vec3::MIN), |(low, high), wall| {
             (
@@ -111,7 +124,7 @@ impl Walls {
         let mut next = self.nodes.len().checked_sub(1)?;
         let origin = Vec3x8::splat(simd, Vec3A::from(sweep.origin));
         let inverse = Vec3x8::splat(simd, finite_reciprocal(sweep.direction.into()));
-        let (mut waiting, mut count) = ([0_u32; MAX_WAITING], 0);
+        let mut waiting = ArrayVec::<u32, MAX_WAITING>::new();
         let mut nearest = None;
         loop {
             let node = &self.nodes[next];
@@ -124,14 +137,12 @@ impl Walls {
                 }
             }
             for lane in Bits(touched & u64::from(node.branches)) {
-                waiting[count] = node.children[lane % LANES];
-                count += 1;
+                waiting.push(node.children[lane % LANES]);
             }
-            if count == 0 {
-                return nearest;
+            match waiting.pop() {
+                Some(node) => next = node as usize,
+                None => return nearest,
             }
-            count -= 1;
-            next = waiting[count] as usize;
         }
     }
 }

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use lagswarm_shared::rules::{OutOfRange, Weapon, WeaponRules};
-use lagswarm_shared::settings::{BoxChoice, RewindMode, Settings, TargetSet, TooOldPolicy};
+use lagswarm_shared::settings::{
+    BoxChoice, HistoryKind, RewindMode, Settings, TargetSet, TooOldPolicy,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{AsRefStr, VariantArray};
 
 use crate::error::KeyError;
-use crate::values::{Millis, Named, WholePercent};
+use crate::values::{HistoryKey, Millis, Named, WholePercent};
 
 /// All that is needed to start a reference server.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,7 +79,7 @@ overlay! {
         /// What becomes of a shot that reaches back too far.
         too_old: Named<TooOldPolicy> => too_old,
         /// How long frames are kept.
-        history: Millis => history_ms,
+        history_window: Millis => history_ms,
         /// How far back a shot may reach.
         max_rewind: Millis => max_rewind_ms,
         /// Above this round trip, a connection's shots are judged in the present.
@@ -119,6 +121,9 @@ overlay! {
     } and {
         /// The defaults for the other keys. `classic` is the common Unreal Engine recipe.
         pub(crate) preset: Option<Named<ServerPreset>>,
+        /// What each frame holds: `boxes`, or `on-demand` for states that are posed when a shot
+        /// comes near. A duration here stands for `history_window`.
+        history: Option<HistoryKey>,
         /// Threads. The default is one for each core.
         pub(crate) workers: Option<u32>,
         /// The most connections at once.
@@ -175,7 +180,21 @@ impl ServerTable {
             Some(Named(ServerPreset::Classic)) => Settings::classic(),
             Some(Named(ServerPreset::Default)) | None => Settings::default(),
         };
+        let has_window_in_history = matches!(self.history, Some(HistoryKey::Window(_)));
+        match self.history {
+            Some(HistoryKey::Kind(Named(kind))) => settings.history_kind = kind,
+            Some(HistoryKey::Window(_)) if self.history_window.is_some() => {
+                let problem = "a duration here stands for `history_window`, which is set too";
+                return Err(KeyError::new("server.history", problem));
+            }
+            Some(HistoryKey::Window(window)) => self.history_window = Some(window),
+            None => {}
+        }
         self.apply_and_fill(&mut settings);
+        if settings.history_kind == HistoryKind::Boxes {
+            // Stored runs have this spelling, and `compare` must find no difference from them.
+            self.history = self.history_window.take().map(HistoryKey::Window);
+        }
         for &weapon in Weapon::VARIANTS {
             let table = match weapon {
                 Weapon::Rifle => &mut self.rifle,
@@ -185,7 +204,12 @@ impl ServerTable {
             };
             table.apply_and_fill(&mut settings.rules.weapons[weapon as usize]);
         }
-        settings.validate().map_err(out_of_range)?;
+        settings.validate().map_err(|mut error| {
+            if error.setting == "history_ms" && !has_window_in_history {
+                error.setting = "history_window_ms".into();
+            }
+            out_of_range(error)
+        })?;
         Ok(settings)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use derive_more::{Display, From, Into};
 use lagswarm_base::units;
-use lagswarm_shared::settings::{BoxChoice, RewindMode, TargetSet, TooOldPolicy};
+use lagswarm_shared::settings::{BoxChoice, HistoryKind, RewindMode, TargetSet, TooOldPolicy};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -106,6 +106,7 @@ with_schema!(ScalarText, {"type": ["string", "number"]});
 with_schema!(StringList, {"type": ["string", "array"], "items": {"type": "string"}});
 as_text!(HumanDuration, {"type": "string", "pattern": DURATION_PATTERN});
 as_text!(Millis, {"type": "string", "pattern": DURATION_PATTERN});
+as_text!(HistoryKey, {"type": "string", "anyOf": [{"enum": HistoryKind::names()}, {"pattern": DURATION_PATTERN}]});
 as_text!(Percentage, {"type": "string", "pattern": PERCENT_PATTERN});
 as_text!(WholePercent, {"type": "string", "pattern": PERCENT_PATTERN});
 as_text!(Named<T> where T: Choice, {"type": "string", "enum": T::names()});
@@ -186,6 +187,23 @@ macro_rules! from_named {
     )+};
 }
 from_named!(RewindMode, TargetSet, BoxChoice, TooOldPolicy);
+
+/// `server.history`: a kind of history, or the length of its window.
+#[derive(Clone, Copy, Debug, Display)]
+pub(crate) enum HistoryKey {
+    Kind(Named<HistoryKind>),
+    Window(Millis),
+}
+
+impl FromStr for HistoryKey {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim_start().starts_with(char::is_alphabetic) {
+            true => text.parse().map(Self::Kind),
+            false => text.parse().map(Self::Window),
+        }
+    }
+}
 
 /// A variant by its name, in any case.
 #[derive(Clone, Copy, Debug, Display, From)]

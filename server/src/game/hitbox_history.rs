@@ -1,5 +1,6 @@
 //! The match's hitbox history. Every frame and every query passes through here.
 
+use std::ops::Deref;
 use std::time::Duration;
 
 use arrayvec::ArrayVec;
@@ -7,19 +8,62 @@ use glam::Vec3;
 use lagswarm_base::geometry::{Flight, Transform};
 use lagswarm_base::time::Time;
 use lagswarm_rewind::trace::{ShotPath, TraceRecorder};
-use lagswarm_rewind::{Config, History, Judgement, Options, Reach, Verdict, View};
+use lagswarm_rewind::{
+    Config, Cylinder, FramePlayer, History, Judgement, OnDemandHistory, Options, Reach,
+    RecordError, Verdict, View,
+};
 use lagswarm_shared::arena::Arena;
 use lagswarm_shared::player_snapshot::{PackedPlayer, PlayerSnapshot};
-use lagswarm_shared::pose::{BOXES, Pose, RIG, pose};
+use lagswarm_shared::pose::{BOXES, CENTRES_WITHIN, Pose, RIG, pose};
 use lagswarm_shared::protocol::PlayerId;
 use lagswarm_shared::rules::MAX_PELLETS;
-use lagswarm_shared::settings::Settings;
+use lagswarm_shared::settings::{HistoryKind, Settings};
 
 use super::trace_buffer::TraceBuffer;
 
+enum AnyHistory {
+    Boxes(History),
+    OnDemand(OnDemandHistory<PackedPlayer>),
+}
+
+impl AnyHistory {
+    fn record(&mut self, time: Time, packed_players: &[PackedPlayer]) -> Result<(), RecordError> {
+        let mut players = packed_players.iter().map(|&bytes| PlayerSnapshot(bytes));
+        match self {
+            Self::Boxes(history) => {
+                let mut frame = history.begin_frame(time)?;
+                players.try_for_each(|it| frame.add(it.id().into(), it.life().into(), &pose(&it)))
+            }
+            Self::OnDemand(history) => {
+                let (mut frame, (radius, half_height)) =
+                    (history.begin_frame(time)?, CENTRES_WITHIN);
+                players.try_for_each(|it| {
+                    let bounds = Cylinder::new(it.feet() + Vec3::Y, radius, half_height);
+                    frame.add(
+                        &FramePlayer::new(it.id().into(), it.life().into()),
+                        bounds,
+                        it.0,
+                    )
+                })
+            }
+        }
+    }
+}
+
+impl Deref for AnyHistory {
+    type Target = History;
+
+    fn deref(&self) -> &History {
+        match self {
+            Self::Boxes(history) => history,
+            Self::OnDemand(history) => history,
+        }
+    }
+}
+
 pub(crate) struct HitboxHistory {
     config: Config,
-    history: History,
+    history: AnyHistory,
     step_seconds: f32,
     trace_buffer: Option<TraceBuffer>,
 }
@@ -27,8 +71,17 @@ pub(crate) struct HitboxHistory {
 impl HitboxHistory {
     pub(super) fn new(settings: &Settings, arena: &Arena) -> Self {
         let config = config(settings, arena);
+        let pose_into = |&bytes: &PackedPlayer, boxes: &mut [Transform]| {
+            boxes.copy_from_slice(&pose(&PlayerSnapshot(bytes)));
+        };
+        let history = match settings.history_kind {
+            HistoryKind::Boxes => History::new(&config).map(AnyHistory::Boxes),
+            HistoryKind::OnDemand => {
+                OnDemandHistory::new(&config, pose_into).map(AnyHistory::OnDemand)
+            }
+        };
         Self {
-            history: History::new(&config).expect("valid settings are within the history's limits"),
+            history: history.expect("valid settings are within the history's limits"),
             step_seconds: 1.0 / settings.rules.tick_rate as f32,
             trace_buffer: None,
             config,
@@ -48,17 +101,8 @@ impl HitboxHistory {
     }
 
     pub(super) fn record(&mut self, time: Time, packed_players: &[PackedPlayer]) {
-        let frame = self.history.begin_frame(time);
-        let mut frame = frame.expect("ticks only go forward");
-        for snapshot in packed_players.iter().map(|&bytes| PlayerSnapshot(bytes)) {
-            let added = frame.add(
-                snapshot.id().into(),
-                snapshot.life().into(),
-                &pose(&snapshot),
-            );
-            added.expect("ids are distinct, and every player has a finite pose");
-        }
-        frame.finish();
+        let recorded = self.history.record(time, packed_players);
+        recorded.expect("ticks only go forward, ids are distinct, and poses are finite");
         if let Some(trace_buffer) = &mut self.trace_buffer {
             trace_buffer.frame(time, packed_players);
         }

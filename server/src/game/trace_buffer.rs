@@ -5,7 +5,7 @@ use lagswarm_base::time::Time;
 use lagswarm_rewind::trace::{
     ShotPath, StatedVerdict, TraceEvent, TraceFrame, TraceHeader, TraceRecorder, TraceShot,
 };
-use lagswarm_rewind::{Config, Options, Verdict};
+use lagswarm_rewind::{Config, FramePlayer, Options, Verdict};
 use lagswarm_shared::player_snapshot::{PackedPlayer, PlayerSnapshot};
 use lagswarm_shared::pose::{RIG, pose};
 
@@ -16,7 +16,7 @@ enum BufferedEvent {
 
 pub(super) struct TraceBuffer {
     recorder: TraceRecorder,
-    names: Vec<String>,
+    header: TraceHeader,
     shots: u64,
     events: Vec<BufferedEvent>,
 }
@@ -24,13 +24,11 @@ pub(super) struct TraceBuffer {
 impl TraceBuffer {
     pub(super) fn begin(recorder: TraceRecorder, config: Config) -> Self {
         let names = Vec::from(RIG.map(|(name, _)| name.to_owned()));
-        recorder.begin(TraceHeader {
-            config,
-            names: names.clone(),
-        });
+        let header = TraceHeader::of_boxes(config, names);
+        recorder.begin(header.clone());
         Self {
             recorder,
-            names,
+            header,
             shots: 0,
             events: Vec::new(),
         }
@@ -46,7 +44,7 @@ impl TraceBuffer {
         let shooter = options.shooter.expect("every shot has a shooter");
         let shot = TraceShot {
             claimed: options.claimed.map(<[u32]>::to_vec),
-            head_first: options.head_first,
+            head_first: vec![options.head_first],
             clamp: options.clamp,
             ..TraceShot::new(self.shots, shooter, path)
         };
@@ -58,20 +56,17 @@ impl TraceBuffer {
     pub(super) fn flush(&mut self) {
         let events = self.events.drain(..).map(|events| match events {
             BufferedEvent::Frame(time, packed_players) => {
-                let mut frame = TraceFrame {
-                    time,
-                    ..TraceFrame::default()
-                };
+                let mut frame = TraceFrame::new(time);
                 for player in packed_players.into_iter().map(PlayerSnapshot) {
-                    frame
-                        .players
-                        .push((player.id().into(), player.life().into()));
-                    frame.boxes.extend(pose(&player));
+                    frame.add(
+                        FramePlayer::new(player.id().into(), player.life().into()),
+                        pose(&player),
+                    );
                 }
                 TraceEvent::Frame(frame)
             }
             BufferedEvent::Shot(mut shot, verdicts) => {
-                shot.stated = StatedVerdict::of(&shot.path, &verdicts, &self.names);
+                shot.stated = StatedVerdict::of(&shot.path, &verdicts, &self.header);
                 TraceEvent::Shot(shot)
             }
         });

@@ -11,14 +11,14 @@ const WIDE_SPREAD: f64 = 25.0;
 const MAX_LABELS: usize = 6;
 
 #[derive(Clone, Debug)]
-pub(super) struct Axis {
+pub(super) struct ChartAxis {
     pub(super) low: f64,
     pub(super) high: f64,
     is_logarithmic: bool,
     labels: Vec<(f64, String)>,
 }
 
-impl Axis {
+impl ChartAxis {
     /// From 0 to a round number that holds `most`.
     pub(super) fn linear(most: f64, label: fn(f64) -> String) -> Self {
         let most = if most > 0.0 && most.is_finite() {
@@ -161,7 +161,7 @@ fn round_step(least: f64) -> f64 {
     steps.find(|&step| step >= least).unwrap_or(10.0 * power)
 }
 
-impl Ranged for Axis {
+impl Ranged for ChartAxis {
     type FormatOption = NoDefaultFormatting;
     type ValueType = f64;
 
@@ -185,7 +185,7 @@ impl Ranged for Axis {
     }
 }
 
-impl ValueFormatter<f64> for Axis {
+impl ValueFormatter<f64> for ChartAxis {
     fn format_ext(&self, value: &f64) -> String {
         let label = self.labels.iter().find(|label| label.0 == *value);
         label.map(|label| label.1.clone()).unwrap_or_default()

@@ -3,7 +3,7 @@
 use lagswarm_metrics::names::{GENERATOR_LAG, TICK, TICK_LATE};
 use maud::{Markup, html};
 
-use super::axis::Axis;
+use super::axis::ChartAxis;
 use super::chart::{Chart, Mark, colour};
 use super::curves::mark_budget;
 use super::parts::{self, Banner, table};
@@ -48,8 +48,8 @@ fn curve(steps: &[(u32, &Report)], metrics: &[&str]) -> Option<Chart> {
     };
     let lines: Vec<_> = metrics.iter().map(line).collect();
     let points = || lines.iter().flatten();
-    let x = Axis::counting(points().map(|point| point.0).reduce(f64::max)?);
-    let mut chart = Chart::new(x, Axis::times(points().map(|point| point.1)));
+    let x = ChartAxis::counting(points().map(|point| point.0).reduce(f64::max)?);
+    let mut chart = Chart::new(x, ChartAxis::times(points().map(|point| point.1)));
     for (index, line) in lines.into_iter().enumerate() {
         if !line.is_empty() {
             let dots = line.iter().map(|&point| Mark::Dot(point, colour(index)));

@@ -6,7 +6,7 @@ use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::axis::Axis;
+use super::axis::ChartAxis;
 use crate::format::printable;
 
 /// Plotters draws on whole pixels, so it is given several for each of the page's.
@@ -71,14 +71,14 @@ pub(super) enum Mark {
 
 #[derive(Clone, Debug)]
 pub(super) struct Chart {
-    pub(super) x: Axis,
-    pub(super) y: Axis,
+    pub(super) x: ChartAxis,
+    pub(super) y: ChartAxis,
     pub(super) marks: Vec<Mark>,
     pub(super) legend: Vec<(String, RGBColor)>,
 }
 
 impl Chart {
-    pub(super) fn new(x: Axis, y: Axis) -> Self {
+    pub(super) fn new(x: ChartAxis, y: ChartAxis) -> Self {
         Self {
             x,
             y,

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::axis::Axis;
+use super::axis::ChartAxis;
 use super::chart::{Chart, colour};
 use super::curves::{self, Layering};
 use super::parts::{self, Banner, collapsed, table};
@@ -67,7 +67,10 @@ fn overlaid(comparison: &RunComparison, name: &str) -> Markup {
     let series = curves::series(SIDES.into_iter().zip(runs.map(|run| run.metric(name))));
     let lines = runs.map(|run| metric(run, name, |at| at.p99_ns));
     let end_s = runs[0].time_series.end_s().max(runs[1].time_series.end_s());
-    let mut over_time = Chart::new(Axis::seconds(end_s, 5), Axis::times(heights(&lines)));
+    let mut over_time = Chart::new(
+        ChartAxis::seconds(end_s, 5),
+        ChartAxis::times(heights(&lines)),
+    );
     for (index, segments) in lines.into_iter().enumerate() {
         over_time.add_lines(segments, colour(index));
     }

@@ -3,7 +3,7 @@
 use lagswarm_metrics::Samples;
 use plotters::style::RGBColor;
 
-use super::axis::Axis;
+use super::axis::ChartAxis;
 use super::chart::{Chart, ChartPoint, MAX_SERIES, Mark, RED, colour};
 use crate::format::{round_number, time};
 use crate::render::histogram::{log_bins, low_end};
@@ -67,7 +67,7 @@ fn histogram_reaching(series: &[ChartSeries<'_>], layering: Layering, reach: Opt
         .filter_map(Samples::max)
         .chain(reach)
         .fold(0.0, f64::max);
-    let x = Axis::log_times(least.clamp(most / 1e5, most), most);
+    let x = ChartAxis::log_times(least.clamp(most / 1e5, most), most);
     let total: f64 = all().map(|samples| samples.count() as f64).sum();
     let mut floor = vec![0.0; BINS];
     let mut tallest = 0.0_f64;
@@ -89,7 +89,7 @@ fn histogram_reaching(series: &[ChartSeries<'_>], layering: Layering, reach: Opt
             floor = top;
         }
     }
-    let y = Axis::linear(tallest, |share| format!("{}%", round_number(share)));
+    let y = ChartAxis::linear(tallest, |share| format!("{}%", round_number(share)));
     let mut chart = Chart::new(x, y);
     chart.marks = marks;
     if series.len() > 1 {
@@ -100,7 +100,7 @@ fn histogram_reaching(series: &[ChartSeries<'_>], layering: Layering, reach: Opt
     chart
 }
 
-fn steps(x: &Axis, heights: &[f64]) -> Vec<ChartPoint> {
+fn steps(x: &ChartAxis, heights: &[f64]) -> Vec<ChartPoint> {
     let edge = |bin: usize| x.at(bin as f64 / BINS as f64);
     let mut corners = Vec::new();
     let mut bin = 0;
@@ -122,8 +122,8 @@ pub(super) fn percentiles(series: &[ChartSeries<'_>]) -> Chart {
     };
     let curves: Vec<_> = series.iter().map(|one| curve(one.samples)).collect();
     let points = || curves.iter().flatten();
-    let x = Axis::nines(points().map(|point| point.0).fold(2.0, f64::max));
-    let mut chart = Chart::new(x, Axis::times(points().map(|point| point.1)));
+    let x = ChartAxis::nines(points().map(|point| point.0).fold(2.0, f64::max));
+    let mut chart = Chart::new(x, ChartAxis::times(points().map(|point| point.1)));
     for (curve, one) in curves.into_iter().zip(series) {
         chart.add_lines([curve], one.colour);
         chart.name(&one.name, one.colour);

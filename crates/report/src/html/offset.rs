@@ -3,7 +3,7 @@
 use lagswarm_metrics::shifts::{FIRST_SHIFT_MS, LAST_SHIFT_MS, SHIFTS, shift_ms};
 use maud::{Markup, html};
 
-use super::axis::Axis;
+use super::axis::ChartAxis;
 use super::chart::{self, Chart, FULL_WIDTH, GREY, MAX_SERIES, Mark, colour};
 use crate::analysis::offset::{RewindOffset, evidence};
 use crate::format::{offset, round_number};
@@ -13,8 +13,8 @@ const CAPTION: &str = "Verdicts that are right, by shift of the shooter's screen
 
 /// It is empty if no shot was retraced.
 pub(super) fn figure(report: &Report) -> Markup {
-    let x = Axis::between(FIRST_SHIFT_MS, LAST_SHIFT_MS, 100.0, offset);
-    let y = Axis::between(0.0, 100.0, 25.0, |share| {
+    let x = ChartAxis::between(FIRST_SHIFT_MS, LAST_SHIFT_MS, 100.0, offset);
+    let y = ChartAxis::between(0.0, 100.0, 25.0, |share| {
         format!("{}%", round_number(share))
     });
     let mut chart = Chart::new(x, y);

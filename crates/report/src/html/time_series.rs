@@ -5,7 +5,7 @@ use lagswarm_metrics::names::{BYTES_RECEIVED, BYTES_SENT, GENERATOR_LAG, TICK};
 use maud::{Markup, html};
 use plotters::style::RGBColor;
 
-use super::axis::Axis;
+use super::axis::ChartAxis;
 use super::chart::{
     self, BLUE, Chart, ChartPoint, FULL_WIDTH, GREY, HALF_WIDTH, Mark, ORANGE, PINK, RED, TEAL,
     VIOLET,
@@ -70,7 +70,7 @@ pub(super) fn bandwidth(report: &Report) -> Markup {
         })
     });
     let most = heights(&lines).fold(0.0, f64::max);
-    let mut chart = over_time(report, Axis::linear(most, round_bytes));
+    let mut chart = over_time(report, ChartAxis::linear(most, round_bytes));
     for (segments, (_, name, colour)) in lines.into_iter().zip(directions) {
         chart.add_lines(segments, colour);
         chart.name(name, colour);
@@ -81,7 +81,7 @@ pub(super) fn bandwidth(report: &Report) -> Markup {
 /// Drawn twice, since text scaled down from a wide page could not be read on a phone.
 fn panel(report: &Report, caption: &str, chart: &Chart, height: u32, shows_clock: bool) -> Markup {
     let draw = |width, labels| {
-        let clock = Axis::seconds(report.time_series.end_s(), labels);
+        let clock = ChartAxis::seconds(report.time_series.end_s(), labels);
         let x = if shows_clock {
             clock
         } else {
@@ -101,13 +101,13 @@ fn bad_seconds(report: &Report) -> impl Iterator<Item = TimeRange> {
 }
 
 /// An empty chart with the ramp, the bad seconds and the stages marked on it.
-fn over_time(report: &Report, y: Axis) -> Chart {
+fn over_time(report: &Report, y: ChartAxis) -> Chart {
     let (low, high) = (y.low, y.high);
     let band = |TimeRange { from_s, to_s }, colour| {
         let corners = vec![(from_s, low), (to_s, low), (to_s, high), (from_s, high)];
         Mark::Area(corners, colour, 0.14)
     };
-    let mut chart = Chart::new(Axis::seconds(report.time_series.end_s(), 1), y);
+    let mut chart = Chart::new(ChartAxis::seconds(report.time_series.end_s(), 1), y);
     let ramp = report.time_series.ramp.map(|ramp| band(ramp, GREY));
     let breaches = bad_seconds(report).map(|span| band(span, RED));
     chart.marks.extend(ramp.into_iter().chain(breaches));
@@ -156,7 +156,7 @@ fn p99_and_p50(report: &Report, metrics: &[(&str, RGBColor)]) -> Option<Chart> {
     });
     let lines: Vec<_> = lines.collect();
     heights(lines.iter().flatten()).next()?;
-    let mut chart = over_time(report, Axis::times(heights(lines.iter().flatten())));
+    let mut chart = over_time(report, ChartAxis::times(heights(lines.iter().flatten())));
     for (&(name, colour), [p99, p50]) in metrics.iter().zip(lines) {
         chart.add_lines(p99, colour);
         let medians = p50.into_iter().map(|piece| Mark::Faint(piece, colour));
@@ -183,7 +183,7 @@ fn phases(report: &Report) -> Option<Chart> {
         })
     };
     let most = heights([&stacked(TICK_PHASES.len())]).reduce(f64::max);
-    let y = Axis::linear(most.filter(|&most| most > 0.0)?, round_time).sparse();
+    let y = ChartAxis::linear(most.filter(|&most| most > 0.0)?, round_time).sparse();
     let mut chart = over_time(report, y);
     for (index, (phase, colour)) in TICK_PHASES.into_iter().zip(PHASE_COLOURS).enumerate() {
         if report.metric(phase).is_none() {
@@ -203,7 +203,7 @@ fn lag(report: &Report) -> Option<Chart> {
     let most = heights([&p99])
         .reduce(f64::max)
         .filter(|_| !report.info.is_virtual)?;
-    let mut chart = over_time(report, Axis::linear(most, round_time).sparse());
+    let mut chart = over_time(report, ChartAxis::linear(most, round_time).sparse());
     chart.add_lines(p99, GREY);
     Some(chart)
 }
@@ -215,7 +215,7 @@ fn bots(report: &Report) -> Chart {
     let has_stages = report.totals.stages.len() > 1;
     let room_for_names = if has_stages { 1.3 } else { 1.0 };
     let most = line.iter().map(|point| point.1).fold(0.0, f64::max);
-    let mut chart = over_time(report, Axis::counting(most * room_for_names).sparse());
+    let mut chart = over_time(report, ChartAxis::counting(most * room_for_names).sparse());
     let end_s = report.time_series.end_s();
     let outline = [line.as_slice(), &[(end_s, 0.0)]].concat();
     chart.marks.push(Mark::Area(outline, TEAL, 0.2));

@@ -10,8 +10,8 @@ use parry3d::math::Pose;
 use parry3d::query::RayCast;
 use parry3d::shape::Cuboid;
 
+use crate::design::{Design, Hit, Shot};
 use crate::parry::{FRAMES_KEPT, blend, cuboids, pose_of, ray_of, teleported};
-use crate::{Design, Hit, Shot};
 
 type Boxes = HashMap<&'static str, Pose>;
 
@@ -79,11 +79,11 @@ impl Design for List {
                 boxes: Boxes::new(),
             });
         }
-        for (id, life, boxes) in frame.poses() {
-            let stored = self.players[id as usize]
+        for (player, boxes) in frame.poses() {
+            let stored = self.players[player.id as usize]
                 .front_mut()
                 .expect("it was just pushed");
-            stored.life = Some(life);
+            stored.life = Some(player.life);
             stored.boxes = self
                 .rig
                 .iter()

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use lagswarm_rewind::trace::TraceFrame;
 use lagswarm_rewind::{Config, Time, Transform};
+use lagswarm_rewind_bench::{BOXES, Scene};
 use parry3d::math::{Pose, Rotation, Vector};
 use parry3d::query::{Ray, RayCast};
 use parry3d::shape::Cuboid;
 
-use crate::{Design, Hit, Shot};
+use crate::design::{Design, Hit, PosingDesign, Shot};
 
 /// 4 s at 60 Hz, and the frame before.
 pub(crate) const FRAMES_KEPT: usize = 242;
@@ -81,6 +82,39 @@ pub(crate) struct Between<'a> {
 }
 
 impl Parry {
+    fn begin(&mut self, time: Time) -> Snapshot {
+        let reused = (self.ring.len() == FRAMES_KEPT).then(|| self.ring.pop_front());
+        let mut snapshot = reused.flatten().unwrap_or_default();
+        snapshot.time = time;
+        snapshot.players.clear();
+        snapshot.players.resize(self.players, Player::default());
+        (snapshot.poses).resize(self.players * self.rig.len(), Pose::IDENTITY);
+        snapshot
+    }
+
+    #[inline]
+    fn add(&mut self, snapshot: &mut Snapshot, id: usize, life: u32, boxes: &[Transform]) {
+        let first = id * boxes.len();
+        let poses = &mut snapshot.poses[first..][..boxes.len()];
+        for (pose, place) in poses.iter_mut().zip(boxes) {
+            *pose = pose_of(place);
+        }
+        // The pelvis is near the middle of the body, so the sphere around it is tight.
+        let centre = poses[1].translation;
+        let reaches = (poses.iter().zip(&self.radii))
+            .map(|(pose, radius)| pose.translation.distance(centre) + radius);
+        snapshot.players[id] = Player {
+            centre,
+            radius: reaches.fold(0.0, f32::max),
+            life: Some(life),
+            blends: false,
+        };
+        if let Some(last) = self.ring.back_mut() {
+            last.players[id].blends =
+                last.players[id].life == Some(life) && !teleported(&last.poses[first], &poses[0]);
+        }
+    }
+
     pub(crate) fn between(&self, time: Time) -> Between<'_> {
         let index = self.ring.partition_point(|frame| frame.time <= time) - 1;
         let older = &self.ring[index];
@@ -146,37 +180,9 @@ impl Design for Parry {
     }
 
     fn record(&mut self, frame: &TraceFrame) -> Duration {
-        let reused = (self.ring.len() == FRAMES_KEPT).then(|| self.ring.pop_front());
-        let mut snapshot = reused.flatten().unwrap_or_default();
-        snapshot.time = frame.time;
-        snapshot.players.clear();
-        snapshot.players.resize(self.players, Player::default());
-        snapshot
-            .poses
-            .resize(self.players * self.rig.len(), Pose::IDENTITY);
-        for (id, life, boxes) in frame.poses() {
-            let (id, first) = (id as usize, id as usize * boxes.len());
-            let poses = &mut snapshot.poses[first..][..boxes.len()];
-            for (pose, place) in poses.iter_mut().zip(boxes) {
-                *pose = pose_of(place);
-            }
-            // The pelvis is near the middle of the body, so the sphere around it is tight.
-            let centre = poses[1].translation;
-            let reaches = poses
-                .iter()
-                .zip(&self.radii)
-                .map(|(pose, radius)| pose.translation.distance(centre) + radius);
-            let radius = reaches.fold(0.0, f32::max);
-            snapshot.players[id] = Player {
-                centre,
-                radius,
-                life: Some(life),
-                blends: false,
-            };
-            if let Some(last) = self.ring.back_mut() {
-                last.players[id].blends = last.players[id].life == Some(life)
-                    && !teleported(&last.poses[first], &poses[0]);
-            }
+        let mut snapshot = self.begin(frame.time);
+        for (player, boxes) in frame.poses() {
+            self.add(&mut snapshot, player.id as usize, player.life, boxes);
         }
         self.ring.push_back(snapshot);
         Duration::ZERO
@@ -200,5 +206,29 @@ impl Design for Parry {
             }
         }
         nearest
+    }
+}
+
+impl PosingDesign for Parry {
+    const FRAME_BYTES_PER_PLAYER: usize = size_of::<Player>() + BOXES * size_of::<Pose>();
+
+    fn create(config: &Config) -> Self {
+        Self::new(config)
+    }
+
+    fn tick(&mut self, scene: &Scene, index: usize) {
+        let (mut snapshot, mut boxes) = (
+            self.begin(scene.frames[index].time),
+            [Transform::default(); BOXES],
+        );
+        for (id, life, state) in &scene.states[index] {
+            state.pose(&mut boxes);
+            self.add(&mut snapshot, *id as usize, *life, &boxes);
+        }
+        self.ring.push_back(snapshot);
+    }
+
+    fn shoot(&mut self, shot: &Shot) -> Option<Hit> {
+        self.judge(shot)
     }
 }

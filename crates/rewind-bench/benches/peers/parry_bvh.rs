@@ -13,8 +13,8 @@ use parry3d::bounding_volume::{Aabb, BoundingVolume};
 use parry3d::math::Vector;
 use parry3d::partitioning::{Bvh, BvhWorkspace};
 
+use crate::design::{Design, Hit, Shot, timed};
 use crate::parry::{FRAMES_KEPT, Parry, ray_of};
-use crate::{Design, Hit, Shot, timed};
 
 pub(crate) struct ParryBvh {
     store: Parry,

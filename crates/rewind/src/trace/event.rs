@@ -1,24 +1,15 @@
 //! What a trace holds, in memory.
 
-use lagswarm_base::geometry::Transform;
+use lagswarm_base::geometry::{Transform, Wall};
 use lagswarm_base::time::Time;
 use serde_json::Value;
 
 use super::outcome::StatedVerdict;
 use super::path::ShotPath;
-use crate::config::Config;
-use crate::history::{FrameWriter, History, RecordError};
+use crate::frame_writer::{FramePlayer, FrameWriter, RecordError};
+use crate::history::History;
 use crate::options::Options;
 use crate::verdict::{Reach, Verdict};
-
-/// What the frames and shots of a trace have in common.
-#[derive(Clone, Debug, PartialEq)]
-pub struct TraceHeader {
-    /// The history to judge them with.
-    pub config: Config,
-    /// The name of each box of the rig.
-    pub names: Vec<String>,
-}
 
 /// A line after the header.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,26 +25,46 @@ pub enum TraceEvent {
 pub struct TraceFrame {
     /// The frame's time.
     pub time: Time,
-    /// Each player's id and life.
-    pub players: Vec<(u32, u32)>,
-    /// The boxes of each player in turn.
+    /// Each player, with the number of their shapes.
+    pub players: Vec<(FramePlayer, usize)>,
+    /// The shapes of each player in turn.
     pub boxes: Vec<Transform>,
+    /// The walls that move, with their ids.
+    pub walls: Vec<(u32, Wall)>,
 }
 
 impl TraceFrame {
-    /// Each player's id, life and boxes.
-    #[inline]
-    pub fn poses(&self) -> impl Iterator<Item = (u32, u32, &[Transform])> {
-        let each = self.boxes.len().checked_div(self.players.len());
-        let poses = self.boxes.chunks(each.unwrap_or(1).max(1));
-        (self.players.iter().zip(poses)).map(|(&(id, life), boxes)| (id, life, boxes))
+    /// A frame with nobody in it.
+    pub fn new(time: Time) -> Self {
+        Self {
+            time,
+            ..Self::default()
+        }
     }
 
-    /// Records every player. The frame joins `history` when the writer is dropped.
+    /// Adds a player.
+    pub fn add(&mut self, player: FramePlayer, shapes: impl IntoIterator<Item = Transform>) {
+        let before = self.boxes.len();
+        self.boxes.extend(shapes);
+        self.players.push((player, self.boxes.len() - before));
+    }
+
+    /// Each player, with their shapes.
+    #[inline]
+    pub fn poses(&self) -> impl Iterator<Item = (&FramePlayer, &[Transform])> {
+        let mut rest = &self.boxes[..];
+        (self.players.iter())
+            .map_while(move |(player, count)| Some((player, rest.split_off(..*count)?)))
+    }
+
+    /// Records every player and wall. The frame joins `history` when the writer is dropped.
     pub fn record<'a>(&self, history: &'a mut History) -> Result<FrameWriter<'a>, RecordError> {
         let mut writer = history.begin_frame(self.time)?;
-        for (id, life, boxes) in self.poses() {
-            writer.add(id, life, boxes)?;
+        for (player, shapes) in self.poses() {
+            writer.add_player(player, shapes)?;
+        }
+        for &(id, wall) in &self.walls {
+            writer.add_wall(id, wall)?;
         }
         Ok(writer)
     }
@@ -70,8 +81,8 @@ pub struct TraceShot {
     pub path: ShotPath,
     /// See [`Options::claimed`].
     pub claimed: Option<Vec<u32>>,
-    /// See [`Options::head_first`].
-    pub head_first: Option<usize>,
+    /// See [`Options::head_first_by_rig`]. In a trace, these shapes all have one name.
+    pub head_first: Vec<Option<usize>>,
     /// See [`Options::clamp`].
     pub clamp: bool,
     /// The verdict that the recording server gave the shot.
@@ -86,7 +97,7 @@ impl TraceShot {
             shooter,
             path,
             claimed: None,
-            head_first: None,
+            head_first: Vec::new(),
             clamp: false,
             stated: StatedVerdict::default(),
         }
@@ -107,7 +118,8 @@ impl TraceShot {
         let options = Options {
             shooter: Some(self.shooter),
             claimed: self.claimed.as_deref(),
-            head_first: self.head_first,
+            head_first: None,
+            head_first_by_rig: &self.head_first,
             clamp: self.clamp,
         };
         let judgement = match self.path {

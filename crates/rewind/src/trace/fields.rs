@@ -1,4 +1,4 @@
-//! The lines of a trace, as JSON. Unknown fields are ignored.
+//! The lines of a trace, as JSON.
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -7,7 +7,7 @@ use serde_json::{Number, Value};
 use lagswarm_base::time::Time;
 
 /// The newest version of the format.
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 
 /// A number with no fraction, however it is written: `7`, `7.0` or `7e0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -71,39 +71,98 @@ pub(super) struct TraceVersion {
     pub(super) format: WholeNumber,
 }
 
+/// A key that came with format 2. Format 1 lets it hold anything, so it is parsed only once it is
+/// known to count.
+pub(super) type SinceFormat2 = Option<Value>;
+
 #[derive(Deserialize, Serialize)]
 pub(super) struct HeaderLine {
     pub(super) format: WholeNumber,
     pub(super) tick_rate: f64,
     pub(super) history_ms: f64,
     pub(super) max_rewind_ms: f64,
-    pub(super) rig: Vec<RigBox>,
-    pub(super) walls: Option<Vec<WallBox>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) unit_m: SinceFormat2,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) up: SinceFormat2,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) teleport: SinceFormat2,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) rig: Option<Vec<ShapeFields>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) rigs: SinceFormat2,
+    pub(super) walls: Option<Vec<WallFields>>,
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct RigBox {
+pub(super) struct ShapeFields {
     pub(super) name: String,
-    pub(super) half: [f32; 3],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) half: Option<[f32; 3]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) sphere: SinceFormat2,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) capsule: SinceFormat2,
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct WallBox {
+pub(super) struct CapsuleFields {
+    pub(super) radius: f32,
+    pub(super) half_length: f32,
+    pub(super) axis: AxisName,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum AxisName {
+    #[serde(alias = "X")]
+    X,
+    #[serde(alias = "Y")]
+    Y,
+    #[serde(alias = "Z")]
+    Z,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct WallFields {
     pub(super) center: [f32; 3],
     pub(super) half: [f32; 3],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) rotation: SinceFormat2,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct MovingWallFields {
+    pub(super) id: WholeNumber,
+    pub(super) center: [f32; 3],
+    pub(super) half: [f32; 3],
+    pub(super) rotation: Option<[f32; 4]>,
 }
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct FrameLine {
     pub(super) time_us: Micros,
     pub(super) players: Vec<PlayerFields>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) walls: SinceFormat2,
 }
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct PlayerFields {
     pub(super) id: WholeNumber,
     pub(super) life: WholeNumber,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) rig: SinceFormat2,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) scale: SinceFormat2,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) teleported: SinceFormat2,
     pub(super) boxes: Vec<[f32; 7]>,
+}
+
+/// The value of a key of format 2. Going through text keeps the short form of each `f32`.
+pub(super) fn since_format_2(value: impl Serialize) -> SinceFormat2 {
+    serde_json::from_str(&serde_json::to_string(&value).ok()?).ok()?
 }
 
 #[derive(Deserialize, Serialize)]

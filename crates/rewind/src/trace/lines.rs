@@ -3,8 +3,10 @@
 use std::io::{BufRead, Read};
 
 use serde::de::DeserializeOwned;
+use serde_ignored::Path;
 
 use super::fields::{LineKind, Tag};
+use super::notes::TraceNotes;
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 /// How much of the line a message shows to each side of a fault.
@@ -67,24 +69,44 @@ impl<R: BufRead> Lines<R> {
     }
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
+        let parsed = serde_json::from_slice(self.text.trim_ascii_end());
+        parsed.map_err(|error| self.describe(&error))
+    }
+
+    /// Notes the keys that `T` lacks, but for those in `read_elsewhere`.
+    pub(super) fn parse_noting<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        read_elsewhere: &[&str],
+        notes: &mut TraceNotes,
+    ) -> Result<T, String> {
+        let json = &mut serde_json::Deserializer::from_slice(self.text.trim_ascii_end());
+        let parsed = serde_ignored::deserialize(json, |path| match &path {
+            Path::Map {
+                parent: Path::Root,
+                key,
+            } if read_elsewhere.contains(&&**key) => {}
+            _ => notes.ignore(kind, &path),
+        });
+        parsed.map_err(|error| self.describe(&error))
+    }
+
+    fn describe(&self, error: &serde_json::Error) -> String {
         let text = self.text.trim_ascii_end();
-        serde_json::from_slice(text).map_err(|error| {
-            if error.is_eof() {
-                return "is cut off: its JSON object does not end on this line".into();
-            }
-            // serde_json sees one line at a time, so the line number in its message is always 1.
-            let message = error.to_string();
-            let cause = message
-                .rsplit_once(" at line ")
-                .map_or(&*message, |(cause, _)| cause);
-            // Quote the text, because a frame's line is very long and a NaN is reported only as
-            // "expected value".
-            let (column, end) = (error.column().min(text.len()), text.len());
-            let near = column.saturating_sub(QUOTED_BYTES)..end.min(column + QUOTED_BYTES);
-            let near = String::from_utf8_lossy(&text[near]);
-            format!("{cause} at column {column}, near `{near}`")
-                .replace(char::is_control, "\u{FFFD}")
-        })
+        if error.is_eof() {
+            return "is cut off: its JSON object does not end on this line".into();
+        }
+        // serde_json sees one line at a time, so the line number in its message is always 1.
+        let message = error.to_string();
+        let cause = message
+            .rsplit_once(" at line ")
+            .map_or(&*message, |(cause, _)| cause);
+        // Quote the text, because a frame's line is very long and a NaN is reported only as
+        // "expected value".
+        let (column, end) = (error.column().min(text.len()), text.len());
+        let near = column.saturating_sub(QUOTED_BYTES)..end.min(column + QUOTED_BYTES);
+        let near = String::from_utf8_lossy(&text[near]);
+        format!("{cause} at column {column}, near `{near}`").replace(char::is_control, "\u{FFFD}")
     }
 
     pub(super) fn error(&self, problem: String) -> TraceError {

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::fields::WholeNumber;
+use super::header::TraceHeader;
 use super::path::ShotPath;
 use crate::verdict::{Rejection, Verdict};
 
 /// Distances that differ by no more than this agree.
-const TOLERANCE_M: f64 = 0.002;
+pub(super) const TOLERANCE_M: f64 = 0.002;
 
 /// The variants are in order of priority: a shot's verdict is the first that any pellet has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -48,13 +49,15 @@ impl VerdictFields {
         }
     }
 
-    /// Converts a verdict, with the names of the rig's boxes.
-    fn of(verdict: Verdict, names: &[String]) -> Self {
+    fn of(verdict: Verdict, header: &TraceHeader) -> Self {
+        // Four decimals, or more if the unit is over a metre.
+        let precision = 1e4 * 10_f64.powi(header.config.unit_m.log10().ceil().max(0.0) as i32);
         match verdict {
             Verdict::Hit(contact) => Self {
                 victim: Some(WholeNumber(contact.victim)),
-                box_name: names.get(contact.box_index).cloned(),
-                distance: Some((f64::from(contact.distance) * 1e4).round() / 1e4),
+                box_name: (header.names.get(contact.rig))
+                    .and_then(|names| names.shapes.get(contact.box_index).cloned()),
+                distance: Some((f64::from(contact.distance) * precision).round() / precision),
                 ..Self::plain(VerdictKind::Hit)
             },
             Verdict::Stale(_) => Self::plain(VerdictKind::Stale),
@@ -74,16 +77,23 @@ impl VerdictFields {
         }
     }
 
-    fn agrees_with(&self, ours: &Self) -> bool {
-        fn same<T: PartialEq>(theirs: Option<&T>, ours: Option<&T>) -> bool {
-            theirs.zip(ours).is_none_or(|(theirs, ours)| theirs == ours)
+    /// Whether one of `ours` says the same, at a distance among those that they give.
+    fn is_among<'a>(&self, ours: impl Iterator<Item = &'a Self> + Clone, tolerance: f64) -> bool {
+        fn same<T: PartialEq>(theirs: &Option<T>, ours: &Option<T>) -> bool {
+            theirs.is_none() || ours.is_none() || theirs == ours
         }
-        let distances = self.distance.zip(ours.distance);
-        self.verdict == ours.verdict
-            && same(self.victim.as_ref(), ours.victim.as_ref())
-            && same(self.box_name.as_ref(), ours.box_name.as_ref())
-            && same(self.reason.as_ref(), ours.reason.as_ref())
-            && distances.is_none_or(|(theirs, ours)| (theirs - ours).abs() <= TOLERANCE_M)
+        let alike =
+            ours.filter(|ours| self.verdict == ours.verdict && same(&self.victim, &ours.victim));
+        let is_reached = |sign: f64| {
+            let mut distances = alike.clone().map(|ours| self.distance.zip(ours.distance));
+            distances
+                .any(|both| both.is_none_or(|(theirs, ours)| sign * (theirs - ours) <= tolerance))
+        };
+        alike
+            .clone()
+            .any(|ours| same(&self.box_name, &ours.box_name) && same(&self.reason, &ours.reason))
+            && is_reached(1.0)
+            && is_reached(-1.0)
     }
 }
 
@@ -92,7 +102,7 @@ impl VerdictFields {
 pub(super) struct StatedFields {
     /// A word, beside the outcome's other fields, or an object that holds them all.
     pub(super) verdict: Option<Value>,
-    pub(super) pellets: Option<Vec<VerdictFields>>,
+    pub(super) pellets: Option<Value>,
 }
 
 /// A server's verdict on a whole shot.
@@ -106,10 +116,10 @@ pub struct StatedVerdict {
 
 impl StatedVerdict {
     /// Converts the verdicts of a shot. A shot with pellets takes the verdict of highest priority.
-    pub fn of(path: &ShotPath, verdicts: &[Verdict], names: &[String]) -> Self {
+    pub fn of(path: &ShotPath, verdicts: &[Verdict], header: &TraceHeader) -> Self {
         let each: Vec<_> = verdicts
             .iter()
-            .map(|&one| VerdictFields::of(one, names))
+            .map(|&one| VerdictFields::of(one, header))
             .collect();
         Self {
             whole: each.iter().min_by_key(|one| one.verdict).cloned(),
@@ -121,10 +131,19 @@ impl StatedVerdict {
         self.whole.is_some() || self.pellets.is_some()
     }
 
-    pub(super) fn agrees_with(&self, ours: &Self) -> bool {
-        let wholes = self.whole.iter().zip(&ours.whole);
-        let pellets = (self.pellets.iter().flatten()).zip(ours.pellets.iter().flatten());
-        (wholes.chain(pellets)).all(|(theirs, ours)| theirs.agrees_with(ours))
+    /// Whether each of its parts is among those of `ours`, which all judge the same shot.
+    pub(super) fn is_among(&self, ours: &[Self], tolerance: f64) -> bool {
+        let wholes = ours.iter().flat_map(|ours| &ours.whole);
+        let mut pellets = self.pellets.iter().flatten().enumerate();
+        self.whole
+            .iter()
+            .all(|whole| whole.is_among(wholes.clone(), tolerance))
+            && pellets.all(|(index, pellet)| {
+                let ours = ours
+                    .iter()
+                    .flat_map(|ours| ours.pellets.as_ref()?.get(index));
+                pellet.is_among(ours, tolerance)
+            })
     }
 }
 

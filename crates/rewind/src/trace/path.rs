@@ -7,10 +7,12 @@ use lagswarm_base::geometry::Flight;
 
 use super::fields::{Projectile, ShotLine, ViewField};
 use crate::config::MAX_COORDINATE;
-use crate::frame_ring::View;
+use crate::view::View;
 
-const MAX_PELLETS: usize = 1024;
-const MAX_STEPS: usize = 10_000;
+/// The most pellets in one shot of a trace.
+pub const MAX_PELLETS: usize = 1024;
+/// The most steps of one projectile in a trace.
+pub const MAX_STEPS: usize = 10_000;
 
 /// Where a shot goes, and when.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,9 +40,27 @@ pub enum ShotPath {
     },
 }
 
-pub(super) fn read_path(line: &ShotLine) -> Result<ShotPath, String> {
+impl ShotPath {
+    pub(super) fn origin_mut(&mut self) -> &mut Vec3 {
+        match self {
+            Self::Ray { origin, .. } | Self::Pellets { origin, .. } => origin,
+            Self::Projectile { flight, .. } => &mut flight.position,
+        }
+    }
+}
+
+/// The view of a projectile's step, if the first step's is a time and each is `step_s` later.
+pub fn view_of_step(first: View, step_s: f32, step: u32) -> View {
+    let later = Duration::from_micros((f64::from(step_s) * 1e6 * f64::from(step)).round() as u64);
+    match first {
+        View::At(start) => View::At(start + later),
+        _ => first,
+    }
+}
+
+pub(super) fn read_path(line: &ShotLine, max_coordinate: f32) -> Result<ShotPath, String> {
     let origin = Vec3::from(line.origin);
-    if origin.abs().max_element() > MAX_COORDINATE {
+    if origin.abs().max_element() > max_coordinate {
         return Err(format!(
             "origin is not within {MAX_COORDINATE} m of the world's"
         ));
@@ -122,14 +142,11 @@ fn flight(line: &ShotLine, projectile: &Projectile) -> Result<ShotPath, String> 
 }
 
 fn evenly_spaced(first: View, step_s: f32, steps: usize) -> Result<Vec<View>, String> {
-    let later =
-        |step| Duration::from_micros((f64::from(step_s) * 1e6 * step as f64).round() as u64);
     match first {
-        View::Present => Ok(vec![first; steps]),
-        View::At(start) => Ok((0..steps)
-            .map(|step| View::At(start + later(step)))
-            .collect()),
         View::Between { .. } => Err("a projectile seen between snapshots needs `views`".into()),
+        _ => Ok((0..steps as u32)
+            .map(|step| view_of_step(first, step_s, step))
+            .collect()),
     }
 }
 

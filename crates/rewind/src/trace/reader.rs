@@ -1,43 +1,57 @@
 //! Reads a trace line by line, and checks what it says.
 
 use std::io::BufRead;
-use std::time::Duration;
 
 use glam::{Quat, Vec3};
-use lagswarm_base::geometry::{Transform, Wall};
+use lagswarm_base::geometry::Transform;
 use serde_json::Value;
 
-use super::event::{TraceEvent, TraceFrame, TraceHeader, TraceShot};
-use super::fields::{FORMAT, FrameLine, HeaderLine, LineKind, ShotLine, TraceVersion};
+use super::event::{TraceEvent, TraceFrame, TraceShot};
+use super::fields::{
+    FORMAT, FrameLine, LineKind, MovingWallFields, PlayerFields, ShotLine, TraceVersion,
+};
+use super::header::{TraceHeader, turned_wall};
 use super::lines::{Lines, TraceError};
+use super::notes::TraceNotes;
 use super::outcome::{StatedFields, StatedVerdict};
 use super::path::{ShotPath, read_path};
-use crate::config::{Config, MAX_PLAYERS};
+use crate::config::MAX_PLAYERS;
+use crate::frame_writer::FramePlayer;
 
-const MAX_HISTORY_MS: f64 = 600_000.0;
+/// The keys of a shot's line that [`ShotLine`] leaves to other types.
+const STATED_KEYS: [&str; 8] = [
+    "type", "verdict", "victim", "box", "distance", "reason", "pellets", "clamped",
+];
 
 /// A trace being read.
 pub struct TraceReader<R> {
     lines: Lines<R>,
     header: TraceHeader,
     newest_us: Option<i64>,
+    notes: TraceNotes,
 }
 
 impl<R: BufRead> TraceReader<R> {
     /// Reads as far as the header.
     pub fn new(input: R) -> Result<Self, TraceError> {
-        let mut lines = Lines::new(input);
-        let header = read_header(&mut lines).map_err(|problem| lines.error(problem))?;
+        let (mut lines, mut notes) = (Lines::new(input), TraceNotes::default());
+        let header = read_header(&mut lines, &mut notes).map_err(|problem| lines.error(problem))?;
         Ok(Self {
             lines,
             header,
             newest_us: None,
+            notes,
         })
     }
 
     /// The trace's header.
     pub fn header(&self) -> &TraceHeader {
         &self.header
+    }
+
+    /// The notes on what has been read.
+    pub fn into_notes(self) -> TraceNotes {
+        self.notes
     }
 
     /// The number of the line last read.
@@ -67,7 +81,13 @@ impl<R: BufRead> TraceReader<R> {
     }
 
     fn frame(&mut self) -> Result<TraceFrame, String> {
-        let FrameLine { time_us, players } = self.lines.parse()?;
+        let FrameLine {
+            time_us,
+            players,
+            walls,
+        } = self
+            .lines
+            .parse_noting("frame", &["type"], &mut self.notes)?;
         if let Some(newest) = self.newest_us.filter(|&newest| newest >= time_us.0) {
             let fault = if newest == time_us.0 {
                 "stands still"
@@ -80,40 +100,68 @@ impl<R: BufRead> TraceReader<R> {
             ));
         }
         self.newest_us = Some(time_us.0);
-        let mut frame = TraceFrame {
-            time: time_us.time(),
-            ..TraceFrame::default()
-        };
-        for player in players {
-            let (id, given, rig) = (player.id.0, player.boxes.len(), self.header.names.len());
-            if given != rig {
-                return Err(format!(
-                    "player {id} has {given} boxes, but the rig has {rig}"
-                ));
-            }
-            frame.players.push((id, player.life.0));
-            frame.boxes.extend(player.boxes.iter().map(|numbers| {
-                Transform::new(Vec3::from_slice(numbers), Quat::from_slice(&numbers[3..]))
-            }));
+        let mut frame = TraceFrame::new(time_us.time());
+        for fields in players {
+            self.add_player(fields, &mut frame)?;
         }
+        let walls: Option<Vec<MovingWallFields>> =
+            self.notes.since_format_2("frame.walls", walls)?;
+        let walls = walls.into_iter().flatten();
+        (frame.walls)
+            .extend(walls.map(|it| (it.id.0, turned_wall(it.center, it.half, it.rotation))));
         Ok(frame)
     }
 
-    fn shot(&self) -> Result<TraceShot, String> {
-        let line: ShotLine = self.lines.parse()?;
+    fn add_player(&mut self, fields: PlayerFields, frame: &mut TraceFrame) -> Result<(), String> {
+        let (notes, rigs, id) = (&mut self.notes, &self.header.names, fields.id.0);
+        let mut player = FramePlayer::new(id, fields.life.0);
+        player.scale = notes
+            .since_format_2("frame.players.scale", fields.scale)?
+            .unwrap_or(1.0);
+        player.teleported =
+            notes.since_format_2("frame.players.teleported", fields.teleported)? == Some(true);
+        player.rig = match notes.since_format_2::<String>("frame.players.rig", fields.rig)? {
+            None if rigs.len() == 1 => 0,
+            None => {
+                return Err(format!(
+                    "player {id} needs `rig`, because the header has several"
+                ));
+            }
+            Some(name) => (rigs.iter().position(|names| names.rig == name)).ok_or_else(|| {
+                format!("player {id} has the rig {name:?}, which is not in the header's `rigs`")
+            })?,
+        };
+        let (given, rig) = (fields.boxes.len(), rigs[player.rig].shapes.len());
+        if given != rig {
+            return Err(format!(
+                "player {id} has {given} boxes, but the rig has {rig}"
+            ));
+        }
+        let place = |numbers: &[f32; 7]| {
+            Transform::new(Vec3::from_slice(numbers), Quat::from_slice(&numbers[3..]))
+        };
+        frame.add(player, fields.boxes.iter().map(place));
+        Ok(())
+    }
+
+    fn shot(&mut self) -> Result<TraceShot, String> {
+        let line: ShotLine = self
+            .lines
+            .parse_noting("shot", &STATED_KEYS, &mut self.notes)?;
         if line.claimed.as_ref().map_or(0, Vec::len) > MAX_PLAYERS {
             return Err(format!("`claimed` must hold at most {MAX_PLAYERS} ids"));
         }
         let head_first = line.head_first.as_ref().map(|name| {
-            let index = self.header.names.iter().position(|known| known == name);
-            index.ok_or_else(|| format!("head_first is {name:?}, which is not a box of the rig"))
+            let heads = Some(self.header.shapes_named(name))
+                .filter(|heads| heads.iter().any(Option::is_some));
+            heads.ok_or_else(|| format!("head_first is {name:?}, which is not a box of the rig"))
         });
         let shot = TraceShot {
-            path: read_path(&line)?,
+            path: read_path(&line, self.header.config.max_coordinate())?,
             id: whole_if_possible(line.id),
             shooter: line.shooter.0,
             claimed: (line.claimed).map(|ids| ids.iter().map(|id| id.0).collect()),
-            head_first: head_first.transpose()?,
+            head_first: head_first.transpose()?.unwrap_or_default(),
             clamp: line.clamp.unwrap_or(false),
             stated: self.stated()?,
         };
@@ -128,20 +176,25 @@ impl<R: BufRead> TraceReader<R> {
         }
     }
 
-    fn stated(&self) -> Result<StatedVerdict, String> {
+    fn stated(&mut self) -> Result<StatedVerdict, String> {
         let StatedFields { verdict, pellets } = self.lines.parse()?;
         let whole = match verdict {
             None => None,
             Some(Value::String(_)) => Some(self.lines.parse()?),
-            Some(nested) => {
-                serde_json::from_value(nested).map_err(|error| format!("verdict: {error}"))?
-            }
+            Some(nested) => self.notes.parse("shot.verdict", nested)?,
         };
-        Ok(StatedVerdict { whole, pellets })
+        let pellets = pellets.map(|pellets| self.notes.parse("shot.pellets", pellets));
+        Ok(StatedVerdict {
+            whole,
+            pellets: pellets.transpose()?,
+        })
     }
 }
 
-fn read_header<R: BufRead>(lines: &mut Lines<R>) -> Result<TraceHeader, String> {
+fn read_header<R: BufRead>(
+    lines: &mut Lines<R>,
+    notes: &mut TraceNotes,
+) -> Result<TraceHeader, String> {
     match lines.advance()? {
         Some(LineKind::Header) => {}
         Some(_) => return Err("a trace must begin with its header".into()),
@@ -150,39 +203,11 @@ fn read_header<R: BufRead>(lines: &mut Lines<R>) -> Result<TraceHeader, String> 
     let TraceVersion { format } = lines.parse()?;
     if !(1..=FORMAT).contains(&format.0) {
         return Err(format!(
-            "the trace has format {}; this lagswarm reads format {FORMAT}",
+            "the trace has format {}; this lagswarm reads formats 1 to {FORMAT}",
             format.0
         ));
     }
-    let line: HeaderLine = lines.parse()?;
-    if !(0.1..=10_000.0).contains(&line.tick_rate) {
-        return Err(format!(
-            "tick_rate is {}, but must be from 0.1 to 10000",
-            line.tick_rate
-        ));
-    }
-    let mut config = Config::new(line.rig.iter().map(|part| part.half.into()).collect());
-    // Round up, but allow a tiny margin for rates that were themselves computed from whole
-    // microseconds.
-    config.tick = Duration::from_micros((1e6 / line.tick_rate - 1e-6).ceil() as u64);
-    config.history = span("history_ms", line.history_ms)?;
-    config.max_rewind = span("max_rewind_ms", line.max_rewind_ms)?;
-    let walls = line.walls.iter().flatten();
-    config.walls = walls
-        .map(|wall| Wall::new(wall.center.into(), wall.half.into()))
-        .collect();
-    config.players = 0;
-    let names = line.rig.into_iter().map(|part| part.name).collect();
-    Ok(TraceHeader { config, names })
-}
-
-fn span(field: &str, millis: f64) -> Result<Duration, String> {
-    if !(0.0..=MAX_HISTORY_MS).contains(&millis) {
-        return Err(format!(
-            "{field} is {millis}, but must be from 0 to {MAX_HISTORY_MS}"
-        ));
-    }
-    Ok(Duration::from_micros((millis * 1e3).round() as u64))
+    TraceHeader::from_line(lines.parse_noting("header", &["type"], notes)?, notes)
 }
 
 /// Makes an id of `7.0` into `7`.

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 
-use super::event::{TraceEvent, TraceHeader};
+use super::event::TraceEvent;
+use super::header::TraceHeader;
 use super::writer::Writer;
 
 /// Ticks that may wait to be written. Beyond that the match waits, so that the trace stays whole.
@@ -66,7 +67,7 @@ fn write_all(mut output: impl Write, receiver: &Receiver<WriterMessage>) -> io::
     let Ok(WriterMessage::Header(header)) = receiver.recv() else {
         return Err(io::Error::other("no match began"));
     };
-    let (mut writer, mut shots) = (Writer::new(&mut output, &header)?, 0);
+    let (mut writer, mut shots) = (Writer::new(&mut output, *header)?, 0);
     while let Ok(WriterMessage::Tick(events)) = receiver.recv() {
         for event in &events {
             writer.write(event)?;

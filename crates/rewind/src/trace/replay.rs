@@ -4,19 +4,25 @@ use std::fmt;
 use std::io::{self, BufRead, Write};
 use std::time::Instant;
 
+use glam::Vec3;
 use lagswarm_metrics::{Measurements, MetricsRecorder};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::event::{TraceEvent, TraceShot};
+use super::header::TraceHeader;
+use super::held_poses::HeldPoses;
 use super::lines::TraceError;
-use super::outcome::{StatedVerdict, VerdictKind};
+use super::notes::TraceNotes;
+use super::outcome::{StatedVerdict, TOLERANCE_M, VerdictKind};
 use super::path::ShotPath;
 use super::reader::TraceReader;
 use crate::history::History;
 use crate::verdict::Verdict;
 
 const SHOT_KINDS: [&str; 3] = ["rays", "pellet shots", "projectiles"];
+/// Where an `f32` has a coarser step than this, its rounding counts in a comparison.
+const FINE_STEP_M: f32 = 0.0002;
 
 /// Why a replay stopped. The verdicts before that point have been written.
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +65,8 @@ pub struct ReplaySummary {
     pub compared: u64,
     /// Those of them on which the replay disagrees.
     pub disagreements: u64,
+    /// What may make the verdicts differ from what the trace's writer meant.
+    pub notes: TraceNotes,
     /// Shots by verdict, in the order of [`VerdictKind`].
     verdicts: [u64; 5],
     /// The time to judge a shot, by the names in [`SHOT_KINDS`].
@@ -83,17 +91,18 @@ pub fn replay(
     let mut reader = TraceReader::new(input)?;
     let mut history = History::new(&reader.header().config).map_err(|error| reader.error(error))?;
     let (mut summary, mut costs) = (ReplaySummary::default(), MetricsRecorder::default());
+    let (mut held, mut roughly_agreed) = (HeldPoses::new(history.storage.space.teleport), 0);
     while let Some(event) = reader.next_event()? {
         match event {
             TraceEvent::Frame(frame) => {
                 frame
                     .record(&mut history)
                     .map_err(|error| reader.error(error))?;
+                held.add(&frame, reader.line());
                 summary.frames += 1;
             }
             TraceEvent::Shot(shot) => {
-                let (ours, clamped) =
-                    summary.judge(&shot, &history, &reader.header().names, &mut costs);
+                let (ours, clamped) = summary.judge(&shot, &history, reader.header(), &mut costs);
                 let line = VerdictLine {
                     id: &shot.id,
                     ours: &ours,
@@ -102,7 +111,16 @@ pub fn replay(
                 serde_json::to_writer(&mut output, &line).map_err(io::Error::from)?;
                 output.write_all(b"\n")?;
                 summary.compared += u64::from(shot.stated.is_given());
-                if !shot.stated.agrees_with(&ours) {
+                let tolerance = TOLERANCE_M / f64::from(reader.header().config.unit_m);
+                if shot.stated.is_among(std::slice::from_ref(&ours), tolerance) {
+                    continue;
+                }
+                if shot.stated.is_among(
+                    &verdicts_within_rounding(&shot, &history, reader.header()),
+                    tolerance,
+                ) {
+                    roughly_agreed += 1;
+                } else {
                     summary.disagreements += 1;
                     on_disagreement(Disagreement {
                         line: reader.line(),
@@ -114,8 +132,38 @@ pub fn replay(
         }
     }
     output.flush()?;
-    summary.costs = costs.take();
+    (summary.costs, summary.notes) = (costs.take(), reader.into_notes());
+    held.add_note(&mut summary.notes);
+    if roughly_agreed > 0 {
+        summary.notes.add(format!(
+            "{roughly_agreed} verdicts agree only to the precision of 32-bit floats, this far from the origin"
+        ));
+    }
     Ok(summary)
+}
+
+/// Far from the origin, reading a trace rounds both the shot and its target. This gives the
+/// verdicts on the shot as it is moved by that much each way, or none if it is near the origin.
+fn verdicts_within_rounding(
+    shot: &TraceShot,
+    history: &History,
+    header: &TraceHeader,
+) -> Vec<StatedVerdict> {
+    let (mut moved, mut verdicts) = (shot.clone(), vec![Verdict::Miss; shot.verdict_count()]);
+    let origin = *moved.path.origin_mut();
+    // The target may lie past the next power of two, where the step doubles.
+    let step = (origin.abs() * 1.05).map(|value| value.next_up() - value);
+    if step.max_element() * header.config.unit_m < FINE_STEP_M {
+        return Vec::new();
+    }
+    let shifts = (0..27_u8)
+        .map(|index| Vec3::from([index % 3, index / 3 % 3, index / 9].map(f32::from)) - 1.0);
+    let judged = shifts.map(|shift| {
+        *moved.path.origin_mut() = origin + shift * step;
+        moved.judge(history, &mut verdicts);
+        StatedVerdict::of(&moved.path, &verdicts, header)
+    });
+    judged.collect()
 }
 
 impl ReplaySummary {
@@ -124,14 +172,14 @@ impl ReplaySummary {
         &mut self,
         shot: &TraceShot,
         history: &History,
-        names: &[String],
+        header: &TraceHeader,
         costs: &mut MetricsRecorder,
     ) -> (StatedVerdict, bool) {
         let mut verdicts = vec![Verdict::Miss; shot.verdict_count()];
         let start = Instant::now();
         let reach = shot.judge(history, &mut verdicts);
         let cost = start.elapsed();
-        let ours = StatedVerdict::of(&shot.path, &verdicts, names);
+        let ours = StatedVerdict::of(&shot.path, &verdicts, header);
         let kind = match shot.path {
             ShotPath::Ray { .. } => 0,
             ShotPath::Pellets { .. } => 1,
@@ -153,8 +201,8 @@ impl fmt::Display for ReplaySummary {
         let [hit, stale, blocked, miss, rejected] = self.verdicts;
         write!(
             f,
-            "{} frames, {} shots: {hit} hit, {stale} stale, {blocked} blocked, {miss} miss, {rejected} rejected",
-            self.frames, self.shots
+            "{}{} frames, {} shots: {hit} hit, {stale} stale, {blocked} blocked, {miss} miss, {rejected} rejected",
+            self.notes, self.frames, self.shots
         )?;
         for kind in SHOT_KINDS {
             if let Some(costs) = self.costs.metrics.get(kind) {

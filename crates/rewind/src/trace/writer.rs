@@ -2,23 +2,24 @@
 
 use std::io::{self, Write};
 
-use lagswarm_base::geometry::{Transform, Wall};
+use lagswarm_base::geometry::Transform;
 use lagswarm_base::time::Time;
 use serde::Serialize;
 
-use super::event::{TraceEvent, TraceFrame, TraceHeader, TraceShot};
+use super::event::{TraceEvent, TraceFrame, TraceShot};
 use super::fields::{
-    FORMAT, FrameLine, HeaderLine, LineKind, Micros, PlayerFields, Present, Projectile, RigBox,
-    ShotLine, ViewField, WallBox, WholeNumber,
+    FrameLine, LineKind, Micros, MovingWallFields, PlayerFields, Present, Projectile, ShotLine,
+    ViewField, WholeNumber, since_format_2,
 };
+use super::header::{RigNames, TraceHeader};
 use super::outcome::StatedVerdict;
-use super::path::ShotPath;
-use crate::frame_ring::View;
+use super::path::{ShotPath, read_path};
+use crate::view::View;
 
 /// A trace being written.
 pub(super) struct Writer<W> {
     output: W,
-    names: Vec<String>,
+    names: Vec<RigNames>,
     line: Vec<u8>,
 }
 
@@ -34,32 +35,11 @@ struct TaggedLine<'a, T> {
 
 impl<W: Write> Writer<W> {
     /// Writes the header.
-    pub(super) fn new(output: W, TraceHeader { config, names }: &TraceHeader) -> io::Result<Self> {
-        let part = |(name, half): (&String, &glam::Vec3)| RigBox {
-            name: name.clone(),
-            half: half.to_array(),
-        };
-        let wall = |wall: &Wall| WallBox {
-            center: wall.center.into(),
-            half: wall.half.into(),
-        };
-        let tick_us = config.tick.as_micros() as f64;
-        let (exact_rate, whole_rate) = (1e6 / tick_us, (1e6 / tick_us).round());
-        let fields = HeaderLine {
-            format: WholeNumber(FORMAT),
-            tick_rate: if (1e6 / whole_rate).ceil() == tick_us {
-                whole_rate
-            } else {
-                exact_rate
-            },
-            history_ms: config.history.as_micros() as f64 / 1e3,
-            max_rewind_ms: config.max_rewind.as_micros() as f64 / 1e3,
-            rig: names.iter().zip(&config.rig).map(part).collect(),
-            walls: Some(config.walls.iter().map(wall).collect()),
-        };
+    pub(super) fn new(output: W, header: TraceHeader) -> io::Result<Self> {
+        let fields = header.to_line();
         let mut writer = Self {
             output,
-            names: names.clone(),
+            names: header.names,
             line: Vec::new(),
         };
         writer.put(LineKind::Header, fields, None)?;
@@ -69,7 +49,9 @@ impl<W: Write> Writer<W> {
     /// Writes one line, in one piece.
     pub(super) fn write(&mut self, event: &TraceEvent) -> io::Result<()> {
         match event {
-            TraceEvent::Frame(frame) => self.put(LineKind::Frame, frame_line(frame), None),
+            TraceEvent::Frame(frame) => {
+                self.put(LineKind::Frame, frame_line(frame, &self.names), None)
+            }
             TraceEvent::Shot(shot) => self.put(
                 LineKind::Shot,
                 shot_line(shot, &self.names),
@@ -98,19 +80,43 @@ impl<W: Write> Writer<W> {
     }
 }
 
+impl TraceShot {
+    /// Whether a reader would accept it. One with a NaN or no direction would end the replay.
+    pub fn is_readable(&self, header: &TraceHeader) -> bool {
+        let line = serde_json::to_vec(&shot_line(self, &header.names));
+        let line = line.and_then(|text| serde_json::from_slice(&text));
+        line.is_ok_and(|line| read_path(&line, header.config.max_coordinate()).is_ok())
+    }
+}
+
 fn micros(time: Time) -> Micros {
     Micros(time.as_micros().min(Micros::BOUND as u64 - 1) as i64)
 }
 
-fn frame_line(frame: &TraceFrame) -> FrameLine {
-    let players = frame.poses().map(|(id, life, boxes)| PlayerFields {
-        id: WholeNumber(id),
-        life: WholeNumber(life),
+fn frame_line(frame: &TraceFrame, names: &[RigNames]) -> FrameLine {
+    let players = frame.poses().map(|(player, boxes)| PlayerFields {
+        id: WholeNumber(player.id),
+        life: WholeNumber(player.life),
+        rig: since_format_2(
+            names
+                .get(player.rig)
+                .filter(|_| names.len() > 1)
+                .map(|names| &names.rig),
+        ),
+        scale: since_format_2((player.scale != 1.0).then_some(player.scale)),
+        teleported: player.teleported.then_some(true.into()),
         boxes: boxes.iter().map(Transform::to_array).collect(),
+    });
+    let walls = frame.walls.iter().map(|(id, wall)| MovingWallFields {
+        id: WholeNumber(*id),
+        center: wall.center.into(),
+        half: wall.half.into(),
+        rotation: Some(wall.rotation.to_array()),
     });
     FrameLine {
         time_us: micros(frame.time),
         players: players.collect(),
+        walls: since_format_2((!frame.walls.is_empty()).then(|| walls.collect::<Vec<_>>())),
     }
 }
 
@@ -130,7 +136,8 @@ fn view_field(view: &View) -> ViewField {
     }
 }
 
-fn shot_line(shot: &TraceShot, names: &[String]) -> ShotLine {
+fn shot_line(shot: &TraceShot, names: &[RigNames]) -> ShotLine {
+    let mut heads = shot.head_first.iter().zip(names);
     let mut line = ShotLine {
         id: shot.id.clone(),
         shooter: WholeNumber(shot.shooter),
@@ -142,7 +149,7 @@ fn shot_line(shot: &TraceShot, names: &[String]) -> ShotLine {
         range: None,
         projectile: None,
         claimed: (shot.claimed.as_ref()).map(|ids| ids.iter().copied().map(WholeNumber).collect()),
-        head_first: shot.head_first.and_then(|index| names.get(index)).cloned(),
+        head_first: heads.find_map(|(index, names)| names.shapes.get((*index)?).cloned()),
         clamp: shot.clamp.then_some(true),
     };
     match &shot.path {
@@ -158,7 +165,7 @@ fn shot_line(shot: &TraceShot, names: &[String]) -> ShotLine {
             range,
             ..
         } => {
-            (line.origin, line.range) = (origin.to_array(), Some(*range));
+            (line.origin, line.range) = (origin.to_array(), Some(range.clamp(f32::MIN, f32::MAX)));
             match view_field(view) {
                 ViewField::At(micros) => line.view_us = Some(micros),
                 other => line.view = Some(other),

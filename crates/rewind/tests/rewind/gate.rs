@@ -108,6 +108,21 @@ fn regressions_and_whatever_cannot_be_compared_fail() {
 }
 
 #[test]
+fn a_workload_that_is_newer_than_the_baseline_is_shown_and_fails_nothing() {
+    let mut now = measure(
+        &Workload::seeded("record/32/on-demand").unwrap(),
+        CodePath::Fastest,
+    );
+    let (mut old, mut new) = (baseline(), now.clone());
+    old.workloads.clear();
+    new.workloads.clear();
+    assert!(!GateComparison::new(&new, &now, 3.0).passed());
+    (now.compiler, now.code_path) = (old.compiler.clone(), old.code_path.clone());
+    let comparison = GateComparison::new(&old, &now, 3.0);
+    assert!(comparison.passed() && comparison.to_markdown().contains("new, not compared"));
+}
+
+#[test]
 fn a_newer_baseline_is_refused() {
     let error = BenchResults::from_json(r#"{"format":2,"workloads":[]}"#).unwrap_err();
     assert_eq!(

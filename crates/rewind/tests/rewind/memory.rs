@@ -1,7 +1,7 @@
 //! What the history allocates, by a counting allocator.
 
-use lagswarm_rewind::{History, Verdict};
-use lagswarm_rewind_bench::{Allocated, Scene, ShotKind};
+use lagswarm_rewind::{FramePlayer, History, OnDemandHistory, Verdict};
+use lagswarm_rewind_bench::{Allocated, RunnerState, Scene, ShotKind};
 
 #[test]
 fn four_seconds_at_60_hz_take_at_most_96_kib_a_player() {
@@ -19,8 +19,66 @@ fn four_seconds_at_60_hz_take_at_most_96_kib_a_player() {
 }
 
 #[test]
+fn four_seconds_on_demand_take_at_most_16_kib_a_player() {
+    for players in [16, 32, 64, 1000, 1024] {
+        let mut config = Scene::generate(players, 128.0, 0, 1).header.config;
+        config.walls.clear();
+        let (_history, allocated) =
+            Allocated::by(|| OnDemandHistory::new(&config, RunnerState::pose).unwrap());
+        let each = allocated.unwrap().bytes / players as i64;
+        println!(
+            "{players} players on demand: {:.1} KiB each",
+            each as f64 / 1024.0
+        );
+        assert!(
+            (8 * 1024..=16 * 1024).contains(&each),
+            "{players} players: {each} bytes each"
+        );
+    }
+}
+
+#[test]
+fn nothing_is_allocated_while_players_come_and_go() {
+    let scene = Scene::generate(32, 128.0, 2000, 1)
+        .with_capsules()
+        .with_doors();
+    let mut stored = History::new(&scene.header.config).unwrap();
+    let mut on_demand = OnDemandHistory::new(&scene.header.config, RunnerState::pose).unwrap();
+    let shot = |tick: usize| scene.shot(tick as u64, tick.max(90), ShotKind::Rifle, (50, 500));
+    let (shots, mut hits) = (Vec::from_iter((0..2000).map(shot)), 0);
+    let ((), allocated) = Allocated::by(|| {
+        for (tick, (frame, states)) in scene.frames.iter().zip(&scene.states).enumerate() {
+            let mut boxes = stored.begin_frame(frame.time).unwrap();
+            let mut writer = on_demand.begin_frame(frame.time).unwrap();
+            for ((player, shapes), (.., state)) in frame.poses().zip(states) {
+                let player = FramePlayer::new(
+                    player.id + 100 * ((tick as u32 + player.id) / 50),
+                    player.life,
+                );
+                boxes.add_player(&player, shapes).unwrap();
+                writer.add(&player, state.bounds(), *state).unwrap();
+            }
+            for &(id, door) in &frame.walls {
+                boxes
+                    .add_wall(id, door)
+                    .and(writer.add_wall(id, door))
+                    .unwrap();
+            }
+            drop((boxes, writer));
+            let mut verdicts = [[Verdict::Miss]; 2];
+            shots[tick].judge(&stored, &mut verdicts[0]);
+            shots[tick].judge(&on_demand, &mut verdicts[1]);
+            assert_eq!(verdicts[0], verdicts[1]);
+            hits += u32::from(matches!(verdicts[0], [Verdict::Hit(_)]));
+        }
+    });
+    assert_eq!(allocated.unwrap().calls, 0);
+    assert!(hits > 20, "{hits}");
+}
+
+#[test]
 fn nothing_is_allocated_from_the_first_frame_to_well_after_the_ring_turns() {
-    // The second size is sorted into cells in some frames and not in others.
+    // The second size is sorted into cells once enough players have come.
     for players in [32, 142] {
         let scene = Scene::generate(players, 128.0, 520, 1);
         let kind = [

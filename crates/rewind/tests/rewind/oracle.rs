@@ -1,12 +1,14 @@
-//! The rules written again, plainly, over parry3d: every box of every player, with no culls.
+//! The rules written again, plainly, over parry3d: every shape of every player, with no culls.
 
 use lagswarm_rewind::trace::{ShotPath, TraceFrame, TraceShot};
-use lagswarm_rewind::{Config, Rejection, Time, Transform, Vec3, Verdict, View};
+use lagswarm_rewind::{
+    Axis, Config, FramePlayer, Rejection, Shape, Time, Transform, Vec3, Verdict, View, Wall,
+};
 use parry3d::math::{Pose, Rotation, Vector};
-use parry3d::query::{PointQuery, Ray, RayCast};
-use parry3d::shape::Cuboid;
+use parry3d::query::Ray;
+use parry3d::shape::{Ball, Capsule, Cuboid, Shape as Solid};
 
-/// The rewind must be right for boxes that are within this of their true size.
+/// The rewind must be right for shapes that are within this of their true size.
 const SLACK_M: f32 = 0.0005;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,6 +17,7 @@ enum Target {
     Box {
         victim: u32,
         life: u32,
+        rig: usize,
         index: usize,
         stale: bool,
     },
@@ -48,11 +51,38 @@ fn vector(v: Vec3) -> Vector {
     Vector::from_array(v.to_array())
 }
 
-fn find(frame: &TraceFrame, id: u32) -> Option<(u32, &[Transform])> {
-    frame
-        .poses()
-        .find(|pose| pose.0 == id)
-        .map(|(_, life, boxes)| (life, boxes))
+pub(crate) fn unit_vector(axis: Axis) -> Vec3 {
+    Vec3::AXES[axis as usize]
+}
+
+fn find(frame: &TraceFrame, id: u32) -> Option<(&FramePlayer, &[Transform])> {
+    frame.poses().find(|pose| pose.0.id == id)
+}
+
+/// The shape at this scale, grown by `slack`.
+fn solid(shape: Shape, scale: f32, slack: f32) -> Box<dyn Solid> {
+    match shape {
+        Shape::Box { half } => Box::new(Cuboid::new(vector(half * scale + slack))),
+        Shape::Sphere { radius } => Box::new(Ball::new(radius * scale + slack)),
+        Shape::Capsule {
+            radius,
+            half_length,
+            axis,
+        } => {
+            let end = vector(unit_vector(axis) * half_length * scale);
+            Box::new(Capsule::new(-end, end, radius * scale + slack))
+        }
+        _ => unreachable!(),
+    }
+}
+
+fn blended(from: &Transform, to: &Transform, fraction: f32, origin: Vec3) -> Pose {
+    let place = |at: &Transform| vector(at.position - origin);
+    let turn = |at: &Transform| Rotation::from_array(at.rotation.to_array());
+    Pose::from_parts(
+        place(from).lerp(place(to), fraction),
+        turn(from).lerp(turn(to), fraction),
+    )
 }
 
 fn micros(view: View, present: Time) -> f64 {
@@ -69,19 +99,25 @@ fn micros(view: View, present: Time) -> f64 {
 }
 
 impl Leg {
-    /// Where it first touches a box, whose pose is measured from the leg's origin.
-    fn contact(&self, pose: &Pose, half: Vec3) -> Option<f32> {
-        let (cuboid, direction) = (Cuboid::new(vector(half)), vector(self.direction));
-        if self.radius == 0.0 {
-            return cuboid.cast_ray(pose, &Ray::new(Vector::ZERO, direction), self.length, true);
+    /// Where it first touches a solid, whose pose is measured from the leg's origin.
+    fn contact(&self, pose: &Pose, solid: &dyn Solid) -> Option<f32> {
+        let direction = vector(self.direction);
+        // parry3d's cast against a capsule is iterative, and less exact than its distances.
+        if self.radius == 0.0 && solid.as_cuboid().is_some() {
+            return solid.cast_ray(pose, &Ray::new(Vector::ZERO, direction), self.length, true);
         }
-        if pose.translation.length() > self.length + half.length() + self.radius + 0.01 {
+        let abreast = direction * pose.translation.dot(direction).clamp(0.0, self.length);
+        let reach = solid.compute_local_bounding_sphere().radius + self.radius;
+        if pose.translation.distance(abreast) > 1.1 * reach {
             return None;
         }
-        // The distance to a box is convex along a line: find its least, then where it first fits.
-        let gap = |along: f32| cuboid.distance_to_point(pose, direction * along, true);
+        // The distance to a solid is convex along a line: find its least, then where it first fits.
+        let gap = |along: f32| solid.distance_to_point(pose, direction * along, true);
         let (mut from, mut to) = (0.0, self.length);
         for _ in 0..40 {
+            if gap(to) <= self.radius {
+                break;
+            }
             let (early, late) = (from + (to - from) / 3.0, to - (to - from) / 3.0);
             if gap(early) <= gap(late) {
                 to = late
@@ -101,13 +137,19 @@ impl Leg {
         (gap(to) <= self.radius).then_some(inside)
     }
 
-    fn meet(&self, target: Target, pose: &Pose, half: Vec3) -> Option<Meeting> {
+    fn meet(
+        &self,
+        target: Target,
+        pose: &Pose,
+        shape: Shape,
+        scale: f32,
+        slack: f32,
+    ) -> Option<Meeting> {
+        let contact = |slack| Some(self.flown + self.contact(pose, &*solid(shape, scale, slack))?);
         Some(Meeting {
             target,
-            soonest: self.flown + self.contact(pose, half + SLACK_M)?,
-            latest: self
-                .contact(pose, half - SLACK_M)
-                .map(|along| self.flown + along),
+            soonest: contact(slack)?,
+            latest: contact(-slack),
         })
     }
 }
@@ -126,7 +168,8 @@ impl Oracle<'_> {
         (time - now_us > self.config.tick.as_micros() as f64).then_some(Rejection::Future)
     }
 
-    fn frames_of(&self, view: View) -> (&TraceFrame, &TraceFrame, f32) {
+    /// The frames from a view's older one to its newer one, and the fraction between those two.
+    fn frames_of(&self, view: View) -> (&[TraceFrame], f32) {
         let at = |time: Time| {
             self.frames
                 .iter()
@@ -138,27 +181,81 @@ impl Oracle<'_> {
                 older,
                 newer,
                 fraction,
-            } => (&self.frames[at(older)], &self.frames[at(newer)], fraction),
+            } => (&self.frames[at(older)..=at(newer)], fraction),
             View::At(time) if time < self.present().time => {
-                let (older, newer) = (&self.frames[at(time)], &self.frames[at(time) + 1]);
+                let (older, newer) = (self.frames[at(time)].time, self.frames[at(time) + 1].time);
                 (
-                    older,
-                    newer,
-                    (time - older.time).div_duration_f32(newer.time - older.time),
+                    &self.frames[at(time)..][..2],
+                    (time - older).div_duration_f32(newer - older),
                 )
             }
-            _ => (self.present(), self.present(), 0.0),
+            _ => (&self.frames[self.frames.len() - 1..], 0.0),
         }
     }
 
+    fn slack(&self) -> f32 {
+        SLACK_M / self.config.unit_m
+    }
+
+    /// Whether a path's ends are near each other, or else each step of it is short and unbroken.
+    fn is_smooth(&self, path: &[Vec3], is_broken: bool) -> bool {
+        let limit = self.config.teleport.unwrap_or(3.0 / self.config.unit_m);
+        path[0].distance(path[path.len() - 1]) <= limit
+            || (!is_broken
+                && path
+                    .windows(2)
+                    .all(|step| step[0].distance(step[1]) <= limit))
+    }
+
+    fn walls_met(&self, leg: &Leg) -> Vec<Meeting> {
+        let (frames, fraction) = self.frames_of(leg.view);
+        let moving = frames[0].walls.iter().map(|(id, from)| {
+            let find = |frame: &TraceFrame| {
+                frame
+                    .walls
+                    .iter()
+                    .find(|wall| wall.0 == *id)
+                    .map(|wall| wall.1)
+            };
+            let path: Vec<_> = frames
+                .iter()
+                .filter_map(find)
+                .map(|wall| wall.center)
+                .collect();
+            let to = find(&frames[frames.len() - 1]).filter(|_| self.is_smooth(&path, false));
+            (*from, to.unwrap_or(*from))
+        });
+        let place = |wall: Wall| Transform::new(wall.center, wall.rotation);
+        let walls = self
+            .config
+            .walls
+            .iter()
+            .map(|&wall| (wall, wall))
+            .chain(moving);
+        let met = walls.filter_map(|(from, to)| {
+            let pose = blended(&place(from), &place(to), fraction, leg.origin);
+            leg.meet(
+                Target::Wall,
+                &pose,
+                Shape::Box { half: from.half },
+                1.0,
+                self.slack(),
+            )
+        });
+        met.collect()
+    }
+
     fn meetings(&self, shot: &TraceShot, leg: &Leg) -> Vec<Meeting> {
-        let mut met = Vec::new();
-        for wall in &self.config.walls {
-            let pose = Pose::from_translation(vector(wall.center - leg.origin));
-            met.extend(leg.meet(Target::Wall, &pose, wall.half));
-        }
-        let (older, newer, fraction) = self.frames_of(leg.view);
-        for (victim, life, from) in older.poses() {
+        let (mut met, rigs) = (self.walls_met(leg), Vec::from_iter(self.config.all_rigs()));
+        let (frames, fraction) = self.frames_of(leg.view);
+        for (player, from) in frames[0].poses() {
+            let FramePlayer {
+                id: victim,
+                life,
+                rig,
+                scale,
+                ..
+            } = *player;
             if victim == shot.shooter
                 || shot
                     .claimed
@@ -167,34 +264,32 @@ impl Oracle<'_> {
             {
                 continue;
             }
-            let to = match find(newer, victim) {
+            let seen: Vec<_> = frames
+                .iter()
+                .filter_map(|frame| find(frame, victim))
+                .collect();
+            let path: Vec<_> = seen.iter().map(|pose| pose.1[0].position).collect();
+            let to = match find(&frames[frames.len() - 1], victim) {
                 Some((next, to))
-                    if next == life && to[0].position.distance(from[0].position) <= 3.0 =>
+                    if (next.life, next.rig) == (life, rig)
+                        && !seen[1..].iter().any(|pose| pose.0.teleported)
+                        && self.is_smooth(&path, seen.iter().any(|pose| pose.0.life != life)) =>
                 {
                     to
                 }
                 _ => from,
             };
-            let stale = find(self.present(), victim).is_none_or(|(now, _)| now != life);
-            for (index, ((from, to), &half)) in
-                from.iter().zip(to).zip(&self.config.rig).enumerate()
-            {
-                let place = |at: &Transform| vector(at.position - leg.origin);
-                let turn = |at: &Transform| Rotation::from_array(at.rotation.to_array());
-                let pose = Pose::from_parts(
-                    place(from).lerp(place(to), fraction),
-                    turn(from).lerp(turn(to), fraction),
-                );
-                met.extend(leg.meet(
-                    Target::Box {
-                        victim,
-                        life,
-                        index,
-                        stale,
-                    },
-                    &pose,
-                    half,
-                ));
+            let stale = find(self.present(), victim).is_none_or(|(now, _)| now.life != life);
+            for (index, ((from, to), &shape)) in from.iter().zip(to).zip(&rigs[rig]).enumerate() {
+                let target = Target::Box {
+                    victim,
+                    life,
+                    rig,
+                    index,
+                    stale,
+                };
+                let pose = blended(from, to, fraction, leg.origin);
+                met.extend(leg.meet(target, &pose, shape, scale, self.slack()));
             }
         }
         met
@@ -207,7 +302,7 @@ impl Oracle<'_> {
         pellet: usize,
         verdict: Verdict,
     ) -> Result<(), String> {
-        let legs = legs(&shot.path, pellet);
+        let legs = legs(&shot.path, pellet, unit_vector(self.config.up));
         let last = self.rejection(
             legs[legs.len() - 1].view,
             self.config.max_rewind.as_micros(),
@@ -228,10 +323,10 @@ impl Oracle<'_> {
             .filter_map(|one| one.latest)
             .fold(f32::INFINITY, f32::min);
         let could_be = |target: Target, distance: f32| {
-            distance <= surely_by + SLACK_M
+            distance <= surely_by + self.slack()
                 && met
                     .iter()
-                    .any(|one| one.target == target && one.soonest <= distance + SLACK_M)
+                    .any(|one| one.target == target && one.soonest <= distance + self.slack())
         };
         let right = match verdict {
             Verdict::Hit(at) | Verdict::Stale(at) => {
@@ -240,6 +335,7 @@ impl Oracle<'_> {
                     Target::Box {
                         victim: at.victim,
                         life: at.life,
+                        rig: at.rig,
                         index: at.box_index,
                         stale,
                     },
@@ -256,7 +352,7 @@ impl Oracle<'_> {
     }
 }
 
-fn legs(path: &ShotPath, pellet: usize) -> Vec<Leg> {
+fn legs(path: &ShotPath, pellet: usize, up: Vec3) -> Vec<Leg> {
     let ray = |view, origin, direction: Vec3, length| {
         vec![Leg {
             view,
@@ -287,7 +383,7 @@ fn legs(path: &ShotPath, pellet: usize) -> Vec<Leg> {
         } => {
             let (mut origin, mut velocity, mut flown) = (flight.position, flight.velocity, 0.0);
             let step = |&view: &View| {
-                velocity.y -= flight.gravity * step_seconds;
+                velocity -= up * flight.gravity * step_seconds;
                 let (direction, length) = (velocity.normalize(), velocity.length() * step_seconds);
                 let leg = Leg {
                     view,

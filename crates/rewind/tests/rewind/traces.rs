@@ -1,19 +1,21 @@
 //! Reading, writing and replaying traces.
 
-use lagswarm_rewind::History;
-use lagswarm_rewind::trace::{
-    ReplaySummary, StatedVerdict, TraceEvent, TraceHeader, TraceRecording, replay,
-};
+use lagswarm_rewind::trace::{ReplaySummary, StatedVerdict, TraceEvent, TraceRecording, replay};
+use lagswarm_rewind::{Axis, History};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
-use crate::random::{Game, SKIRMISH, verdicts};
+use crate::random::verdicts;
+use crate::random_match::{ENGINE, Game, Kind, SKIRMISH};
 
 const SKIRMISH_TRACE: &str = include_str!("../fixtures/skirmish.jsonl");
 const SKIRMISH_VERDICTS: &str = include_str!("../fixtures/skirmish.verdicts.jsonl");
 /// Every kind of shot and view, each with its verdict. Every later release must read it.
 const FORMAT_1: &str = include_str!("../fixtures/trace-format-1.jsonl");
+
+/// The same for all that format 2 adds.
+pub(crate) const FORMAT_2: &str = include_str!("../fixtures/trace-format-2.jsonl");
 
 const HEADER: &str = r#"{"type":"header","format":1,"tick_rate":60,"history_ms":4000,"max_rewind_ms":500,"rig":[{"name":"head","half":[0.5,0.5,0.5]}],"walls":[]}"#;
 const FRAME: &str =
@@ -22,13 +24,13 @@ const SHOT: &str =
     r#"{"type":"shot","id":1,"shooter":3,"view_us":0,"origin":[0,0,0],"dir":[0,0,2],"range":200}"#;
 const HIT: &str = "{\"id\":1,\"verdict\":\"hit\",\"victim\":7,\"box\":\"head\",\"distance\":4.5}\n";
 
-struct Replayed {
-    output: String,
-    disagreements: Vec<String>,
-    end: Result<ReplaySummary, String>,
+pub(crate) struct Replayed {
+    pub(crate) output: String,
+    pub(crate) disagreements: Vec<String>,
+    pub(crate) end: Result<ReplaySummary, String>,
 }
 
-fn run(trace: impl AsRef<[u8]>) -> Replayed {
+pub(crate) fn run(trace: impl AsRef<[u8]>) -> Replayed {
     let (mut output, mut disagreements) = (Vec::new(), Vec::new());
     let end = replay(trace.as_ref(), &mut output, |one| {
         disagreements.push(one.to_string())
@@ -44,22 +46,26 @@ fn small() -> String {
     [HEADER, FRAME, SHOT].join("\n")
 }
 
-fn values(lines: &str) -> Vec<Value> {
+pub(crate) fn values(lines: &str) -> Vec<Value> {
     lines
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
 }
 
-fn assert_skirmish_verdicts(output: &str) {
-    let (ours, expected) = (values(output), values(SKIRMISH_VERDICTS));
+pub(crate) fn assert_verdicts(output: &str, expected: &str, tolerance: f64) {
+    let (ours, expected) = (values(output), values(expected));
     assert_eq!(ours.len(), expected.len());
     for (mut ours, mut expected) in ours.into_iter().zip(expected) {
         let [a, b] =
             [&mut ours, &mut expected].map(|line| line["distance"].take().as_f64().unwrap_or(0.0));
         assert_eq!(ours, expected);
-        assert!((a - b).abs() <= 0.002, "{ours}: {a} m, not {b} m");
+        assert!((a - b).abs() <= tolerance, "{ours}: {a}, not {b}");
     }
+}
+
+fn assert_skirmish_verdicts(output: &str) {
+    assert_verdicts(output, SKIRMISH_VERDICTS, 0.002);
 }
 
 #[test]
@@ -204,8 +210,8 @@ fn a_trace_needs_a_header_that_this_version_knows() {
         (String::new(), "line 1: the trace is empty"),
         (FRAME.into(), "line 1: a trace must begin with its header"),
         (
-            r#"{"type":"header","format":2}"#.into(),
-            "line 1: the trace has format 2; this lagswarm reads format 1",
+            r#"{"type":"header","format":3}"#.into(),
+            "line 1: the trace has format 3; this lagswarm reads formats 1 to 2",
         ),
         (
             HEADER.replace(":60", ":0"),
@@ -258,24 +264,26 @@ fn only_the_fields_that_a_server_states_are_compared() {
 
 #[test]
 fn a_recording_replays_to_its_own_verdicts() {
-    for seed in 0..4 {
+    let centimetres = Kind {
+        unit_m: 0.01,
+        up: Axis::Z,
+        ..ENGINE
+    };
+    for (seed, kind) in (0..6).zip([SKIRMISH, ENGINE, centimetres].into_iter().cycle()) {
         let file = tempfile::NamedTempFile::new().unwrap();
         let (recording, recorder) = TraceRecording::start(file.reopen().unwrap()).unwrap();
-        let mut game = Game::new(SKIRMISH, seed);
+        let mut game = Game::new(kind, seed);
         let mut history = History::new(&game.config).unwrap();
-        let names: Vec<_> = (0..game.config.rig.len())
-            .map(|index| format!("box \"{index}\""))
-            .collect();
-        recorder.begin(TraceHeader {
-            config: game.config.clone(),
-            names: names.clone(),
-        });
+        let header = game.header();
+        assert_eq!(header.check(), Ok(()));
+        recorder.begin(header.clone());
         for id in 0..100 {
             let frame = game.advance().clone();
             frame.record(&mut history).unwrap().finish();
             let mut shot = game.shot(id);
-            (shot.clamp, shot.head_first) = (id % 2 == 0, (id % 3 == 0).then_some(0));
-            shot.stated = StatedVerdict::of(&shot.path, &verdicts(&shot, &history), &names);
+            shot.clamp = id % 2 == 0;
+            shot.head_first = header.shapes_named(if id % 3 == 0 { "box \"3\"" } else { "" });
+            shot.stated = StatedVerdict::of(&shot.path, &verdicts(&shot, &history), &header);
             recorder.add(vec![
                 TraceEvent::Frame(frame),
                 TraceEvent::Shot(Box::new(shot)),
@@ -284,7 +292,9 @@ fn a_recording_replays_to_its_own_verdicts() {
         assert_eq!(recording.finish().unwrap(), 100);
         let replayed = run(std::fs::read(file.path()).unwrap());
         assert_eq!(replayed.disagreements, [""; 0], "seed {seed}");
-        assert_eq!(replayed.end.unwrap().compared, 100);
+        let summary = replayed.end.unwrap();
+        assert_eq!(summary.compared, 100);
+        assert!(!summary.notes.to_string().contains("ignored"), "{summary}");
     }
 }
 
@@ -292,10 +302,7 @@ fn a_recording_replays_to_its_own_verdicts() {
 fn a_recording_that_cannot_be_written_says_so_and_holds_nothing_up() {
     let (recording, recorder) = TraceRecording::start(std::io::Cursor::new([0_u8; 2000])).unwrap();
     let mut game = Game::new(SKIRMISH, 0);
-    recorder.begin(TraceHeader {
-        config: game.config.clone(),
-        names: vec!["head".into()],
-    });
+    recorder.begin(game.header());
     for _ in 0..1000 {
         recorder.add(vec![TraceEvent::Frame(game.advance().clone())]);
     }
@@ -367,7 +374,7 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn a_damaged_trace_gives_verdicts_or_a_line_number(trace in damaged(FORMAT_1)) {
+    fn a_damaged_trace_gives_verdicts_or_a_line_number(trace in prop_oneof![damaged(FORMAT_1), damaged(FORMAT_2)]) {
         let replayed = run(&trace);
         let printed = values(&replayed.output);
         prop_assert!(printed.iter().all(|line| line["verdict"].is_string()));

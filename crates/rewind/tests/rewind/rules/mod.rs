@@ -1,5 +1,7 @@
 //! Each rule of judging, on a scene small enough to work out by hand, on both code paths.
 
+mod engines;
+mod on_demand;
 mod projectiles;
 mod rays;
 mod recording;
