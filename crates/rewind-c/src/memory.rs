@@ -73,10 +73,10 @@ pub(crate) unsafe fn read_each<T: Growable>(
     first: *const T,
     count: u32,
 ) -> Result<impl Iterator<Item = Result<T, CallError>> + Clone, CallError> {
-    // SAFETY: an array that is not empty has a first item.
     let stride = if count == 0 {
         0
     } else {
+        // SAFETY: an array that is not empty has a first item.
         unsafe { size_at(first) }?
     };
     Ok((0..count as usize).map(move |index| {

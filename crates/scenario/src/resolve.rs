@@ -120,8 +120,8 @@ impl Scenario {
         plan.network.source_addresses = self.source_addresses.clone().unwrap_or_default();
         plan.network.targets = connection::resolve_targets(&mut self.target, &mut secrets)?;
         let mut warnings = transport::resolve(self.transport, &mut plan)?;
-        warnings.extend(self.resolve_quake3_targets(&mut plan, has_ramp)?);
         let connect_data = connection.resolve_enet(&mut plan)?;
+        warnings.extend(self.resolve_quake3_targets(&mut plan, has_ramp)?);
         let is_json = self
             .driver
             .as_ref()
