@@ -232,7 +232,10 @@ fn every_setting_of_the_server_has_a_key() {
             leaf => usize::from(!leaf.is_null()),
         }
     }
-    let keys = serde_json::to_value(resolve("", &[]).unwrap().scenario.server).unwrap();
+    let scenario = resolve("server.history = 'on-demand'", &[])
+        .unwrap()
+        .scenario;
+    let keys = serde_json::to_value(scenario.server).unwrap();
     let fields = serde_json::to_value(Settings::default()).unwrap();
     assert_eq!(leaves(&keys), leaves(&fields));
 }

@@ -21,7 +21,10 @@ pub(crate) const TIMEOUT: &str = "timeout";
 pub(crate) static AUDIT: LazyLock<AuditSettings> = LazyLock::new(|| {
     let weapons: Vec<_> = Weapon::VARIANTS.iter().map(AsRef::as_ref).collect();
     let refusals: Vec<_> = Refusal::VARIANTS.iter().map(AsRef::as_ref).collect();
-    AuditSettings::new(&weapons, Duration::ZERO).with_refusals(&refusals)
+    let mut settings = AuditSettings::new(&weapons, Duration::ZERO).with_refusals(&refusals);
+    // The server blends up to 3 m a tick, and has at least 20 ticks a second.
+    settings.max_speed_m_s = 60.0;
+    settings
 });
 
 pub(crate) fn refused_rule_break(refusal: Refusal) -> String {
