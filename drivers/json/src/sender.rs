@@ -8,7 +8,7 @@ use lagswarm_metrics::names::MESSAGES_SKIPPED;
 
 use crate::compiled::MessageTemplate;
 use crate::config::Encoding;
-use crate::framing::{FrameWriter, PayloadKind};
+use crate::framing::{MessageFramer, PayloadKind};
 use crate::values::FieldValues;
 
 // One set of buffers for all of a worker's bots stays in the cache.
@@ -38,7 +38,7 @@ pub(crate) enum SendPurpose {
 
 pub(crate) struct MessageSender {
     pub(crate) values: FieldValues,
-    pub(crate) writer: FrameWriter,
+    pub(crate) writer: MessageFramer,
     last_sent: Time,
     /// The repeatable messages that no answer has followed yet, and whether each is text.
     pub(crate) unconfirmed: Vec<(Vec<u8>, bool, Delivery)>,
@@ -48,7 +48,7 @@ impl MessageSender {
     pub(crate) fn new(values: FieldValues) -> Self {
         Self {
             values,
-            writer: FrameWriter::Whole,
+            writer: MessageFramer::Whole,
             last_sent: Time::ZERO,
             unconfirmed: Vec::new(),
         }

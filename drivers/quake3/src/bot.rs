@@ -7,15 +7,15 @@ use lagswarm_bots::driver::{Bot, BotInfo, Context, Ending, Handshake, Message, T
 use lagswarm_metrics::catalogue::member;
 use lagswarm_metrics::names;
 
-use crate::connection::{Connection, GameState, ServerEvent};
+use crate::connection::{GameState, Quake3Connection, ServerEvent};
 use crate::game::{CommandLog, Game};
-use crate::handshake::{HandshakeStep, OUT_OF_BAND, Quake3Handshake};
+use crate::handshake::{OUT_OF_BAND, Quake3Handshake, Quake3HandshakeStep};
 use crate::pacing::{ChallengePacer, ChallengeRequest, JoinLimits};
-use crate::refusal::{GAME_TYPE, PURE_SERVER, Refusal, SERVER_MALFORMED, quoted};
+use crate::refusal::{GAME_TYPE, PURE_SERVER, SERVER_MALFORMED, ServerRefusal, quoted};
 use crate::settings::Quake3Settings;
 use crate::wire::Malformed;
 use crate::wire::channel::HeaderKind;
-use crate::wire::command::UserCommand;
+use crate::wire::command::Quake3Command;
 
 /// A step of the handshake is sent again after this long.
 const RESEND: Duration = Duration::from_secs(1);
@@ -27,9 +27,9 @@ pub(crate) const MALFORMED: &str = "malformed";
 
 enum BotPhase {
     Handshake(Quake3Handshake),
-    Connected(Box<Connection>),
+    Connected(Box<Quake3Connection>),
     /// It cannot play here, and fails once its goodbye has crossed the link.
-    Refused(Refusal),
+    Refused(ServerRefusal),
 }
 
 /// One OpenArena client.
@@ -88,7 +88,7 @@ impl Quake3Bot {
         cx.wake_at(cx.due() + Duration::from_secs(1) / self.settings.input_rate);
         let (Some(game), Some(state)) = (&mut self.game, &connection.state) else {
             // A command puts the bot in the game. Any time but 0 might be that of the last map.
-            let entry = connection.state.as_ref().map(|_| UserCommand::default());
+            let entry = connection.state.as_ref().map(|_| Quake3Command::default());
             if let Some(packet) = connection.packet(entry.as_slice()) {
                 cx.send(Message::Binary(&packet));
             }
@@ -120,7 +120,7 @@ impl Quake3Bot {
         for event in events {
             match (event, &connection.state) {
                 (ServerEvent::Disconnect(text), _) => {
-                    let refusal = Refusal::of_disconnect(&text);
+                    let refusal = ServerRefusal::of_disconnect(&text);
                     return cx.fail(refusal.reason, &refusal.detail);
                 }
                 (ServerEvent::GameState, Some(state)) => {
@@ -150,7 +150,7 @@ impl Quake3Bot {
         self.close_if_settled(cx);
     }
 
-    fn refuse(&mut self, refusal: Refusal, cx: &mut Context<'_>) {
+    fn refuse(&mut self, refusal: ServerRefusal, cx: &mut Context<'_>) {
         self.on_leave(cx);
         self.phase = BotPhase::Refused(refusal);
         cx.wake_at(cx.due() + cx.link_allowance().min(RESEND));
@@ -182,16 +182,16 @@ fn count_malformed(error: Malformed, in_a_row: &mut u8, cx: &mut Context<'_>) {
     }
 }
 
-fn refusal_of(state: &GameState) -> Option<Refusal> {
+fn refusal_of(state: &GameState) -> Option<ServerRefusal> {
     let is_set = |name| state.variable(name).filter(|&value| value != "0");
     if is_set("sv_pure").is_some() {
         let detail = "a pure server admits only the game's own client; start yours with \
                       `+set sv_pure 0`";
-        return Some(Refusal::new(PURE_SERVER, detail));
+        return Some(ServerRefusal::new(PURE_SERVER, detail));
     }
     let kind = quoted(is_set("g_gametype")?);
     let detail = format!("`g_gametype` is {kind}, and bots play only 0, free for all");
-    Some(Refusal::new(GAME_TYPE, detail))
+    Some(ServerRefusal::new(GAME_TYPE, detail))
 }
 
 fn describe(state: &GameState, header: Option<HeaderKind>) -> String {
@@ -227,10 +227,10 @@ impl Bot for Quake3Bot {
             return;
         };
         match handshake.receive(datagram) {
-            Ok(HandshakeStep::Wait) => {}
-            Ok(HandshakeStep::Send) => self.send_request(cx),
-            Ok(HandshakeStep::Connected(channel)) => {
-                self.phase = BotPhase::Connected(Box::new(Connection::new(channel)));
+            Ok(Quake3HandshakeStep::Wait) => {}
+            Ok(Quake3HandshakeStep::Send) => self.send_request(cx),
+            Ok(Quake3HandshakeStep::Connected(channel)) => {
+                self.phase = BotPhase::Connected(Box::new(Quake3Connection::new(channel)));
                 cx.wake_at(cx.due());
             }
             Err(refusal) => cx.fail(refusal.reason, &refusal.detail),

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 
 use crate::wire::Malformed;
 use crate::wire::bits::BitReader;
-use crate::wire::channel::{Channel, HeaderKind};
-use crate::wire::command::{ClientHeader, UserCommand};
+use crate::wire::channel::{HeaderKind, Netchan};
+use crate::wire::command::{ClientHeader, Quake3Command};
 use crate::wire::snapshot::{ClientEntities, EntityState, MAX_CLIENTS, Snapshot};
 
 const GAME_STATE: u32 = 2;
@@ -86,8 +86,8 @@ impl GameState {
     }
 }
 
-pub(crate) struct Connection {
-    channel: Channel,
+pub(crate) struct Quake3Connection {
+    channel: Netchan,
     pub(crate) state: Option<Box<GameState>>,
     /// The number and the text of the last server command.
     last_command: (u32, Vec<u8>),
@@ -97,8 +97,8 @@ pub(crate) struct Connection {
     snapshots: VecDeque<(u32, Snapshot)>,
 }
 
-impl Connection {
-    pub(crate) fn new(channel: Channel) -> Self {
+impl Quake3Connection {
+    pub(crate) fn new(channel: Netchan) -> Self {
         Self {
             channel,
             state: None,
@@ -217,7 +217,7 @@ impl Connection {
     }
 
     /// Returns a packet with these commands, or with none, once the server has sent its first.
-    pub(crate) fn packet(&mut self, commands: &[UserCommand]) -> Option<Vec<u8>> {
+    pub(crate) fn packet(&mut self, commands: &[Quake3Command]) -> Option<Vec<u8>> {
         self.wrap(|header| header.with_commands(commands))
     }
 
@@ -248,7 +248,7 @@ mod tests {
     fn snapshots(recording: &[u8]) -> Vec<Snapshot> {
         let text: String = recording.iter().copied().map(char::from).collect();
         let challenge: i32 = text.split(' ').nth(1).unwrap().parse().unwrap();
-        let mut connection = Connection::new(Channel::new(challenge.cast_unsigned(), 0));
+        let mut connection = Quake3Connection::new(Netchan::new(challenge.cast_unsigned(), 0));
         let mut events = Vec::new();
         for packet in text.split("\n--\n").skip(2) {
             let packet: Vec<_> = packet.chars().map(|it| it as u8).collect();

@@ -21,8 +21,8 @@ use crate::map::KnownWalls;
 use crate::movement::Wanderer;
 use crate::refusal::quoted;
 use crate::settings::Quake3Settings;
-use crate::shooter::{RAILGUN, Shooter, audit_settings, to_short};
-use crate::wire::command::{MAX_COMMANDS, UserCommand};
+use crate::shooter::{RAILGUN, Railgunner, audit_settings, to_short};
+use crate::wire::command::{MAX_COMMANDS, Quake3Command};
 use crate::wire::snapshot::{PlayerState, Snapshot};
 
 /// Each command is in so many packets. A shot is in every packet until it is answered.
@@ -56,7 +56,7 @@ pub(crate) struct Game {
     player: PlayerState,
     activity: Activity,
     wanderer: Wanderer,
-    shooter: Shooter,
+    shooter: Railgunner,
     rng: Rng,
     /// Why the bot last held its fire, or nothing.
     holds_fire: &'static str,
@@ -66,7 +66,7 @@ pub(crate) struct Game {
 #[derive(Default)]
 pub(crate) struct CommandLog {
     /// The last commands since the game state, oldest first.
-    pub(crate) commands: VecDeque<UserCommand>,
+    pub(crate) commands: VecDeque<Quake3Command>,
     pub(crate) latencies: Latencies,
     shots: u64,
     pub(crate) is_leaving: bool,
@@ -114,7 +114,7 @@ impl Game {
             player: snapshot.player,
             activity: Activity::Running(cx.due() + Duration::from_millis(rng.u64(..RUN_MS.end))),
             wanderer: Wanderer::new(rng.fork()),
-            shooter: Shooter::new(&audit_settings(settings.interpolation, !knows_map), info),
+            shooter: Railgunner::new(&audit_settings(settings.interpolation, !knows_map), info),
             rng,
             holds_fire: "",
         }
@@ -179,7 +179,7 @@ impl Game {
         // The server ignores a command whose time is not after the last one's.
         let time = time.max(last.time.saturating_add(1));
         self.shooter.show(time);
-        let mut command = UserCommand {
+        let mut command = Quake3Command {
             time,
             forward: 0,
             fires: false,
@@ -213,7 +213,7 @@ impl Game {
 
     fn act(
         &mut self,
-        command: &mut UserCommand,
+        command: &mut Quake3Command,
         may_fire: bool,
         shots: &mut u64,
         cx: &mut Context<'_>,
@@ -221,7 +221,7 @@ impl Game {
         let (now, player) = (cx.due(), self.player);
         let map = self.settings.map.as_ref().filter(|_| self.knows_map);
         let walls = KnownWalls(map.map(|(_, map)| map));
-        let look = |command: &mut UserCommand, [pitch, yaw]: [u16; 2]| {
+        let look = |command: &mut Quake3Command, [pitch, yaw]: [u16; 2]| {
             command.pitch = pitch.wrapping_sub(player.angle_offsets[0]);
             command.yaw = yaw.wrapping_sub(player.angle_offsets[1]);
         };

@@ -5,10 +5,10 @@ use lagswarm_base::time::micros;
 use lagswarm_bots::driver::BotInfo;
 use lagswarm_metrics::DisconnectReason;
 
-use crate::refusal::{NOT_QUAKE3, Refusal, quoted};
+use crate::refusal::{NOT_QUAKE3, ServerRefusal, quoted};
 use crate::settings::Quake3Settings;
 use crate::wire::adaptive;
-use crate::wire::channel::Channel;
+use crate::wire::channel::Netchan;
 
 /// A datagram that starts so is a line of text, outside any connection.
 pub(crate) const OUT_OF_BAND: &[u8] = &[0xFF; 4];
@@ -19,12 +19,12 @@ const RATE: u32 = 90_000;
 const MAX_FOREIGN_ANSWERS: u8 = 2;
 
 /// What an answer leads to.
-pub(crate) enum HandshakeStep {
+pub(crate) enum Quake3HandshakeStep {
     /// It changes nothing.
     Wait,
     /// The next request is due.
     Send,
-    Connected(Channel),
+    Connected(Netchan),
 }
 
 pub(crate) struct Quake3Handshake {
@@ -78,42 +78,45 @@ impl Quake3Handshake {
         [OUT_OF_BAND, &line].concat()
     }
 
-    pub(crate) fn receive(&mut self, datagram: &[u8]) -> Result<HandshakeStep, Refusal> {
+    pub(crate) fn receive(
+        &mut self,
+        datagram: &[u8],
+    ) -> Result<Quake3HandshakeStep, ServerRefusal> {
         let line = String::from_utf8_lossy(datagram.strip_prefix(OUT_OF_BAND).unwrap_or_default());
         let words: Vec<_> = line.split_whitespace().take(4).collect();
         match (&words[..], self.challenge) {
-            (["print", ..], _) => Err(Refusal::of_print(&line.trim()["print".len()..])),
+            (["print", ..], _) => Err(ServerRefusal::of_print(&line.trim()["print".len()..])),
             (["connectResponse", ..], Some(challenge)) => {
-                let channel = Channel::new(challenge.cast_unsigned(), self.qport);
-                Ok(HandshakeStep::Connected(channel))
+                let channel = Netchan::new(challenge.cast_unsigned(), self.qport);
+                Ok(Quake3HandshakeStep::Connected(channel))
             }
             // If `connectResponse` was lost, the connection's packets come before it comes again.
-            (_, Some(_)) => Ok(HandshakeStep::Wait),
+            (_, Some(_)) => Ok(Quake3HandshakeStep::Wait),
             (["challengeResponse", _, nonce, ..], _) if nonce.parse() != Ok(self.nonce) => {
-                Ok(HandshakeStep::Wait)
+                Ok(Quake3HandshakeStep::Wait)
             }
             (["challengeResponse", challenge, _, PROTOCOL], _)
                 if let Ok(it) = challenge.parse() =>
             {
                 self.challenge = Some(it);
-                Ok(HandshakeStep::Send)
+                Ok(Quake3HandshakeStep::Send)
             }
             (["challengeResponse", rest @ ..], _) if rest.get(2) != Some(&PROTOCOL) => {
                 let named = rest.get(2).map(|it| format!("protocol {}", quoted(it)));
                 let named = named.unwrap_or("an older protocol".into());
-                Err(Refusal::new(
+                Err(ServerRefusal::new(
                     DisconnectReason::WrongVersion.as_ref(),
                     format!("the server speaks {named}, and bots speak OpenArena's, {PROTOCOL}"),
                 ))
             }
             _ if self.foreign_answers + 1 < MAX_FOREIGN_ANSWERS => {
                 self.foreign_answers += 1;
-                Ok(HandshakeStep::Wait)
+                Ok(Quake3HandshakeStep::Wait)
             }
             _ => {
                 let answer = quoted(&String::from_utf8_lossy(datagram));
                 let detail = format!("this is no Quake 3 server, for it answered {answer}");
-                Err(Refusal::new(NOT_QUAKE3, detail))
+                Err(ServerRefusal::new(NOT_QUAKE3, detail))
             }
         }
     }

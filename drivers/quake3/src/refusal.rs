@@ -24,13 +24,13 @@ pub(crate) const REASONS: [&str; 6] = [
 const MAX_QUOTED_CHARS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Refusal {
+pub(crate) struct ServerRefusal {
     /// As in `disconnects.REASON`.
     pub(crate) reason: &'static str,
     pub(crate) detail: String,
 }
 
-impl Refusal {
+impl ServerRefusal {
     pub(crate) fn new(reason: &'static str, detail: impl Into<String>) -> Self {
         let detail = detail.into();
         Self { reason, detail }

@@ -92,7 +92,7 @@ struct PendingRail {
     is_delivered: bool,
 }
 
-pub(crate) struct Shooter {
+pub(crate) struct Railgunner {
     audit: HitAudit<SimplePlayer<u8>>,
     clients: [ClientTrack; MAX_CLIENTS],
     /// The spans of time over which snapshots were lost, in order.
@@ -103,7 +103,7 @@ pub(crate) struct Shooter {
     has_fresh_verdict: bool,
 }
 
-impl Shooter {
+impl Railgunner {
     pub(crate) fn new(settings: &AuditSettings, info: &BotInfo) -> Self {
         Self {
             audit: HitAudit::new(settings, info),

@@ -18,7 +18,7 @@ pub struct InProcessUdp<S> {
     uses: Vec<u32>,
 }
 
-struct Delivery<'a>(&'a [u32], &'a mut dyn Outbox);
+struct InProcessOutbox<'a>(&'a [u32], &'a mut dyn Outbox);
 
 impl<S: ServerCore> InProcessUdp<S> {
     /// Wraps a core.
@@ -37,7 +37,7 @@ impl<S: ServerCore> InProcessUdp<S> {
     }
 }
 
-impl DatagramSink for Delivery<'_> {
+impl DatagramSink for InProcessOutbox<'_> {
     #[inline]
     fn push(&mut self, addresses: AddressPair, datagram: &[u8]) {
         if let SocketAddr::V6(peer) = addresses.peer {
@@ -61,8 +61,12 @@ impl<S: ServerCore> ServerCore for InProcessUdp<S> {
         let bits = u128::from(*self.uses_of(connection)) << 32 | u128::from(connection.0);
         let peer = (Ipv6Addr::from_bits(bits), 1).into();
         let addresses = AddressPair { peer, local: None };
-        self.endpoint
-            .handle_datagram(now, addresses, bytes, &mut Delivery(&self.uses, outbox));
+        self.endpoint.handle_datagram(
+            now,
+            addresses,
+            bytes,
+            &mut InProcessOutbox(&self.uses, outbox),
+        );
         Ok(())
     }
 
@@ -77,7 +81,7 @@ impl<S: ServerCore> ServerCore for InProcessUdp<S> {
 
     fn handle_deadline(&mut self, now: Time, outbox: &mut dyn Outbox) {
         self.endpoint
-            .handle_deadline(now, &mut Delivery(&self.uses, outbox));
+            .handle_deadline(now, &mut InProcessOutbox(&self.uses, outbox));
     }
 
     fn take_measurements(&mut self) -> Measurements {

@@ -41,7 +41,7 @@ pub enum DatagramEvent {
 }
 
 #[derive(Clone, Copy)]
-struct Client {
+struct ClientEntry {
     socket: u32,
     local: Option<IpAddr>,
 }
@@ -50,7 +50,7 @@ struct Client {
 pub struct DatagramSet {
     poller: Poller,
     sockets: Slab<ClientSocket>,
-    clients: Vec<Option<Client>>,
+    clients: Vec<Option<ClientEntry>>,
     joinable: VecDeque<usize>,
     /// The sockets that are not watched.
     busy: Vec<usize>,
@@ -127,15 +127,15 @@ impl DatagramSet {
         client: usize,
         peer: SocketAddr,
         source: Option<IpAddr>,
-    ) -> io::Result<Client> {
+    ) -> io::Result<ClientEntry> {
         let socket = self.insert(ClientSocket::own(client, peer, source)?)? as u32;
-        Ok(Client {
+        Ok(ClientEntry {
             socket,
             local: None,
         })
     }
 
-    fn join(&mut self, client: usize, peer: SocketAddr, local: IpAddr) -> io::Result<Client> {
+    fn join(&mut self, client: usize, peer: SocketAddr, local: IpAddr) -> io::Result<ClientEntry> {
         let has_room = |&key: &usize| self.sockets[key].has_room(peer, local);
         let key = match self.joinable.iter().copied().find(has_room) {
             Some(key) => key,
@@ -150,7 +150,7 @@ impl DatagramSet {
             table.add(local, client);
         }
         self.changed.push(key);
-        Ok(Client {
+        Ok(ClientEntry {
             socket: key as u32,
             local: Some(local),
         })
@@ -166,7 +166,7 @@ impl DatagramSet {
     /// Closes a client, after sending what it has queued. No event follows.
     pub fn close(&mut self, client: usize) {
         self.flush();
-        let Some(Client { socket, local }) = self.clients[client].take() else {
+        let Some(ClientEntry { socket, local }) = self.clients[client].take() else {
             return;
         };
         self.unread.retain(|&(_, reader)| reader != client);
@@ -186,7 +186,7 @@ impl DatagramSet {
     /// Sends a datagram. On a shared socket it waits for a batch to fill, or for a flush.
     #[inline]
     pub fn send(&mut self, client: usize, datagram: &[u8]) {
-        let Some(Client { socket, local }) = self.clients[client] else {
+        let Some(ClientEntry { socket, local }) = self.clients[client] else {
             return;
         };
         let entry = &mut self.sockets[socket as usize];

@@ -109,12 +109,12 @@ pub(super) struct ShapeFields {
 pub(super) struct CapsuleFields {
     pub(super) radius: f32,
     pub(super) half_length: f32,
-    pub(super) axis: AxisName,
+    pub(super) axis: AxisField,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum AxisName {
+pub(super) enum AxisField {
     #[serde(alias = "X")]
     X,
     #[serde(alias = "Y")]

@@ -8,7 +8,7 @@ use glam::Quat;
 use lagswarm_base::geometry::Wall;
 
 use super::fields::{
-    AxisName, CapsuleFields, HeaderLine, ShapeFields, WallFields, WholeNumber, since_format_2,
+    AxisField, CapsuleFields, HeaderLine, ShapeFields, WallFields, WholeNumber, since_format_2,
 };
 use super::notes::TraceNotes;
 use crate::config::Config;
@@ -205,12 +205,12 @@ fn shape_fields((name, shape): (&String, Shape)) -> ShapeFields {
     part
 }
 
-fn axis_of(name: AxisName) -> Axis {
+fn axis_of(name: AxisField) -> Axis {
     [Axis::X, Axis::Y, Axis::Z][name as usize]
 }
 
-fn name_of(axis: Axis) -> AxisName {
-    [AxisName::X, AxisName::Y, AxisName::Z][axis as usize]
+fn name_of(axis: Axis) -> AxisField {
+    [AxisField::X, AxisField::Y, AxisField::Z][axis as usize]
 }
 
 fn note_unusual_size(config: &Config, notes: &mut TraceNotes) {

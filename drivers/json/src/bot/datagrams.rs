@@ -5,7 +5,7 @@ use lagswarm_bots::driver::{Context, MessageFate};
 use super::JsonBotState;
 use super::receiving::FOUND;
 use crate::compiled::CompiledConfig;
-use crate::framing::{Incoming, Payload, PayloadKind};
+use crate::framing::{FramedInput, Payload, PayloadKind};
 use crate::matcher::ReplyTo;
 use crate::select::Document;
 
@@ -26,11 +26,11 @@ impl JsonBotState {
     /// Credits the server with the replies and the snapshot in a datagram that the link dropped.
     pub(super) fn note_dropped(
         &mut self,
-        incoming: Incoming<'_>,
+        incoming: FramedInput<'_>,
         config: &CompiledConfig,
         cx: &mut Context<'_>,
     ) {
-        let Incoming::Payload(Payload { message, kind }) = incoming else {
+        let FramedInput::Payload(Payload { message, kind }) = incoming else {
             return;
         };
         FOUND.with_borrow_mut(|found| {

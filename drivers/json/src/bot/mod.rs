@@ -19,7 +19,7 @@ use crate::sample::sample;
 use crate::schedule::SendSchedule;
 use crate::select::BotPaths;
 use crate::sender::{MessageSender, RequestKey, SendPurpose};
-use crate::shooter::{ShooterMapping, ShooterSession};
+use crate::shooter::{MappedSession, ShooterMapping};
 use crate::snapshots::SnapshotTracker;
 use crate::values::FieldValues;
 use JsonBotPhase::{Connecting, Joining, Playing, Stopping};
@@ -62,7 +62,7 @@ struct JsonBotState {
     last_wake: Time,
     unmatched: UnmatchedSample,
     problems: MessageProblems,
-    shooter: Option<(Arc<ShooterMapping>, Box<ShooterSession>)>,
+    shooter: Option<(Arc<ShooterMapping>, Box<MappedSession>)>,
 }
 
 impl JsonBot {
@@ -85,7 +85,7 @@ impl JsonBot {
             last_wake: Time::ZERO,
             unmatched: UnmatchedSample::default(),
             problems: MessageProblems::default(),
-            shooter: shooter.map(|it| (it.clone(), Box::new(ShooterSession::new(&it, info)))),
+            shooter: shooter.map(|it| (it.clone(), Box::new(MappedSession::new(&it, info)))),
         };
         let reader = FrameReader::Whole;
         Self {

@@ -8,7 +8,7 @@ use lagswarm_metrics::names::{ATTACHMENTS_SKIPPED, REPLIES_FAILED};
 use super::JsonBotPhase::{Connecting, Done, Joining, Playing, Stopping};
 use super::JsonBotState;
 use crate::compiled::{CompiledConfig, JOIN_ANSWER, ReceiveRule};
-use crate::framing::{Incoming, Payload, PayloadKind};
+use crate::framing::{FramedInput, Payload, PayloadKind};
 use crate::matcher::{Capture, ReplyTo};
 use crate::sample::sample;
 use crate::select::{Document, SelectedValue};
@@ -22,32 +22,32 @@ thread_local! {
 impl JsonBotState {
     pub(super) fn receive(
         &mut self,
-        incoming: Incoming<'_>,
+        incoming: FramedInput<'_>,
         fate: MessageFate,
         config: &CompiledConfig,
         cx: &mut Context<'_>,
     ) {
         let encoding = config.paths.encoding();
         match incoming {
-            Incoming::Payload(payload) => self.read_payload(payload, fate, config, cx),
-            Incoming::Respond(text) => self.sender.send_control(text, cx),
-            Incoming::Connected => self.join_from(0, config, cx),
+            FramedInput::Payload(payload) => self.read_payload(payload, fate, config, cx),
+            FramedInput::Respond(text) => self.sender.send_control(text, cx),
+            FramedInput::Connected => self.join_from(0, config, cx),
             // A server may well send away a bot that has stopped playing.
-            Incoming::Ended(..) if matches!(self.phase, Stopping | Done) => {
+            FramedInput::Ended(..) if matches!(self.phase, Stopping | Done) => {
                 self.phase = Done;
                 cx.close();
             }
-            Incoming::Ended(reason, cause) => {
+            FramedInput::Ended(reason, cause) => {
                 self.unmatched.text = None;
                 cx.fail(reason, &cause);
             }
-            Incoming::FailedCall(message) => {
+            FramedInput::FailedCall(message) => {
                 (self.problems).count(REPLIES_FAILED, 1, || sample(message, encoding), cx);
             }
-            Incoming::Attachments(count, message) => {
+            FramedInput::Attachments(count, message) => {
                 (self.problems).count(ATTACHMENTS_SKIPPED, count, || sample(message, encoding), cx);
             }
-            Incoming::Unreadable(why, message) => {
+            FramedInput::Unreadable(why, message) => {
                 self.problems.count_unreadable(&why, message, config, cx);
             }
         }

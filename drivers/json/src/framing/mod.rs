@@ -22,7 +22,7 @@ pub(crate) const SERVER_DISCONNECT: &str = "server_disconnect";
 const RECORD_SEPARATOR: char = '\u{1e}';
 
 /// One thing that a message from the server holds.
-pub(crate) enum Incoming<'a> {
+pub(crate) enum FramedInput<'a> {
     Payload(Payload<'a>),
     /// The protocol asks for this answer.
     Respond(&'a str),
@@ -56,7 +56,7 @@ pub(crate) enum PayloadKind {
     Greeting,
 }
 
-impl<'a> Incoming<'a> {
+impl<'a> FramedInput<'a> {
     fn plain(message: Message<'a>) -> Self {
         let kind = PayloadKind::Plain;
         Self::Payload(Payload { message, kind })
@@ -88,7 +88,7 @@ impl FramingSettings {
         })
     }
 
-    /// Whether a bot must wait for [`Incoming::Connected`].
+    /// Whether a bot must wait for [`FramedInput::Connected`].
     pub(crate) fn has_handshake(&self) -> bool {
         matches!(self, Self::SignalR | Self::SocketIo(_))
     }
@@ -100,14 +100,14 @@ impl FramingSettings {
     }
 
     /// Returns the two ends for one connection.
-    pub(crate) fn open(&self, values: &mut FieldValues) -> (FrameReader, FrameWriter) {
+    pub(crate) fn open(&self, values: &mut FieldValues) -> (FrameReader, MessageFramer) {
         match self {
-            Self::Whole => (FrameReader::Whole, FrameWriter::Whole),
-            Self::Lines => (FrameReader::Lines(Box::default()), FrameWriter::Lines),
-            Self::SignalR => (FrameReader::SignalR(Box::default()), FrameWriter::SignalR),
+            Self::Whole => (FrameReader::Whole, MessageFramer::Whole),
+            Self::Lines => (FrameReader::Lines(Box::default()), MessageFramer::Lines),
+            Self::SignalR => (FrameReader::SignalR(Box::default()), MessageFramer::SignalR),
             Self::SocketIo(settings) => {
                 let reader = Box::new(settings.reader(values));
-                let writer = FrameWriter::SocketIo(reader.prefix.clone());
+                let writer = MessageFramer::SocketIo(reader.prefix.clone());
                 (FrameReader::SocketIo(reader), writer)
             }
         }
@@ -124,16 +124,20 @@ pub(crate) enum FrameReader {
 
 impl FrameReader {
     /// The next datagram may not be the next one sent, so no record runs on into it.
-    pub(crate) fn read_datagram(&self, message: Message<'_>, mut take: impl FnMut(Incoming<'_>)) {
+    pub(crate) fn read_datagram(
+        &self,
+        message: Message<'_>,
+        mut take: impl FnMut(FramedInput<'_>),
+    ) {
         match self {
             Self::Lines(_) => records::whole_lines(message, &mut take),
-            _ => take(Incoming::plain(message)),
+            _ => take(FramedInput::plain(message)),
         }
     }
 
-    pub(crate) fn read(&mut self, message: Message<'_>, mut take: impl FnMut(Incoming<'_>)) {
+    pub(crate) fn read(&mut self, message: Message<'_>, mut take: impl FnMut(FramedInput<'_>)) {
         match self {
-            Self::Whole => take(Incoming::plain(message)),
+            Self::Whole => take(FramedInput::plain(message)),
             Self::Lines(splitter) => splitter.lines(message, &mut take),
             Self::SignalR(reader) => reader.read(message, &mut take),
             Self::SocketIo(reader) => reader.read(message, &mut take),
@@ -142,7 +146,7 @@ impl FrameReader {
 }
 
 /// Wraps one connection's payloads.
-pub(crate) enum FrameWriter {
+pub(crate) enum MessageFramer {
     Whole,
     Lines,
     SignalR,
@@ -150,7 +154,7 @@ pub(crate) enum FrameWriter {
     SocketIo(Box<str>),
 }
 
-impl FrameWriter {
+impl MessageFramer {
     /// Turns JSON into the message that carries it.
     pub(crate) fn wrap(&self, kind: PayloadKind, json: &mut String) {
         match self {

@@ -5,7 +5,7 @@ use std::mem::take;
 use lagswarm_bots::driver::Message;
 use serde::de::IgnoredAny;
 
-use super::{Incoming, RECORD_SEPARATOR};
+use super::{FramedInput, RECORD_SEPARATOR};
 
 /// The most that is kept of a record whose end has not come.
 const MAX_UNFINISHED_BYTES: usize = 1 << 20;
@@ -18,7 +18,7 @@ pub(crate) struct RecordSplitter {
 
 impl RecordSplitter {
     /// Many servers put nothing after a message's last line, so that waits only if it is cut short.
-    pub(super) fn lines(&mut self, message: Message<'_>, give: &mut dyn FnMut(Incoming<'_>)) {
+    pub(super) fn lines(&mut self, message: Message<'_>, give: &mut dyn FnMut(FramedInput<'_>)) {
         let is_cut =
             |rest: &[u8]| serde_json::from_slice::<IgnoredAny>(rest).is_err_and(|it| it.is_eof());
         self.split(message, &LINE_ENDS, is_cut, give);
@@ -31,7 +31,7 @@ impl RecordSplitter {
         message: Message<'_>,
         separators: &[u8],
         waits: impl Fn(&[u8]) -> bool,
-        give: &mut dyn FnMut(Incoming<'_>),
+        give: &mut dyn FnMut(FramedInput<'_>),
     ) {
         let mut joined = take(&mut self.unfinished);
         let bytes = if joined.is_empty() {
@@ -48,9 +48,9 @@ impl RecordSplitter {
             }
             let message = str::from_utf8(record).map_or(Message::Binary(record), Message::Text);
             if !is_last || !waits(record) {
-                give(Incoming::plain(message));
+                give(FramedInput::plain(message));
             } else if record.len() > MAX_UNFINISHED_BYTES {
-                give(Incoming::Unreadable(
+                give(FramedInput::Unreadable(
                     "a record has no end within 1 MiB",
                     message,
                 ));
@@ -61,7 +61,7 @@ impl RecordSplitter {
     }
 }
 
-pub(super) fn whole_lines(message: Message<'_>, give: &mut dyn FnMut(Incoming<'_>)) {
+pub(super) fn whole_lines(message: Message<'_>, give: &mut dyn FnMut(FramedInput<'_>)) {
     RecordSplitter::default().split(message, &LINE_ENDS, |_| false, give);
 }
 

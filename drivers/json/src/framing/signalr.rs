@@ -7,7 +7,7 @@ use lagswarm_bots::driver::Message;
 use serde::Deserialize;
 
 use super::records::RecordSplitter;
-use super::{CONNECT_ERROR, Incoming, RECORD_SEPARATOR, SERVER_DISCONNECT};
+use super::{CONNECT_ERROR, FramedInput, RECORD_SEPARATOR, SERVER_DISCONNECT};
 use crate::config::Encoding;
 use crate::sample::sample;
 
@@ -35,14 +35,14 @@ pub(crate) struct SignalRReader {
 }
 
 impl SignalRReader {
-    pub(super) fn read(&mut self, message: Message<'_>, give: &mut dyn FnMut(Incoming<'_>)) {
+    pub(super) fn read(&mut self, message: Message<'_>, give: &mut dyn FnMut(FramedInput<'_>)) {
         let separators = [RECORD_SEPARATOR as u8];
         (self.splitter).split(
             message,
             &separators,
             |_| true,
             &mut |incoming| match incoming {
-                Incoming::Payload(record) => {
+                FramedInput::Payload(record) => {
                     read_record(record.message, &mut self.is_connected, give)
                 }
                 other => give(other),
@@ -51,15 +51,19 @@ impl SignalRReader {
     }
 }
 
-fn read_record(record: Message<'_>, is_connected: &mut bool, give: &mut dyn FnMut(Incoming<'_>)) {
+fn read_record(
+    record: Message<'_>,
+    is_connected: &mut bool,
+    give: &mut dyn FnMut(FramedInput<'_>),
+) {
     let bytes = record.as_bytes();
     let has_header = !(*is_connected && bytes.starts_with(INVOCATION_START))
         && bytes.trim_ascii_start().starts_with(b"{");
     let Some(Ok(HubHeader { r#type, error })) = has_header.then(|| serde_json::from_slice(bytes))
     else {
         return give(match is_connected {
-            true => Incoming::plain(record),
-            false => Incoming::Unreadable("this is no answer to SignalR's handshake", record),
+            true => FramedInput::plain(record),
+            false => FramedInput::Unreadable("this is no answer to SignalR's handshake", record),
         });
     };
     let cause = |what: &str| match &error {
@@ -68,23 +72,23 @@ fn read_record(record: Message<'_>, is_connected: &mut bool, give: &mut dyn FnMu
     };
     match (replace(is_connected, true), r#type, &error) {
         (_, Some(CLOSE_TYPE), _) => {
-            give(Incoming::Ended(
+            give(FramedInput::Ended(
                 SERVER_DISCONNECT,
                 cause("the hub closed the connection"),
             ));
         }
         (false, _, Some(_)) => {
-            give(Incoming::Ended(
+            give(FramedInput::Ended(
                 CONNECT_ERROR,
                 cause("the hub refused the handshake"),
             ));
         }
-        (false, _, None) => give(Incoming::Connected),
+        (false, _, None) => give(FramedInput::Connected),
         (true, Some(PING_TYPE), _) => {}
         (true, Some(COMPLETION_TYPE), Some(_)) => {
-            give(Incoming::FailedCall(record));
-            give(Incoming::plain(record));
+            give(FramedInput::FailedCall(record));
+            give(FramedInput::plain(record));
         }
-        (true, ..) => give(Incoming::plain(record)),
+        (true, ..) => give(FramedInput::plain(record)),
     }
 }

@@ -7,7 +7,7 @@ use std::mem::replace;
 
 use lagswarm_bots::driver::Message;
 
-use super::{CONNECT_ERROR, Incoming, Payload, PayloadKind, SERVER_DISCONNECT};
+use super::{CONNECT_ERROR, FramedInput, Payload, PayloadKind, SERVER_DISCONNECT};
 use crate::config::{Encoding, JsonConfig};
 use crate::error::{AtKey, JsonConfigError, require};
 use crate::field::Scope;
@@ -99,7 +99,7 @@ pub(crate) struct SocketIoReader {
 }
 
 impl SocketIoReader {
-    pub(super) fn read(&mut self, message: Message<'_>, give: &mut dyn FnMut(Incoming<'_>)) {
+    pub(super) fn read(&mut self, message: Message<'_>, give: &mut dyn FnMut(FramedInput<'_>)) {
         let outcome = match message {
             Message::Text(text) => self.read_engine_packet(text, give),
             _ if self.attachments_left > 0 => {
@@ -109,22 +109,22 @@ impl SocketIoReader {
             _ => Err("no event announced this attachment; only Socket.IO's default parser is read"),
         };
         if let Err(why) = outcome {
-            give(Incoming::Unreadable(why, message));
+            give(FramedInput::Unreadable(why, message));
         }
     }
 
     fn read_engine_packet(
         &mut self,
         text: &str,
-        give: &mut dyn FnMut(Incoming<'_>),
+        give: &mut dyn FnMut(FramedInput<'_>),
     ) -> Result<(), &'static str> {
         match text.split_at_checked(1).ok_or(NO_PACKET)? {
-            ("0", _) => give(Incoming::Respond(&self.connect)),
+            ("0", _) => give(FramedInput::Respond(&self.connect)),
             ("1", _) => {
                 let cause = "the server closed the Engine.IO session";
-                give(Incoming::Ended(SERVER_DISCONNECT, cause.into()));
+                give(FramedInput::Ended(SERVER_DISCONNECT, cause.into()));
             }
-            ("2", data) => give(Incoming::Respond(&format!("3{data}"))),
+            ("2", data) => give(FramedInput::Respond(&format!("3{data}"))),
             ("4", packet) => self.read_packet(packet, give)?,
             // These are a pong and a no-op.
             ("3" | "6", _) => {}
@@ -136,7 +136,7 @@ impl SocketIoReader {
     fn read_packet(
         &mut self,
         packet: &str,
-        give: &mut dyn FnMut(Incoming<'_>),
+        give: &mut dyn FnMut(FramedInput<'_>),
     ) -> Result<(), &'static str> {
         let (kind, mut rest) = packet.split_at_checked(1).ok_or(NO_PACKET)?;
         let mut attachments = 0;
@@ -165,13 +165,13 @@ impl SocketIoReader {
             "1" => {
                 let cause =
                     format!("the server disconnected the bot from the namespace {namespace}");
-                give(Incoming::Ended(SERVER_DISCONNECT, cause));
+                give(FramedInput::Ended(SERVER_DISCONNECT, cause));
                 return Ok(());
             }
             "4" => {
                 let error = sample(message, Encoding::Json);
                 let cause = format!("the namespace {namespace} refused the bot: {error}");
-                give(Incoming::Ended(CONNECT_ERROR, cause));
+                give(FramedInput::Ended(CONNECT_ERROR, cause));
                 return Ok(());
             }
             "2" | "5" => id.map_or(PayloadKind::Plain, PayloadKind::WantsAck),
@@ -179,18 +179,18 @@ impl SocketIoReader {
             _ => return Err(NO_PACKET),
         };
         if attachments > 0 {
-            give(Incoming::Attachments(attachments, message));
+            give(FramedInput::Attachments(attachments, message));
         }
-        give(Incoming::Payload(Payload { message, kind }));
+        give(FramedInput::Payload(Payload { message, kind }));
         Ok(())
     }
 
     /// Games often name players by the socket's id, so it is passed on as the event `connect`.
-    fn accept(&mut self, json: &str, give: &mut dyn FnMut(Incoming<'_>)) {
+    fn accept(&mut self, json: &str, give: &mut dyn FnMut(FramedInput<'_>)) {
         if !replace(&mut self.is_connected, true) {
-            give(Incoming::Connected);
+            give(FramedInput::Connected);
             let json = if json.is_empty() { "{}" } else { json };
-            give(Incoming::Payload(Payload {
+            give(FramedInput::Payload(Payload {
                 message: Message::Text(&format!("[\"connect\",{json}]")),
                 kind: PayloadKind::Greeting,
             }));

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::slice;
 
+use lagswarm_bots::driver::Message;
 use serde_json::Value;
 
-use super::path_set::{BotPaths, ValuePath, query_step};
+use super::decode::ParseError;
+use super::path_set::{BotPaths, PathSet, ValuePath, query_step};
 use super::query::long_integers_as_text;
-use super::selector::{JsonSelector, MatchText, ParseError, SelectedValues};
+use super::selector::{JsonSelector, MatchText, SelectedValues};
 use super::tree::read_tree;
 use super::value::{CapturedValue, SelectedValue};
 use crate::sample::sample;
@@ -19,6 +21,19 @@ pub(crate) struct Document<'a> {
     tree: OnceCell<Result<Value, ParseError>>,
     /// The tree for queries that name long integers.
     exact_tree: OnceCell<Value>,
+}
+
+impl PathSet {
+    /// Reads a message that is exactly one value. `found` is a buffer that any bots may share.
+    pub(crate) fn read<'a>(
+        &'a self,
+        message: Message<'a>,
+        bot: &BotPaths,
+        found: &'a mut Vec<SelectedValue>,
+    ) -> Result<Document<'a>, ParseError> {
+        let selected = self.selector.decode(message, &bot.texts, found, None)?;
+        Ok(Document::new(&self.selector, selected))
+    }
 }
 
 impl<'a> Document<'a> {

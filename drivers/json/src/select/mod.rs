@@ -4,6 +4,7 @@
 //! in one pass that keeps what the pointers name. Only a JSONPath makes a document build its tree.
 
 mod condition;
+mod decode;
 mod document;
 mod path_set;
 mod query;

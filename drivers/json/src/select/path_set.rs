@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use lagswarm_bots::driver::Message;
-
-use super::document::Document;
 use super::query::Query;
-use super::selector::{JsonSelector, MatchText, NodeId, ParseError, SelectedValue};
+use super::selector::{JsonSelector, MatchText};
+use super::value::NodeId;
 use crate::config::Encoding;
 use crate::field::{Field, Scope, intern};
 use crate::template::{Syntax, Template, find_field};
@@ -128,17 +126,6 @@ impl PathSet {
                 }
             }
         }
-    }
-
-    /// Reads a message that is exactly one value. `found` is a buffer that any bots may share.
-    pub(crate) fn read<'a>(
-        &'a self,
-        message: Message<'a>,
-        bot: &BotPaths,
-        found: &'a mut Vec<SelectedValue>,
-    ) -> Result<Document<'a>, ParseError> {
-        let selected = self.selector.decode(message, &bot.texts, found, None)?;
-        Ok(Document::new(&self.selector, selected))
     }
 }
 

@@ -5,20 +5,14 @@ use std::fmt::{self, Write};
 use std::iter::successors;
 
 use lagswarm_bots::driver::Message;
-use rmp_serde::decode::Error::InvalidMarkerRead;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
+use super::decode::{ParseError, read_json, read_message};
 use super::tree::{KeyName, Tree, widen};
 pub use super::value::SelectedValue;
-use super::value::{CapturedValue, JsonKind};
+use super::value::{CapturedValue, JsonKind, NodeId};
 use crate::config::Encoding;
-
-/// The nesting limit for MessagePack. The JSON reader has the same limit built in.
-const MAX_DEPTH: usize = 128;
-
-/// The parser's reason for refusing a message.
-pub(crate) type ParseError = Box<dyn std::error::Error>;
 
 /// A key, an index, or a value to compare with.
 #[derive(Clone, PartialEq, Eq)]
@@ -39,9 +33,6 @@ impl MatchText {
         }
     }
 }
-
-/// The index of a node in a [`JsonSelector`]. Each node stands for one pointer.
-pub(crate) type NodeId = usize;
 
 /// All of a config's pointers, as a tree whose root is node 0.
 pub struct JsonSelector {
@@ -133,38 +124,6 @@ impl JsonSelector {
             }
         }
     }
-}
-
-/// Reads a message that is exactly one value. A text message is always JSON.
-pub(super) fn read_message<'de, S: DeserializeSeed<'de>>(
-    message: Message<'de>,
-    encoding: Encoding,
-    seed: S,
-) -> Result<S::Value, ParseError> {
-    match (message, encoding) {
-        (Message::Text(text), _) => read_json(text, seed),
-        (_, Encoding::Json) => read_json(str::from_utf8(message.as_bytes())?, seed),
-        (_, Encoding::Msgpack) => {
-            let mut reader = rmp_serde::Deserializer::from_read_ref(message.as_bytes());
-            reader.set_max_depth(MAX_DEPTH);
-            let value = seed.deserialize(&mut reader)?;
-            // The zero-copy reader does not tell how many bytes are left, so try to read on.
-            match bool::deserialize(&mut reader) {
-                Err(InvalidMarkerRead(_)) => Ok(value),
-                _ => Err("trailing bytes".into()),
-            }
-        }
-    }
-}
-
-fn read_json<'de, S: DeserializeSeed<'de>>(
-    text: &'de str,
-    seed: S,
-) -> Result<S::Value, ParseError> {
-    let mut reader = serde_json::Deserializer::from_str(text);
-    let value = seed.deserialize(&mut reader)?;
-    reader.end()?;
-    Ok(value)
 }
 
 /// Reads the value at one node and its aliases.

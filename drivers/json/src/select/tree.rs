@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::selector::{ParseError, read_message};
+use super::decode::{ParseError, read_message};
 use crate::config::Encoding;
 
 /// Stands in the tree for a binary value or an extension.

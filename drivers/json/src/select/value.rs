@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use super::selector::NodeId;
 use super::tree::BINARY;
+
+/// The index of a node in a [`JsonSelector`]. Each node stands for one pointer.
+pub(crate) type NodeId = usize;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum JsonKind {

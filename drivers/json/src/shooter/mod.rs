@@ -11,4 +11,4 @@ mod verdicts;
 
 pub(crate) use compile::compile_shooter;
 pub(crate) use mapping::ShooterMapping;
-pub(crate) use session::ShooterSession;
+pub(crate) use session::MappedSession;

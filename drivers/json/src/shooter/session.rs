@@ -44,14 +44,14 @@ const NO_TIME: UnmappedKey = UnmappedKey {
     why: "finds no number in",
 };
 
-struct PendingShot {
+struct AimedShot {
     key: RequestKey,
     due: Time,
     /// Whom the bot saw it hit.
     seen: Option<PlayerId>,
 }
 
-pub(crate) struct ShooterSession {
+pub(crate) struct MappedSession {
     audit: HitAudit<MappedPlayer>,
     rng: Rng,
     may_lose_messages: bool,
@@ -62,7 +62,7 @@ pub(crate) struct ShooterSession {
     /// Where the newest snapshot has the bot, if it is alive.
     position: Option<Vec3>,
     newest_time: f64,
-    pending: VecDeque<PendingShot>,
+    pending: VecDeque<AimedShot>,
     /// The last shot that lateness has kept from being compared.
     last_excused: u64,
     pace: PaceCheck,
@@ -80,7 +80,7 @@ pub(crate) struct ShooterSession {
     problems: MessageProblems,
 }
 
-impl ShooterSession {
+impl MappedSession {
     pub(crate) fn new(mapping: &ShooterMapping, info: &BotInfo) -> Self {
         Self {
             audit: HitAudit::new(&mapping.audit, info),
@@ -217,7 +217,7 @@ impl ShooterSession {
             self.audit.uncheck(key.seq, cx);
         }
         let due = cx.due();
-        self.pending.push_back(PendingShot { key, due, seen });
+        self.pending.push_back(AimedShot { key, due, seen });
         self.excuse_lateness(cx);
     }
 
@@ -338,8 +338,7 @@ impl ShooterSession {
             ReplyTo::Id(id) => shot.key.id.as_deref() == Some(id),
             ReplyTo::Oldest => true,
         });
-        let Some(PendingShot { key, seen, .. }) = index.and_then(|it| self.pending.remove(it))
-        else {
+        let Some(AimedShot { key, seen, .. }) = index.and_then(|it| self.pending.remove(it)) else {
             return;
         };
         let Some(verdict) = mapping.verdicts.read(place, (document, bot)) else {

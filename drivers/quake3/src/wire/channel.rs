@@ -19,7 +19,7 @@ pub(crate) enum HeaderKind {
     Legacy,
 }
 
-pub(crate) struct Channel {
+pub(crate) struct Netchan {
     challenge: u32,
     qport: u16,
     /// The server's first packet tells it.
@@ -31,7 +31,7 @@ pub(crate) struct Channel {
     partial: (u32, Vec<u8>),
 }
 
-impl Channel {
+impl Netchan {
     pub(crate) fn new(challenge: u32, qport: u16) -> Self {
         Self {
             challenge,

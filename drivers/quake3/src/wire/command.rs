@@ -11,7 +11,7 @@ const CLIENT_COMMAND: u32 = 4;
 const END: u32 = 5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct UserCommand {
+pub(crate) struct Quake3Command {
     /// The moment on the screen, in the server's milliseconds.
     pub(crate) time: i32,
     /// In 65,536ths of a turn, less the player's offsets.
@@ -22,7 +22,7 @@ pub(crate) struct UserCommand {
     pub(crate) weapon: u8,
 }
 
-impl UserCommand {
+impl Quake3Command {
     /// Each field but the time, with its width. A bot never rolls, sidesteps or jumps.
     fn fields(&self) -> [(u32, u32); 8] {
         [
@@ -60,7 +60,7 @@ impl ClientHeader<'_> {
     }
 
     /// Writes a message with up to [`MAX_COMMANDS`], oldest first, or with none.
-    pub(crate) fn with_commands(&self, commands: &[UserCommand]) -> Vec<u8> {
+    pub(crate) fn with_commands(&self, commands: &[Quake3Command]) -> Vec<u8> {
         let mut bits = self.begin();
         if !commands.is_empty() {
             let kind = match self.has_base {
@@ -71,7 +71,7 @@ impl ClientHeader<'_> {
             bits.write(commands.len() as u32, 8);
         }
         let key = self.key ^ self.last_sequence ^ hash(self.last_command.1);
-        let mut previous = UserCommand::default();
+        let mut previous = Quake3Command::default();
         for command in commands {
             write_change(&previous, command, key, &mut bits);
             previous = *command;
@@ -91,7 +91,7 @@ impl ClientHeader<'_> {
     }
 }
 
-fn write_change(from: &UserCommand, to: &UserCommand, key: u32, bits: &mut BitWriter) {
+fn write_change(from: &Quake3Command, to: &Quake3Command, key: u32, bits: &mut BitWriter) {
     let added = u8::try_from(to.time.wrapping_sub(from.time));
     bits.flag(added.is_ok());
     match added {
