@@ -57,7 +57,6 @@ fn settings() -> AuditSettings {
     let mut settings = AuditSettings::new(&["rail"], Duration::ZERO).with_refusals(&["dead"]);
     (settings.interpolation, settings.time_unit) = (Duration::ZERO, Duration::from_secs(1));
     (settings.unit_m, settings.teleport_m, settings.rounding_m) = (0.0254, 5.0, 0.01);
-    settings.max_speed_m_s = 10.0;
     (settings.up, settings.has_unknown_walls) = ([UpAxis::X, UpAxis::Y, UpAxis::Z][2], true);
     let _: [Vec<String>; 2] = [settings.metrics(), settings.counters()];
     settings

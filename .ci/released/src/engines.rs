@@ -42,6 +42,7 @@ pub fn judge_shots() {
     config.rigs.push(vec![capsule]);
     (config.unit_m, config.up) = (0.01, Axis::Z);
     (config.teleport, config.moving_walls) = (Some(500.0), 1);
+    config.teleport_per_view = true;
     let mut player = FramePlayer::new(7, 0);
     (player.id, player.life, player.rig) = (7, 0, 1);
     (player.scale, player.teleported) = (2.0, true);

@@ -23,19 +23,16 @@ pub(super) struct SnapshotHistory<P: AuditedPlayer> {
     pub(super) viewer: Option<P::Id>,
     /// In the game's unit.
     teleport: f32,
-    /// In the game's unit, for each unit of its time.
-    max_speed: f32,
     /// They are in order of time.
     held: VecDeque<HeldSnapshot<P>>,
     spare: Vec<P>,
 }
 
 impl<P: AuditedPlayer> SnapshotHistory<P> {
-    pub(super) fn new(teleport: f32, max_speed: f32) -> Self {
+    pub(super) fn new(teleport: f32) -> Self {
         Self {
             viewer: None,
             teleport,
-            max_speed,
             held: VecDeque::new(),
             spare: Vec::new(),
         }
@@ -90,27 +87,19 @@ impl<P: AuditedPlayer> SnapshotHistory<P> {
             between: (older.time, newer.time),
             weight: weight as f32,
             viewer: self.viewer.as_ref(),
-            teleport: self.furthest_move(newer.time - older.time),
+            teleport: self.teleport,
             older: &older.players,
             newer: &newer.players,
         })
     }
 
-    /// The longest move between two snapshots, so far apart in time, that is no teleport.
-    #[inline]
-    fn furthest_move(&self, span: f64) -> f32 {
-        self.teleport.max(self.max_speed * span as f32)
-    }
-
     /// Whether a snapshot after `time` shows that this player has died, left or teleported.
     pub(super) fn has_lost(&self, player: &P, time: f64) -> bool {
-        let (id, mut later) = (player.id(), None::<(&P, f64)>);
+        let (id, mut later) = (player.id(), None::<&P>);
         for held in self.held.iter().rev() {
             let found = search(&held.players, &id).filter(|it| it.life() == player.life());
             let jumps = |found: &P| {
-                later.is_some_and(|(it, then)| {
-                    it.position().distance(found.position()) > self.furthest_move(then - held.time)
-                })
+                later.is_some_and(|it| it.position().distance(found.position()) > self.teleport)
             };
             if found.is_none_or(jumps) {
                 return true;
@@ -118,7 +107,7 @@ impl<P: AuditedPlayer> SnapshotHistory<P> {
             if held.time <= time {
                 break;
             }
-            later = found.zip(Some(held.time));
+            later = found;
         }
         false
     }

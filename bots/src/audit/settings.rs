@@ -35,9 +35,6 @@ pub struct AuditSettings {
     pub up: UpAxis,
     /// A player who moves further between two snapshots is not blended. It starts as 3 m.
     pub teleport_m: f32,
-    /// A move at up to this speed is blended even if it is longer than `teleport_m`, as it may be
-    /// across lost snapshots. It starts as 0.
-    pub max_speed_m_s: f32,
     /// How far a surface may be from where snapshots put it, because the server rounds what it
     /// sends. A verdict that this can explain is a tie, and agrees. It starts as 0.
     pub rounding_m: f32,
@@ -56,7 +53,6 @@ impl AuditSettings {
             unit_m: 1.0,
             up: UpAxis::Y,
             teleport_m: 3.0,
-            max_speed_m_s: 0.0,
             rounding_m: 0.0,
             has_unknown_walls: false,
             counters: Arc::new(AuditCounters::new(weapons, &[])),

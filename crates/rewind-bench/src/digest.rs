@@ -62,6 +62,7 @@ impl Digest {
             }
         }
         config.walls.iter().for_each(|wall| self.wall(wall));
+        self.words(config.teleport_per_view.then_some(1));
         if (config.unit_m, config.up, config.teleport) != (1.0, Axis::Y, None) {
             self.floats([config.unit_m, config.teleport.unwrap_or(-1.0)]);
             self.word(config.up as u64);

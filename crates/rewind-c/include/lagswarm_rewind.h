@@ -19,6 +19,9 @@
 // A capsule, which uses `radius`, `half_length` and `axis`.
 #define LAGSWARM_SHAPE_CAPSULE 2
 
+// `teleport` also applies to the two frames of a view, however far apart they are.
+#define LAGSWARM_CONFIG_TELEPORT_PER_VIEW 1
+
 // This pose is not to be blended with any before it.
 #define LAGSWARM_PLAYER_TELEPORTED 1
 
@@ -165,7 +168,7 @@ typedef struct {
   uint32_t up;
   // A first shape that moves further between two frames is not blended. The default is 3 m.
   float teleport;
-  // It must be 0.
+  // Any of the `LAGSWARM_CONFIG_` flags.
   uint32_t flags;
 } LagswarmConfig;
 

@@ -17,6 +17,9 @@ pub const LAGSWARM_SHAPE_SPHERE: u32 = 1;
 /// A capsule, which uses `radius`, `half_length` and `axis`.
 pub const LAGSWARM_SHAPE_CAPSULE: u32 = 2;
 
+/// `teleport` also applies to the two frames of a view, however far apart they are.
+pub const LAGSWARM_CONFIG_TELEPORT_PER_VIEW: u32 = 1;
+
 /// One hitbox of a rig, centred on its own origin.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -83,7 +86,7 @@ pub struct LagswarmConfig {
     pub up: u32,
     /// A first shape that moves further between two frames is not blended. The default is 3 m.
     pub teleport: f32,
-    /// It must be 0.
+    /// Any of the `LAGSWARM_CONFIG_` flags.
     pub flags: u32,
 }
 
@@ -117,7 +120,6 @@ impl LagswarmConfig {
     /// # Safety
     /// Its pointers, and those of what they point to, are null or valid.
     pub(crate) unsafe fn to_header(self) -> Result<TraceHeader, CallError> {
-        known_flags(self.flags, 0)?;
         let (mut config, mut names) = (Config::with_rigs(Vec::new()), Vec::new());
         // SAFETY: the caller vouches for the pointers.
         unsafe {
@@ -157,6 +159,7 @@ impl LagswarmConfig {
             config.unit_m = self.unit_m;
         }
         config.moving_walls = self.moving_walls as usize;
+        config.teleport_per_view = known_flags(self.flags, LAGSWARM_CONFIG_TELEPORT_PER_VIEW)? != 0;
         config.up = axis(self.up)?;
         config.teleport = (self.teleport != 0.0).then_some(self.teleport);
         Ok(TraceHeader {

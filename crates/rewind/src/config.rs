@@ -66,6 +66,9 @@ pub struct Config {
     /// A first shape that moves further between two neighbouring frames is not blended. `None`, the
     /// default, means 3 m.
     pub teleport: Option<f32>,
+    /// Whether that limit also applies to the two frames of a view, however far apart they are. Set
+    /// it if your client judges a teleport by its two snapshots. False by default.
+    pub teleport_per_view: bool,
     #[doc(hidden)]
     pub code_path: CodePath,
 }
@@ -140,6 +143,7 @@ impl Config {
             unit_m: 1.0,
             up: Axis::Y,
             teleport: None,
+            teleport_per_view: false,
             code_path: CodePath::Fastest,
         }
     }

@@ -136,10 +136,9 @@ impl<'a> ResolvedView<'a> {
     ) -> bool {
         let limit = self.storage.space.teleport;
         let is_near = |from: Vec3A, to: Vec3A| from.distance_squared(to) <= limit * limit;
+        let step = |from, to| is_near(from, to).then_some(to);
         is_near(start, end)
-            || path
-                .try_fold(start, |from, to| is_near(from, to).then_some(to))
-                .is_some()
+            || (!self.storage.space.teleport_per_view && path.try_fold(start, step).is_some())
     }
 
     /// The fraction by which a pair blends.

@@ -25,6 +25,7 @@ pub(crate) struct Space {
     pub(crate) max_narrow_step: f32,
     /// The two axes of the ground.
     pub(crate) ground: [u8; 2],
+    pub(crate) teleport_per_view: bool,
 }
 
 impl Space {
@@ -39,6 +40,7 @@ impl Space {
             rounding: ROUNDING_M * metre,
             // Nothing in range can move further, and sums of it stay finite.
             teleport: (config.teleport.unwrap_or(TELEPORT_M * metre)).min(4.0 * max_coordinate),
+            teleport_per_view: config.teleport_per_view,
             max_narrow_step: MAX_NARROW_STEP_M * metre,
             ground: match config.up {
                 Axis::X => [1, 2],

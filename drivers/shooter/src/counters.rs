@@ -21,10 +21,7 @@ pub(crate) const TIMEOUT: &str = "timeout";
 pub(crate) static AUDIT: LazyLock<AuditSettings> = LazyLock::new(|| {
     let weapons: Vec<_> = Weapon::VARIANTS.iter().map(AsRef::as_ref).collect();
     let refusals: Vec<_> = Refusal::VARIANTS.iter().map(AsRef::as_ref).collect();
-    let mut settings = AuditSettings::new(&weapons, Duration::ZERO).with_refusals(&refusals);
-    // The server blends up to 3 m a tick, and has at least 20 ticks a second.
-    settings.max_speed_m_s = 60.0;
-    settings
+    AuditSettings::new(&weapons, Duration::ZERO).with_refusals(&refusals)
 });
 
 pub(crate) fn refused_rule_break(refusal: Refusal) -> String {

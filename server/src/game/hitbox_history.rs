@@ -183,6 +183,8 @@ fn config(settings: &Settings, arena: &Arena) -> Config {
     config.tick = Duration::from_micros(1_000_000_u64.div_ceil(rules.tick_rate.into()));
     config.history = Duration::from_millis(settings.history_ms.into());
     config.max_rewind = Duration::from_millis(settings.max_rewind_ms.into());
+    // A client cannot tell a burst of late inputs from a run across lost snapshots.
+    config.teleport_per_view = true;
     config.players = rules.match_size as usize;
     config
 }

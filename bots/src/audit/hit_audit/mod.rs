@@ -73,10 +73,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
     /// Makes the audit for one bot's connection.
     pub fn new(settings: &AuditSettings, info: &BotInfo) -> Self {
         Self {
-            history: SnapshotHistory::new(
-                settings.teleport_m / settings.unit_m,
-                settings.max_speed_m_s * settings.time_unit.as_secs_f32() / settings.unit_m,
-            ),
+            history: SnapshotHistory::new(settings.teleport_m / settings.unit_m),
             shown: f64::NEG_INFINITY,
             is_steered: false,
             retraces: info.retraces,

@@ -87,6 +87,9 @@ pub(super) struct HeaderLine {
     pub(super) up: SinceFormat2,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) teleport: SinceFormat2,
+    /// It counts in format 1 too, where a reader that does not know it behaves as if it were true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) teleport_per_view: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) rig: Option<Vec<ShapeFields>>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -100,6 +100,7 @@ impl TraceHeader {
             .since_format_2("header.up", line.up)?
             .map_or(Axis::Y, axis_of);
         config.teleport = notes.since_format_2("header.teleport", line.teleport)?;
+        config.teleport_per_view = line.teleport_per_view == Some(true);
         for wall in line.walls.into_iter().flatten() {
             let rotation = notes.since_format_2("header.walls.rotation", wall.rotation)?;
             config
@@ -146,6 +147,7 @@ impl TraceHeader {
             unit_m: since_format_2(is_format_2.then_some(config.unit_m)),
             up: since_format_2(is_format_2.then_some(name_of(config.up))),
             teleport: since_format_2(config.teleport.map(|limit| limit.min(f32::MAX))),
+            teleport_per_view: config.teleport_per_view.then_some(true),
             rig,
             rigs: since_format_2(rigs),
             walls: Some(config.walls.iter().map(wall).collect()),

@@ -50,6 +50,13 @@ fn a_fast_player_blends_between_distant_frames() {
 }
 
 #[test]
+fn a_limit_for_each_view_holds_that_player() {
+    let trace = include_str!("../fixtures/misread/fast-between.jsonl");
+    let strict = trace.replace(r#""format":1"#, r#""format":1,"teleport_per_view":true"#);
+    assert_eq!(judged(&strict), ("miss, hit at 9.75".into(), String::new()));
+}
+
+#[test]
 fn a_held_pose_gets_a_note_until_the_limit_is_raised() {
     let trace = include_str!("../fixtures/misread/fast.jsonl");
     let (verdicts, notes) = judged(trace);
