@@ -4,7 +4,7 @@ use lagswarm_metrics::shifts::{FIRST_SHIFT_MS, LAST_SHIFT_MS, SHIFTS, shift_ms};
 use maud::{Markup, html};
 
 use super::axis::ChartAxis;
-use super::chart::{self, Chart, FULL_WIDTH, GREY, MAX_SERIES, Mark, colour};
+use super::chart::{self, Chart, FULL_WIDTH, GREY, HALF_WIDTH, MAX_SERIES, Mark, colour};
 use crate::analysis::offset::{RewindOffset, evidence};
 use crate::format::{offset, round_number};
 use crate::report::Report;
@@ -13,11 +13,11 @@ const CAPTION: &str = "Verdicts that are right, by shift of the shooter's screen
 
 /// It is empty if no shot was retraced.
 pub(super) fn figure(report: &Report) -> Markup {
-    let x = ChartAxis::between(FIRST_SHIFT_MS, LAST_SHIFT_MS, 100.0, offset);
+    let shifts = |step_ms| ChartAxis::between(FIRST_SHIFT_MS, LAST_SHIFT_MS, step_ms, offset);
     let y = ChartAxis::between(0.0, 100.0, 25.0, |share| {
         format!("{}%", round_number(share))
     });
-    let mut chart = Chart::new(x, y);
+    let mut chart = Chart::new(shifts(100.0), y);
     chart
         .marks
         .push(Mark::Rule([(0.0, 0.0), (0.0, 100.0)], GREY));
@@ -39,11 +39,17 @@ pub(super) fn figure(report: &Report) -> Markup {
         let found = found.map_or("unknown".into(), offset);
         chart.name(format!("{name}: {found}"), colour(index));
     }
+    let wide = chart.svg(CAPTION, FULL_WIDTH, 300);
+    chart.x = shifts(200.0);
+    let drawings = html! {
+        div.wide { (wide) }
+        div.narrow { (chart.svg(CAPTION, HALF_WIDTH, 240)) }
+    };
     html! { @if !chart.legend.is_empty() {
         p.note {
             "Bots traced shots again against the players of earlier and later moments. "
             "A correct rewind peaks at 0, and one that goes back too little peaks to the right."
         }
-        (chart::figure(CAPTION, &chart.legend, chart.svg(CAPTION, FULL_WIDTH, 300)))
+        (chart::figure(CAPTION, &chart.legend, drawings))
     } }
 }
