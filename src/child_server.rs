@@ -4,7 +4,6 @@
 //! line of JSON. The child answers with its URL, and exits when that pipe closes for any reason.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, Command, Stdio};
 use std::sync::mpsc;
@@ -15,7 +14,7 @@ use anyhow::{Context, Result};
 use lagswarm_rewind::trace::TraceRecorder;
 use lagswarm_scenario::{ReferenceServerConfig, TOKEN_VARIABLE};
 use lagswarm_server::match_manager::MatchManager;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use lagswarm_system::{SIGINT, SIGTERM, end_with_parent, ending_signal, shield_from_ctrl_c};
 
 use crate::exit::CliExit;
 use crate::output::print_stderr;
@@ -64,7 +63,7 @@ impl ChildServer {
             .stdout(Stdio::piped());
         // Ctrl-C goes to a whole group, and the server must live on to give its last figures.
         Ok(Self {
-            process: command.process_group(0).spawn()?,
+            process: shield_from_ctrl_c(&mut command).spawn()?,
             url: String::new(),
         })
     }
@@ -107,7 +106,7 @@ impl ChildServer {
     fn kill(&mut self) -> Option<i32> {
         // It stores nothing, and a frozen server would not heed a gentler signal.
         let _ = self.process.kill();
-        self.process.wait().ok()?.signal()
+        ending_signal(self.process.wait().ok()?)
     }
 }
 
@@ -120,8 +119,7 @@ impl Drop for ChildServer {
 /// The child's side: reads its configuration, and arranges to exit with the parent.
 pub(crate) fn attach_to_parent() -> Result<(ReferenceServerConfig, Option<TraceRecorder>)> {
     // This also ends a child that is stopped, and so cannot see its pipe close.
-    #[cfg(target_os = "linux")]
-    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    end_with_parent()?;
     let mut line = String::new();
     if io::stdin().read_line(&mut line)? == 0 {
         process::exit(0);

@@ -97,7 +97,17 @@ fn add_line(archives: &mut BTreeMap<String, LogArchive>, fields: &str) -> Result
 
 fn is_plain_name(name: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    !name.starts_with('.') && name.chars().all(is_allowed)
+    !name.starts_with('.') && name.chars().all(is_allowed) && !is_device_name(name)
+}
+
+/// On Windows these open a device, such as the console, in any folder and with any extension.
+fn is_device_name(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name).to_ascii_lowercase();
+    let is_port = matches!(
+        stem.as_bytes(),
+        [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
+    );
+    is_port || ["aux", "con", "nul", "prn"].contains(&&*stem)
 }
 
 impl LogArchive {
@@ -168,7 +178,16 @@ mod tests {
 
     #[test]
     fn names_cannot_leave_the_folder() {
-        for line in ["1 .. a AAAA", "1 a ../b AAAA", "1 a /b AAAA", "2 a b AAAA"] {
+        for line in [
+            "1 .. a AAAA",
+            "1 a ../b AAAA",
+            "1 a /b AAAA",
+            r"1 a ..\b AAAA",
+            "1 C: b AAAA",
+            "1 a Con.txt AAAA",
+            "1 lpt1 b AAAA",
+            "2 a b AAAA",
+        ] {
             assert!(
                 read(format!("{LINE_PREFIX}{line}").as_bytes()).is_err(),
                 "{line}"

@@ -50,5 +50,9 @@ pub(crate) fn uses_colour(stream: &impl IsTerminal) -> bool {
 }
 
 pub(crate) fn understands_escapes(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+    let is_capable = stream.is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb");
+    // A console heeds them only once it has been asked to, which this does.
+    #[cfg(windows)]
+    let is_capable = is_capable && ratatui::crossterm::ansi_support::supports_ansi();
+    is_capable
 }

@@ -1,7 +1,6 @@
 //! Refuses a run that this machine cannot hold, before it can be mistaken for a failing server.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::net::TcpListener;
 
 use anyhow::{Context, Result, bail};
@@ -9,6 +8,7 @@ use lagswarm_bots::driver::Transport;
 use lagswarm_net::{Url, origin};
 use lagswarm_scenario::{ResolvedScenario, available_cores};
 use lagswarm_shared::settings::{HistoryKind, Settings};
+use lagswarm_system::{available_memory, local_ports};
 
 /// Descriptors for results and telemetry, and for the pollers of 16 threads.
 const SPARE_FILES: u64 = 64;
@@ -138,32 +138,6 @@ pub(crate) fn history_bytes(settings: &Settings) -> u64 {
         HistoryKind::OnDemand => 56,
     };
     u64::from(settings.rules.ticks(settings.history_ms)) * each_frame
-}
-
-fn numbers_in(path: &str) -> Vec<u64> {
-    let text = fs::read_to_string(path).unwrap_or_default();
-    let words = text.split_whitespace();
-    words.filter_map(|word| word.parse().ok()).collect()
-}
-
-fn local_ports() -> Option<u64> {
-    match numbers_in("/proc/sys/net/ipv4/ip_local_port_range")[..] {
-        [first, last] => Some(last.checked_sub(first)? + 1),
-        _ => None,
-    }
-}
-
-/// The least of the machine's free memory and a container's limit.
-fn available_memory() -> Option<u64> {
-    let meminfo = fs::read_to_string("/proc/meminfo").ok()?;
-    let (_, rest) = meminfo.split_once("MemAvailable:")?;
-    let free_kib: u64 = rest.split_whitespace().next()?.parse().ok()?;
-    let container_limits = [
-        "/sys/fs/cgroup/memory.max",
-        "/sys/fs/cgroup/memory/memory.limit_in_bytes",
-    ];
-    let limits = container_limits.into_iter().flat_map(numbers_in);
-    limits.chain([free_kib << 10]).min()
 }
 
 #[cfg(test)]

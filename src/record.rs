@@ -1,21 +1,22 @@
 //! `run --record`: the trace of the reference server's first match.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use lagswarm_rewind::trace::{TraceRecorder, TraceRecording};
+use lagswarm_system::{claim_file, is_file_claimed};
 
 /// Refuses a path that cannot be written or that holds something.
 ///
 /// Keep the file open until the trace is finished: it shuts other runs out, and the reader of a
 /// named pipe would take its closing for the end.
 pub(crate) fn lock(path: &Path) -> Result<File> {
+    let was_taken = path.is_file() && is_file_claimed(path);
     let file = open(path)?;
     if file.metadata()?.is_file() {
-        let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
         ensure!(
-            !is_taken && file.metadata()?.len() == 0,
+            !was_taken && claim_file(&file) && file.metadata()?.len() == 0,
             "{} already exists and is never overwritten; name another file for --record",
             path.display()
         );

@@ -8,10 +8,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, anyhow};
 use lagswarm_bots::engine::{self, PlanShard};
 use lagswarm_metrics::Interval;
-use lagswarm_net::MachineMeter;
 use lagswarm_report::{Report, RunControl, RunEnd, RunWriter};
 use lagswarm_rewind::trace;
 use lagswarm_scenario::{ResolvedScenario, TELEMETRY_PATH};
+use lagswarm_system::MachineMeter;
 
 use crate::child_server::ChildServer;
 use crate::erased_driver::{self, CustomDriver, RunMode};

@@ -1,12 +1,11 @@
 //! Ctrl-C and SIGTERM: the first asks for an orderly stop, the second ends the process.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::{flag, iterator, low_level};
+use lagswarm_system::{exit_at_once, watch_signals};
 
 use crate::exit::CliExit;
 
@@ -23,13 +22,9 @@ pub(crate) struct Signals {
 
 impl Signals {
     pub(crate) fn watch() -> io::Result<Self> {
-        // A limit on file size then fails a write, as a full disk does, and ends nothing.
-        flag::register(SIGXFSZ, Arc::default())?;
-        let mut incoming = iterator::Signals::new([SIGINT, SIGTERM])?;
         let signals = Self::default();
         let shared = signals.clone();
-        let watch = move || incoming.forever().for_each(|signal| shared.handle(signal));
-        thread::Builder::new().name("signals".into()).spawn(watch)?;
+        watch_signals(move |signal| shared.handle(signal))?;
         Ok(signals)
     }
 
@@ -40,7 +35,7 @@ impl Signals {
                 self.stop.store(true, Ordering::SeqCst);
             }
             Some(&(first, at)) if first == signal && at.elapsed() < DUPLICATE_WINDOW => {}
-            Some(_) => low_level::exit(CliExit::Interrupted(signal).code().into()),
+            Some(_) => exit_at_once(CliExit::Interrupted(signal).code().into()),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+use lagswarm_system::thread_cpu_time;
 
 /// Reading the thread's CPU time is a system call, so a shorter lap is taken as it is. Another
 /// thread's turn on the core lasts longer than this.
@@ -16,7 +16,7 @@ pub(crate) struct Stopwatch {
 
 impl Stopwatch {
     pub(crate) fn start(counts_cpu_time: bool) -> Self {
-        let cpu_time = counts_cpu_time.then(thread_cpu_time);
+        let cpu_time = counts_cpu_time.then(thread_cpu_time).flatten();
         Self {
             lap_start: Instant::now(),
             cpu_time,
@@ -40,8 +40,4 @@ impl Stopwatch {
             }
         }
     }
-}
-
-fn thread_cpu_time() -> Duration {
-    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }

@@ -40,13 +40,14 @@ pub fn direction(yaw: u16, pitch: i16) -> Vec3 {
     Vec3::new(sin_yaw * cos_pitch, sin_pitch, cos_yaw * cos_pitch).normalize()
 }
 
-/// The yaw and pitch that point along `offset`.
+/// The yaw and pitch that point along `offset`. They are the same on every system, where each
+/// system's own `atan2` rounds in its own way.
 pub fn aim_along(offset: Vec3) -> (u16, i16) {
     let units = |radians: f32| (radians * (32_768.0 / std::f32::consts::PI)) as i32;
     let level = (offset.x * offset.x + offset.z * offset.z).sqrt();
     (
-        units(offset.x.atan2(offset.z)) as u16,
-        units(offset.y.atan2(level)) as i16,
+        units(libm::atan2f(offset.x, offset.z)) as u16,
+        units(libm::atan2f(offset.y, level)) as i16,
     )
 }
 

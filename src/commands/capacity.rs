@@ -203,7 +203,8 @@ impl StepRunner<'_> {
                 .metrics,
         );
         let shared_cores = run.shares_machine().then(available_cores);
-        forget_peak_memory();
+        // Steps share one process, and none should report the peak of an earlier one.
+        lagswarm_system::forget_peak_memory();
         let mut cpu = CpuMeter::default();
         let observe = &mut |interval: &_| cpu.observe(interval);
         let report = runner::run(run, self.custom, &options, &self.signals, observe)?;
@@ -215,11 +216,6 @@ impl StepRunner<'_> {
             shared_cores,
         ))
     }
-}
-
-/// Steps share one process, and none should report the peak of an earlier one. Linux only.
-fn forget_peak_memory() {
-    let _ = fs::write("/proc/self/clear_refs", "5");
 }
 
 fn latency_metric(driver_metrics: Vec<String>) -> String {

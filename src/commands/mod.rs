@@ -83,7 +83,8 @@ fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, Cl
 }
 
 pub(crate) fn main(custom: CustomDriver<'_>) -> ExitCode {
-    let exit = match Cli::try_parse().map(|cli| dispatch(cli.command, custom)) {
+    let cli = Cli::try_parse_from(lagswarm_system::command_line());
+    let exit = match cli.map(|cli| dispatch(cli.command, custom)) {
         Ok(Ok(exit)) => exit,
         Ok(Err(CliError { exit, error })) => {
             print_stderr(format_args!("error: {}", printable(&format!("{error:#}"))));

@@ -66,7 +66,9 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     if is_shut {
         warn("off loopback, /telemetry and /metrics stay shut without --token");
     }
-    while signals.received().is_none() && server.is_running() {
+    // On Windows, what stops a run also reaches its server, which must give its last figures.
+    let ignores_signals = cfg!(windows) && args.child;
+    while (ignores_signals || signals.received().is_none()) && server.is_running() {
         thread::sleep(STOP_POLL);
     }
     server.stop().map_err(CliError::invalid)?;

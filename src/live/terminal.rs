@@ -17,7 +17,11 @@ const FALLBACK_SIZE: Size = Size::new(80, 24);
 
 /// The most that a panel may take. The last column would wrap, and the last row holds the cursor.
 pub(super) fn available_size() -> Size {
-    let size = terminal::window_size().map(|size| Size::new(size.columns, size.rows));
+    // On Unix, `size` may start another program. Windows has no `window_size`.
+    let size = match cfg!(windows) {
+        true => terminal::size().map(Size::from),
+        false => terminal::window_size().map(|size| Size::new(size.columns, size.rows)),
+    };
     let size = size.ok().filter(|size| size.width > 0 && size.height > 0);
     let size = size.unwrap_or(FALLBACK_SIZE);
     Size::new(size.width - 1, size.height - 1)

@@ -41,6 +41,7 @@ fn fails_when_not_one_bot_meets_the_thresholds() {
     search.exits(1).prints("Capacity: 0 bots");
 }
 
+#[cfg(unix)]
 #[test]
 fn says_at_least_when_the_machine_gives_out_first() {
     let arguments = "capacity live.toml --bots 8 --duration 300ms --threshold 'bots_dropped == 0'";
@@ -77,6 +78,7 @@ fn a_threshold_without_data_is_not_taken_for_the_server_s_limit() {
         .complains("`rewind.p99 < 1ms` has no data");
 }
 
+#[cfg(unix)]
 #[test]
 fn an_interrupted_search_keeps_its_steps() {
     let sandbox = Sandbox::new();

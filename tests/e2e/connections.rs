@@ -96,6 +96,7 @@ fn a_bot_ends_a_connection_with_the_right_close_code() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_machine_without_ipv6_says_so() {
     let isolated = Command::new("unshare").args(["-rn", "true"]).status();

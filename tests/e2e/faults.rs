@@ -4,6 +4,7 @@ use std::net::TcpListener;
 use std::thread;
 use std::time::Duration;
 
+#[cfg(unix)]
 use rustix::process::Signal;
 
 use crate::harness::{Running, Sandbox, family, number};
@@ -18,6 +19,7 @@ fn playing(sandbox: &Sandbox) -> (Running, String, Running) {
     (server, url, run)
 }
 
+#[cfg(unix)]
 #[test]
 fn a_frozen_server_shows_in_every_input_and_is_not_the_swarm_s_fault() {
     let sandbox = Sandbox::new();
@@ -42,6 +44,7 @@ fn a_frozen_server_shows_in_every_input_and_is_not_the_swarm_s_fault() {
     assert_eq!(summary["bots"]["dropped"], 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_server_that_stays_frozen_cannot_hold_the_run_past_its_end() {
     let sandbox = Sandbox::new();
@@ -84,6 +87,7 @@ fn a_killed_server_fails_the_run_and_its_results_are_kept() {
     assert!(number(&summary, "/metrics/input_latency/count") > 0.0);
 }
 
+#[cfg(unix)]
 #[test]
 fn bots_come_back_to_a_restarted_server() {
     let sandbox = Sandbox::new();
@@ -172,6 +176,7 @@ fn running_out_of_descriptors_is_not_held_against_the_server() {
     assert_eq!(summary["bots"]["dropped"], 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_full_disk_stops_the_run_and_what_was_written_still_opens() {
     let sandbox = Sandbox::new();

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -36,6 +37,15 @@ pub(crate) fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) ->
         assert!(start.elapsed() < DEADLINE, "gave up waiting for {what}");
         thread::sleep(Duration::from_millis(10));
     }
+}
+
+#[cfg(unix)]
+fn shell_command(setup: &str, arguments: &str) -> Command {
+    let mut command = Command::new("sh");
+    command
+        .args(["-c", &format!("{setup}; exec \"$0\" {arguments}"), BINARY])
+        .stdin(Stdio::null());
+    command
 }
 
 /// A temporary current folder for the binary.
@@ -84,22 +94,55 @@ impl Sandbox {
     }
 
     pub(crate) fn start(&self, arguments: &str) -> Running {
-        self.start_after(":", arguments)
+        self.start_with(arguments, |command| command)
+    }
+
+    /// Starts the binary with a change, such as another folder or a variable.
+    pub(crate) fn start_with(
+        &self,
+        arguments: &str,
+        change: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Running {
+        #[cfg(unix)]
+        let command = shell_command(":", arguments);
+        #[cfg(windows)]
+        let command = self.plain_command(arguments);
+        self.spawn(command, change)
+    }
+
+    /// Does a shell's part: quotes, and `<` at the end.
+    #[cfg(windows)]
+    fn plain_command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(BINARY);
+        let words = shlex::split(arguments).unwrap();
+        match &words[..] {
+            [words @ .., sign, file] if sign == "<" => command
+                .args(words)
+                .stdin(File::open(self.path(file)).unwrap()),
+            words => command.args(words).stdin(Stdio::null()),
+        };
+        command
     }
 
     /// Starts the binary after a shell command such as `ulimit -n 64`.
+    #[cfg(unix)]
     pub(crate) fn start_after(&self, setup: &str, arguments: &str) -> Running {
+        self.spawn(shell_command(setup, arguments), |command| command)
+    }
+
+    fn spawn(
+        &self,
+        mut command: Command,
+        change: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Running {
         let number = self.processes.fetch_add(1, Ordering::Relaxed);
         let [stdout, stderr] = ["out", "err"].map(|kind| self.path(&format!("{number}.{kind}")));
-        let mut command = Command::new("sh");
         command
-            .args(["-c", &format!("{setup}; exec \"$0\" {arguments}"), BINARY])
             .current_dir(self.dir.path())
             .env_remove("LAGSWARM_TOKEN")
-            .stdin(Stdio::null())
             .stdout(File::create(&stdout).unwrap())
             .stderr(File::create(&stderr).unwrap());
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        lagswarm_system::shield_from_ctrl_c(change(&mut command));
         Running {
             process: command.spawn().unwrap(),
             stdout,
@@ -149,6 +192,7 @@ pub(crate) struct Running {
     stderr: PathBuf,
 }
 
+#[cfg(unix)]
 impl Running {
     pub(crate) fn pid(&self) -> Pid {
         Pid::from_child(&self.process)
@@ -162,7 +206,9 @@ impl Running {
     pub(crate) fn ctrl_c(&self) {
         rustix::process::kill_process_group(self.pid(), Signal::INT).unwrap();
     }
+}
 
+impl Running {
     fn has_ended(&mut self) -> bool {
         self.process.try_wait().unwrap().is_some()
     }

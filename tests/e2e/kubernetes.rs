@@ -58,7 +58,8 @@ fn a_game_s_token_and_the_telemetry_s_travel_apart() {
     );
     let manifests = |flags| {
         let arguments = format!("k8s json.toml --shards 2 {flags}");
-        let printing = sandbox.start_after("export LAGSWARM_TOKEN=for-telemetry", &arguments);
+        let printing =
+            sandbox.start_with(&arguments, |it| it.env("LAGSWARM_TOKEN", "for-telemetry"));
         printing.finish().exits(0).complains("secrets")
     };
     let [game, telemetry] = ["for-game", "for-telemetry"].map(|text| BASE64_STANDARD.encode(text));

@@ -5,10 +5,12 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+#[cfg(unix)]
 use rustix::process::Signal;
 
 use crate::harness::{Sandbox, number};
 
+#[cfg(unix)]
 #[test]
 fn the_main_job_starts_its_own_server_and_raises_its_file_limit() {
     let sandbox = Sandbox::new();
@@ -49,6 +51,7 @@ fn get(url: &str, path: &str) -> String {
     answer
 }
 
+#[cfg(unix)]
 #[test]
 fn a_separate_server_gives_telemetry_metrics_and_health_and_ends_cleanly() {
     let sandbox = Sandbox::new();
@@ -75,7 +78,7 @@ fn secrets_reach_the_server_but_not_the_run_s_folder() {
     let flags = "--token '{{env.TOKEN}}' --header 'Authorization: Bearer hush-header' --out run";
     let arguments = format!("run live.toml --target '{url}/play?key=hush-query' {flags}");
     let run = sandbox
-        .start_after("export TOKEN=hush-token", &arguments)
+        .start_with(&arguments, |it| it.env("TOKEN", "hush-token"))
         .finish()
         .exits(0);
     assert_eq!(sandbox.summary("run")["telemetry"], "available");

@@ -1,5 +1,8 @@
 //! End-to-end tests of the binary, in one crate so that it is linked once.
 
+// Tests that need signals or a shell are left out there, and what only they use with them.
+#![cfg_attr(windows, allow(dead_code, unused_imports))]
+
 mod capacity;
 mod connections;
 mod enet;
@@ -11,9 +14,11 @@ mod results;
 mod rewind;
 mod scenarios;
 mod shots;
+#[cfg(unix)]
 mod signals;
 mod summary;
 mod swarm;
+#[cfg(unix)]
 mod terminal;
 mod thresholds;
 mod udp;

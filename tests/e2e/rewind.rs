@@ -62,6 +62,7 @@ fn replaying_a_virtual_run_gives_its_verdicts() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_live_runs_trace_is_whole_even_after_ctrl_c() {
     let sandbox = Sandbox::new();
@@ -111,6 +112,7 @@ fn a_trace_overwrites_nothing_and_shares_its_file_with_no_other_run() {
     assert!(!sandbox.path("run").exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_trace_goes_through_a_named_pipe() {
     let sandbox = Sandbox::new();
@@ -133,7 +135,7 @@ fn replay_tells_agreement_from_disagreement_and_from_a_bad_trace() {
     sandbox.write("cut", &TRACE[..TRACE.len() - 20]);
     let first = r#"{"id":1,"verdict":"hit","victim":7,"box":"body","distance":6.0}"#;
     sandbox
-        .run("replay - <good")
+        .run("replay - < good")
         .exits(0)
         .prints(first)
         .complains("0 of the 11");
@@ -154,6 +156,7 @@ fn replay_tells_agreement_from_disagreement_and_from_a_bad_trace() {
 }
 
 /// With only the sandbox on the `PATH`, so that the machine's valgrind plays no part.
+#[cfg(unix)]
 fn bench(sandbox: &Sandbox, flags: &str) -> Finished {
     let setup = "[ ! -f valgrind ] || chmod +x valgrind; PATH=$PWD";
     sandbox
@@ -161,6 +164,7 @@ fn bench(sandbox: &Sandbox, flags: &str) -> Finished {
         .finish()
 }
 
+#[cfg(unix)]
 #[test]
 fn without_valgrind_the_gate_says_so_and_still_gates() {
     let sandbox = Sandbox::new();
@@ -189,6 +193,7 @@ fn without_valgrind_the_gate_says_so_and_still_gates() {
     assert_eq!(sandbox.json("base.json"), baseline);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_valgrind_that_counts_nothing_fails_the_gate() {
     let sandbox = Sandbox::new();

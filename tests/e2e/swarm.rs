@@ -3,10 +3,12 @@
 use std::thread;
 use std::time::Duration;
 
+#[cfg(unix)]
 use rustix::process::Signal;
 
 use crate::harness::{Sandbox, eventually, family, number};
 
+#[cfg(unix)]
 #[test]
 fn a_stopped_swarm_blames_no_server_and_its_stall_shows_in_the_lag() {
     let sandbox = Sandbox::new();

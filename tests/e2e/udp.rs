@@ -2,6 +2,7 @@
 
 use std::net::UdpSocket;
 
+#[cfg(unix)]
 use rustix::process::Signal;
 
 use crate::harness::{Sandbox, family, number};
@@ -47,6 +48,9 @@ fn one_port_serves_both_transports_and_fills_one_match_at_a_time() {
     };
     assert!(ticks_a_second(&format!("--target {url}"), "udp") < 90.0);
     assert!(ticks_a_second(&format!("--target {}", url.replace("udp", "ws")), "ws") < 90.0);
+    if cfg!(target_os = "macos") {
+        return eprintln!("SKIPPED: loopback has only one address here");
+    }
     let sources = "--source 127.0.0.2 --source 127.0.0.3";
     ticks_a_second(&format!("--target {url} --bots 12 {sources}"), "sources");
     assert_eq!(sandbox.summary("sources")["bots"]["joined"], 12);
@@ -81,6 +85,7 @@ fn a_killed_server_fails_the_run() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_stopping_server_says_so_and_ctrl_c_keeps_the_results() {
     let sandbox = Sandbox::new();

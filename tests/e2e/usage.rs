@@ -59,6 +59,7 @@ fn a_flag_without_effect_is_said_to_have_none() {
     assert_eq!(k8s("smoke --rewind off --weapon rifle").stderr, "");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_hard_limit_on_open_files_refuses_the_run() {
     let sandbox = Sandbox::new();

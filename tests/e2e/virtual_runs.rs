@@ -155,12 +155,15 @@ fn a_flag_s_path_starts_at_the_current_folder_and_keeps_no_shards_apart() {
     for index in 0..2 {
         sandbox.write(&format!("machine{index}/link.trace"), "1\n");
         let shard = format!("run {flags} --shard {index}/2 --out ../s{index}");
-        let run = sandbox.start_after(&format!("cd machine{index}"), &shard);
+        let folder = sandbox.path(&format!("machine{index}"));
+        let run = sandbox.start_with(&shard, |it| it.current_dir(folder));
         run.finish().exits(0);
     }
     sandbox.run("report s0 s1 --out all").exits(0);
     sandbox.run("run s0/scenario.toml").exits(0);
-    let elsewhere = sandbox.start_after("cd machine0", &format!("run ../live.toml {flags}"));
+    let elsewhere = sandbox.start_with(&format!("run ../live.toml {flags}"), |it| {
+        it.current_dir(sandbox.path("machine0"))
+    });
     elsewhere.finish().exits(0);
 }
 

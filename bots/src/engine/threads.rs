@@ -3,7 +3,7 @@
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use lagswarm_metrics::ProcessUsage;
-use lagswarm_net::process_usage;
+use lagswarm_system::process_usage;
 
 use super::outcome::EngineError;
 

@@ -10,7 +10,8 @@ use bytes::BytesMut;
 use lagswarm_net::tungstenite::Message;
 use lagswarm_net::tungstenite::protocol::frame::coding::{Data, OpCode};
 use lagswarm_net::tungstenite::protocol::{Role, WebSocketConfig, WebSocketContext};
-use lagswarm_net::{ConnectionLimits, Framing, MemoryStream, SocketEvent, process_usage};
+use lagswarm_net::{ConnectionLimits, Framing, MemoryStream, SocketEvent};
+use lagswarm_system::process_usage;
 
 const CONNECTIONS: usize = 5000;
 const ROUNDS: usize = 100;
@@ -20,7 +21,11 @@ fn prepare<E>(
     open: impl Fn(Role) -> E,
     mut transfer: impl FnMut(&mut E, &mut E, &[u8]) -> usize,
 ) -> (impl FnMut() -> f64, f64) {
-    let resident = || process_usage().expect("this needs /proc").rss_bytes as f64;
+    let resident = || {
+        process_usage()
+            .expect("this system reports memory")
+            .rss_bytes as f64
+    };
     let before = resident();
     let pair = |_| (open(Role::Client), open(Role::Server));
     let mut pairs: Vec<_> = (0..CONNECTIONS).map(pair).collect();

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use lagswarm_net::{
     DatagramEvent, DatagramListener, DatagramSet, LocalAddress, ReceiveBatch, SendBatch,
-    process_usage,
 };
+use lagswarm_system::process_usage;
 
 const LENGTH: Duration = Duration::from_secs(8);
 

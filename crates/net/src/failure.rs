@@ -64,8 +64,15 @@ impl Cause {
         match (tls, Errno::from_io_error(error), error.kind()) {
             (Some(rustls::Error::InvalidCertificate(_)), ..) => Self::Certificate,
             (Some(_), ..) => Self::Tls,
-            (_, Some(Errno::MFILE | Errno::NFILE), _) => Self::OpenFiles,
-            (_, Some(Errno::NOMEM | Errno::NOBUFS | Errno::NOSPC), _) => Self::Memory,
+            (_, Some(Errno::MFILE), _) => Self::OpenFiles,
+            #[cfg(unix)]
+            (_, Some(Errno::NFILE), _) => Self::OpenFiles,
+            #[cfg(unix)]
+            (_, Some(Errno::NOBUFS | Errno::NOSPC), _) => Self::Memory,
+            // That is how Windows says that its dynamic ports are used up.
+            #[cfg(windows)]
+            (_, Some(Errno::NOBUFS), _) => Self::Ports,
+            (.., ErrorKind::OutOfMemory) => Self::Memory,
             (_, Some(Errno::MSGSIZE), _) => Self::BadRequest,
             (.., ErrorKind::AddrInUse | ErrorKind::AddrNotAvailable) => Self::Ports,
             (.., ErrorKind::PermissionDenied) => Self::Forbidden,
@@ -119,7 +126,7 @@ impl From<&io::Error> for ConnectError {
                     .into()
             }
             Cause::Tls => format!("the TLS handshake failed: {text}; does this port speak TLS?"),
-            Cause::OpenFiles => format!("{text}; raise the limit with `ulimit -n`"),
+            Cause::OpenFiles if cfg!(unix) => format!("{text}; raise the limit with `ulimit -n`"),
             Cause::Ports => format!("{text}; no local port is free, so add source addresses"),
             _ => text,
         };

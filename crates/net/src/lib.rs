@@ -33,7 +33,6 @@
 mod failure;
 mod fallback;
 mod poller;
-mod process;
 mod resolver;
 mod server_core;
 mod tcp;
@@ -68,7 +67,6 @@ mod websocket {
 pub use failure::{Cause, ConnectError, printable};
 pub use http::{client::Response, request::ClientRequest};
 pub use poller::{PollPacing, Waker};
-pub use process::{MachineMeter, process_usage};
 pub use server_core::{ConnectionId, Outbox, ServerCore};
 pub use tcp::listen;
 pub use tokio_tungstenite::tungstenite;

@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use lagswarm_system::{POLL_OVERRUN, sharpen_timers};
 use mio::{Events, Poll, Registry, Token};
 
 const WAKER: Token = Token(usize::MAX);
@@ -72,6 +73,7 @@ pub(crate) struct Poller {
 
 impl Poller {
     pub(crate) fn new(pace: PollPacing) -> io::Result<Self> {
+        sharpen_timers();
         let poll = Poll::new()?;
         let waker = Waker(Arc::new(mio::Waker::new(poll.registry(), WAKER)?));
         Ok(Self {
@@ -94,9 +96,8 @@ impl Poller {
         let mut sleep = (self.last_wake + self.pace.reads).saturating_duration_since(now);
         loop {
             let left = deadline.map_or(Duration::MAX, |at| at.saturating_duration_since(now));
-            let whole_ms = left.as_millis().min(MAX_POLL_MS.into()) as u64;
             let timeout = if sleep.is_zero() {
-                Duration::from_millis(whole_ms)
+                poll_timeout(left)
             } else {
                 std::thread::sleep(sleep.min(left));
                 Duration::ZERO
@@ -107,7 +108,7 @@ impl Poller {
                 self.last_wake = now;
                 return Ok(now);
             }
-            let near = deadline.is_some_and(|at| (at - now).as_millis() == 0);
+            let near = deadline.is_some_and(|at| poll_timeout(at - now).is_zero());
             sleep = if near {
                 self.pace.reads.max(MIN_SLEEP)
             } else {
@@ -138,4 +139,10 @@ impl Poller {
     pub(crate) fn events(&self) -> impl Iterator<Item = &mio::event::Event> {
         self.events.iter().filter(|event| event.token() != WAKER)
     }
+}
+
+/// The longest poll that ends within `left`.
+fn poll_timeout(left: Duration) -> Duration {
+    let whole_ms = left.saturating_sub(POLL_OVERRUN).as_millis();
+    Duration::from_millis(whole_ms.min(MAX_POLL_MS.into()) as u64)
 }

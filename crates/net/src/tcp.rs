@@ -33,7 +33,8 @@ fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
 /// The address is taken, or is not this machine's.
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = socket_for(address)?;
-    socket.set_reuseaddr(true)?;
+    // Windows needs no leave to listen again at once, and would let two servers share the port.
+    socket.set_reuseaddr(cfg!(unix))?;
     socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
     socket.bind(address)?;
     socket.listen(LISTEN_BACKLOG)
@@ -100,12 +101,19 @@ pub(crate) fn explain(
 }
 
 /// Loopback has no congestion to control, and some algorithms, such as BBR, slow every packet.
+#[cfg(target_os = "linux")]
 pub(crate) fn use_reno_on_loopback(socket: &TcpStream) {
-    #[cfg(target_os = "linux")]
     if socket.peer_addr().is_ok_and(|peer| peer.ip().is_loopback()) {
         // Where it is not allowed, the system's choice works too.
         let _ = socket2::SockRef::from(socket).set_tcp_congestion(b"reno");
     }
+}
+
+/// Asks for the socket's next event, after a read or a write that has left nothing to do. On
+/// Windows, mio sends one only after a call of its own would have blocked. Elsewhere this is free.
+#[inline]
+pub(crate) fn rearm(stream: &mio::net::TcpStream) {
+    let _ = stream.try_io(|| Err::<(), _>(ErrorKind::WouldBlock.into()));
 }
 
 #[cfg(test)]
@@ -132,7 +140,10 @@ mod tests {
             ),
             (Errno::INVAL, Cause::SourceAddress, "no local address"),
             (Errno::ADDRNOTAVAIL, Cause::Ports, "no local port"),
+            #[cfg(unix)]
             (Errno::MFILE, Cause::OpenFiles, "ulimit"),
+            #[cfg(windows)]
+            (Errno::NOBUFS, Cause::Ports, "no local port"),
         ] {
             let error = explain(errno.into(), address, None);
             assert_eq!(error.cause, cause);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use lagswarm_metrics::telemetry::TelemetryRecord;
 use lagswarm_metrics::{Measurements, MetricsRecorder};
-use lagswarm_net::process_usage;
+use lagswarm_system::process_usage;
 use tokio::sync::oneshot;
 
 use super::exposition::PrometheusTotals;

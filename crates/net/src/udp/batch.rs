@@ -61,6 +61,12 @@ pub struct ReceiveBatch {
 impl ReceiveBatch {
     /// A datagram of over `max_bytes` may be cut short, but never to `max_bytes` or less.
     pub fn new(max_bytes: usize) -> Self {
+        // Windows fails a read that it has to cut short.
+        let max_bytes = if cfg!(windows) {
+            u16::MAX.into()
+        } else {
+            max_bytes
+        };
         // With an odd number of cache lines, the slots do not compete for the same cache sets.
         let slot_bytes = 64 * ((max_bytes / 64 + 1) | 1);
         Self {

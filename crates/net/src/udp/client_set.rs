@@ -13,7 +13,7 @@ use slab::Slab;
 
 use super::batch::{AddressPair, BATCH, ReceiveBatch};
 use super::client_socket::{ClientSocket, LocalAddress, Users};
-use super::socket::is_buffer_full;
+use super::socket::{is_buffer_full, refusal_for_reset};
 use super::system;
 use crate::failure::{Cause, ConnectError};
 use crate::poller::{PollPacing, Poller, Waker};
@@ -197,8 +197,8 @@ impl DatagramSet {
             Users::One(_) => match entry.socket.socket.send(datagram) {
                 Ok(_) => {}
                 Err(error) if is_buffer_full(&error) => self.kernel_drops += 1,
-                Err(error) if is_path_too_narrow(&error) => {}
-                Err(error) => self.failures.push((client, error)),
+                Err(error) if is_passing_fault(&error) => {}
+                Err(error) => self.failures.push((client, refusal_for_reset(error))),
             },
             Users::Many(_, unsent) => {
                 unsent.push(
@@ -324,15 +324,13 @@ impl DatagramSet {
             &Users::One(client) => {
                 self.unread
                     .extend(datagrams.map(|(index, _)| (index, client)));
-                let error = outcome.err().filter(|error| !is_path_too_narrow(error));
+                let error = outcome.err().filter(|error| !is_passing_fault(error));
                 self.failures.extend(error.map(|error| (client, error)));
             }
             Users::Many(table, _) => {
                 let errors = std::iter::from_fn(|| entry.socket.next_error());
                 for (local, error) in errors.take(MAX_ERRORS_AT_ONCE) {
-                    let client = table
-                        .client_at(local)
-                        .filter(|_| !is_path_too_narrow(&error));
+                    let client = table.client_at(local).filter(|_| !is_passing_fault(&error));
                     self.failures.extend(client.map(|client| (client, error)));
                 }
                 for (index, (addresses, _)) in datagrams.filter(|(_, it)| it.0.peer == entry.peer) {
@@ -376,7 +374,11 @@ impl DatagramSet {
     }
 }
 
-/// A router has asked for shorter packets. The kernel splits datagrams from now on.
-fn is_path_too_narrow(error: &io::Error) -> bool {
-    Errno::from_io_error(error) == Some(Errno::MSGSIZE)
+/// A router has asked for shorter packets, and the kernel splits datagrams from now on. Or, as only
+/// Windows reports, one datagram has run out of hops.
+fn is_passing_fault(error: &io::Error) -> bool {
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::MSGSIZE | Errno::NETRESET)
+    )
 }

@@ -39,7 +39,8 @@ const EMPTY: Envelope = Envelope {
     name: [0; 28],
 };
 
-pub(super) fn count_drops(socket: &Socket) -> io::Result<()> {
+/// Readies a new socket, so that the kernel counts its drops.
+pub(super) fn prepare(socket: &Socket) -> io::Result<()> {
     Ok(setsockopt(socket, sockopt::RxqOvfl, &1)?)
 }
 

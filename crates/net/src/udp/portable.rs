@@ -10,8 +10,10 @@ use super::batch::{AddressPair, ReceiveBatch, SendBatch};
 /// Whether a socket can tell its local addresses apart, and a port can have several sockets.
 pub(super) const SHARES_SOCKETS: bool = false;
 
-pub(super) fn count_drops(_: &Socket) -> io::Result<()> {
-    Ok(())
+/// Readies a new socket. The kernel's drops stay uncounted.
+pub(super) fn prepare(socket: &Socket) -> io::Result<()> {
+    // macOS sends no datagram that is longer than this buffer, which starts at 9 KiB.
+    socket.set_send_buffer_size(u16::MAX.into())
 }
 
 pub(super) fn report_local_addresses(_: &Socket, _is_ipv4: bool) -> io::Result<()> {

@@ -31,7 +31,7 @@ pub(super) struct DatagramSocket {
 pub(super) fn unbound(address: SocketAddr) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
     socket.set_nonblocking(true)?;
-    system::count_drops(&socket)?;
+    system::prepare(&socket)?;
     Ok(socket)
 }
 
@@ -45,6 +45,14 @@ pub(super) fn enlarge(socket: &Socket) {
 /// Whether a send failed only because the kernel had no room for the datagram.
 pub(super) fn is_buffer_full(error: &io::Error) -> bool {
     error.kind() == ErrorKind::WouldBlock || Errno::from_io_error(error) == Some(Errno::NOBUFS)
+}
+
+/// Windows reports a peer's closed port as a reset, which UDP does not have.
+pub(super) fn refusal_for_reset(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::ConnectionReset => ErrorKind::ConnectionRefused.into(),
+        _ => error,
+    }
 }
 
 impl DatagramSocket {
@@ -112,7 +120,7 @@ impl DatagramSocket {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
             Err(error) => {
                 self.may_have_errors = true;
-                Err(error)
+                Err(refusal_for_reset(error))
             }
         }
     }

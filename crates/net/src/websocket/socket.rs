@@ -15,7 +15,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, OpCode}
 use super::connection::Connection;
 use super::event::{ConnectionEnd, SocketEvent};
 use super::framing::Framing;
-use crate::tcp::{MaybeTls, use_reno_on_loopback};
+use crate::tcp::{MaybeTls, rearm};
 use crate::tls::TlsSession;
 
 /// The most that one connection is read before the next one is.
@@ -84,7 +84,8 @@ impl FramedSocket {
                 (socket, Some(Box::new(TlsSession::new(tls))))
             }
         };
-        use_reno_on_loopback(&socket);
+        #[cfg(target_os = "linux")]
+        crate::tcp::use_reno_on_loopback(&socket);
         Ok(Self {
             stream: TcpStream::from_std(socket.into_std()?),
             tls,
@@ -115,6 +116,9 @@ impl FramedSocket {
             Err(Errno::WOULDBLOCK) if !self.hung_up => (0, Ok(ReadOutcome::Drained)),
             Err(error) => (0, Err(ConnectionEnd::Lost(error.to_string()))),
         };
+        if matches!(outcome, Ok(ReadOutcome::Drained)) {
+            rearm(&self.stream);
+        }
         buffers.joined.clear();
         buffers.unparsed = 0..length;
         if self.tls.is_some() || !self.unread.is_empty() {
@@ -190,6 +194,9 @@ impl FramedSocket {
         };
         self.unsent.drain(..written);
         self.blocked = !self.unsent.is_empty();
+        if self.blocked {
+            rearm(&self.stream);
+        }
         self.unsent
             .shrink_to(KEPT_SEND_BYTES.max(self.unsent.len() * 2));
         if !self.blocked && buffers.spare.len() < MAX_SPARE_BUFFERS {

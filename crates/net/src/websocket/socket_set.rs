@@ -390,7 +390,7 @@ mod tests {
         server.read_exact(&mut [0; 8]).unwrap();
         server.set_read_timeout(Some(LINGER / 10)).unwrap();
         let still_open = server.read(&mut [0]).unwrap_err();
-        assert_eq!(still_open.kind(), ErrorKind::WouldBlock);
+        assert!([ErrorKind::WouldBlock, ErrorKind::TimedOut].contains(&still_open.kind()));
         while !sockets.is_empty() {
             sockets.wait(Some(Instant::now() + LINGER)).unwrap();
             while sockets.next_event().is_some() {}

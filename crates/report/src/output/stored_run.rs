@@ -15,7 +15,6 @@ use crate::report::Report;
 use crate::store::header::RunHeader;
 use crate::store::hlog::HistogramLog;
 use crate::store::interval::StoredInterval;
-use crate::store::lines::is_locked;
 use crate::store::merge::MergedJournals;
 use crate::store::run_end::RunEnd;
 use crate::store::shards::{self, RunFolder};
@@ -116,7 +115,7 @@ impl StoredRun {
     /// Leaves the record as it is. The log takes most of the time to write, so a second pass
     /// makes it again only if it is not whole, as after a kill.
     fn render_in_place(&self, dir: &Path) -> Result<Report, ReportError> {
-        if is_locked(&dir.join(JOURNAL)) {
+        if lagswarm_system::is_file_claimed(&dir.join(JOURNAL)) {
             return Err(ReportError::InProgress(dir.into()));
         }
         let (mut builder, merge) = self.begin()?;

@@ -88,7 +88,7 @@ impl RunWriter {
         }
         // Of two runs that race for one folder, only one makes this file.
         let journal = LineFile::create(dir.join(JOURNAL))?;
-        journal.lock();
+        journal.claim();
         let hlog = begin_files(dir, &builder.info, is_copy);
         Ok(Self {
             hlog: hlog.inspect_err(|_| remove_files(dir, made_dir))?,
@@ -105,6 +105,8 @@ impl RunWriter {
 
     /// Removes the files of a run that never began.
     pub fn discard(self) {
+        // Windows may keep the folder of an open file.
+        drop((self.journal, self.hlog));
         remove_files(&self.dir, self.made_dir);
     }
 

@@ -1,8 +1,8 @@
 //! A file that grows by whole lines.
 
-use std::fs::{File, TryLockError};
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{ErrorKind, Seek, SeekFrom, Write};
+use std::path::PathBuf;
 
 use crate::error::ReportError;
 
@@ -17,7 +17,8 @@ pub(crate) struct LineFile {
 impl LineFile {
     /// Refuses a file that exists.
     pub(crate) fn create(path: PathBuf) -> Result<Self, ReportError> {
-        match File::options().append(true).create_new(true).open(&path) {
+        // Windows cannot shorten a file that was opened for appending.
+        match File::options().write(true).create_new(true).open(&path) {
             Ok(file) => Ok(Self {
                 path,
                 file,
@@ -34,16 +35,16 @@ impl LineFile {
     pub(crate) fn append(&mut self, lines: &[u8]) -> Result<(), ReportError> {
         if let Err(cause) = self.file.write_all(lines) {
             let _ = self.file.set_len(self.length);
+            let _ = self.file.seek(SeekFrom::Start(self.length));
             return Err(ReportError::Write(self.path.clone(), cause));
         }
         self.length += lines.len() as u64;
         Ok(())
     }
 
-    /// Locks the file until this process ends, to show that it is still writing. Not every file
-    /// system has locks, so a failure is ignored.
-    pub(crate) fn lock(&self) {
-        let _ = self.file.try_lock();
+    /// Shows others that the file is still being written, until it is closed.
+    pub(crate) fn claim(&self) {
+        lagswarm_system::claim_file(&self.file);
     }
 
     /// Waits for the disk. Some file systems report only now that they are full.
@@ -53,16 +54,11 @@ impl LineFile {
             .map_err(ReportError::writing(&self.path))
     }
 
-    /// From now on, every write finds the disk full.
+    /// From now on, every write fails, as on a full disk.
     #[cfg(test)]
     pub(crate) fn fill_disk(&mut self) {
-        self.file = File::options().write(true).open("/dev/full").unwrap();
+        self.file = File::open(&self.path).unwrap();
     }
-}
-
-pub(crate) fn is_locked(path: &Path) -> bool {
-    let locked = File::open(path).map(|file| file.try_lock_shared());
-    matches!(locked, Ok(Err(TryLockError::WouldBlock)))
 }
 
 /// Some editors and archivers put a byte-order mark before text.
