@@ -60,6 +60,7 @@ mod commands;
 mod erased_driver;
 mod exit;
 mod kubernetes;
+mod launch;
 mod live;
 mod log_archive;
 mod output;

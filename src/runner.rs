@@ -16,7 +16,9 @@ use lagswarm_system::MachineMeter;
 use crate::child_server::ChildServer;
 use crate::erased_driver::{self, CustomDriver, RunMode};
 use crate::exit::CliError;
+use crate::launch::LaunchedServer;
 use crate::live::ProgressView;
+use crate::output::print_stderr;
 use crate::record;
 use crate::signals::Signals;
 
@@ -35,74 +37,127 @@ pub(crate) struct RunOptions {
     pub(crate) is_dry: bool,
 }
 
+/// A run whose folder exists and whose server is ready.
+pub(crate) struct StartedRun {
+    run: ResolvedScenario,
+    recording: RunWriter,
+    server: StartedServer,
+}
+
 /// Runs a scenario and writes its folder. `observe` sees every interval.
 pub(crate) fn run(
-    mut run: ResolvedScenario,
+    run: ResolvedScenario,
     custom: CustomDriver<'_>,
     options: &RunOptions,
     signals: &Signals,
     observe: &mut dyn FnMut(&Interval),
 ) -> Result<Report, CliError> {
-    complete_info(&mut run);
-    let recording = match &options.out {
-        Some(dir) => RunWriter::create(dir, run.info.clone()),
-        None => RunWriter::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
-    };
-    let mut recording = recording.map_err(CliError::of_results)?;
-    let (_lock, trace, mut child) = match start_server(&mut run, options.record.as_deref()) {
-        Ok(started) => started,
-        Err(error) => {
+    StartedRun::new(run, options, signals)?.play(custom, options, signals, observe)
+}
+
+impl StartedRun {
+    pub(crate) fn new(
+        mut run: ResolvedScenario,
+        options: &RunOptions,
+        signals: &Signals,
+    ) -> Result<Self, CliError> {
+        complete_info(&mut run);
+        let recording = match &options.out {
+            Some(dir) => RunWriter::create(dir, run.info.clone()),
+            None => RunWriter::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
+        };
+        let recording = recording.map_err(CliError::of_results)?;
+        match start_server(
+            &mut run,
+            options.record.as_deref(),
+            recording.dir(),
+            signals,
+        ) {
+            Ok(server) => Ok(Self {
+                run,
+                recording,
+                server,
+            }),
+            Err(error) => {
+                recording.discard();
+                Err(error)
+            }
+        }
+    }
+
+    /// Removes the files of a run that will not be played, and ends its server.
+    pub(crate) fn discard(self) {
+        self.recording.discard();
+    }
+
+    /// Lets the bots play, and then ends the server.
+    pub(crate) fn play(
+        self,
+        custom: CustomDriver<'_>,
+        options: &RunOptions,
+        signals: &Signals,
+        observe: &mut dyn FnMut(&Interval),
+    ) -> Result<Report, CliError> {
+        let Self {
+            run,
+            mut recording,
+            mut server,
+        } = self;
+        let (trace, recorder) = server.trace.take().unzip();
+        let mode = match &run.server {
+            Some(server) if run.info.is_virtual => RunMode::Virtual(server, &recorder),
+            _ if options.is_dry => RunMode::Dry,
+            _ => RunMode::Live,
+        };
+        let mut view = ProgressView::new(&run.info, options.quiet || options.is_dry);
+        let driver = erased_driver::chosen(&run.driver, custom);
+        let mut meter = run.shares_machine().then(MachineMeter::start);
+        (server.launched.iter_mut()).for_each(LaunchedServer::start_measuring);
+        let outcome = driver.run(&run.plan, mode, &signals.stop, &mut |mut interval| {
+            (server.launched.iter_mut()).for_each(|server| server.measure(&mut interval));
+            let server_s = interval.server_process.map(|usage| usage.cpu_s);
+            interval.machine = meter.as_mut().and_then(|meter| meter.measure(server_s));
+            if recording.append(&interval) == RunControl::Stop || server.exit().is_some() {
+                signals.stop.store(true, Ordering::SeqCst);
+            }
+            view.update(&interval);
+            observe(&interval);
+        });
+        drop(view);
+        if let Err(engine::EngineError::Plan(message)) = outcome {
             recording.discard();
-            return Err(error);
+            return Err(anyhow!(message).into());
         }
-    };
-    let (trace, recorder) = trace.unzip();
-    let mode = match &run.server {
-        Some(server) if run.info.is_virtual => RunMode::Virtual(server, &recorder),
-        _ if options.is_dry => RunMode::Dry,
-        _ => RunMode::Live,
-    };
-    let mut view = ProgressView::new(&run.info, options.quiet || options.is_dry);
-    let driver = erased_driver::chosen(&run.driver, custom);
-    let mut meter = run.shares_machine().then(MachineMeter::start);
-    let outcome = driver.run(&run.plan, mode, &signals.stop, &mut |mut interval| {
-        let server_s = interval.server_process.map(|usage| usage.cpu_s);
-        interval.machine = meter.as_mut().and_then(|meter| meter.measure(server_s));
-        let has_no_server = child.as_mut().and_then(ChildServer::exit_status).is_some();
-        if recording.append(&interval) == RunControl::Stop || has_no_server {
-            signals.stop.store(true, Ordering::SeqCst);
+        for warning in outcome.iter().flat_map(|outcome| &outcome.warnings) {
+            recording.warn(warning.clone());
         }
-        view.update(&interval);
-        observe(&interval);
-    });
-    drop(view);
-    if let Err(engine::EngineError::Plan(message)) = outcome {
-        recording.discard();
-        return Err(anyhow!(message).into());
+        let server_exit = server.exit();
+        if let Some(launched) = &mut server.launched {
+            if let Some(warning) = launched.end() {
+                recording.warn(warning);
+            }
+            if let Some(exit) = &server_exit {
+                print_stderr(format_args!("error: {exit}\n{}", launched.last_output()));
+            }
+        }
+        let mut ending = match (signals.received(), outcome, server_exit) {
+            (Some(signal), ..) => RunEnd::Interrupted { signal },
+            (None, _, Some(exit)) => RunEnd::Failed(exit),
+            (None, Err(error), None) => RunEnd::Invalid(error.to_string()),
+            (None, Ok(_), None) => RunEnd::Completed,
+        };
+        let traced = match &mut server.child {
+            Some(child) if options.record.is_some() => child.finish_trace(),
+            _ => record::finish(trace),
+        };
+        match (traced, &ending) {
+            (Ok(()), _) => {}
+            (Err(error), RunEnd::Completed) => ending = RunEnd::Invalid(format!("{error:#}")),
+            (Err(error), _) => recording.warn(format!("{error:#}")),
+        }
+        drop(server);
+        Ok(recording.finish(ending))
     }
-    for warning in outcome.iter().flat_map(|outcome| &outcome.warnings) {
-        recording.warn(warning.clone());
-    }
-    let server_exit = child.as_mut().and_then(ChildServer::exit_status);
-    let mut ending = match (signals.received(), outcome, server_exit) {
-        (Some(signal), ..) => RunEnd::Interrupted { signal },
-        (None, Err(error), _) => RunEnd::Invalid(error.to_string()),
-        (None, Ok(_), Some(status)) => RunEnd::Failed(format!(
-            "the reference server ended during the run ({status})"
-        )),
-        (None, Ok(_), None) => RunEnd::Completed,
-    };
-    let traced = match &mut child {
-        Some(child) if options.record.is_some() => child.finish_trace(),
-        _ => record::finish(trace),
-    };
-    match (traced, &ending) {
-        (Ok(()), _) => {}
-        (Err(error), RunEnd::Completed) => ending = RunEnd::Invalid(format!("{error:#}")),
-        (Err(error), _) => recording.warn(format!("{error:#}")),
-    }
-    drop(child);
-    Ok(recording.finish(ending))
 }
 
 fn complete_info(run: &mut ResolvedScenario) {
@@ -116,32 +171,57 @@ fn complete_info(run: &mut ResolvedScenario) {
     info.bots = plan.shard_bots();
 }
 
-/// The trace file's lock, the trace of a virtual run, and the server of a live run.
-type StartedServer = (
-    Option<File>,
-    Option<(trace::TraceRecording, trace::TraceRecorder)>,
-    Option<ChildServer>,
-);
+/// What was started for a run. It ends when this is dropped.
+#[derive(Default)]
+struct StartedServer {
+    /// The trace of a virtual run.
+    trace: Option<(trace::TraceRecording, trace::TraceRecorder)>,
+    /// The reference server of a live run.
+    child: Option<ChildServer>,
+    launched: Option<LaunchedServer>,
+    _trace_lock: Option<File>,
+}
 
-/// Starts the trace, and the reference server if the run is live and has no target.
+impl StartedServer {
+    /// Says that the server has ended, if it has.
+    fn exit(&mut self) -> Option<String> {
+        let (which, status) = match (&mut self.child, &mut self.launched) {
+            (Some(child), _) => ("reference server", child.exit_status()?),
+            (None, launched) => ("server", launched.as_mut()?.exit_status()?),
+        };
+        Some(format!("the {which} ended during the run ({status})"))
+    }
+}
+
+/// Starts the user's server, or else the trace and, for a live run without a target, the reference server.
 fn start_server(
     run: &mut ResolvedScenario,
     trace: Option<&Path>,
+    dir: &Path,
+    signals: &Signals,
 ) -> Result<StartedServer, CliError> {
     if trace.is_some() && run.server.is_none() {
         return Err(anyhow!("--record needs the run's own reference server, not a target").into());
     }
-    let lock = trace.map(record::lock).transpose()?;
-    let Some(config) = run.server.as_ref().filter(|_| !run.info.is_virtual) else {
-        return Ok((lock, record::start(trace)?, None));
+    let mut started = StartedServer {
+        _trace_lock: trace.map(record::lock).transpose()?,
+        ..StartedServer::default()
     };
-    let child = ChildServer::start(config, trace).context("cannot start the reference server");
-    let child = child.map_err(CliError::invalid)?;
     let network = &mut run.plan.network;
-    network.targets = vec![match config.takes_udp {
-        true => child.url.replacen("ws", "udp", 1),
-        false => child.url.clone(),
-    }];
-    network.telemetry = vec![format!("{}{TELEMETRY_PATH}", child.url)];
-    Ok((lock, None, Some(child)))
+    if let Some(config) = &run.launch {
+        let launched =
+            LaunchedServer::start(config, network, (dir, &run.plan.secrets), &signals.stop);
+        started.launched = Some(launched.map_err(CliError::invalid)?);
+    } else if let Some(config) = run.server.as_ref().filter(|_| !run.info.is_virtual) {
+        let child = ChildServer::start(config, trace).context("cannot start the reference server");
+        let child = started.child.insert(child.map_err(CliError::invalid)?);
+        network.targets = vec![match config.takes_udp {
+            true => child.url.replacen("ws", "udp", 1),
+            false => child.url.clone(),
+        }];
+        network.telemetry.urls = vec![format!("{}{TELEMETRY_PATH}", child.url)];
+    } else {
+        started.trace = record::start(trace)?;
+    }
+    Ok(started)
 }

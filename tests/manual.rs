@@ -31,6 +31,7 @@ fn the_reference_of_metrics_is_current() {
             let kind = match entry.kind {
                 SeriesKind::Metric => "metric",
                 SeriesKind::Counter => "counter",
+                SeriesKind::Gauge => "gauge",
             };
             writeln!(
                 text,

@@ -1,4 +1,5 @@
 // A small shooter on Socket.IO. Its rewind is correct unless --bug or --error-ms breaks it.
+// --slower-rewind makes it that many percent dearer, for trying `lagswarm gate`.
 
 import console from "node:console";
 import { createServer } from "node:http";
@@ -10,6 +11,7 @@ import { parseArgs } from "node:util";
 import { Server } from "socket.io";
 
 import { Arena, ROOM_SIZE, trace } from "./arena.js";
+import * as metrics from "./metrics.js";
 
 const SNAPSHOT_MS = 50;
 const INTERPOLATION_MS = 100;
@@ -31,16 +33,19 @@ const { values } = parseArgs({
     port: { type: "string", default: "3000" },
     bug: { type: "string", default: "none" },
     "error-ms": { type: "string", default: "0" },
+    "slower-rewind": { type: "string", default: "0" },
   },
 });
 const errorMs = Number(values["error-ms"]);
-if (!Object.hasOwn(REWINDS, values.bug) || !Number.isFinite(errorMs)) {
-  console.error(`usage: server.js [--port N] [--bug ${Object.keys(REWINDS).join("|")}] [--error-ms=N]`);
+const slowdown = 1 + Number(values["slower-rewind"]) / 100;
+if (!Object.hasOwn(REWINDS, values.bug) || !Number.isFinite(errorMs + slowdown)) {
+  const bugs = Object.keys(REWINDS).join("|");
+  console.error(`usage: server.js [--port N] [--bug ${bugs}] [--error-ms=N] [--slower-rewind PERCENT]`);
   process.exit(2);
 }
 const historyMs = values.bug === "short-history" ? 300 : 1000;
 
-const http = createServer();
+const http = createServer(metrics.serveMetrics);
 const io = new Server(http);
 const arenas = [];
 const clock = () => performance.timeOrigin + performance.now();
@@ -57,23 +62,35 @@ io.on("connection", (socket) => {
   arena.join(socket.id);
   socket.join(arena.name);
   socket.data.rtts = [];
-  socket.on("disconnect", () => arena.seats.delete(socket.id));
+  metrics.players.inc();
+  socket.on("disconnect", () => {
+    arena.seats.delete(socket.id);
+    metrics.players.dec();
+  });
   socket.on("fire", (shot) => {
     const { n, from, dir, seen } = shot ?? {};
     if (!isVector(from) || !isVector(dir) || !Number.isFinite(seen)) return socket.disconnect();
     const rtts = socket.data.rtts.toSorted((a, b) => a - b);
     const [now, rtt] = [clock(), rtts[rtts.length >> 1] ?? 0];
+    const start = performance.now();
     const players = arena.rewind(REWINDS[values.bug]({ seen, now, rtt }) + errorMs, now);
     const others = players.filter((player) => player.id !== socket.id);
-    socket.emit("verdict", { n, victim: trace(others, from, dir) });
+    const victim = trace(others, from, dir);
+    const end = start + (performance.now() - start) * slowdown;
+    while (performance.now() < end);
+    metrics.rewindSeconds.observe((performance.now() - start) / 1000);
+    metrics.shots.inc({ result: victim === null ? "miss" : "hit" });
+    socket.emit("verdict", { n, victim });
   });
 });
 
 setInterval(() => {
   for (const arena of arenas) {
+    const stopTimer = metrics.tickSeconds.startTimer();
     const snapshot = arena.snapshot(clock());
     arena.record(snapshot);
     io.to(arena.name).emit("state", snapshot);
+    stopTimer();
   }
 }, SNAPSHOT_MS);
 

@@ -1,7 +1,7 @@
 //! One step of the search, and what it says about the server.
 
 use lagswarm_metrics::{Interval, RunPhase, names};
-use lagswarm_report::format::{count, percent, time};
+use lagswarm_report::format::{count, percent, time, time_between};
 use lagswarm_report::{FailureSource, Finding, Report, Severity};
 use serde::Serialize;
 
@@ -59,6 +59,8 @@ pub(crate) struct CapacityStep {
     pub(crate) advice: Option<String>,
     folder: Option<String>,
     tick_p99_ms: Option<f64>,
+    /// Its two ends, which differ if the server's samples are coarse.
+    tick_p99_range_ms: Option<[f64; 2]>,
     tick_overrun_rate: Option<f64>,
     /// The p99 of `input_latency`, or else of the driver's first metric.
     pub(super) latency_p99_ms: Option<f64>,
@@ -78,6 +80,7 @@ impl CapacityStep {
             advice: None,
             folder: None,
             tick_p99_ms: None,
+            tick_p99_range_ms: None,
             tick_overrun_rate: None,
             latency_p99_ms: None,
             generator_lag_p99_ms: None,
@@ -117,6 +120,7 @@ impl CapacityStep {
             reasons: findings.into_iter().map(|finding| finding.text).collect(),
             folder: folder.map(|name| name.to_string_lossy().into()),
             tick_p99_ms: p99(names::TICK),
+            tick_p99_range_ms: report.range("tick.p99"),
             tick_overrun_rate: report.value("tick_overrun_rate"),
             latency_p99_ms: p99(latency),
             generator_lag_p99_ms: p99(names::GENERATOR_LAG),
@@ -136,7 +140,8 @@ impl CapacityStep {
         format!(
             "{:>8}  {label:<7} {:>10} {:>10} {:>10} {:>10} {:>11}",
             count(self.bots.into()),
-            millis(self.tick_p99_ms),
+            (self.tick_p99_range_ms)
+                .map_or("-".into(), |ends| time_between(ends.map(|ms| ms * 1e6))),
             self.tick_overrun_rate.map_or("-".into(), percent),
             millis(self.latency_p99_ms),
             millis(self.generator_lag_p99_ms),

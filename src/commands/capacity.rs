@@ -7,7 +7,7 @@ use std::{fs, io};
 use anyhow::{Context, anyhow, ensure};
 use jiff::Timestamp;
 use lagswarm_bots::engine::MAX_BOTS;
-use lagswarm_metrics::names::{BOTS_DROPPED, INPUT_LATENCY};
+use lagswarm_metrics::names::{BOTS_DROPPED, INPUT_LATENCY, TICK, TICK_OVERRUNS};
 use lagswarm_report::format::printable;
 use lagswarm_report::{FailureSource, Report, capacity_page, replace_file};
 use lagswarm_scenario::{
@@ -72,7 +72,7 @@ pub(super) fn run(mut args: Args, custom: CustomDriver<'_>) -> Result<CliExit, C
     let steps = StepRunner {
         loaded,
         custom,
-        dir: create_folder(args.out)?,
+        dir: create_folder(args.out, "capacity")?,
         quiet: args.quiet,
         signals,
     };
@@ -122,17 +122,22 @@ fn default_thresholds(run: &ResolvedScenario) -> anyhow::Result<Option<Vec<Strin
          give a --threshold, or leave --virtual out"
     );
     let no_drops = format!("{BOTS_DROPPED} == 0");
-    if run.server.is_some() || !run.plan.network.telemetry.is_empty() {
+    let telemetry = &run.plan.network.telemetry;
+    let gives = |wanted| telemetry.names().any(|name| name == wanted);
+    let has_budget = gives(TICK) && telemetry.tick_budget.is_some();
+    if run.server.is_some() || telemetry.has_records() || has_budget || gives(TICK_OVERRUNS) {
         return Ok(Some(vec![FEW_OVERRUNS.into(), no_drops]));
     }
-    warn("without --telemetry only drops are judged; add a --threshold on latency");
+    warn(
+        "without --telemetry that gives ticks and their rate, only drops are judged; add a --threshold on latency",
+    );
     Ok(Some(vec![no_drops]))
 }
 
-fn create_folder(out: Option<PathBuf>) -> Result<PathBuf, CliError> {
+pub(super) fn create_folder(out: Option<PathBuf>, command: &str) -> Result<PathBuf, CliError> {
     let dir = out.unwrap_or_else(|| {
         let stamp = Timestamp::now().strftime("%Y%m%d-%H%M%S");
-        Path::new(RUNS_FOLDER).join(format!("{stamp}-capacity-{}", std::process::id()))
+        Path::new(RUNS_FOLDER).join(format!("{stamp}-{command}-{}", std::process::id()))
     });
     let entries = fs::create_dir_all(&dir).and_then(|()| fs::read_dir(&dir));
     let entries: io::Result<_> = entries.map(Iterator::count);
@@ -229,7 +234,7 @@ fn check_has_data(report: &Report) -> Result<(), CliError> {
     let mut blames = report.reasons().iter().filter_map(|reason| reason.source());
     let only_thresholds = blames.all(|blame| blame == FailureSource::Threshold);
     let mut thresholds = report.thresholds().iter();
-    match thresholds.find(|judged| judged.value.is_none()) {
+    match thresholds.find(|judged| judged.value.is_none() && judged.range.is_none()) {
         Some(judged) if only_thresholds => Err(CliError::invalid(anyhow!(
             "`{}` has no data; give another --threshold, more --bots, \
                  or --telemetry for a server's own figures",

@@ -28,7 +28,8 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     let load = |dir| StoredRun::open(slice::from_ref(dir), false)?.load();
     let [before, after] =
         [&args.before, &args.after].map(|dir| load(dir).map_err(CliError::of_results));
-    let comparison = RunComparison::new(before?, after?, &args.fail_on).context("--fail-on")?;
+    let mut comparison = RunComparison::new(before?, after?, &args.fail_on).context("--fail-on")?;
+    comparison.measure_noise().map_err(CliError::of_results)?;
     print(&comparison.terminal(uses_colour(&io::stdout())))?;
 
     let page = page_path(&args);

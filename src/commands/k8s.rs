@@ -64,6 +64,10 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
     args.flags.apply(&mut loaded)?;
     let mut run = scenarios::resolve(&loaded, custom)?;
     run.warnings.iter().for_each(warn);
+    if run.launch.is_some() || !run.plan.network.telemetry.logs.is_empty() {
+        let advice = "deploy the server, and remove [launch] and [[telemetry.log]]";
+        return Err(anyhow!("a pod has neither your server nor its logs; {advice}").into());
+    }
     run.plan.shard.count = args.shards;
     run.plan.validate()?;
     let start_at = args.start_at.unwrap_or(SystemTime::now() + args.start_in.0);

@@ -5,6 +5,7 @@ mod capacity;
 mod collect;
 mod compare;
 mod completions;
+mod gate;
 mod init;
 mod k8s;
 mod profiles;
@@ -48,6 +49,8 @@ enum CliCommand {
     Shots(shots::Args),
     /// Set two stored runs side by side, and fail on a stated regression
     Compare(compare::Args),
+    /// Run two builds of a server under the same swarm, and fail on a stated regression
+    Gate(gate::Args),
     /// Print Kubernetes manifests that run a scenario in shards
     K8s(k8s::Args),
     /// Unpack the shards' folders from their pods' logs, given on standard input
@@ -72,6 +75,7 @@ fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, Cl
         CliCommand::Report(args) => report::run(args),
         CliCommand::Shots(args) => shots::run(args),
         CliCommand::Compare(args) => compare::run(args),
+        CliCommand::Gate(args) => gate::run(args, custom),
         CliCommand::K8s(args) => k8s::run(args, custom),
         CliCommand::Collect(args) => collect::run(args),
         CliCommand::Init(args) => init::run(args),

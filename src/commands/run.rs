@@ -97,6 +97,10 @@ fn prepare(args: &Args, custom: CustomDriver<'_>) -> anyhow::Result<ResolvedScen
     let mut run = scenarios::resolve(&loaded, custom)?;
     run.warnings.iter().for_each(warn);
     run.plan.shard = args.shard.unwrap_or(PlanShard::WHOLE);
+    anyhow::ensure!(
+        run.launch.is_none() || run.plan.shard.count == 1,
+        "--shard: each shard would start a server of its own; start one yourself, and remove [launch]"
+    );
     run.plan.start_at = args.start_at;
     run.plan.validate()?;
     preflight::check(&run)?;

@@ -25,7 +25,8 @@ pub(super) struct LiveStats {
     /// Inputs, shots, bytes up and bytes down.
     pub(super) per_second: [f64; 4],
     pub(super) has_telemetry: bool,
-    pub(super) tick_p99_ns: RecentValues,
+    has_coarse_ticks: bool,
+    pub(super) tick_ns: RecentValues,
     pub(super) tick_budget_ns: Option<f64>,
     pub(super) tick_overruns: u64,
     pub(super) lag_p99_ns: Option<f64>,
@@ -109,8 +110,13 @@ impl LiveStats {
     fn update_server(&mut self, interval: &Interval) {
         let server = interval.server.as_ref();
         self.has_telemetry |= server.is_some();
-        let [_, tick_p99] = percentiles(server.as_slice(), names::TICK);
-        self.tick_p99_ns.push(tick_p99);
+        let tick = server.and_then(|server| server.metric(names::TICK));
+        self.has_coarse_ticks |= tick.is_some_and(Samples::is_coarse);
+        let tick_ns = match self.has_coarse_ticks {
+            true => tick.and_then(Samples::mean),
+            false => percentiles(server.as_slice(), names::TICK)[1],
+        };
+        self.tick_ns.push(tick_ns);
         let budget = interval.tick_budget_ns.map(|budget| budget as f64);
         self.tick_budget_ns = budget.or(self.tick_budget_ns);
         add_counter(
@@ -119,6 +125,11 @@ impl LiveStats {
             names::TICK_OVERRUNS,
         );
         self.server.update(interval.server_process, self.elapsed_s);
+    }
+
+    /// What `tick_ns` holds. Of coarse samples, only the mean is exact.
+    pub(super) fn tick_figure(&self) -> &'static str {
+        if self.has_coarse_ticks { "mean" } else { "p99" }
     }
 
     /// What the run is doing.
@@ -154,8 +165,8 @@ impl LiveStats {
             let [p50, p99] = pair.map(|value| or_none(value, time));
             parts.push(format!("{} p50 {p50} p99 {p99}", printable(name)));
         }
-        let (tick, agreement) = (self.tick_p99_ns.latest(), self.all.agreement());
-        parts.extend(tick.map(|p99| format!("tick p99 {}", time(p99))));
+        let (tick, agreement) = (self.tick_ns.latest(), self.all.agreement());
+        parts.extend(tick.map(|tick| format!("tick {} {}", self.tick_figure(), time(tick))));
         parts.extend(agreement.map(|share| format!("hit agreement {}", percent(share))));
         let lag = self.lag_p99_ns.filter(|_| !self.info.is_virtual);
         parts.extend(lag.map(|p99| format!("swarm lag p99 {}", time(p99))));

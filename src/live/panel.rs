@@ -89,19 +89,16 @@ fn rates_line(stats: &LiveStats) -> Line<'static> {
 
 fn draw_tick(stats: &LiveStats, area: Rect, buffer: &mut Buffer) {
     let text = |text: String| labelled("tick", [text.into()]);
-    match (stats.tick_p99_ns.latest(), stats.tick_budget_ns) {
-        (Some(p99), Some(budget)) => {
-            let figures = format!("p99 {} of {}, ", time(p99), time(budget));
+    let figure = |nanos| format!("{} {}", stats.tick_figure(), time(nanos));
+    match (stats.tick_ns.latest(), stats.tick_budget_ns) {
+        (Some(tick), Some(budget)) => {
+            let figures = format!("{} of {}, ", figure(tick), time(budget));
             let overruns = fault(stats.tick_overruns, "overruns");
             let label = labelled("tick", [figures.into(), overruns]);
-            gauge(
-                label,
-                p99 / budget,
-                severity_colour(p99, budget / 2.0, budget),
-            )
-            .render(area, buffer);
+            let colour = severity_colour(tick, budget / 2.0, budget);
+            gauge(label, tick / budget, colour).render(area, buffer);
         }
-        (Some(p99), None) => text(format!("p99 {}", time(p99))).render(area, buffer),
+        (Some(tick), None) => text(figure(tick)).render(area, buffer),
         (None, _) if stats.has_telemetry => {
             text("none reported in the last second".into()).render(area, buffer)
         }

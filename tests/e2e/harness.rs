@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_lagswarm");
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_lagswarm");
 const DEADLINE: Duration = Duration::from_secs(120);
 
 /// `live.toml`: a small live run whose verdict does not depend on how busy the machine is.

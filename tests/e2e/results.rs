@@ -56,7 +56,7 @@ fn a_folder_from_a_later_release_or_no_run_at_all_is_refused() {
     let sandbox = with_stored_run();
     let header = sandbox
         .read("old/run.json")
-        .replacen("\"format\": 1", "\"format\": 2", 1);
+        .replacen("\"format\": 1", "\"format\": 99", 1);
     sandbox.write("old/run.json", header);
     sandbox
         .run("report old")

@@ -145,7 +145,7 @@ fn what_udp_cannot_carry_is_refused_by_name() {
         ),
         (
             "--target udp://127.0.0.1:9 --telemetry udp://127.0.0.1:9",
-            "must start with ws://",
+            "or with ws://",
         ),
     ] {
         sandbox

@@ -16,7 +16,6 @@ mod overload;
 mod partial_interval;
 mod plan;
 mod planner;
-mod redact;
 mod requests;
 mod schedule;
 mod session;

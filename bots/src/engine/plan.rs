@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use lagswarm_base::time::Time;
 use lagswarm_base::units::MAX_DURATION;
 use lagswarm_link::{self as link, Profile};
+use lagswarm_telemetry::TelemetryConfig;
 
 use super::outcome::EngineError;
 use crate::driver::{EnetOptions, Transport};
@@ -84,10 +85,8 @@ pub struct Network {
     pub ca_file: Option<PathBuf>,
     /// Local addresses to connect from, in turn; empty to let the system choose.
     pub source_addresses: Vec<IpAddr>,
-    /// The WebSocket URLs of the servers' telemetry. What they report is added up.
-    pub telemetry: Vec<String>,
-    /// This is sent to the telemetry URLs as a bearer token.
-    pub telemetry_token: Option<String>,
+    /// Where the servers' own figures come from.
+    pub telemetry: TelemetryConfig,
 }
 
 /// A stretch of the measured time.

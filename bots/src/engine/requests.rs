@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::{MetricsRecorder, ShotSample, names};
+use lagswarm_net::redact;
 
 use super::assignment::BotSlot;
 use super::delay_queue::DelayQueue;
 use super::failure::{BotFailure, Fault};
-use super::redact::redact;
 use super::stats::ThreadStats;
 use super::timer_queue::NEVER;
 use crate::driver::{Bot, Delivery, Host, Message, MessageFate, TranscriptLine};

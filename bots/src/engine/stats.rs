@@ -10,12 +10,12 @@ use lagswarm_metrics::catalogue::declared;
 use lagswarm_metrics::{
     Measurements, MetricsRecorder, Origin, Samples, SeriesKind, ShotSample, names, shots,
 };
+use lagswarm_net::{redact, sanitize};
 
 use super::assignment::BotSlot;
 use super::failure::BotFailure;
 use super::partial_interval::PartialInterval;
 use super::plan::Plan;
-use super::redact::{redact, sanitize};
 use crate::driver::TranscriptLine;
 
 const SHORT_LAG_LIMIT_US: usize = 2048;

@@ -12,6 +12,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use lagswarm_base::time::Time;
 use lagswarm_metrics::names;
+use lagswarm_net::redact;
 
 use super::assignment::BotSlot;
 use super::attribution::{
@@ -20,7 +21,6 @@ use super::attribution::{
 use super::factory::BotFactory;
 use super::failure::{BotFailure, Fault};
 use super::planner::BotPlanner;
-use super::redact::redact;
 use super::session::{BotSession, OWN_STALL, SessionEnd};
 use super::stats::ThreadStats;
 use super::timer_queue::{NEVER, TimerQueue};

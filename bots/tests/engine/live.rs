@@ -152,7 +152,7 @@ fn a_stop_keeps_the_servers_last_figures() {
         }
     });
     let mut plan = server.plan(60_000);
-    plan.network.telemetry = vec![telemetry.url("ws")];
+    plan.network.telemetry.urls = vec![telemetry.url("ws")];
     let results = run_watching(&plan, &Pingers::default(), |_| true);
     // What the first flush brings is from before the run.
     let in_run = flushes.load(Ordering::SeqCst) - 1;
@@ -183,7 +183,7 @@ fn a_stall_across_the_end_of_the_run_is_still_reported() {
         }
     });
     let mut plan = server.plan(1000);
-    plan.network.telemetry = vec![telemetry.url("ws")];
+    plan.network.telemetry.urls = vec![telemetry.url("ws")];
     let late = &reported(&run(&plan, &Pingers::default())).metrics["tick_late"];
     assert_eq!(late.count(), 1);
     assert!(late.quantile(1.0) > Some(899_000_000));
@@ -197,7 +197,7 @@ fn broken_telemetry_is_a_warning_and_no_failure() {
     });
     let locked = Mock::http(401, "");
     let mut plan = server.plan(1000);
-    plan.network.telemetry = vec![garbage.url("ws"), locked.url("ws")];
+    plan.network.telemetry.urls = vec![garbage.url("ws"), locked.url("ws")];
     let results = run(&plan, &Pingers::default());
     assert!(
         results.failures().is_empty() && results.intervals.iter().all(|at| at.server.is_none())

@@ -11,6 +11,11 @@ pub fn nearest<'a>(wrong: &str, known: &[&'a str]) -> Option<&'a str> {
     Some(near.max_by(|a, b| a.0.total_cmp(&b.0))?.1)
 }
 
+/// Whether one wrong, missing, added or swapped letter explains the difference.
+pub fn is_typo_of(wrong: &str, known: &str) -> bool {
+    strsim::osa_distance(&wrong.to_lowercase(), &known.to_lowercase()) <= 1
+}
+
 fn similarity(first: &str, second: &str) -> Option<f64> {
     let [a, b] = [first, second].map(|text| text.chars().count());
     let after = |edits: usize| {

@@ -1,6 +1,7 @@
 //! The histogram in which many [`Samples`] are added up.
 
 use crate::bucket::Bucket;
+use crate::coarse::CoarseSamples;
 use crate::samples::Samples;
 
 /// A page has one bucket for each bit of its mask.
@@ -8,7 +9,10 @@ const PAGE_BUCKETS: usize = u64::BITS as usize;
 
 /// A count for each bucket, so that adding needs no search. Only pages in use take memory.
 #[derive(Clone, Debug, Default)]
-pub struct DenseSamples(Vec<Page>);
+pub struct DenseSamples {
+    pages: Vec<Page>,
+    coarse: Option<Box<CoarseSamples>>,
+}
 
 #[derive(Clone, Debug, Default)]
 struct Page {
@@ -23,21 +27,22 @@ impl DenseSamples {
         for &(nanos, count) in samples.pairs() {
             let index = Bucket::of(nanos).index() as usize;
             let (number, slot) = (index / PAGE_BUCKETS, index % PAGE_BUCKETS);
-            if number >= self.0.len() {
-                self.0.resize_with(number + 1, Page::default);
+            if number >= self.pages.len() {
+                self.pages.resize_with(number + 1, Page::default);
             }
-            let page = &mut self.0[number];
+            let page = &mut self.pages[number];
             let counts = (page.counts).get_or_insert_with(|| Box::new([0; PAGE_BUCKETS]));
             counts[slot] = counts[slot].saturating_add(count);
             page.mask |= 1 << slot;
         }
+        CoarseSamples::add(&mut self.coarse, samples.coarse.as_deref());
     }
 
     /// Returns the sum, [`rounded`](Samples::rounded), and keeps its memory for the next one.
     pub fn take(&mut self) -> Samples {
-        let used = self.0.iter().filter(|page| page.mask != 0);
+        let used = self.pages.iter().filter(|page| page.mask != 0);
         let mut pairs = Vec::with_capacity(used.map(|page| page.mask.count_ones() as usize).sum());
-        for (number, Page { mask, counts }) in self.0.iter_mut().enumerate() {
+        for (number, Page { mask, counts }) in self.pages.iter_mut().enumerate() {
             let Some(counts) = counts else { continue };
             while *mask != 0 {
                 let slot = mask.trailing_zeros() as usize;
@@ -46,6 +51,7 @@ impl DenseSamples {
                 pairs.push((bucket.value(), std::mem::take(&mut counts[slot])));
             }
         }
-        Samples(pairs)
+        let coarse = self.coarse.take();
+        Samples { pairs, coarse }
     }
 }

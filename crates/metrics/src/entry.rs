@@ -1,12 +1,14 @@
 //! What the catalogue says about one metric or counter.
 
-/// Whether a name stands for a histogram or for a sum.
+/// Whether a name stands for a histogram, a sum or a level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SeriesKind {
     /// A histogram of times.
     Metric,
     /// A sum that only grows.
     Counter,
+    /// A level that is read once a second.
+    Gauge,
 }
 
 /// The part of lagswarm that records a name.
@@ -33,7 +35,7 @@ pub struct Entry {
     pub name: &'static str,
     /// For a family, the word that stands for a member in the manual: `disconnects.REASON`.
     pub member: Option<&'static str>,
-    /// Whether it is a histogram or a sum.
+    /// Whether it is a histogram, a sum or a level.
     pub kind: SeriesKind,
     /// What one of it is.
     pub unit: &'static str,
@@ -60,6 +62,12 @@ pub(crate) const fn counter(name: &'static str, unit: &'static str) -> Entry {
 pub(crate) const fn metric(name: &'static str) -> Entry {
     let mut entry = counter(name, "time");
     entry.kind = SeriesKind::Metric;
+    entry
+}
+
+pub(crate) const fn gauge(name: &'static str, unit: &'static str) -> Entry {
+    let mut entry = counter(name, unit);
+    entry.kind = SeriesKind::Gauge;
     entry
 }
 

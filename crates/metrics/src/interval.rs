@@ -26,6 +26,8 @@ pub struct Interval {
     pub profiles: BTreeMap<String, Measurements>,
     /// What the server reported; `None` when no telemetry came.
     pub server: Option<Measurements>,
+    /// The latest reading of each of the server's gauges, if one was taken in this interval.
+    pub server_gauges: BTreeMap<String, f64>,
     /// The time that the server has for one tick, if it reported that.
     pub tick_budget_ns: Option<u64>,
     /// The swarm's use of the machine so far in this run.

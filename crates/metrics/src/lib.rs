@@ -17,12 +17,15 @@
 
 mod bucket;
 pub mod catalogue;
+mod coarse;
 mod dense;
 mod disconnect;
 mod entry;
 mod interval;
 mod measurements;
 pub mod names;
+mod packing;
+mod pairs;
 mod recorder;
 mod samples;
 pub mod shifts;
@@ -30,10 +33,12 @@ pub mod shots;
 pub mod telemetry;
 
 pub use bucket::{MAX_SAMPLE_NS, SIGNIFICANT_DIGITS};
+pub use coarse::SampleRange;
 pub use dense::DenseSamples;
 pub use disconnect::DisconnectReason;
 pub use entry::{Entry, Origin, SeriesKind};
 pub use interval::{DrawnBox, Interval, MachineLoad, ProcessUsage, RunPhase, ShotSample};
 pub use measurements::Measurements;
+pub use pairs::saturating_sum;
 pub use recorder::{MAX_NAMES, MetricsRecorder};
-pub use samples::{Samples, saturating_sum};
+pub use samples::Samples;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::member_of;
-use crate::samples::{Samples, saturating_sum};
+use crate::pairs::saturating_sum;
+use crate::samples::Samples;
 use crate::shifts::ShiftCounts;
 
 /// Histograms and counters by name, for one stretch of time.

@@ -3,7 +3,7 @@
 //! Recording, thresholds, reports and `/metrics` take their names from here, and the tables of
 //! `docs/metrics.md` are generated from the comments. Users' scripts hold these names, so they stay.
 
-use crate::entry::{Entry, Origin, catalogue, counter, metric};
+use crate::entry::{Entry, Origin, catalogue, counter, gauge, metric};
 
 /// The prefix of the hit audit's counters for one weapon, as in `weapon.rifle.shots_fired`.
 pub const BY_WEAPON: &str = "weapon";
@@ -234,6 +234,8 @@ catalogue! {
         TICKS = counter("ticks", "ticks");
         /// Ticks that ended after the next one was due, or were skipped.
         TICK_OVERRUNS = counter("tick_overruns", "ticks");
+        /// Further ticks that may have overrun: all that is known of each is a range around the budget.
+        POSSIBLE_OVERRUNS = counter("possible_overruns", "ticks");
         /// Ticks that were skipped to catch up.
         TICKS_SKIPPED = counter("ticks_skipped", "ticks");
         /// Shots that the server traced.
@@ -256,5 +258,9 @@ catalogue! {
         SERVER_DATAGRAMS_DISCARDED = counter("server_datagrams_discarded", "messages").by("CAUSE");
         /// Datagrams that the server's kernel dropped, because a socket's buffer was full.
         SERVER_KERNEL_DROPPED = counter("server_kernel_dropped", "messages");
+        /// The server's use of the CPU. 1 is all the time of one core.
+        SERVER_CORES = gauge("server_cores", "cores");
+        /// The server's resident memory.
+        SERVER_MEMORY_MB = gauge("server_memory_mb", "megabytes");
     }
 }

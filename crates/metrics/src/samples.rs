@@ -3,81 +3,119 @@
 //! A dense HdrHistogram is over 100 KiB. A run has hundreds of histograms, which would miss the
 //! cache on every sample, and a sliding window holds one for each second.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
 use crate::bucket::Bucket;
+use crate::coarse::{CoarseSamples, SampleRange};
+use crate::pairs::{at_rank, normalise, saturating_sum};
 
 /// How many pairs a search passes over in one long step.
 const SKIP: usize = 16;
 
-/// A histogram as `(nanoseconds, count)` pairs, in rising order of value. No count is 0.
+/// A histogram of times. Some of its samples may be coarse: only a range is known for them.
 ///
-/// `pairs` and `quantile` give values as they were put in. The other statistics, and the serialised
-/// form, go by HdrHistogram's buckets, so that a report agrees with its histogram log.
+/// `pairs` and `quantile` give the exact samples as they were put in. The other statistics, and the
+/// serialised form, go by HdrHistogram's buckets, so that a report agrees with its histogram log.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Samples(pub(crate) Vec<(u64, u64)>);
+pub struct Samples {
+    /// `(nanoseconds, count)`, in rising order of value. No count is 0.
+    pub(crate) pairs: Vec<(u64, u64)>,
+    pub(crate) coarse: Option<Box<CoarseSamples>>,
+}
 
 impl Samples {
     /// Takes pairs in any order; a value may repeat.
     pub fn from_pairs(mut pairs: Vec<(u64, u64)>) -> Self {
-        pairs.retain(|&(_, count)| count > 0);
-        // A stable sort joins two sorted runs in linear time.
-        pairs.sort_by_key(|&(value, _)| value);
-        pairs.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            if same {
-                kept.1 = kept.1.saturating_add(next.1);
-            }
-            same
-        });
-        Self(pairs)
+        normalise(&mut pairs);
+        let coarse = None;
+        Self { pairs, coarse }
+    }
+
+    /// Takes the counts of coarse samples in any order, and the exact sum of those samples.
+    pub fn from_ranges(ranges: Vec<(SampleRange, u64)>, total_ns: u64) -> Self {
+        Self {
+            pairs: Vec::new(),
+            coarse: CoarseSamples::new(ranges, total_ns),
+        }
     }
 
     /// The same samples with one value for each bucket, as they are after being stored.
     pub fn rounded(&self) -> Self {
-        let round = |&(nanos, count): &_| (Bucket::of(nanos).value(), count);
-        Self::from_pairs(self.0.iter().map(round).collect())
+        self.shortened(0)
     }
 
-    /// The `(nanoseconds, count)` pairs.
+    /// The [rounded](Self::rounded) samples, had each taken `nanos` less.
+    pub fn shortened(&self, nanos: u64) -> Self {
+        let shorten =
+            |&(value, count): &(u64, u64)| (Bucket::of(value.saturating_sub(nanos)).value(), count);
+        Self {
+            coarse: self.coarse.as_ref().and_then(|it| it.shortened(nanos)),
+            ..Self::from_pairs(self.pairs.iter().map(shorten).collect())
+        }
+    }
+
+    /// The exact samples, as `(nanoseconds, count)`.
     pub fn pairs(&self) -> &[(u64, u64)] {
-        &self.0
+        &self.pairs
     }
 
-    /// The pairs, with each value moved to the middle of its bucket.
+    /// The coarse samples, with the count of each range.
+    pub fn ranges(&self) -> &[(SampleRange, u64)] {
+        self.coarse.as_ref().map_or(&[], |coarse| &coarse.ranges)
+    }
+
+    /// Whether some samples are coarse, so that percentiles are ranges.
+    pub fn is_coarse(&self) -> bool {
+        self.coarse.is_some()
+    }
+
+    /// Whether more is known of the samples than their count and their sum.
+    pub fn has_shape(&self) -> bool {
+        !self.is_coarse() || self.max() > Some(0.0)
+    }
+
+    /// The exact samples, with each value moved to the middle of its bucket.
     pub fn bucket_middles(&self) -> impl Iterator<Item = (u64, u64)> {
-        (self.0.iter()).map(|&(nanos, count)| (Bucket::of(nanos).middle(), count))
+        (self.pairs.iter()).map(|&(nanos, count)| (Bucket::of(nanos).middle(), count))
+    }
+
+    /// The coarse samples, each at the top of its range, or at the bottom of one without an end.
+    pub fn range_tops(&self) -> impl Iterator<Item = (u64, u64)> {
+        (self.ranges().iter()).map(|&(range, count)| (range.top(), count))
     }
 
     /// Whether there are no samples.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.pairs.is_empty() && !self.is_coarse()
     }
 
     /// How many samples there are.
     pub fn count(&self) -> u64 {
-        saturating_sum(self.0.iter().map(|pair| pair.1))
+        let coarse = self.ranges().iter().map(|range| range.1);
+        saturating_sum(self.pairs.iter().map(|pair| pair.1).chain(coarse))
     }
 
-    /// How many samples lie in buckets wholly above `nanos`.
+    /// How many samples lie in buckets and ranges wholly above `nanos`.
     pub fn count_over(&self, nanos: u64) -> u64 {
-        let is_over = |pair: &&(u64, u64)| Bucket::of(pair.0).lowest() > nanos;
-        saturating_sum(self.0.iter().filter(is_over).map(|pair| pair.1))
+        let exact = (self.pairs.iter()).filter(|pair| Bucket::of(pair.0).lowest() > nanos);
+        let coarse = (self.ranges().iter()).filter(|it| it.0.ends()[0] >= nanos as f64);
+        saturating_sum(exact.map(|it| it.1).chain(coarse.map(|it| it.1)))
     }
 
-    /// The bottom of the lowest bucket.
+    /// The bottom of the lowest bucket or range.
     pub fn min(&self) -> Option<f64> {
-        Some(Bucket::of(self.0.first()?.0).lowest() as f64)
+        let exact = self.pairs.first().map(|it| Bucket::of(it.0).lowest());
+        let coarse = self.ranges().first().map(|it| it.0.ends()[0]);
+        let exact = exact.map(|nanos| nanos as f64);
+        exact.into_iter().chain(coarse).reduce(f64::min)
     }
 
-    /// The top of the highest bucket.
+    /// The top of the highest bucket, or of the [range tops](Self::range_tops).
     pub fn max(&self) -> Option<f64> {
-        Some(Bucket::of(self.0.last()?.0).highest() as f64)
+        let exact = self.pairs.last().map(|it| Bucket::of(it.0).highest());
+        let all = self.range_tops().map(|it| it.0).chain(exact);
+        Some(all.max()? as f64)
     }
 
-    /// The mean, in nanoseconds.
+    /// The mean, in nanoseconds. Coarse samples make it no less exact.
     pub fn mean(&self) -> Option<f64> {
         (!self.is_empty()).then(|| self.total_ns() / self.count() as f64)
     }
@@ -85,74 +123,79 @@ impl Samples {
     /// The sum of all samples.
     pub fn total_ns(&self) -> f64 {
         let product = |(nanos, count)| nanos as f64 * count as f64;
-        self.bucket_middles().map(product).sum()
+        let coarse = self.coarse.as_ref().map_or(0, |coarse| coarse.total_ns);
+        self.bucket_middles().map(product).sum::<f64>() + coarse as f64
     }
 
-    /// The least value, in nanoseconds, that `quantile` of the samples do not exceed.
+    /// The least value, in nanoseconds, that `quantile` of the exact samples do not exceed.
     pub fn quantile(&self, quantile: f64) -> Option<u64> {
-        let count = self.count();
-        self.at_rank((quantile * count as f64).ceil() as u64, count)
+        let count = saturating_sum(self.pairs.iter().map(|pair| pair.1));
+        at_rank(&self.pairs, (quantile * count as f64).ceil() as u64, count)
     }
 
     /// The top of the bucket that holds the sample of the nearest rank, as HdrHistogram for C and
     /// for Python reports it. `percent` is from 0 to 100.
+    ///
+    /// Of coarse samples it gives the top of the [range](Self::percentile_range), or its bottom if
+    /// it has no end. That serves a chart, but no verdict.
     pub fn percentile(&self, percent: f64) -> Option<f64> {
-        self.percentile_with(percent, 0)
+        let [low, high] = self.percentile_range(percent, 0)?;
+        Some(if high.is_finite() { high } else { low })
     }
 
-    /// The same percentile, if there are `slower` more samples of infinite length.
-    pub fn percentile_with(&self, percent: f64, slower: u64) -> Option<f64> {
+    /// The least and the most that a percentile can be, if there are `slower` more samples of
+    /// infinite length. The two are equal unless samples are coarse.
+    pub fn percentile_range(&self, percent: f64, slower: u64) -> Option<[f64; 2]> {
         let count = self.count();
         let rank = (percent * count.saturating_add(slower) as f64 / 100.0 + 0.5) as u64;
         if slower > 0 && rank.max(1) > count {
-            return Some(f64::INFINITY);
+            return Some([f64::INFINITY; 2]);
         }
-        Some(Bucket::of(self.at_rank(rank, count)?).highest() as f64)
-    }
-
-    fn at_rank(&self, rank: u64, count: u64) -> Option<u64> {
-        let mut seen = 0_u64;
-        let mut reaches = |pair: &&(u64, u64), rank| {
-            seen = seen.saturating_add(pair.1);
-            seen >= rank
-        };
-        // A high rank is found sooner from the top, but only an exact count tells where it lies.
-        let reached = match rank > count / 2 && count < u64::MAX {
-            true => (self.0.iter()).rfind(|pair| reaches(pair, count.saturating_sub(rank) + 1)),
-            false => self.0.iter().find(|pair| reaches(pair, rank)),
-        };
-        reached.or(self.0.last()).map(|pair| pair.0)
+        let top = |nanos| Bucket::of(nanos).highest() as f64;
+        if !self.is_coarse() {
+            return Some([top(at_rank(&self.pairs, rank, count)?); 2]);
+        }
+        let [low, high] = [0, 1].map(|end| {
+            let exact = self.pairs.iter().map(|it| (top(it.0), it.1));
+            let coarse = self.ranges().iter().map(|it| (it.0.ends()[end], it.1));
+            let mut all: Vec<_> = exact.chain(coarse).collect();
+            all.sort_by(|a, b| a.0.total_cmp(&b.0));
+            at_rank(&all, rank, count)
+        });
+        Some([low?, high?])
     }
 
     /// Adds the samples of `other`.
     pub fn merge(&mut self, other: &Self) {
-        match self.is_empty() {
-            true => self.0.clone_from(&other.0),
-            false => self.add(other.0.iter().copied()),
+        match self.pairs.is_empty() {
+            true => self.pairs.clone_from(&other.pairs),
+            false => self.add(other.pairs.iter().copied()),
         }
+        CoarseSamples::add(&mut self.coarse, other.coarse.as_deref());
     }
 
     /// Adds pairs whose values rise strictly.
     pub(crate) fn add(&mut self, pairs: impl Iterator<Item = (u64, u64)>) {
         // A long run has met nearly every value already, so most sums need no new room.
         let new = self.update_counts(pairs, u64::saturating_add);
-        let mut unmoved = self.0.len();
-        self.0.reserve_exact(new.len());
-        self.0.extend_from_slice(&new);
+        let mut unmoved = self.pairs.len();
+        self.pairs.reserve_exact(new.len());
+        self.pairs.extend_from_slice(&new);
         // Filling from the back moves each pair only once.
         for (earlier, &pair) in new.iter().enumerate().rev() {
-            while unmoved > 0 && self.0[unmoved - 1].0 > pair.0 {
-                self.0[unmoved + earlier] = self.0[unmoved - 1];
+            while unmoved > 0 && self.pairs[unmoved - 1].0 > pair.0 {
+                self.pairs[unmoved + earlier] = self.pairs[unmoved - 1];
                 unmoved -= 1;
             }
-            self.0[unmoved + earlier] = pair;
+            self.pairs[unmoved + earlier] = pair;
         }
     }
 
     /// Removes samples that were merged in before.
     pub fn subtract(&mut self, other: &Self) {
-        self.update_counts(other.0.iter().copied(), u64::saturating_sub);
-        self.0.retain(|pair| pair.1 > 0);
+        self.update_counts(other.pairs.iter().copied(), u64::saturating_sub);
+        self.pairs.retain(|pair| pair.1 > 0);
+        CoarseSamples::subtract(&mut self.coarse, other.coarse.as_deref());
     }
 
     /// Updates the count of each value that is here already, and returns the other pairs.
@@ -164,70 +207,23 @@ impl Samples {
         let (mut next, mut absent) = (0, Vec::new());
         for (value, count) in pairs {
             // A second has far fewer values than a run, so the search takes long steps first.
-            while self.0.get(next + SKIP).is_some_and(|own| own.0 <= value) {
+            while self
+                .pairs
+                .get(next + SKIP)
+                .is_some_and(|own| own.0 <= value)
+            {
                 next += SKIP;
             }
-            next += self.0[next..]
+            next += self.pairs[next..]
                 .iter()
                 .take_while(|own| own.0 < value)
                 .count();
-            match self.0.get_mut(next).filter(|own| own.0 == value) {
+            match self.pairs.get_mut(next).filter(|own| own.0 == value) {
                 Some(own) => own.1 = update(own.1, count),
                 None => absent.push((value, count)),
             }
         }
         absent
-    }
-
-    /// One LEB128 number for each bucket: the step from the last bucket, times four, plus a count
-    /// of 1 to 3. A larger count follows as a number of its own. Most buckets take one byte.
-    fn pack(&self) -> std::io::Result<Vec<u8>> {
-        let (mut bytes, mut next) = (Vec::new(), 0);
-        for (nanos, count) in self.rounded().0 {
-            let index = Bucket::of(nanos).index();
-            let inline = if count < 4 { count } else { 0 };
-            leb128::write::unsigned(&mut bytes, (index - next) << 2 | inline)?;
-            if inline == 0 {
-                leb128::write::unsigned(&mut bytes, count)?;
-            }
-            next = index + 1;
-        }
-        Ok(bytes)
-    }
-
-    fn unpack(mut bytes: &[u8]) -> Option<Self> {
-        let (mut pairs, mut next) = (Vec::with_capacity(bytes.len()), 0);
-        while !bytes.is_empty() {
-            let number = leb128::read::unsigned(&mut bytes).ok()?;
-            let index = next + (number >> 2);
-            let count = match number & 3 {
-                0 => leb128::read::unsigned(&mut bytes).ok().filter(|&n| n > 0)?,
-                inline => inline,
-            };
-            pairs.push((Bucket::from_index(index)?.value(), count));
-            next = index + 1;
-        }
-        Some(Self(pairs))
-    }
-}
-
-/// A sum that cannot overflow, for counts that come from a server or a file.
-pub fn saturating_sum(counts: impl IntoIterator<Item = u64>) -> u64 {
-    let sum: u128 = counts.into_iter().map(u128::from).sum();
-    sum.try_into().unwrap_or(u64::MAX)
-}
-
-impl Serialize for Samples {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&BASE64.encode(self.pack().map_err(serde::ser::Error::custom)?))
-    }
-}
-
-impl<'de> Deserialize<'de> for Samples {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let bytes = BASE64.decode(String::deserialize(deserializer)?).ok();
-        let unpacked = bytes.as_deref().and_then(Self::unpack);
-        unpacked.ok_or_else(|| de::Error::custom("a histogram is malformed"))
     }
 }
 
@@ -239,6 +235,7 @@ mod tests {
 
     use super::*;
     use crate::bucket::{MAX_SAMPLE_NS, SIGNIFICANT_DIGITS};
+    use crate::packing::{pack, unpack};
 
     fn pairs() -> impl Strategy<Value = Vec<(u64, u64)>> {
         let nanos = (0..=MAX_SAMPLE_NS, 0..42_u32).prop_map(|(nanos, shift)| nanos >> shift);
@@ -280,14 +277,14 @@ mod tests {
             prop_assert_eq!(&dense.take(), &both);
             dense.add(&of(&first));
             prop_assert_eq!(dense.take(), of(&first));
-            prop_assert_eq!(Samples::unpack(&both.pack()?), Some(both.clone()));
+            prop_assert_eq!(unpack(&pack(&both)?), Some(both.clone()));
             both.subtract(&of(&first));
             prop_assert_eq!(both, of(&second));
         }
 
         #[test]
         fn unpacks_any_bytes_within_range(bytes in vec(any::<u8>(), 0..40)) {
-            let max = Samples::unpack(&bytes).and_then(|unpacked| unpacked.max());
+            let max = unpack(&bytes).and_then(|unpacked| unpacked.max());
             prop_assert!(max.unwrap_or(0.0) < MAX_SAMPLE_NS as f64 * 1.001);
         }
     }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::bucket::MAX_SAMPLE_NS;
 use crate::interval::ProcessUsage;
 use crate::measurements::Measurements;
-use crate::names::{TICK, TICK_OVERRUNS, TICKS};
+use crate::names::{POSSIBLE_OVERRUNS, TICK, TICK_OVERRUNS, TICKS};
+use crate::pairs::saturating_sum;
 use crate::recorder::MAX_NAMES;
 use crate::samples::Samples;
 
@@ -28,6 +29,8 @@ const NANOS_PER_MILLI: f64 = 1e6;
 pub struct TelemetryRecord {
     /// The samples, and what the counters gained.
     pub measurements: Measurements,
+    /// The level of each gauge. The JSON record has none.
+    pub gauges: BTreeMap<String, f64>,
     /// The time that the server has for one tick.
     pub tick_budget_ns: Option<u64>,
     /// What the server's process has used since it started.
@@ -131,10 +134,10 @@ impl TelemetryRecord {
         let raw = parse(json.as_ref())?;
         let budget = raw.tick_budget_ms.map(|ms| nanos("tick_budget_ms", ms));
         let mut record = Self {
-            measurements: Measurements::default(),
             tick_budget_ns: budget.transpose()?.filter(|&nanos| nanos > 0),
             process: raw.process,
             flushed: raw.flushed,
+            ..Self::default()
         };
         if let Some(usage) = raw.process {
             at_least_zero("cpu_s", usage.cpu_s)?;
@@ -153,28 +156,43 @@ impl TelemetryRecord {
             let gain = count(&name, &gain)?;
             record.measurements.counters.insert(name, gain);
         }
-        record.count_ticks();
+        record.count_ticks(|_| false);
         Ok(record)
     }
 
-    fn count_ticks(&mut self) {
+    /// Works `ticks` and `tick_overruns` out from `tick` and the budget, unless the record has
+    /// them or they come from elsewhere.
+    pub fn count_ticks(&mut self, comes_from_elsewhere: impl Fn(&str) -> bool) {
         let Measurements {
             metrics, counters, ..
         } = &mut self.measurements;
         let Some(ticks) = metrics.get(TICK) else {
             return;
         };
-        counters.entry(TICKS.into()).or_insert(ticks.count());
-        if let Some(budget) = self.tick_budget_ns {
-            let over = ticks.pairs().iter().filter(|pair| pair.0 > budget);
-            let overruns = over.map(|pair| pair.1).sum();
-            counters.entry(TICK_OVERRUNS.into()).or_insert(overruns);
+        let is_missing = |name| !counters.contains_key(name) && !comes_from_elsewhere(name);
+        let [lacks_ticks, lacks_overruns] = [TICKS, TICK_OVERRUNS].map(is_missing);
+        if lacks_ticks {
+            counters.insert(TICKS.into(), ticks.count());
+        }
+        let Some(budget) = self.tick_budget_ns.filter(|_| lacks_overruns) else {
+            return;
+        };
+        let exact = ticks.pairs().iter().filter(|pair| pair.0 > budget);
+        let [sure, possible] = [0, 1].map(|end| {
+            // A range does not hold its bottom.
+            let is_over = |ends: [f64; 2]| ends[end] + [1.0, 0.0][end] > budget as f64;
+            let coarse = ticks.ranges().iter().filter(|it| is_over(it.0.ends()));
+            saturating_sum(coarse.map(|it| it.1).chain(exact.clone().map(|it| it.1)))
+        });
+        counters.insert(TICK_OVERRUNS.into(), sure);
+        if possible > sure {
+            counters.insert(POSSIBLE_OVERRUNS.into(), possible - sure);
         }
     }
 }
 
 /// Whether `name` can be used in a threshold and in a histogram log.
-fn is_valid_name(name: &str) -> bool {
+pub fn is_valid_name(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
     (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(allowed)
 }

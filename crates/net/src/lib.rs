@@ -30,9 +30,11 @@
 //!
 //! This crate is internal: its items may change in any release.
 
+mod background;
 mod failure;
 mod fallback;
 mod poller;
+mod redact;
 mod resolver;
 mod server_core;
 mod tcp;
@@ -64,9 +66,11 @@ mod websocket {
     pub(crate) mod socket_set;
 }
 
+pub use background::BackgroundRuntime;
 pub use failure::{Cause, ConnectError, printable};
 pub use http::{client::Response, request::ClientRequest};
 pub use poller::{PollPacing, Waker};
+pub use redact::{redact, sanitize};
 pub use server_core::{ConnectionId, Outbox, ServerCore};
 pub use tcp::listen;
 pub use tokio_tungstenite::tungstenite;

@@ -13,7 +13,8 @@ const UDP_SCHEMES: [&str; 3] = ["udp", "enet", "quake3"];
 #[derive(Clone)]
 pub struct Url {
     uri: Uri,
-    pub(crate) secure: bool,
+    /// Whether it uses TLS.
+    pub secure: bool,
     /// The port that it names, or else its scheme's.
     pub port: u16,
 }

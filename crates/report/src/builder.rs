@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use lagswarm_metrics::{DenseSamples, Measurements};
+use lagswarm_metrics::{DenseSamples, Measurements, SeriesKind};
 
 use crate::analysis::lateness::Lateness;
 use crate::analysis::on_time::OnTimeTotals;
@@ -77,14 +77,28 @@ impl ReportBuilder {
             .find_map(ThresholdMonitor::abort_reason)
     }
 
+    /// Lets later questions use every name that the server reported, as what it turned out to be.
+    fn declare_reported_names(&mut self) {
+        let (info, by_source) = (&mut self.info, &self.totals.by_source);
+        (info.server_metrics).retain(|name| !by_source.gauges.contains_key(name));
+        let of_server = by_source.server.iter().flat_map(|server| {
+            let metrics = server.metrics.keys().map(|it| (it, SeriesKind::Metric));
+            metrics.chain(server.counters.keys().map(|it| (it, SeriesKind::Counter)))
+        });
+        let gauges = by_source.gauges.keys().map(|it| (it, SeriesKind::Gauge));
+        for (name, kind) in of_server.chain(gauges) {
+            info.declare_server_name(name, kind);
+        }
+    }
+
     pub(crate) fn finish(mut self, endings: &[RunEnd], dir: &Path) -> Report {
         self.totals.close();
         self.on_time.close();
-        let thresholds: Vec<_> = self
-            .monitors
+        let thresholds: Vec<_> = std::mem::take(&mut self.monitors)
             .into_iter()
             .map(|monitor| monitor.finish(&self.totals))
             .collect();
+        self.declare_reported_names();
         Report {
             assessment: Assessment::of(
                 &self.info,

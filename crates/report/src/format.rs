@@ -52,6 +52,21 @@ pub fn time(nanos: f64) -> String {
     scaled_time(nanos, number)
 }
 
+/// A time of which only two ends may be known: `12.3 ms`, `2.5–5 ms`, `under 5 ms`, `over 1 s`.
+pub fn time_between([low, high]: [f64; 2]) -> String {
+    let [from, to] = [low, high].map(round_time);
+    match (low, high) {
+        _ if low == high => time(low),
+        (0.0, f64::INFINITY) => "unknown".into(),
+        (0.0, _) => format!("under {to}"),
+        (_, f64::INFINITY) => format!("over {from}"),
+        _ => match from.split_once(' ') {
+            Some((digits, unit)) if to.ends_with(&format!(" {unit}")) => format!("{digits}–{to}"),
+            _ => format!("{from}–{to}"),
+        },
+    }
+}
+
 pub(crate) fn round_time(nanos: f64) -> String {
     scaled_time(nanos, round_number)
 }
@@ -122,7 +137,7 @@ pub(crate) fn utc(unix_ms: u64) -> DateTime {
 }
 
 /// A figure in some form, or a dash.
-pub fn or_none(value: Option<f64>, show: impl Fn(f64) -> String) -> String {
+pub fn or_none<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
     value.map_or_else(|| NONE.into(), show)
 }
 

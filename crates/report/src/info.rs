@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use lagswarm_metrics::names::{TICK_OVERRUNS, TICKS};
+use lagswarm_metrics::{SeriesKind, catalogue};
 use serde::{Deserialize, Serialize};
 
 use crate::load_sample::LoadSample;
@@ -46,6 +48,12 @@ pub struct RunInfo {
     pub server_metrics: Vec<String>,
     /// The counters that telemetry may bring.
     pub server_counters: Vec<String>,
+    /// The gauges of the server's own that telemetry may bring.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub server_gauges: Vec<String>,
+    /// Whether telemetry comes from Prometheus pages or logs, whose samples may be coarse.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_scraped: bool,
     /// The ticks a second that each room should reach, if the scenario says so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tick_rate: Option<f64>,
@@ -61,6 +69,25 @@ pub struct RunInfo {
 }
 
 impl RunInfo {
+    /// Adds a name that telemetry may bring.
+    pub fn declare_server_name(&mut self, name: &str, kind: SeriesKind) {
+        let names = match kind {
+            SeriesKind::Metric => &mut self.server_metrics,
+            SeriesKind::Counter => &mut self.server_counters,
+            SeriesKind::Gauge => &mut self.server_gauges,
+        };
+        if !names.iter().any(|known| known == name) {
+            names.push(name.into());
+        }
+    }
+
+    /// Whether telemetry without this counter means that it is 0. A record may leave out a built-in
+    /// counter that did not move, but any other may be misspelt or not counted at all.
+    pub(crate) fn implies_zero(&self, counter: &str) -> bool {
+        let is_built_in = catalogue::find(counter).is_some();
+        is_built_in && !self.is_scraped && !matches!(counter, TICKS | TICK_OVERRUNS)
+    }
+
     /// The name of what carried its messages.
     pub(crate) fn transport(&self) -> &'static str {
         match (self.is_enet, self.is_udp) {

@@ -3,8 +3,10 @@
 //! `run.json` and `intervals.jsonl` are the record. Every other file is rendered from those two,
 //! and can be rendered again.
 
-/// The version of the record. Every later release reads every earlier version.
-pub(crate) const FORMAT: u64 = 1;
+/// The newest version of the record. Every later release reads every earlier version.
+pub(crate) const FORMAT: u64 = 2;
+/// The version of a record that cannot hold coarse samples, which earlier releases read too.
+pub(crate) const EXACT_FORMAT: u64 = 1;
 
 pub(crate) const HEADER: &str = "run.json";
 pub(crate) const JOURNAL: &str = "intervals.jsonl";

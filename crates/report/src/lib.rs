@@ -52,6 +52,8 @@ mod time_range;
 mod verdict;
 
 pub use compare::comparison::RunComparison;
+pub use compare::gate::{Gate, GateVerdict};
+pub use compare::limit::as_threshold;
 pub use error::{ReportError, ThresholdError};
 pub use html::capacity_page;
 pub use info::{LagLimits, ProfileInfo, RunInfo, ShardInfo};

@@ -11,6 +11,7 @@ use crate::info::RunInfo;
 use crate::latencies::rank;
 use crate::load_sample::LoadSample;
 use crate::threshold::monitor::ThresholdResult;
+use crate::threshold::quantity::exact_value;
 use crate::threshold::scope::ScopedQuantity;
 use crate::verdict::assessment::Assessment;
 use crate::verdict::finding::{Finding, Severity};
@@ -51,6 +52,11 @@ impl Report {
         &self.findings()[..self.assessment.findings.sources().count()]
     }
 
+    /// Why the run did not reach its planned end, if it did not.
+    pub fn cut_short_by(&self) -> Option<&str> {
+        self.assessment.cut_short_by.as_deref()
+    }
+
     pub(crate) fn reason_texts(&self) -> impl Iterator<Item = &str> {
         self.reasons().iter().map(|reason| reason.text.as_str())
     }
@@ -81,8 +87,13 @@ impl Report {
 
     /// The left side of a threshold, such as `tick.p99` or `hit_agreement{profile=4g}`, over the
     /// whole run: milliseconds, a count, a count a second or a fraction of 1. `None` when the
-    /// name is unknown or has no data.
+    /// name is unknown or has no data, or when only a [range](Self::range) is known.
     pub fn value(&self, quantity: &str) -> Option<f64> {
+        exact_value(self.range(quantity)?)
+    }
+
+    /// The least and the most that such a figure can be. They differ only if samples are coarse.
+    pub fn range(&self, quantity: &str) -> Option<[f64; 2]> {
         let selector = ScopedQuantity::parse_total(quantity, &self.info).ok()?;
         selector.total(&self.totals)
     }
@@ -90,6 +101,16 @@ impl Report {
     /// A metric over the whole run, if it has samples.
     pub(crate) fn metric(&self, name: &str) -> Option<&Samples> {
         self.totals.overall.metric(name)
+    }
+
+    /// The same metric, if it can be drawn.
+    pub(crate) fn distribution(&self, name: &str) -> Option<&Samples> {
+        self.metric(name).filter(|samples| samples.has_shape())
+    }
+
+    /// The least, the mean and the most of a gauge's readings.
+    pub(crate) fn gauge(&self, name: &str) -> [Option<f64>; 3] {
+        ["min", "mean", "max"].map(|figure| self.value(&format!("{name}.{figure}")))
     }
 
     /// The profiles that measured anything, in the scenario's order.

@@ -1,8 +1,6 @@
-//! How bots reach their servers: targets, and the `[connection]` and `[telemetry]` tables.
+//! How bots reach their servers: targets, and the `[connection]` table.
 
 use std::collections::BTreeMap;
-use std::env;
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
@@ -19,11 +17,6 @@ use crate::transport;
 use crate::values::{HumanDuration, ScalarText, StringList};
 
 const SHORTEST_WAIT: HumanDuration = HumanDuration(Duration::from_millis(10));
-const TICK_RATES: RangeInclusive<f64> = 1.0..=10_000.0;
-/// Where the reference server has its telemetry.
-pub const TELEMETRY_PATH: &str = "/telemetry";
-/// The environment variable that is read in place of `--token`.
-pub const TOKEN_VARIABLE: &str = "LAGSWARM_TOKEN";
 
 /// The handshake, and how long bots wait.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -59,18 +52,6 @@ pub(crate) struct ConnectionTable {
     /// Sent in every handshake. A value may hold `{{env.NAME}}`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) headers: BTreeMap<String, String>,
-}
-
-/// Where the server reports its tick and rewind times.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table")]
-pub(crate) struct TelemetryTable {
-    /// URLs, or a path on every target; `[]` for none. For shooters the default is `/telemetry`.
-    pub(crate) url: Option<StringList>,
-    /// Sent as a bearer token. The default is the environment variable LAGSWARM_TOKEN.
-    pub(crate) token: Option<String>,
-    /// The ticks a second that each room should reach. The default follows from the tick budget.
-    pub(crate) tick_rate: Option<f64>,
 }
 
 pub(crate) fn check_wait(wait: HumanDuration, key: &str) -> Result<Duration, KeyError> {
@@ -188,65 +169,6 @@ impl ConnectionTable {
     }
 }
 
-impl TelemetryTable {
-    fn resolve(&mut self, network: &mut Network, secrets: &mut Secrets) -> Result<(), KeyError> {
-        if let Some(rate) = self.tick_rate {
-            let key = "telemetry.tick_rate";
-            require(
-                TICK_RATES.contains(&rate),
-                key,
-                "it must be from 1 to 10000",
-            )?;
-            let has_url = self.url.as_ref().is_some_and(|list| !list.0.is_empty());
-            require(has_url, key, "it needs the server's ticks; set `url` too")?;
-        }
-        let urls = self.url.iter_mut().flat_map(|list| &mut list.0);
-        for (index, url) in urls.enumerate() {
-            let key = format!("telemetry.url.{index}");
-            let expanded = secrets.expand_url(url).map_err(KeyError::at(&key))?;
-            let origins = network.targets.iter().map(|url| telemetry_origin(url));
-            let hosts = match expanded.starts_with('/') {
-                true => origins.collect(),
-                false => vec![String::new()],
-            };
-            for url in hosts.into_iter().map(|host| host + &expanded) {
-                check_telemetry_url(&url).map_err(KeyError::at(&key))?;
-                // A server that several targets share must be counted once.
-                if !network.telemetry.contains(&url) {
-                    network.telemetry.push(url);
-                }
-            }
-            secrets.hide_query(url);
-        }
-        if self.token.is_none() && env::var(TOKEN_VARIABLE).is_ok_and(|token| !token.is_empty()) {
-            self.token = Some(format!("{{{{env.{TOKEN_VARIABLE}}}}}"));
-        }
-        if let Some(token) = &mut self.token {
-            let expanded = secrets.expand(token);
-            network.telemetry_token = Some(expanded.map_err(KeyError::at("telemetry.token"))?);
-            secrets.hide(token, "token");
-        }
-        Ok(())
-    }
-}
-
-/// A UDP target has its telemetry on the TCP port of the same number.
-fn telemetry_origin(target: &str) -> String {
-    match (transport::of_url(target), origin(target).split_once("://")) {
-        (Some(Transport::Udp | Transport::Enet), Some((_, authority))) => {
-            format!("ws://{authority}")
-        }
-        _ => origin(target).into(),
-    }
-}
-
-fn check_telemetry_url(url: &str) -> Result<(), String> {
-    match transport::of_url(url) {
-        Some(Transport::WebSocket) => check_url(url),
-        _ => Err("the URL must start with ws:// or wss://, as in ws://127.0.0.1:9000".into()),
-    }
-}
-
 fn check_url(url: &str) -> Result<(), String> {
     if transport::of_url(url).is_none() {
         return Err(
@@ -280,30 +202,4 @@ pub(crate) fn resolve_targets(
         secrets.hide_query(target);
     }
     Ok(urls)
-}
-
-/// Set `is_expected` when the targets speak the reference protocol, and so have telemetry.
-pub(crate) fn resolve_telemetry(
-    table: &mut Option<TelemetryTable>,
-    network: &mut Network,
-    is_expected: bool,
-    secrets: &mut Secrets,
-) -> Result<(), KeyError> {
-    if network.targets.is_empty() {
-        let has_rate = table
-            .as_ref()
-            .is_some_and(|table| table.tick_rate.is_some());
-        let advice = "it needs a target; the reference server's rate is `server.tick_rate`";
-        require(!has_rate, "telemetry.tick_rate", advice)?;
-        // A server that the run starts is connected to its telemetry by the run.
-        *table = None;
-    } else if is_expected {
-        let table = table.get_or_insert_default();
-        table
-            .url
-            .get_or_insert(StringList(vec![TELEMETRY_PATH.into()]));
-    }
-    table
-        .as_mut()
-        .map_or(Ok(()), |table| table.resolve(network, secrets))
 }

@@ -147,7 +147,12 @@ impl DriverTable {
             let unreadable = |error| format!("cannot read {}: {error:#}", path.display());
             read_text(&path, MAX_ACCOUNTS_BYTES).map_err(unreadable)
         });
-        let table = self.clone();
+        let mut table = self.clone();
+        if let Some(login) = &mut table.login {
+            for url in login.connect.iter_mut().chain([&mut login.url]) {
+                *url = (secrets.ports.fill_in(url)).map_err(KeyError::at("driver.login"))?;
+            }
+        }
         let config = JsonConfig {
             encoding: table.encoding.unwrap_or_default(),
             framing: table.framing,

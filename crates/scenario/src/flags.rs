@@ -76,7 +76,7 @@ struct ConnectionFlags {
     /// A local address to connect from; repeatable
     #[arg(long = "source", value_name = "IP")]
     sources: Vec<IpAddr>,
-    /// Where the server reports its tick times: a URL, or a path on every target; repeatable
+    /// Where the server reports its tick times: an http:// Prometheus page, a ws:// URL, or a path on every target; repeatable
     #[arg(long, value_name = "URL")]
     telemetry: Vec<String>,
     /// The telemetry's token [default: $LAGSWARM_TOKEN]
@@ -177,7 +177,7 @@ impl ScenarioFlags {
                 scenario.driver_kind() != Some(DriverKind::Quake3),
                 "--virtual: a Quake 3 server runs on a real clock, so this needs a live run"
             );
-            (scenario.is_virtual, scenario.target) = (Some(true), None);
+            (scenario.is_virtual, scenario.target, scenario.launch) = (Some(true), None, None);
             loaded.overrides.push(("virtual", "--virtual"));
         }
         let shooter = &mut scenario.shooter;

@@ -11,12 +11,14 @@ use lagswarm_report::{LagLimits, ProfileInfo, RunInfo};
 
 use crate::driver::{DriverChoice, DriverKind, DriverTable};
 use crate::error::{KeyError, require};
+use crate::launch::LaunchConfig;
 use crate::scenario::{FORMAT, Scenario};
 use crate::secrets::Secrets;
 use crate::server::ReferenceServerConfig;
 use crate::source::ScenarioSource;
-use crate::values::HumanDuration;
-use crate::{connection, profiles, quake3, transport};
+use crate::telemetry::{self, TelemetrySetting};
+use crate::values::{HumanDuration, StringList};
+use crate::{connection, profiles, quake3, server_names, transport};
 
 const DEFAULT_SEED: u64 = 1;
 
@@ -53,6 +55,8 @@ pub struct ResolvedScenario {
     pub driver: DriverChoice,
     /// The reference server to start. It is `None` when there is a target.
     pub server: Option<ReferenceServerConfig>,
+    /// The user's server to start, which is then the target.
+    pub launch: Option<LaunchConfig>,
     /// The run's description. The caller fills in the shard and the start time.
     pub info: RunInfo,
     /// The scenario with every default written out, and without secrets.
@@ -64,6 +68,11 @@ pub struct ResolvedScenario {
 }
 
 impl ResolvedScenario {
+    /// Has the run collect a figure that is asked for later, even if its name is the server's own.
+    pub fn watch(&mut self, figure: &str) {
+        server_names::declare_own(&mut self.info, &mut self.plan.network.telemetry, figure);
+    }
+
     /// Whether a live server competes with the swarm for this machine's cores.
     pub fn shares_machine(&self) -> bool {
         let is_here = |url: &String| {
@@ -110,9 +119,10 @@ impl Scenario {
         });
         let cause = "only the built-in shooters have a server on the virtual clock; this driver needs a live run";
         require(!(is_virtual && has_own_driver), "virtual", cause)?;
-        let clash = "a virtual run has its own server; remove this key or `target`";
-        require(!(is_virtual && self.has_target()), "virtual", clash)?;
         let mut secrets = Secrets::default();
+        let launch = self.resolve_launch(&folder, &mut secrets)?;
+        let clash = "a virtual run has its own server; remove this key, or `target` and [launch]";
+        require(!(is_virtual && self.has_target()), "virtual", clash)?;
         let silence = self.driver.as_ref().and_then(DriverTable::default_silence);
         plan.timeouts.silence = silence.or(plan.timeouts.silence);
         let connection = self.connection.get_or_insert_default();
@@ -147,12 +157,13 @@ impl Scenario {
             require(self.has_target(), "target", advice)?;
             self.shooter = None;
         }
-        connection::resolve_telemetry(
-            &mut self.telemetry,
-            &mut plan.network,
-            are_shooters,
-            &mut secrets,
-        )?;
+        let setting = TelemetrySetting {
+            targets: &plan.network.targets,
+            has_default: are_shooters,
+            is_launched: launch.is_some(),
+            folder: &folder,
+        };
+        plan.network.telemetry = telemetry::resolve(&mut self.telemetry, &setting, &mut secrets)?;
         let has_login = self.driver.as_ref().is_some_and(DriverTable::has_login);
         transport::check_ca(&plan, has_login || matches!(driver, DriverChoice::Custom))?;
         plan.secrets = secrets.values.clone();
@@ -162,13 +173,15 @@ impl Scenario {
             self.server = None;
         }
         plan.tick_budget = server.as_ref().map(ReferenceServerConfig::tick_budget);
-        let info = RunInfo {
+        let mut info = RunInfo {
             is_virtual,
             stages,
             lag_limits: self.resolve_lag_limits()?,
             ..self.describe(&plan, driver_names, &names.server)
         };
-        for (index, threshold) in info.thresholds.iter().enumerate() {
+        server_names::declare_mapped(&mut info, &plan.network.telemetry);
+        for (index, threshold) in info.thresholds.clone().iter().enumerate() {
+            server_names::declare_own(&mut info, &mut plan.network.telemetry, threshold);
             let checked = info.check_threshold(threshold);
             checked.map_err(KeyError::at(&format!("thresholds.{index}")))?;
         }
@@ -176,11 +189,39 @@ impl Scenario {
             plan,
             driver,
             server,
+            launch,
             info,
             scenario: self,
             secrets,
             warnings,
         })
+    }
+
+    /// A launched server is the target, on `{{port}}` unless the scenario names another.
+    fn resolve_launch(
+        &mut self,
+        folder: &Path,
+        secrets: &mut Secrets,
+    ) -> Result<Option<LaunchConfig>, KeyError> {
+        let (has_target, kind) = (self.has_target(), self.driver_kind());
+        let Some(table) = &mut self.launch else {
+            return Ok(None);
+        };
+        secrets.ports.is_launched = true;
+        let launch = table.resolve(folder, &mut secrets.ports)?;
+        if !has_target {
+            let scheme = match self.transport.map(Transport::from) {
+                _ if kind == Some(DriverKind::Quake3) => "quake3",
+                Some(Transport::Udp) => "udp",
+                _ => "ws",
+            };
+            let advice = "it has no {{port}}, so give the server's URL as `target`";
+            let has_port = table.command.as_ref() != Some(&launch.command);
+            require(has_port, "launch.command", advice)?;
+            let target = format!("{scheme}://127.0.0.1:{{{{port}}}}");
+            self.target = Some(StringList(vec![target]));
+        }
+        Ok(Some(launch))
     }
 
     /// Checks that `quake3://` targets and their driver go together. The ramp is as long as the
@@ -244,7 +285,9 @@ impl Scenario {
     /// Finds where relative paths start, and stores it if there are any, so that a copy works.
     fn resolve_folder(&mut self, source: &ScenarioSource) -> PathBuf {
         let folder = source.folder.join(self.take_source_dir());
-        let mut has_paths = false;
+        let mut logs = self.telemetry.iter_mut().flat_map(|table| table.files());
+        let mut has_paths = self.launch.is_some() || logs.any(|it| Path::new(it).is_relative());
+        drop(logs);
         self.change_paths(&mut |path| has_paths |= Path::new(path).is_relative());
         if has_paths {
             self.source_dir = path::absolute(Path::new(".").join(&folder)).ok();

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::driver::DriverKind;
 use crate::transport::TransportName;
 use crate::values::{HumanDuration, Named, Percentage, StringList};
-use crate::{connection, driver, profiles, quake3, server, shooter};
+use crate::{connection, driver, launch, profiles, quake3, server, shooter, telemetry};
 
 /// The version of the scenario format.
 pub(crate) const FORMAT: u32 = 1;
@@ -40,7 +40,7 @@ pub struct Scenario {
     pub(crate) profiles: Option<StringList>,
     /// What must hold for the run to pass, as `tick.p99 < 4ms`.
     pub(crate) thresholds: Option<StringList>,
-    /// The URL of the server, or of several. Without it the reference server is started.
+    /// The URL of the server, or of several. Without it and [launch], the reference server is started.
     pub(crate) target: Option<StringList>,
     /// What carries the reference game. A target's scheme sets it, and the default is websocket.
     pub(crate) transport: Option<Named<TransportName>>,
@@ -64,7 +64,8 @@ pub struct Scenario {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) profile: BTreeMap<String, profiles::ProfileTable>,
     pub(crate) connection: Option<connection::ConnectionTable>,
-    pub(crate) telemetry: Option<connection::TelemetryTable>,
+    pub(crate) launch: Option<launch::LaunchTable>,
+    pub(crate) telemetry: Option<telemetry::TelemetryTable>,
     pub(crate) generator_lag: Option<GeneratorLagTable>,
     pub(crate) driver: Option<driver::DriverTable>,
     pub(crate) shooter: Option<shooter::ShooterTable>,
@@ -126,6 +127,24 @@ impl Scenario {
     /// Replaces the thresholds.
     pub fn set_thresholds(&mut self, thresholds: Vec<String>) {
         self.thresholds = Some(StringList(thresholds));
+    }
+
+    /// Replaces the command that starts the server, and the folder in which it runs.
+    pub fn set_launch(&mut self, command: String, dir: String) {
+        let launch = self.launch.get_or_insert_default();
+        (launch.command, launch.dir) = (Some(command), Some(dir));
+    }
+
+    /// Replaces the seed.
+    pub fn set_seed(&mut self, seed: u64) {
+        self.seed = Some(seed);
+    }
+
+    /// Removes the thresholds, and returns whether there were any.
+    pub fn take_thresholds(&mut self) -> bool {
+        self.thresholds
+            .take()
+            .is_some_and(|list| !list.0.is_empty())
     }
 
     /// Passes the path of every file that the scenario reads through `change`.

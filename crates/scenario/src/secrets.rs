@@ -1,8 +1,10 @@
-//! Brings `{{env.NAME}}` into URLs and headers, and keeps secrets out of what is stored.
+//! Brings `{{env.NAME}}` and `{{port}}` into URLs and headers, and keeps secrets out of what is stored.
 
 use std::env;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::ports::ServerPorts;
 
 /// Redacting a shorter text would garble messages and hide nothing.
 const SHORTEST_SECRET: usize = 4;
@@ -22,10 +24,11 @@ pub struct Secrets {
     pub read: Vec<(String, String)>,
     /// The variables that now stand for values written in the scenario, with those values.
     pub moved: Vec<(String, String)>,
+    pub(crate) ports: ServerPorts,
 }
 
 impl Secrets {
-    /// Fills in environment variables. Other templates are left to the driver.
+    /// Fills in environment variables and ports. Other templates are left to the driver.
     pub(crate) fn expand(&mut self, text: &str) -> Result<String, String> {
         self.expand_with(text, |_, value| value.into())
     }
@@ -46,7 +49,8 @@ impl Secrets {
         text: &str,
         escape: fn(&str, &str) -> String,
     ) -> Result<String, String> {
-        let (mut done, mut rest) = (String::new(), text);
+        let text = self.ports.fill_in(text)?;
+        let (mut done, mut rest) = (String::new(), text.as_str());
         while let Some((before, opened)) = rest.split_once("{{")
             && let Some((inner, after)) = opened.split_once("}}")
         {

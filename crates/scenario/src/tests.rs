@@ -73,6 +73,22 @@ fn a_mistake_gets_its_line_and_advice() {
         ("target = 'ws://h/{{env.NO_SUCH_VARIABLE}}'", "s.toml:1: target: the environment variable NO_SUCH_VARIABLE is not set"),
         ("target = 'ws://h'\ntelemetry.tick_rate = nan", "s.toml:2: telemetry.tick_rate: it must be from 1 to"),
         ("target = 'ws://h'\ntelemetry = { tick_rate = 60, url = [] }", "set `url` too"),
+        ("telemetry.metrics.tick = 't'", "it needs a target or [launch]"),
+        ("target = 'ws://h'\ntelemetry = { url = 'ws://h', metrics.tick = 't' }", "needs a Prometheus page"),
+        ("target = 'ws://h'\ntelemetry.metrics.tick = 'rate(t)'", "s.toml:2: telemetry.metrics.tick: `rate(t)` is no series"),
+        ("target = 'ws://h'\ntelemetry.metrics.ticks = { series = 't', unit = '1ms' }", "`ticks` is a counter"),
+        ("target = 'ws://h'\ntelemetry.log = [{ pattern = '(?<tick>1)', unit = '1ms' }]", "give `file`"),
+        ("target = 'ws://h'\ntelemetry.log = [{ pattern = '(?<tick>1)', file = 'f' }]", "say what 1 of `tick` stands for"),
+        ("target = 'ws://h'\ntelemetry.log = [{ pattern = '(1)', unit = '1ms', file = 'f' }]", "name a group"),
+        ("target = 'ws://h'\ntelemetry.log = [{ pattern = '(', file = 'f' }]", "no regular expression: unclosed group"),
+        ("target = 'ws://h'\ntelemetry.metrics.tick = 't'\nthresholds = 'rewind.mean < 1ms'", "unknown metric `rewind`"),
+        ("target = 'ws://h'\nthresholds = 'rt.p99 < 1ms'", "did you mean `rtt`"),
+        ("target = 'ws://h'\nthresholds = 'disconnects.nonsense == 0'", "unknown name"),
+        ("thresholds = 'physics.p99 < 1ms'", "unknown metric `physics`"),
+        ("target = 'ws://h:{{port}}'", "needs a server to start"),
+        ("launch.command = 'server'", "has no {{port}}"),
+        ("launch.command = 'server {{port}} {{ env.KEY }}'", "write $NAME"),
+        ("launch = { command = 'server {{port}}', dir = 'absent' }", "is no folder"),
         ("telemetry.tick_rate = 60", "`server.tick_rate`"),
         ("driver.kind = 'quake3'", "target: the quake3 driver needs each server as quake3://HOST:PORT"),
         ("target = ['quake3://h:1', 'udp://h:2']", "s.toml:1: target: the quake3 driver needs"),
@@ -248,8 +264,8 @@ fn secrets_are_sent_but_not_stored() {
     let network = &run.plan.network;
     assert_eq!(network.targets, ["ws://h:1/play?room=7&key=hunter%202"]);
     assert_eq!(network.headers[0].1, "Bearer opensesame");
-    assert_eq!(network.telemetry, ["ws://h:1/telemetry"]);
-    assert_eq!(network.telemetry_token.as_deref(), Some("swordfish"));
+    assert_eq!(network.telemetry.urls, ["ws://h:1/telemetry"]);
+    assert_eq!(network.telemetry.token.as_deref(), Some("swordfish"));
     let stored = format!("{:?}", run.info);
     for secret in ["hunter", "swordfish", "opensesame"] {
         assert!(!stored.contains(secret), "{stored}");
@@ -257,6 +273,41 @@ fn secrets_are_sent_but_not_stored() {
     assert!(
         stored.contains("room=7&key={{env.LAGSWARM_QUERY_KEY}}") && stored.contains("https://a")
     );
+}
+
+#[test]
+fn each_port_is_the_same_wherever_it_stands_and_is_not_stored() {
+    let text = "launch.command = 'server {{port}} {{ port.web }}'\n\
+        telemetry = { url = 'http://127.0.0.1:{{port.web}}/m', metrics.tick = 't' }";
+    let [run, again] = [text; 2].map(|text| resolve(text, &[]).unwrap());
+    let command = run.launch.unwrap().command;
+    let [_, game, web] = command.split(' ').collect::<Vec<_>>()[..] else {
+        panic!("{command}");
+    };
+    assert_ne!(game, web);
+    assert_eq!(run.plan.network.targets, [format!("ws://127.0.0.1:{game}")]);
+    assert_eq!(
+        run.plan.network.telemetry.urls,
+        [format!("http://127.0.0.1:{web}/m")]
+    );
+    assert_ne!(again.plan.network.targets, run.plan.network.targets);
+    assert_eq!(again.info.scenario, run.info.scenario);
+}
+
+#[test]
+fn a_threshold_may_name_any_series_of_the_page() {
+    let text = "target = 'udp://h:1'\ntelemetry.metrics.rtts = 'x_seconds'\nthresholds = [\
+        'rtts.p99 < 1s', 'step_seconds.mean < 1ms abort', 'rooms.max{window=2s} < 9', 'a_total / b_total < 1%']";
+    let run = resolve(text, &[]).unwrap();
+    let telemetry = &run.plan.network.telemetry;
+    assert_eq!(telemetry.urls, ["http://h:1/metrics"]);
+    let names: Vec<_> = telemetry.names().collect();
+    assert_eq!(
+        names,
+        ["rtts", "step_seconds", "rooms", "a_total", "b_total"]
+    );
+    assert_eq!(run.info.server_metrics, ["rtts", "step_seconds"]);
+    assert_eq!(run.info.server_gauges, ["rooms"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use lagswarm_bots::driver::Transport;
 use lagswarm_bots::engine::Plan;
+use lagswarm_net::Url;
 use strum::{AsRefStr, VariantArray};
 
 use crate::error::{KeyError, require};
@@ -80,10 +81,11 @@ pub(crate) fn resolve(
 /// Over UDP, only a login and the telemetry can use TLS.
 pub(crate) fn check_ca(plan: &Plan, may_log_in: bool) -> Result<(), KeyError> {
     let network = &plan.network;
-    let is_secure = |url: &String| url.to_lowercase().starts_with("wss:");
-    let is_used =
-        !plan.transport.has_datagrams() || may_log_in || network.telemetry.iter().any(is_secure);
-    let advice = "UDP has no TLS, and this run has no login or wss:// telemetry; leave this out";
+    let is_secure = |url: &String| Url::parse(url).is_ok_and(|url| url.secure);
+    let is_used = !plan.transport.has_datagrams()
+        || may_log_in
+        || network.telemetry.urls.iter().any(is_secure);
+    let advice = "UDP has no TLS, and this run has no login, and no https:// or wss:// telemetry; leave this out";
     require(
         is_used || network.ca_file.is_none(),
         "connection.ca",

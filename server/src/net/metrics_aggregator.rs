@@ -130,6 +130,7 @@ impl MetricsAggregator {
             tick_budget_ns: self.tick_budget.as_nanos().try_into().ok(),
             process: process_usage(),
             flushed,
+            ..TelemetryRecord::default()
         }
     }
 }

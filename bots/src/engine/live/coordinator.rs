@@ -7,13 +7,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::{Interval, RunPhase};
-use lagswarm_net::Connector;
+use lagswarm_net::{BackgroundRuntime, Connector};
+use lagswarm_telemetry::Telemetry;
 
-use super::background::BackgroundRuntime;
 use super::context::{RunClock, RunContext};
 use super::inbox::WorkerCommand;
 use super::reachability::{AbortReason, Reachability};
-use super::telemetry::Telemetry;
 use super::transcript::Transcript;
 use super::worker::{self, WorkerHandle};
 use crate::driver::Transport;
@@ -65,7 +64,7 @@ pub(super) fn run<'a, D: BotFactory>(
     {
         return Err(EngineError::Plan(text + "; give a later one"));
     }
-    let mut telemetry = Telemetry::new(&plan.network)?;
+    let mut telemetry = Telemetry::new(&plan.network.telemetry).map_err(EngineError::Plan)?;
     let stopped = || EngineOutcome {
         stopped: true,
         ..EngineOutcome::default()
@@ -73,8 +72,8 @@ pub(super) fn run<'a, D: BotFactory>(
     if !wait_for_start(plan, PREPARATION, stop) {
         return Ok(stopped());
     }
-    telemetry.connect(&connector)?;
-    let runtime = BackgroundRuntime::start("connect")?;
+    telemetry.connect(&connector).map_err(EngineError::Swarm)?;
+    let runtime = BackgroundRuntime::start("connect").map_err(EngineError::Swarm)?;
     if !wait_for_start(plan, LEAD_IN + STOP_POLL, stop) {
         return Ok(stopped());
     }
@@ -177,7 +176,9 @@ impl Coordinator<'_> {
                 self.start_interval(&next);
             }
             let limit = (!is_last).then(|| next.end - self.run.clock.now());
-            self.telemetry.collect(&mut current, &mut merged, limit);
+            let reports = self.telemetry.collect(&mut current, limit);
+            merged.servers.extend(reports.current);
+            merged.overdue = reports.overdue;
             current.swarm_process = self.usage.so_far();
             if intervals
                 .send(merged.into_interval(current, planner.plan))

@@ -3,7 +3,6 @@
 //! Workers drive the bots. Handshakes and telemetry have a thread each, so that neither holds up a
 //! bot. The coordinator cuts the intervals, and the caller's thread does nothing but take them.
 
-mod background;
 mod connect;
 mod context;
 mod coordinator;
@@ -11,7 +10,6 @@ mod inbox;
 mod prefetch;
 mod reachability;
 mod sockets;
-mod telemetry;
 mod transcript;
 mod transport;
 mod udp;

@@ -4,12 +4,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
+use lagswarm_net::sanitize;
 use lagswarm_net::{Url, origin};
 
 use crate::engine::failure::{BotFailure, Fault};
 use crate::engine::outcome::EngineError;
 use crate::engine::plan::Plan;
-use crate::engine::redact::sanitize;
 
 /// How long after its first failure a target may still come up.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);

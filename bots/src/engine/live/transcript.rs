@@ -1,9 +1,9 @@
 //! Prints what the bot of a dry run sends and receives.
 
 use lagswarm_base::time::Time;
+use lagswarm_net::redact;
 
 use crate::driver::{Message, TranscriptLine, Transport};
-use crate::engine::redact::redact;
 
 const MAX_SHOWN_CHARS: usize = 2000;
 const MAX_SHOWN_BYTES: usize = 64;

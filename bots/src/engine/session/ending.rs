@@ -2,12 +2,12 @@
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::names;
+use lagswarm_net::redact;
 
 use super::{BotSession, STOP_GRACE, SessionEnd, SessionPhase};
 use crate::driver::{Bot, Context, Ending, Transport};
 use crate::engine::attribution::{AmbiguousFailure, count_failure};
 use crate::engine::failure::{BotFailure, Fault, rounded, unanswered_handshake};
-use crate::engine::redact::redact;
 use crate::engine::stats::ThreadStats;
 use crate::engine::timer_queue::NEVER;
 

@@ -20,8 +20,8 @@ use crate::failure::{Cause, ConnectError};
 pub(crate) const MAX_HEAD_BYTES: usize = 16 << 10;
 /// The most headers in one head.
 pub(crate) const MAX_HEADERS: usize = 100;
-/// The size of the largest response body.
-const MAX_BODY_BYTES: usize = 1 << 20;
+/// The size of the largest response body, unless its request allows more.
+pub(crate) const MAX_BODY_BYTES: usize = 1 << 20;
 const CLOSED_EARLY: &str = "the connection closed before the answer was whole";
 
 /// A server's answer.
@@ -73,11 +73,12 @@ impl Response {
     }
 }
 
-/// Returns the response, and the bytes that arrived right behind it.
+/// Returns the response, and the bytes that arrived right behind it. Without a limit on its size,
+/// the body is not read.
 pub(crate) async fn exchange(
     stream: impl AsyncRead + AsyncWrite,
     mut request: Request<Full<Bytes>>,
-    reads_body: bool,
+    max_body_bytes: Option<usize>,
 ) -> Result<(Response, Vec<u8>), ConnectError> {
     *request.extensions_mut() = websocket_header_spelling().await;
     let (stream, writer) = split(stream);
@@ -101,10 +102,9 @@ pub(crate) async fn exchange(
         Ok::<_, ConnectError>(Response {
             status: head.status.as_u16(),
             headers: headers.collect(),
-            body: if reads_body {
-                read_body(body).await?
-            } else {
-                Vec::new()
+            body: match max_body_bytes {
+                Some(limit) => read_body(body, limit).await?,
+                None => Vec::new(),
             },
         })
     };
@@ -114,15 +114,15 @@ pub(crate) async fn exchange(
     Ok((response?, unread.unwrap_or_default()))
 }
 
-async fn read_body(mut body: Incoming) -> Result<Vec<u8>, ConnectError> {
+async fn read_body(mut body: Incoming, limit: usize) -> Result<Vec<u8>, ConnectError> {
     let mut bytes = Vec::new();
-    while body.size_hint().lower().saturating_add(bytes.len() as u64) <= MAX_BODY_BYTES as u64 {
+    while body.size_hint().lower().saturating_add(bytes.len() as u64) <= limit as u64 {
         match body.frame().await {
             Some(frame) => bytes.extend(frame?.into_data().unwrap_or_default()),
             None => return Ok(bytes),
         }
     }
-    let detail = format!("the HTTP body is over {MAX_BODY_BYTES} bytes");
+    let detail = format!("the HTTP body is over {limit} bytes");
     Err(ConnectError::new(Cause::Handshake, detail))
 }
 
@@ -202,7 +202,11 @@ mod tests {
 
     /// The answer is readable before the request is written.
     async fn body_of(answer: &str) -> Result<Vec<u8>, ConnectError> {
-        let exchanged = exchange(join(answer.as_bytes(), sink()), Request::default(), true);
+        let exchanged = exchange(
+            join(answer.as_bytes(), sink()),
+            Request::default(),
+            Some(MAX_BODY_BYTES),
+        );
         Ok(exchanged.await?.0.body)
     }
 
@@ -211,7 +215,7 @@ mod tests {
         let request = Request::get("/").header("sec-websocket-key", "k");
         let request = request.header("x-token", "t").body(Full::default());
         let (answer, mut sent) = (b"HTTP/1.1 101 OK\r\n\r\nframe", Vec::new());
-        let exchanged = exchange(join(&answer[..], &mut sent), request.unwrap(), false);
+        let exchanged = exchange(join(&answer[..], &mut sent), request.unwrap(), None);
         assert_eq!(exchanged.await.unwrap().1, b"frame");
         assert!(sent.ends_with(b"\r\nSec-WebSocket-Key: k\r\nX-Token: t\r\n\r\n"));
     }

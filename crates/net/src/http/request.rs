@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 
+use super::client::MAX_BODY_BYTES;
 use crate::failure::{Cause, ConnectError};
 use crate::url::Url;
 
@@ -25,6 +26,8 @@ pub struct ClientRequest {
     pub address_turn: usize,
     /// The time for everything, from resolving the name to the end of the answer.
     pub timeout: Duration,
+    /// The size of the largest answer.
+    pub max_body_bytes: usize,
 }
 
 impl ClientRequest {
@@ -40,6 +43,7 @@ impl ClientRequest {
             source: None,
             address_turn: 0,
             timeout: DEFAULT_TIMEOUT,
+            max_body_bytes: MAX_BODY_BYTES,
         })
     }
 

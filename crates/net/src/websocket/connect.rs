@@ -220,8 +220,12 @@ impl Connector {
                 MaybeTls::Left(socket)
             };
             step.1 = "the request";
-            let (response, unread) =
-                Box::pin(exchange(&mut stream, message, body.is_some())).await?;
+            let (response, unread) = Box::pin(exchange(
+                &mut stream,
+                message,
+                body.map(|_| request.max_body_bytes),
+            ))
+            .await?;
             Ok((stream, response, unread))
         };
         let outcome = tokio::time::timeout(request.timeout, attempt).await;

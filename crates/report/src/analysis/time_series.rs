@@ -81,6 +81,9 @@ impl TimeSeries {
             };
             metrics.resize(self.tracks.len(), MetricPoint::default());
             let is_phase = member_of(TICK, name).is_some();
+            if !is_phase && !samples.has_shape() {
+                continue;
+            }
             metrics[track] = MetricPoint {
                 p50_ns: samples.percentile(50.0).unwrap_or(0.0),
                 p99_ns: samples.percentile(99.0).unwrap_or(0.0),

@@ -29,7 +29,7 @@ impl OpenMetrics {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RunTotals {
-    /// Counters of the whole run; metrics without the ramp. It is incomplete until `close`.
+    /// Counters of the whole run; metrics and gauges without the ramp. It is incomplete until `close`.
     pub(crate) by_source: MeasurementsBySource,
     profile_metrics: BTreeMap<String, OpenMetrics>,
     server_metrics: OpenMetrics,
@@ -70,8 +70,8 @@ pub(crate) struct StageTotals {
     pub(crate) counters: BTreeMap<String, u64>,
 }
 
-/// A metric in milliseconds. Without samples, every figure is `None`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+/// A metric in milliseconds. A figure is `None` without samples, and if only its range is known.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct MetricSummary {
     pub(crate) count: u64,
     pub(crate) min: Option<f64>,
@@ -82,21 +82,39 @@ pub(crate) struct MetricSummary {
     #[serde(rename = "p99.9")]
     pub(crate) p99_9: Option<f64>,
     pub(crate) max: Option<f64>,
+    /// Where samples are coarse, the two ends of each figure that they leave open.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) ranges: BTreeMap<&'static str, [f64; 2]>,
 }
 
 impl MetricSummary {
     fn of(samples: &Samples) -> Self {
         let millis = |nanos: Option<f64>| nanos.map(|nanos| nanos / 1e6);
+        let mut ranges = BTreeMap::new();
+        let mut figure = |name, percent| {
+            let [low, high] = samples.percentile_range(percent, 0)?.map(|it| it / 1e6);
+            if low < high {
+                ranges.insert(name, [low, high]);
+            }
+            (low == high).then_some(low)
+        };
         Self {
             count: samples.count(),
-            min: millis(samples.min()),
+            min: figure("min", 0.0).and(millis(samples.min())),
             mean: millis(samples.mean()),
-            p50: millis(samples.percentile(50.0)),
-            p90: millis(samples.percentile(90.0)),
-            p99: millis(samples.percentile(99.0)),
-            p99_9: millis(samples.percentile(99.9)),
-            max: millis(samples.max()),
+            p50: figure("p50", 50.0),
+            p90: figure("p90", 90.0),
+            p99: figure("p99", 99.0),
+            p99_9: figure("p99.9", 99.9),
+            max: figure("max", 100.0),
+            ranges,
         }
+    }
+
+    /// The two ends of its p99, in nanoseconds.
+    pub(crate) fn p99_range(&self) -> Option<[f64; 2]> {
+        let range = self.p99.map(|p99| [p99; 2]);
+        Some((range.or(self.ranges.get("p99").copied())?).map(|millis| millis * 1e6))
     }
 
     pub(crate) fn of_each(measured: &Measurements) -> BTreeMap<String, Self> {
@@ -132,6 +150,7 @@ impl RunTotals {
     }
 
     fn add_measured(&mut self, interval: &StoredInterval) {
+        self.by_source.join_gauges(&interval.by_source);
         self.measured_counters
             .join(&interval.by_source, add_counters);
         self.measured_us = self.measured_us.saturating_add(interval.length_us());
@@ -210,10 +229,15 @@ impl RunTotals {
         self.overall.metric(metric)?.percentile(percent)
     }
 
+    /// The two ends of that percentile.
+    pub(crate) fn percentile_range(&self, metric: &str, percent: f64) -> Option<[f64; 2]> {
+        self.overall.metric(metric)?.percentile_range(percent, 0)
+    }
+
     /// Returns `None` when the server did not report its ticks or their budget.
     pub(crate) fn overrun_rate(&self) -> Option<f64> {
         self.share(TICK_OVERRUNS, TICKS)
-            .filter(|_| self.by_source.is_reported(TICK_OVERRUNS))
+            .filter(|_| self.by_source.has_server_counter(TICK_OVERRUNS))
     }
 
     /// A counter's gain for each bot and second of the measured time.

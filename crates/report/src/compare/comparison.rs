@@ -3,7 +3,7 @@
 use lagswarm_metrics::names::{GENERATOR_LAG, REWIND, TICK, TICK_LATE};
 
 use super::regression::Regression;
-use crate::error::ThresholdError;
+use crate::error::{ReportError, ThresholdError};
 use crate::report::Report;
 use crate::store::settings::scenario_differences;
 use crate::verdict::finding::Finding;
@@ -48,47 +48,35 @@ impl RunComparison {
         })
     }
 
-    /// 1 on a stated regression; 3 when one was stated and a run is invalid or interrupted.
+    /// Reads the runs' folders again, to see how much each stated figure wavers within them.
+    ///
+    /// # Errors
+    /// A folder cannot be read.
+    pub fn measure_noise(&mut self) -> Result<(), ReportError> {
+        let mut regressions = self.regressions.iter_mut();
+        regressions.try_for_each(|regression| regression.measure_noise(&self.runs))
+    }
+
+    /// 1 on a stated regression; 3 when one was stated and the runs cannot tell.
     pub fn exit_code(&self) -> u8 {
         self.outcome().map_or(0, RunOutcome::exit_code)
     }
 
     /// Returns `None` when the user named no change to fail on.
     pub(crate) fn outcome(&self) -> Option<RunOutcome> {
-        if self.regressions.is_empty() {
-            None
-        } else if self
-            .runs
-            .iter()
-            .any(|run| run.verdict() > RunOutcome::Failed)
-        {
-            Some(RunOutcome::Invalid)
-        } else if self.regressions.iter().all(|regression| regression.passed) {
-            Some(RunOutcome::Passed)
-        } else {
-            Some(RunOutcome::Failed)
+        let has = |passed| self.regressions.iter().any(|it| it.passed() == passed);
+        let is_spoilt = (self.runs.iter()).any(|run| run.verdict() > RunOutcome::Failed);
+        match (has(Some(false)), has(None)) {
+            _ if self.regressions.is_empty() => None,
+            _ if is_spoilt => Some(RunOutcome::Invalid),
+            (true, _) => Some(RunOutcome::Failed),
+            (false, true) => Some(RunOutcome::Invalid),
+            (false, false) => Some(RunOutcome::Passed),
         }
     }
 
     pub(crate) fn reasons(&self) -> Vec<String> {
-        let failed = self.regressions.iter().filter(|check| !check.passed);
-        let reason = |Regression {
-                          text,
-                          unit,
-                          values,
-                          went_unanswered,
-                          ..
-                      }: &Regression| match *values {
-            _ if *went_unanswered => format!("regression `{text}`: requests went unanswered after"),
-            [Some(before), Some(after)] => {
-                let change = unit.show_change(before, after);
-                let [before, after] = [before, after].map(|value| unit.show(value));
-                format!("regression `{text}`: from {before} to {after}, {change}")
-            }
-            [None, _] => format!("`{text}` has no data before"),
-            [_, None] => format!("`{text}` has no data after"),
-        };
-        failed.map(reason).collect()
+        (self.regressions.iter().filter_map(Regression::reason)).collect()
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
@@ -98,6 +86,19 @@ impl RunComparison {
         if !named.is_empty() {
             let (named, more) = (named.join(", "), keys.next().map_or("", |_| " and more"));
             warnings.push(format!("the scenarios differ in {named}{more}"));
+        }
+        let decided = (self.regressions.iter()).filter(|it| it.is_noisy && it.passed().is_some());
+        if let Some(regression) = decided.min_by_key(|it| it.margin.is_some()) {
+            let blind = match regression.margin {
+                Some(_) => {
+                    "two single runs do not show how the machine's speed changed between them"
+                }
+                None => "these runs are too short to show their noise",
+            };
+            let text = &regression.limit.text;
+            warnings.push(format!(
+                "{blind}; `lagswarm gate` judges `{text}` more surely"
+            ));
         }
         for (side, run) in SIDES.iter().zip(&self.runs) {
             if let Some(Finding { text, .. }) = run.reasons().first() {

@@ -1,72 +1,94 @@
-//! A change that the user will not accept: `tick.p99 +10%`, `rtt.p50 +5ms`, `hit_agreement -1%`.
+//! One limit on a change, judged on two single runs.
 
-use crate::error::ThresholdError;
+use super::limit::ChangeLimit;
+use super::{blocks, statistics};
+use crate::error::{ReportError, ThresholdError};
 use crate::report::Report;
-use crate::threshold::condition::parse_limit;
 use crate::threshold::quantity::Unit;
-use crate::threshold::scope::ScopedQuantity;
 
-const FORM: &str = "name a figure and the change that should fail, as in `tick.p99 +10%`, `rtt.p50 +5ms` or `hit_agreement -1%`";
-/// Keeps a change of exactly the amount allowed from failing by the rounding of the two figures.
-const ROUNDING: f64 = 4.0 * f64::EPSILON;
+/// Into how many blocks a run is cut to see its noise.
+const BLOCKS: usize = 10;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Regression {
-    pub(crate) text: String,
-    pub(crate) unit: Unit,
-    /// Before and after.
-    pub(crate) values: [Option<f64>; 2],
+    pub(crate) limit: ChangeLimit,
+    /// The two ends of the figure, before and after.
+    pub(crate) values: [Option<[f64; 2]>; 2],
     /// Whether the figure falls on an answer that never came, in the later run alone.
     pub(crate) went_unanswered: bool,
-    /// False also when either run has no data.
-    pub(crate) passed: bool,
+    /// Whether the figure would differ if the same run were made again.
+    pub(crate) is_noisy: bool,
+    /// How far the noise within the runs may have moved the difference, once that is known.
+    pub(crate) margin: Option<f64>,
 }
 
 impl Regression {
     pub(crate) fn judge(text: &str, runs: &[Report; 2]) -> Result<Self, ThresholdError> {
-        Self::read(text.trim(), runs).map_err(|problem| ThresholdError {
-            text: text.into(),
-            problem,
+        let [before, after] = runs.each_ref().map(|run| &run.info);
+        let limit = ChangeLimit::parse(text, [before, after])?;
+        let repeats = before.is_virtual && after.is_virtual && before.seed == after.seed;
+        let is_of_server = |run| (limit.selector(run)).is_some_and(|it| it.quantity.needs_server());
+        Ok(Self {
+            values: runs.each_ref().map(|run| run.range(&limit.figure)),
+            went_unanswered: limit.went_unanswered(runs),
+            is_noisy: matches!(limit.unit, Unit::Millis | Unit::Number)
+                && (!repeats || runs.iter().any(is_of_server)),
+            margin: None,
+            limit,
         })
     }
 
-    fn read(text: &str, runs: &[Report; 2]) -> Result<Self, String> {
-        let (at, sign) = text.rmatch_indices(['+', '-']).next().ok_or(FORM)?;
-        let figure = text[..at].trim_end_matches(['<', '>', ' ']);
-        let amount = text[at + 1..].trim();
-        if figure.is_empty() || !amount.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
-            return Err(FORM.into());
+    pub(super) fn measure_noise(&mut self, runs: &[Report; 2]) -> Result<(), ReportError> {
+        if self.is_noisy {
+            self.margin = statistics::margin(&blocks::differences(&self.limit, runs, BLOCKS)?);
         }
-        // A name that only one of the runs knows has no data in the other.
-        let [before, after] = runs
-            .each_ref()
-            .map(|run| ScopedQuantity::parse_total(figure, &run.info));
-        let unit = before.as_ref().or(after.as_ref())?.quantity.unit();
-        let is_unanswered = |selector: &Result<ScopedQuantity, _>, run: &Report| {
-            (selector.as_ref()).is_ok_and(|selector| selector.is_unanswered(&run.totals))
-        };
-        let went_unanswered =
-            sign == "+" && is_unanswered(&after, &runs[1]) && !is_unanswered(&before, &runs[0]);
-        let total =
-            |selector: Result<ScopedQuantity, _>, run: &Report| selector.ok()?.total(&run.totals);
-        let values = [total(before, &runs[0]), total(after, &runs[1])];
-        // A share's percent is its own unit, so there it means percentage points.
-        let is_relative = amount.ends_with('%') && unit != Unit::Fraction;
-        if is_relative && unit == Unit::Offset {
-            return Err("an offset may be 0, so give the change as a time, such as `+10ms`".into());
-        }
-        let amount = parse_limit(amount, if is_relative { Unit::Fraction } else { unit })?;
-        let passed = values[0].zip(values[1]).is_some_and(|(before, after)| {
-            let worsening = (after - before) * if sign == "+" { 1.0 } else { -1.0 };
-            let allowed = if is_relative { amount * before } else { amount };
-            worsening <= allowed + before.abs().max(after.abs()) * ROUNDING
-        });
-        Ok(Self {
-            text: text.into(),
-            unit,
-            values,
-            went_unanswered,
-            passed: passed && !went_unanswered,
+        Ok(())
+    }
+
+    /// The least and the most that the change can be. It is `None` without data.
+    pub(crate) fn interval(&self) -> Option<[f64; 2]> {
+        let [low, high] = self.limit.difference([self.values[0]?, self.values[1]?]);
+        let margin = self.margin.unwrap_or(0.0);
+        Some([low - margin, high + margin].map(|end| self.limit.change(end)))
+    }
+
+    /// It is `None` if the runs cannot tell, and false also when either has no data.
+    pub(crate) fn passed(&self) -> Option<bool> {
+        let interval = self.interval().filter(|_| !self.went_unanswered);
+        interval.map_or(Some(false), |interval| self.limit.passes(interval))
+    }
+
+    /// Why it did not pass.
+    pub(super) fn reason(&self) -> Option<String> {
+        let (ChangeLimit { text, unit, .. }, passed) = (&self.limit, self.passed());
+        let spread = self.interval().map(|it| self.limit.show_interval(it));
+        let spread = spread.unwrap_or_default();
+        Some(match self.values {
+            _ if passed == Some(true) => return None,
+            _ if self.went_unanswered => {
+                format!("regression `{text}`: requests went unanswered after")
+            }
+            [None, _] => format!("`{text}` has no data before"),
+            [_, None] => format!("`{text}` has no data after"),
+            [Some(before), Some(after)] => {
+                let is_exact = before[0] == before[1] && after[0] == after[1];
+                let [from, to] = [before, after].map(|value| unit.show_range(value));
+                match (passed, is_exact) {
+                    (None, true) => format!(
+                        "two single runs are too noisy to tell `{text}`: the change may be {spread}; \
+                         use `lagswarm gate`, or longer runs"
+                    ),
+                    (None, false) => format!(
+                        "the server's samples are too coarse to tell `{text}`: from {from} to {to}; \
+                         use the mean, which is exact"
+                    ),
+                    (_, true) => {
+                        let change = unit.show_change(before[0], after[0]);
+                        format!("regression `{text}`: from {from} to {to}, {change}")
+                    }
+                    (_, false) => format!("regression `{text}`: from {from} to {to}"),
+                }
+            }
         })
     }
 }

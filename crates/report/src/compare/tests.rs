@@ -1,5 +1,5 @@
 use super::comparison::RunComparison;
-use crate::testing::{assert_has, info, judge, second};
+use crate::testing::{SERVER, assert_has, info, judge, record, second};
 use crate::{Report, RunInfo, ThresholdError};
 
 fn run(rtt_ms: f64, confirmed: u64, scenario: &str) -> Report {
@@ -91,4 +91,28 @@ fn differing_settings_are_named() {
         ),
         "differ in server.rewind",
     );
+}
+
+#[test]
+fn two_runs_that_waver_by_more_than_the_margin_cannot_tell() {
+    let compare = |wavering: f64, factor: f64| {
+        let folder = tempfile::tempdir().unwrap();
+        let run = |name: &str, factor: f64, phase: u64| {
+            let millis = |index: u64| factor * (1.0 + wavering * ((index + phase) % 2) as f64);
+            let seconds = (0..10).map(|it| second(it).sample(SERVER, "rewind", millis(it), 9));
+            record(&folder.path().join(name), info(&[]), seconds)
+        };
+        let (before, after) = (run("before", 1.0, 0), run("after", factor, 1));
+        let mut comparison =
+            RunComparison::new(before, after, &["rewind.mean +10%".into()]).unwrap();
+        comparison.measure_noise().unwrap();
+        let is_noisy = comparison.terminal(false).contains("too noisy to tell");
+        (comparison.exit_code(), is_noisy)
+    };
+    assert_eq!(
+        [1.0, 1.2].map(|it| compare(0.01, it)),
+        [(0, false), (1, false)]
+    );
+    assert_eq!([1.0, 1.2].map(|it| compare(0.3, it)), [(3, true); 2]);
+    assert_eq!(compare(0.3, 3.0), (1, false));
 }

@@ -30,6 +30,20 @@ impl ChartAxis {
         Self::between(0.0, step * (most / step).ceil(), step, label)
     }
 
+    /// Between round numbers that hold 0 and all the values, which may be negative.
+    pub(super) fn around_zero(values: impl Iterator<Item = f64>, label: fn(f64) -> String) -> Self {
+        let (least, most) = values.fold((0.0, 0.0), |(a, b), it| (it.min(a), it.max(b)));
+        let step = round_step(if most > least { most - least } else { 1.0 } / 4.0);
+        let (below, above) = ((-least / step).ceil(), (most / step).ceil().max(1.0));
+        let values = (-below as i32..=above as i32).map(|index| f64::from(index) * step);
+        Self {
+            low: -below * step,
+            high: above * step,
+            is_logarithmic: false,
+            labels: values.map(|value| (value, label(value))).collect(),
+        }
+    }
+
     /// Like [`linear`](Self::linear), for whole numbers.
     pub(super) fn counting(most: f64) -> Self {
         Self::linear(most.max(3.9), round_number)

@@ -64,7 +64,11 @@ fn comparison_page(comparison: &RunComparison) -> String {
 
 fn overlaid(comparison: &RunComparison, name: &str) -> Markup {
     let runs = comparison.runs.each_ref();
-    let series = curves::series(SIDES.into_iter().zip(runs.map(|run| run.metric(name))));
+    let series = curves::series(
+        SIDES
+            .into_iter()
+            .zip(runs.map(|run| run.distribution(name))),
+    );
     let lines = runs.map(|run| metric(run, name, |at| at.p99_ns));
     let end_s = runs[0].time_series.end_s().max(runs[1].time_series.end_s());
     let mut over_time = Chart::new(

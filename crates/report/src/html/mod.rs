@@ -8,6 +8,7 @@ mod capacity;
 mod chart;
 mod comparison;
 mod curves;
+mod gate;
 mod inspector;
 mod latency;
 mod offset;

@@ -50,7 +50,7 @@ fn latency(report: &Report) -> Markup {
 }
 
 fn tick(report: &Report) -> Markup {
-    let Some(samples) = report.metric(TICK) else {
+    let Some(samples) = report.distribution(TICK) else {
         return absent("Tick time", &sections::tick_sentence(report));
     };
     let series = ChartSeries {

@@ -98,6 +98,7 @@ fn details(report: &Report) -> Section {
     }
     let body = html! {
         (table(&facts))
+        (table(&sections::gauge_table(report)))
         (table(&profiles))
         @if info.is_udp { (table(&datagrams::link_table(report))) }
         (table(&sections::swarm_table("swarm", report)))

@@ -2,7 +2,7 @@
 
 use lagswarm_metrics::catalogue::member_of;
 use lagswarm_metrics::names::{REWIND, REWIND_DEPTH, TICK};
-use maud::html;
+use maud::{Markup, html};
 
 use super::chart::PINK;
 use super::curves::{self, ChartSeries, Layering, mark_budget};
@@ -15,6 +15,18 @@ fn is_of_rewind(row: &MetricRow<'_>) -> bool {
     row.name.starts_with(REWIND)
 }
 
+fn metric_table(rows: &[MetricRow<'_>]) -> Markup {
+    html! {
+        (table(&sections::metric_table("metric", rows)))
+        @if rows.iter().any(|row| row.samples.is_coarse()) {
+            p.note {
+                "The server gave only a range for these samples, so percentiles are ranges too. "
+                "Curves follow the top of each range, and histograms spread samples evenly over it."
+            }
+        }
+    }
+}
+
 pub(super) fn tick_section(report: &Report) -> Section {
     let mut rows = sections::server_rows(report);
     rows.retain(|row| !is_of_rewind(row));
@@ -22,7 +34,7 @@ pub(super) fn tick_section(report: &Report) -> Section {
         .into_iter()
         .chain(TICK_PHASES.into_iter().zip(PHASE_COLOURS));
     let series = named.filter_map(|(name, colour)| {
-        let samples = report.metric(name)?;
+        let samples = report.distribution(name)?;
         Some(ChartSeries {
             name: member_of(TICK, name).unwrap_or(name).into(),
             colour,
@@ -34,13 +46,13 @@ pub(super) fn tick_section(report: &Report) -> Section {
     mark_budget(&mut percentiles, report.totals.tick_budget_ns);
     let body = html! {
         p { (sections::tick_sentence(report)) }
-        @if report.metric(TICK).is_some() {
+        @if report.distribution(TICK).is_some() {
             .pair {
                 (curves::histogram(&series[..1], Layering::Stacked).figure("Histogram"))
                 (percentiles.figure("Percentiles"))
             }
         }
-        (table(&sections::metric_table("metric", &rows)))
+        (metric_table(&rows))
     };
     ("Tick time", body)
 }
@@ -51,9 +63,9 @@ pub(super) fn rewind_section(report: &Report) -> Section {
     let parts = |by_depth: bool| {
         let parts = rows.iter().filter(|row| is_depth(row.name) == by_depth);
         let name = |row: &MetricRow<'_>| member_of(REWIND, row.name).map(part_name);
-        curves::series(parts.filter_map(|row| Some((name(row)?, Some(row.samples)))))
+        curves::series(parts.filter_map(|row| Some((name(row)?, report.distribution(row.name)))))
     };
-    let whole = |name: &'static str| curves::series([(name, report.metric(name))]);
+    let whole = |name: &'static str| curves::series([(name, report.distribution(name))]);
     let charts = [
         (parts(false), "Cost of a shot, by weapon", false),
         (parts(true), "Cost of a shot, by depth", false),
@@ -69,7 +81,7 @@ pub(super) fn rewind_section(report: &Report) -> Section {
                 (curves::percentiles(series).figure(caption))
             }
         } }
-        (table(&sections::metric_table("metric", &rows)))
+        (metric_table(&rows))
     };
     ("Rewind", body)
 }

@@ -103,6 +103,11 @@ impl RunWriter {
         })
     }
 
+    /// The run's folder.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     /// Removes the files of a run that never began.
     pub fn discard(self) {
         // Windows may keep the folder of an open file.

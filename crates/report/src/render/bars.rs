@@ -6,7 +6,7 @@ use unicode_truncate::{Alignment, UnicodeTruncateStr};
 
 use super::histogram::low_end;
 use super::table::Tone;
-use crate::format::{clipped, counted, percent, printable, round_time};
+use crate::format::{clipped, counted, percent, printable, round_time, time_between};
 use crate::report::Report;
 
 /// The columns of each histogram. Two more lie between them.
@@ -27,6 +27,8 @@ pub(super) fn histograms(report: &Report, colour: bool) -> String {
         None => vec!["latency: no samples".into()],
     };
     let right = match report.metric(TICK) {
+        Some(tick) if !tick.has_shape() => vec!["tick time: only the mean is known".into()],
+        Some(tick) if tick.is_coarse() => coarse_histogram("tick time", tick, WIDTHS[1]),
         Some(tick) => {
             let budget = report.totals.tick_budget_ns;
             let limits = budget.map_or_else(|| log_limits(tick), budget_limits);
@@ -72,14 +74,44 @@ fn histogram(name: &str, samples: &Samples, limits: &[BarLimit], width: usize) -
         let over = samples.count_over(limit);
         std::mem::replace(&mut left, over).saturating_sub(over) as f64 / total as f64
     };
-    let shares: Vec<_> = limits.iter().map(share).collect();
+    let labels = limits.iter().map(|limit| limit.0.clone());
+    draw(
+        name,
+        total,
+        labels.zip(limits.iter().map(share)).collect(),
+        width,
+    )
+}
+
+/// A bar for each range, or for several in a row if there are many. Ranges may overlap.
+fn coarse_histogram(name: &str, samples: &Samples, width: usize) -> Vec<String> {
+    let exact = (samples.pairs().iter()).map(|&(nanos, count)| ([nanos as f64; 2], count));
+    let coarse = samples.ranges().iter().map(|it| (it.0.ends(), it.1));
+    let mut ranges: Vec<_> = coarse.chain(exact).collect();
+    ranges.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
+    let bars = ranges
+        .chunks(ranges.len().div_ceil(LOG_STEPS as usize))
+        .map(|group| {
+            let high = group.iter().map(|range| range.0[1]).fold(0.0, f64::max);
+            let count: f64 = group.iter().map(|range| range.1 as f64).sum();
+            (
+                time_between([group[0].0[0], high]),
+                count / samples.count() as f64,
+            )
+        });
+    draw(name, samples.count(), bars.collect(), width)
+}
+
+/// Each bar is a label and a share.
+fn draw(name: &str, total: u64, bars: Vec<(String, f64)>, width: usize) -> Vec<String> {
+    let (labels, shares): (Vec<_>, Vec<_>) = bars.into_iter().unzip();
     let longest = shares.iter().copied().fold(0.0, f64::max);
-    let label_widths = limits.iter().map(|limit| limit.0.chars().count());
+    let label_widths = labels.iter().map(|label| label.chars().count());
     let label_width = label_widths.max().unwrap_or(0);
     let share_widths = shares.iter().map(|&share| percent(share).len());
     let share_width = share_widths.max().unwrap_or(0) + 1;
     let room = width.saturating_sub(label_width + share_width + 2);
-    let bar = |((label, _), share): (&BarLimit, f64)| {
+    let bar = |(label, share): (&String, f64)| {
         let bar = match (share / longest * room as f64).round() as usize {
             0 if share > 0.0 => "▏".into(),
             cells => "█".repeat(cells),
@@ -88,7 +120,7 @@ fn histogram(name: &str, samples: &Samples, limits: &[BarLimit], width: usize) -
         format!("{label:<label_width$} {share:>share_width$} {bar}")
     };
     let title = format!("{}, {}", printable(name), counted(total, "sample"));
-    let bars = limits.iter().zip(shares).map(bar);
+    let bars = labels.iter().zip(shares).map(bar);
     let title = clipped(&title, width);
     std::iter::once(title).chain(bars).collect()
 }

@@ -6,7 +6,7 @@ use crate::compare::comparison::{RunComparison, SIDES};
 use crate::format::{NONE, date, or_none, printable};
 use crate::render::table::{TextTable, Tone};
 use crate::render::{overview, sections};
-use crate::threshold::quantity::{REWIND_OFFSET, Unit};
+use crate::threshold::quantity::{REWIND_OFFSET, Unit, exact_value};
 
 const COUNTS: [(&str, Unit); 9] = [
     ("hit_agreement", Unit::Fraction),
@@ -20,9 +20,9 @@ const COUNTS: [(&str, Unit); 9] = [
     ("bytes_received.rate", Unit::PerSecond),
 ];
 
-fn cells(unit: Unit, values: [Option<f64>; 2]) -> [String; 3] {
-    let [before, after] = values.map(|value| or_none(value, |value| unit.show(value)));
-    let change = match values {
+fn cells(unit: Unit, ranges: [Option<[f64; 2]>; 2]) -> [String; 3] {
+    let [before, after] = ranges.map(|range| or_none(range, |range| unit.show_range(range)));
+    let change = match ranges.map(|range| exact_value(range?)) {
         [Some(before), Some(after)] => unit.show_change(before, after),
         _ => NONE.into(),
     };
@@ -86,8 +86,12 @@ impl RunComparison {
         let mut table =
             TextTable::new(["Fail on", "result", SIDES[0], SIDES[1], "change"]).with_text_in([1]);
         for regression in &self.regressions {
-            let cells = cells(regression.unit, regression.values);
-            table.push_result(&regression.text, regression.passed, cells);
+            let limit = &regression.limit;
+            let [before, after, mut change] = cells(limit.unit, regression.values);
+            if let Some(interval) = regression.margin.and(regression.interval()) {
+                change += &format!(" ({})", limit.show_interval(interval));
+            }
+            table.push_result(&limit.text, regression.passed(), [before, after, change]);
         }
         table
     }
@@ -95,7 +99,7 @@ impl RunComparison {
     pub(crate) fn metric_table(&self) -> TextTable {
         let mut table = headed("Metric");
         for metric in self.metrics() {
-            for figure in ["p50", "p99", "p99.9"] {
+            for figure in ["mean", "p50", "p99", "p99.9"] {
                 self.add(&mut table, &format!("{metric}.{figure}"), Unit::Millis);
             }
         }
@@ -130,7 +134,7 @@ impl RunComparison {
 
     /// A row for a figure that either run has, named as `--fail-on` takes it.
     fn add(&self, table: &mut TextTable, figure: &str, unit: Unit) {
-        let values = self.runs.each_ref().map(|run| run.value(figure));
+        let values = self.runs.each_ref().map(|run| run.range(figure));
         if values.iter().any(Option::is_some) {
             table.push(figure, cells(unit, values));
         }

@@ -29,6 +29,7 @@ pub(super) fn tables(report: &Report, colour: bool) -> String {
         latency_table(report).text(colour),
         sections::metric_table("Server", &server).text(colour),
         lines([sections::tick_sentence(report)]),
+        sections::gauge_table(report).text(colour),
         audit,
         denial_table(report, false).text(colour),
         sections::swarm_table("Swarm", report).text(colour),
@@ -44,13 +45,13 @@ fn lines(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(line).collect()
 }
 
-/// The bots' counters that no other part of the summary shows, such as a driver's own.
+/// The counters that no other part of the summary shows: a driver's own, and those of a page or a log.
 fn counter_table(report: &Report) -> TextTable {
-    let mut of_bots = Measurements::default();
-    let profiles = report.totals.by_source.profiles.values();
-    profiles.for_each(|measured| of_bots.merge_counters(measured));
+    let (mut all, sources) = (Measurements::default(), &report.totals.by_source);
+    let scraped = sources.server.iter().filter(|_| report.info.is_scraped);
+    (sources.profiles.values().chain(scraped)).for_each(|measured| all.merge_counters(measured));
     let mut others =
-        (of_bots.counters.iter()).filter(|&(name, &total)| total > 0 && !is_summarised(name));
+        (all.counters.iter()).filter(|&(name, &total)| total > 0 && !is_summarised(name));
     let mut table = TextTable::new(["Other counters", "whole run"]);
     for (name, &total) in others.by_ref().take(MAX_OTHER_COUNTERS) {
         table.push(name, [count(total)]);

@@ -36,6 +36,10 @@ pub(crate) fn xml(report: &Report) -> String {
         let name = "no threshold stopped the run";
         suite.add_test_case(built_in_check(report, name, &[FailureSource::Threshold]));
     }
+    document(suite)
+}
+
+pub(super) fn document(suite: TestSuite) -> String {
     let mut junit = quick_junit::Report::new("lagswarm");
     junit.add_test_suite(suite);
     junit.to_string().expect("writing to memory cannot fail")
@@ -45,7 +49,7 @@ fn built_in_check(report: &Report, name: &str, blames: &[FailureSource]) -> Test
     let is_blamed = |reason: &&Finding| blames.iter().any(|&it| reason.source() == Some(it));
     let reasons: Vec<_> = report.reasons().iter().filter(is_blamed).collect();
     if reasons.is_empty() {
-        return case(report, name, TestCaseStatus::success());
+        return case(&report.info.name, name, TestCaseStatus::success());
     }
     let kind = match blames[0].verdict() {
         RunOutcome::Failed => NonSuccessKind::Failure,
@@ -53,7 +57,7 @@ fn built_in_check(report: &Report, name: &str, blames: &[FailureSource]) -> Test
     };
     let texts: Vec<_> = reasons.iter().map(|reason| reason.text.as_str()).collect();
     case(
-        report,
+        &report.info.name,
         name,
         failure(kind, &texts.join("; "), body(reasons)),
     )
@@ -69,7 +73,7 @@ fn warning_check(report: &Report) -> TestCase {
         status.set_message(printable(&warnings.join("; ")));
         status.set_description(body(remarks));
     }
-    let mut case = case(report, "the run had no warnings", status);
+    let mut case = case(&report.info.name, "the run had no warnings", status);
     case.set_system_out(body(remarks));
     case
 }
@@ -83,21 +87,25 @@ fn threshold(report: &Report, judged: &ThresholdResult) -> TestCase {
         if body.is_empty() {
             body = printable(&format!("{}: {}", judged.text, judged.finding));
         }
-        status = failure(NonSuccessKind::Failure, &judged.finding, body);
+        let kind = match judged.is_undecided {
+            true => NonSuccessKind::Error,
+            false => NonSuccessKind::Failure,
+        };
+        status = failure(kind, &judged.finding, body);
     }
-    let mut case = case(report, &judged.text, status);
+    let mut case = case(&report.info.name, &judged.text, status);
     case.set_system_out(printable(&judged.finding));
     case
 }
 
-fn failure(kind: NonSuccessKind, message: &str, body: String) -> TestCaseStatus {
+pub(super) fn failure(kind: NonSuccessKind, message: &str, body: String) -> TestCaseStatus {
     let mut status = TestCaseStatus::non_success(kind);
     status.set_message(printable(message)).set_description(body);
     status
 }
 
 /// A line for each finding, and one for its advice.
-fn body<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+pub(super) fn body<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
     let mut body = String::new();
     for finding in findings {
         body += &format!("{}: {}\n", severity(finding).0, printable(&finding.text));
@@ -108,8 +116,8 @@ fn body<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
     body
 }
 
-fn case(report: &Report, name: &str, status: TestCaseStatus) -> TestCase {
+pub(super) fn case(scenario: &str, name: &str, status: TestCaseStatus) -> TestCase {
     let mut case = TestCase::new(printable(name), status);
-    case.set_classname(format!("lagswarm.{}", printable(&report.info.name)));
+    case.set_classname(format!("lagswarm.{}", printable(scenario)));
     case
 }

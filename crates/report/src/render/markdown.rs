@@ -30,7 +30,7 @@ pub(crate) fn summary(report: &Report) -> String {
     ])
 }
 
-fn list_item(finding: &Finding) -> String {
+pub(super) fn list_item(finding: &Finding) -> String {
     let severity = overview::severity(finding).0;
     let mut item = format!("- **{severity}:** {}\n", with_code(&finding.text));
     if !finding.advice.is_empty() {
@@ -40,7 +40,7 @@ fn list_item(finding: &Finding) -> String {
 }
 
 /// Empty for a table without rows.
-fn table(table: &TextTable) -> String {
+pub(super) fn table(table: &TextTable) -> String {
     if table.rows.is_empty() {
         return String::new();
     }
@@ -70,7 +70,7 @@ fn with_code(text: &str) -> String {
 }
 
 /// Keeps text from becoming markup.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in printable(text).chars() {
         match c {

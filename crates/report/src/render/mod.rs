@@ -5,6 +5,7 @@ mod bars;
 mod comparison;
 pub(crate) mod datagrams;
 mod details;
+mod gate;
 pub(crate) mod histogram;
 pub(crate) mod junit;
 pub(crate) mod markdown;

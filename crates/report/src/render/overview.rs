@@ -1,5 +1,6 @@
 //! What every form of a report opens with: the verdict, the findings and the headline figures.
 
+use lagswarm_metrics::Samples;
 use lagswarm_metrics::catalogue::member;
 use lagswarm_metrics::names::{
     BOTS_DROPPED, BOTS_JOINED, GENERATOR_LAG, REQUESTS_ANSWERED, REQUESTS_SENT, REWIND,
@@ -10,7 +11,7 @@ use super::datagrams;
 use super::table::Tone;
 use crate::analysis::audit::AuditCounts;
 use crate::analysis::offset::NoOffset;
-use crate::format::{count, counted, offset, or_none, percent, round_time, time};
+use crate::format::{count, counted, offset, or_none, percent, round_time, time, time_between};
 use crate::report::Report;
 use crate::threshold::monitor::ThresholdResult;
 use crate::verdict::finding::{Finding, Severity};
@@ -113,7 +114,11 @@ fn bots(report: &Report) -> HeadlineFigure {
 
 /// A percentile holds only what came back, so the rest is counted beside it.
 fn p99(report: &Report, metric: &str) -> Option<HeadlineFigure> {
-    let at = |percent| report.totals.percentile(metric, percent);
+    let samples = report.metric(metric)?;
+    if samples.is_coarse() {
+        return coarse_mean(metric, samples);
+    }
+    let at = |percent| samples.percentile(percent);
     let mut remark = format!("median {}", time(at(50.0)?));
     let unanswered = report.totals.counter(&member(UNANSWERED, metric));
     if unanswered > 0 {
@@ -121,6 +126,13 @@ fn p99(report: &Report, metric: &str) -> Option<HeadlineFigure> {
     }
     let figure = HeadlineFigure::new(format!("{metric} p99"), time(at(99.0)?), remark);
     Some(figure.with_tone_if(unanswered > 0, Tone::Warning))
+}
+
+/// Of coarse samples, only the mean is exact.
+fn coarse_mean(metric: &str, samples: &Samples) -> Option<HeadlineFigure> {
+    let remark = format!("p99 {}", time_between(samples.percentile_range(99.0, 0)?));
+    let mean = time(samples.mean()?);
+    Some(HeadlineFigure::new(format!("{metric} mean"), mean, remark))
 }
 
 fn requests(report: &Report) -> Option<HeadlineFigure> {
@@ -131,6 +143,10 @@ fn requests(report: &Report) -> Option<HeadlineFigure> {
 }
 
 fn tick(report: &Report) -> HeadlineFigure {
+    let coarse = report.metric(TICK).filter(|samples| samples.is_coarse());
+    if let Some(figure) = coarse.and_then(|samples| coarse_mean(TICK, samples)) {
+        return figure;
+    }
     let name = format!("{TICK} p99");
     let Some(p99) = report.totals.percentile(TICK, 99.0) else {
         return HeadlineFigure::new(name, "unavailable", "not reported by the server");
@@ -187,8 +203,14 @@ fn swarm_lag(report: &Report) -> Option<HeadlineFigure> {
 
 fn threshold_count(report: &Report) -> HeadlineFigure {
     let all = report.thresholds.len();
-    let failed = report.thresholds.iter().filter(|it| !it.passed).count();
+    let undecided = report
+        .thresholds
+        .iter()
+        .filter(|it| it.is_undecided)
+        .count();
+    let failed = report.thresholds.iter().filter(|it| !it.passed).count() - undecided;
     let (value, remark) = match (all, failed) {
+        (_, 0) if undecided > 0 => (format!("{undecided} undecided"), format!("of {all}")),
         (0, _) => ("none".into(), "nothing was asked of this run".into()),
         (_, 0) => (format!("{all} passed"), format!("of {all}")),
         _ => (format!("{failed} failed"), format!("of {all}")),

@@ -4,19 +4,20 @@ use lagswarm_metrics::catalogue::member_of;
 use lagswarm_metrics::names::{
     BOTS_DROPPED, BOTS_JOINED, BYTES_RECEIVED, BYTES_SENT, CONNECT_FAILURES, CORRECTION_MM,
     CORRECTIONS, DISCONNECTS, ENET_DISCARDED, ENET_RESENDS, INPUTS_SCHEDULED, INPUTS_SENT,
-    LOCAL_FAILURES, MESSAGES_RECEIVED, MESSAGES_SENT, REPLIES_DROPPED, REQUESTS_ANSWERED,
-    REQUESTS_DROPPED, REQUESTS_IN_FLIGHT, REQUESTS_SENT, REQUESTS_TIMED_OUT, REWIND,
-    SERVER_DISCONNECTS, TICK, TICK_LATE, TICK_OVERRUNS, TICK_RECORD, TICK_REWIND, TICK_SIMULATE,
-    TICK_SNAPSHOT, TICKS,
+    LOCAL_FAILURES, MESSAGES_RECEIVED, MESSAGES_SENT, POSSIBLE_OVERRUNS, REPLIES_DROPPED,
+    REQUESTS_ANSWERED, REQUESTS_DROPPED, REQUESTS_IN_FLIGHT, REQUESTS_SENT, REQUESTS_TIMED_OUT,
+    REWIND, SERVER_DISCONNECTS, TICK, TICK_LATE, TICK_OVERRUNS, TICK_RECORD, TICK_REWIND,
+    TICK_SIMULATE, TICK_SNAPSHOT, TICKS,
 };
 use lagswarm_metrics::{Measurements, Samples};
 
 use super::audit::members;
 use super::overview;
 use super::table::TextTable;
-use crate::format::{self, bytes, count, counted, number, or_none, percent, time};
+use crate::format::{self, bytes, count, counted, number, or_none, percent, time, time_between};
 use crate::latencies::{NOT_LATENCIES, rank};
 use crate::report::Report;
+use crate::threshold::quantity::exact_value;
 use crate::time_range::TimeRange;
 
 const NO_TICKS: &str = "Tick times are unavailable: the server reported none in the measured time.";
@@ -130,10 +131,16 @@ pub(crate) fn is_depth(metric: &str) -> bool {
 
 pub(crate) fn metric_table(title: &str, rows: &[MetricRow<'_>]) -> TextTable {
     let mut table = TextTable::new([title, "count", "p50", "p90", "p99", "p99.9", "max"]);
+    // Of coarse samples, only the mean is exact.
+    let has_means = rows.iter().any(|row| row.samples.is_coarse());
+    if has_means {
+        table.header.insert(2, "mean".into());
+    }
     for row in rows {
-        let figure = |percent| or_none(row.samples.percentile(percent), time);
-        let figures = [50.0, 90.0, 99.0, 99.9, 100.0].map(figure);
-        let cells = std::iter::once(count(row.samples.count())).chain(figures);
+        let figure = |percent| or_none(row.samples.percentile_range(percent, 0), time_between);
+        let mut cells = vec![count(row.samples.count())];
+        cells.extend(has_means.then(|| or_none(row.samples.mean(), time)));
+        cells.extend([50.0, 90.0, 99.0, 99.9, 100.0].map(figure));
         table.push(row.name, cells).depth = row.depth;
     }
     table
@@ -142,20 +149,27 @@ pub(crate) fn metric_table(title: &str, rows: &[MetricRow<'_>]) -> TextTable {
 /// Compares the tick with its budget, as far as the server reported them.
 pub(crate) fn tick_sentence(report: &Report) -> String {
     let totals = &report.totals;
-    let Some(p99) = totals.percentile(TICK, 99.0) else {
+    let Some(p99) = totals.percentile_range(TICK, 99.0) else {
         return match totals.has_telemetry() {
             true => NO_TICKS.into(),
             false => NO_TELEMETRY.into(),
         };
     };
-    let mut text = format!("Tick p99 is {}", time(p99));
-    if let Some(budget) = totals.tick_budget_ns.map(|budget| budget as f64) {
-        text += &format!(", {} of its {} budget", percent(p99 / budget), time(budget));
+    let mut text = format!("Tick p99 is {}", time_between(p99));
+    match (totals.tick_budget_ns.map(|it| it as f64), exact_value(p99)) {
+        (Some(budget), Some(p99)) => {
+            text += &format!(", {} of its {} budget", percent(p99 / budget), time(budget));
+        }
+        (Some(budget), None) => text += &format!(", with a budget of {}", time(budget)),
+        (None, _) => {}
     }
     if let Some(rate) = totals.overrun_rate() {
         let [overruns, ticks] = [TICK_OVERRUNS, TICKS].map(|name| count(totals.counter(name)));
         let rate = percent(rate);
         text += &format!("; {overruns} of {ticks} ticks overran, ramp included ({rate})");
+        if let possible @ 1.. = totals.counter(POSSIBLE_OVERRUNS) {
+            text += &format!(", and {} more may have", count(possible));
+        }
     }
     text + "."
 }
@@ -163,7 +177,8 @@ pub(crate) fn tick_sentence(report: &Report) -> String {
 pub(crate) fn threshold_table(report: &Report) -> TextTable {
     let mut table = TextTable::new(["Thresholds", "result", "measured"]).with_text_in([1, 2]);
     for judged in overview::thresholds(report) {
-        table.push_result(&judged.text, judged.passed, [judged.finding.clone()]);
+        let passed = (!judged.is_undecided).then_some(judged.passed);
+        table.push_result(&judged.text, passed, [judged.finding.clone()]);
     }
     table
 }
@@ -231,6 +246,15 @@ pub(crate) fn facts(report: &Report) -> Vec<(&'static str, String)> {
     facts
 }
 
+/// The server's gauges over the measured time.
+pub(crate) fn gauge_table(report: &Report) -> TextTable {
+    let mut table = TextTable::new(["Server gauges", "min", "mean", "max"]);
+    for name in report.totals.by_source.gauges.keys() {
+        table.push(name, report.gauge(name).map(|level| or_none(level, number)));
+    }
+    table
+}
+
 /// It has no rows when there was one stage only.
 pub(crate) fn stage_table(report: &Report) -> TextTable {
     let mut metrics: Vec<_> = report.latencies().into_iter().take(2).collect();
@@ -242,11 +266,11 @@ pub(crate) fn stage_table(report: &Report) -> TextTable {
     let stages = &report.totals.stages;
     for stage in stages.iter().filter(|_| stages.len() > 1) {
         let (from_s, to_s) = (stage.start_s, stage.end_s);
-        let p99 = |name: &str| Some(stage.metrics.get(name)?.p99? * 1e6);
+        let p99 = |name: &str| stage.metrics.get(name)?.p99_range();
         let when = TimeRange { from_s, to_s }.to_string();
         let row = table.push(&stage.name, [when, count(stage.peak_bots.into())]);
         row.cells
-            .extend(metrics.iter().map(|name| or_none(p99(name), time)));
+            .extend(metrics.iter().map(|name| or_none(p99(name), time_between)));
     }
     table
 }

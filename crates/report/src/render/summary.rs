@@ -40,6 +40,7 @@ struct SummaryFile<'a> {
     rates: BTreeMap<&'static str, Option<f64>>,
     #[serde(flatten)]
     overall: SummaryResults<'a>,
+    gauges: BTreeMap<&'a str, GaugeSummary>,
     profiles: BTreeMap<&'a str, SummaryResults<'a>>,
     stages: &'a [StageTotals],
     process: Processes,
@@ -50,6 +51,13 @@ struct FindingSummary<'a> {
     severity: &'static str,
     text: &'a str,
     advice: &'a str,
+}
+
+#[derive(Serialize)]
+struct GaugeSummary {
+    min: Option<f64>,
+    mean: Option<f64>,
+    max: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -111,6 +119,10 @@ fn summary(report: &Report) -> SummaryFile<'_> {
         text: &finding.text,
         advice: &finding.advice,
     });
+    let gauges = totals.by_source.gauges.keys().map(|name| {
+        let [min, mean, max] = report.gauge(name);
+        (name.as_str(), GaugeSummary { min, mean, max })
+    });
     SummaryFile {
         format: FORMAT,
         verdict: report.verdict().name(),
@@ -138,6 +150,7 @@ fn summary(report: &Report) -> SummaryFile<'_> {
         thresholds: &report.thresholds,
         rates: RATIOS.map(|(name, ..)| (name, report.value(name))).into(),
         overall: overall(report),
+        gauges: gauges.collect(),
         profiles: named
             .chain(report.profiles())
             .map(|(name, measured)| {
@@ -195,7 +208,7 @@ fn overall(report: &Report) -> SummaryResults<'_> {
         results.metrics.entry(names.metric(name)).or_default();
     }
     for name in &report.info.server_counters {
-        let zero = report.totals.by_source.is_reported(name).then_some(0);
+        let zero = (report.totals.has_telemetry() && report.info.implies_zero(name)).then_some(0);
         results.counters.entry(names.counter(name)).or_insert(zero);
     }
     results

@@ -82,16 +82,17 @@ impl TextTable {
         row
     }
 
-    /// Adds a row whose second cell and tone say whether a check passed.
+    /// Adds a row whose second cell and tone say whether a check passed, if that is known.
     pub(crate) fn push_result<const N: usize>(
         &mut self,
         name: &str,
-        passed: bool,
+        passed: Option<bool>,
         rest: [String; N],
     ) {
         let (word, tone) = match passed {
-            true => ("passed", Tone::Good),
-            false => ("FAILED", Tone::Bad),
+            Some(true) => ("passed", Tone::Good),
+            Some(false) => ("FAILED", Tone::Bad),
+            None => ("UNDECIDED", Tone::Warning),
         };
         self.push(name, [word.into()].into_iter().chain(rest)).tone = tone;
     }

@@ -152,6 +152,7 @@ fn figures(report: &Report, style: SummaryStyle) -> String {
 fn thresholds(report: &Report, style: SummaryStyle, room: usize) -> String {
     let item = |judged: &&ThresholdResult| {
         let label = match judged.passed {
+            _ if judged.is_undecided => ("  unsure", Tone::Warning),
             true => ("  passed", Tone::Good),
             false => ("  FAILED", Tone::Bad),
         };

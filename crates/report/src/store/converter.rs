@@ -1,8 +1,11 @@
 //! Turns the intervals that the swarm hands over into the form that is stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use lagswarm_metrics::names::{NAMES_OVER_LIMIT, TICK_OVERRUNS, TICKS};
+use lagswarm_base::time::Time;
+use lagswarm_metrics::names::{
+    NAMES_OVER_LIMIT, SERVER_CORES, SERVER_MEMORY_MB, TICK_OVERRUNS, TICKS,
+};
 use lagswarm_metrics::shots::make_storable;
 use lagswarm_metrics::{Interval, Measurements, ProcessUsage};
 
@@ -14,6 +17,8 @@ use crate::naming::{ServerNames, sanitised};
 /// further ones is counted as `names_over_limit`.
 const MAX_UNDECLARED_NAMES: usize = 512;
 const MAX_CAUSE_CHARS: usize = 300;
+/// A CPU time that has stood still for this long is that of an idle server.
+const MAX_REPEATED_S: f64 = 2.5;
 
 /// Converts intervals, and bounds the number of names that a server or a driver can add.
 #[derive(Debug)]
@@ -21,6 +26,8 @@ pub(crate) struct IntervalConverter {
     server_names: ServerNames,
     names: BTreeSet<String>,
     max_names: usize,
+    /// When the server's CPU time was last read, and what it was.
+    last_cpu: Option<(Time, f64)>,
 }
 
 impl IntervalConverter {
@@ -35,11 +42,15 @@ impl IntervalConverter {
             server_names,
             max_names: names.len() + MAX_UNDECLARED_NAMES,
             names,
+            last_cpu: None,
         }
     }
 
     pub(crate) fn convert(&mut self, interval: &Interval) -> StoredInterval {
-        let mut by_source = MeasurementsBySource::default();
+        let mut by_source = MeasurementsBySource {
+            gauges: self.gauges(interval),
+            ..MeasurementsBySource::default()
+        };
         for (profile, measured) in &interval.profiles {
             let renamed = self.rename(measured, false);
             by_source.profiles.insert(profile.clone(), renamed);
@@ -74,6 +85,24 @@ impl IntervalConverter {
             shots,
             causes: causes.collect(),
         }
+    }
+
+    /// The server's own gauges, and those that follow from the figures of its process.
+    fn gauges(&mut self, interval: &Interval) -> BTreeMap<String, Vec<f64>> {
+        let mut levels = interval.server_gauges.clone();
+        if let Some(usage) = interval.server_process {
+            levels.insert(SERVER_MEMORY_MB.into(), usage.rss_bytes as f64 / 1e6);
+            // A server that reports late repeats its last figure, and then makes up for it.
+            let (since, before_s) = self.last_cpu.unwrap_or((interval.start, 0.0));
+            let is_repeated = usage.cpu_s == before_s && interval.server.is_none();
+            let seconds = (interval.end - since).as_secs_f64();
+            if !is_repeated || seconds > MAX_REPEATED_S {
+                levels.insert(SERVER_CORES.into(), (usage.cpu_s - before_s) / seconds);
+                self.last_cpu = Some((interval.end, usage.cpu_s));
+            }
+        }
+        let finite = levels.into_iter().filter(|level| level.1.is_finite());
+        (finite.map(|(name, level)| (sanitised(&name), vec![level]))).collect()
     }
 
     /// Copies measurements under the names that they have in results.

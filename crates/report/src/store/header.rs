@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::lines::without_bom;
 use crate::error::ReportError;
 use crate::info::RunInfo;
-use crate::layout::{FORMAT, HEADER};
+use crate::layout::{EXACT_FORMAT, FORMAT, HEADER};
 
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 
@@ -26,7 +26,7 @@ pub(crate) struct RunHeader {
 impl RunHeader {
     pub(crate) fn new(run: RunInfo, is_copy: bool) -> Self {
         Self {
-            format: FORMAT,
+            format: if run.is_scraped { FORMAT } else { EXACT_FORMAT },
             lagswarm: env!("CARGO_PKG_VERSION").into(),
             is_copy,
             run,

@@ -92,7 +92,7 @@ impl HistogramLog {
         for (name, samples) in &counted.metrics {
             let Some(tag) = Tag::new(name) else { continue };
             self.scratch.reset();
-            for (nanos, count) in samples.bucket_middles() {
+            for (nanos, count) in samples.bucket_middles().chain(samples.range_tops()) {
                 // The format's counts are signed.
                 self.scratch
                     .saturating_record_n(nanos, count.min(i64::MAX as u64));

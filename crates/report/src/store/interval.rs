@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use lagswarm_metrics::names::{CONNECT_TIME, JOIN_TIME, LOGIN_TIME, TICK_OVERRUNS, TICKS};
+use lagswarm_metrics::catalogue::member_of;
+use lagswarm_metrics::names::{CONNECT_TIME, JOIN_TIME, LOGIN_TIME};
 use lagswarm_metrics::{
     DenseSamples, MachineLoad, Measurements, ProcessUsage, RunPhase, Samples, ShotSample,
 };
@@ -65,10 +66,13 @@ impl StoredInterval {
 pub(crate) struct MeasurementsBySource {
     pub(crate) profiles: BTreeMap<String, Measurements>,
     pub(crate) server: Option<Measurements>,
+    /// The readings of each of the server's gauges, in the order of time.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) gauges: BTreeMap<String, Vec<f64>>,
 }
 
 impl MeasurementsBySource {
-    /// Calls `add` on each of `other`'s measurements and its counterpart here.
+    /// Calls `add` on each of `other`'s measurements and its counterpart here. It leaves gauges out.
     pub(crate) fn join(&mut self, other: &Self, add: fn(&mut Measurements, &Measurements)) {
         join_by_name(&mut self.profiles, &other.profiles, add);
         if let Some(measured) = &other.server {
@@ -80,13 +84,16 @@ impl MeasurementsBySource {
         self.profiles.values().chain(&self.server)
     }
 
-    /// Whether a missing server counter means 0. It does once there is telemetry, except for
-    /// `ticks` and `tick_overruns`, which are unknown unless they were reported.
-    pub(crate) fn is_reported(&self, counter: &str) -> bool {
-        let must_be_reported = matches!(counter, TICKS | TICK_OVERRUNS);
-        let reported = self.server.as_ref();
-        reported
-            .is_some_and(|reported| !must_be_reported || reported.counters.contains_key(counter))
+    pub(crate) fn join_gauges(&mut self, other: &Self) {
+        join_by_name(&mut self.gauges, &other.gauges, |all, more| {
+            all.extend(more)
+        });
+    }
+
+    /// Whether the server gave this counter, or a member of this family.
+    pub(crate) fn has_server_counter(&self, counter: &str) -> bool {
+        let mut names = self.server.iter().flat_map(|it| it.counters.keys());
+        names.any(|name| name == counter || member_of(counter, name).is_some())
     }
 
     /// The sum over all profiles and the server.

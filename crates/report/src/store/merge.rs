@@ -123,6 +123,7 @@ impl ShardJournal {
             merged.tick_budget_ns = merged.tick_budget_ns.or(interval.tick_budget_ns);
         } else {
             interval.by_source.server = None;
+            interval.by_source.gauges.clear();
         }
         self.swarm_process = interval.swarm_process.or(self.swarm_process);
         merged.end_us = merged.end_us.max(interval.end_us);
@@ -133,6 +134,7 @@ impl ShardJournal {
             merged.by_source = interval.by_source;
         } else {
             (merged.by_source).join(&interval.by_source, Measurements::merge);
+            merged.by_source.join_gauges(&interval.by_source);
         }
         merged.shots.append(&mut interval.shots);
         merged.causes.append(&mut interval.causes);

@@ -89,6 +89,7 @@ impl Allowance {
                 load = lateness.busy_load();
                 delay_ns = Some(own_ns.unwrap_or(0.0) + load.map_or(0.0, |_| BUSY_WAIT_NS));
             }
+            Quantity::Gauge(..) => return None,
             _ if is_among(&EXCUSED_BY_STALL) => lag = lateness.stall(),
             _ if is_among(&EXCUSED_BY_LOAD) => load = lateness.busy_load(),
             _ => {}
@@ -131,10 +132,7 @@ impl Allowance {
     pub(super) fn apply(&self, sums: &QuantitySums) -> Option<QuantitySums> {
         let mut best = sums.clone();
         for times in [&mut best.samples, &mut best.silences] {
-            let delay_ns = self.delay_ns? as u64;
-            let pairs = times.pairs().iter();
-            let pairs = pairs.map(|&(nanos, count)| (nanos.saturating_sub(delay_ns), count));
-            *times = Samples::from_pairs(pairs.collect()).rounded();
+            *times = times.shortened(self.delay_ns? as u64);
         }
         match self.counts_losses {
             true => best.part -= self.explained_losses(sums),

@@ -107,7 +107,7 @@ impl Threshold {
 }
 
 /// Splits at the last sign, since a scope or a user's own name may hold others.
-fn split_at_sign(text: &str) -> Result<(&str, Operator, &str), String> {
+pub(super) fn split_at_sign(text: &str) -> Result<(&str, Operator, &str), String> {
     let is_sign = |c: char| "<>=≤≥".contains(c);
     let (at, last) = text.rmatch_indices(is_sign).next().unwrap_or_default();
     let (head, limit) = text.split_at(at + last.len());
@@ -147,6 +147,9 @@ pub(crate) fn parse_limit(text: &str, unit: Unit) -> Result<f64, String> {
         Unit::Count => number(text).ok_or_else(|| {
             format!("`{text}` is not a count; for a share, divide: `PART / WHOLE < 1%`")
         }),
+        Unit::Number => (text.replace('_', "").parse().ok())
+            .filter(|level: &f64| level.is_finite())
+            .ok_or_else(|| format!("`{text}` is not a plain number, as a gauge's level is")),
         Unit::PerSecond => number(text.strip_suffix("/s").unwrap_or(text))
             .ok_or_else(|| format!("`{text}` is not a rate such as `100/s`")),
         Unit::Fraction => match (text.strip_suffix('%'), number(text)) {

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use lagswarm_base::spelling::nearest;
-use lagswarm_metrics::catalogue::member_of;
+use lagswarm_metrics::catalogue::{self, member_of};
 use lagswarm_metrics::names::{BY_WEAPON, SHOTS_DENIED_MISMATCH};
+use lagswarm_metrics::{Origin, SeriesKind};
 
 use super::quantity::{
     MeasuredName, Quantity, RATIOS, REWIND_OFFSET, REWIND_OFFSET_SIZE, Statistic,
@@ -19,25 +20,44 @@ const STATISTICS: &str = "min, mean, max, count or a percentile such as p99 or p
 pub(super) struct NameLookup {
     metrics: Vec<MeasuredName>,
     counters: Vec<MeasuredName>,
+    gauges: Vec<MeasuredName>,
 }
 
 impl NameLookup {
     pub(super) fn of(info: &RunInfo) -> Self {
         let server_names = ServerNames::new(info);
-        let sources = |bots: &[String], server: &[String], rename: fn(&_, &str) -> String| {
-            let of_bots = bots.iter().map(|name| (sanitised(name), false));
-            let of_server = server.iter().map(|n| (rename(&server_names, n), true));
-            let source = |(name, on_server)| MeasuredName {
-                name,
-                on_server,
-                is_family: false,
-            };
-            of_bots.chain(of_server).map(source).collect()
+        let source = |name, on_server, is_zero_if_absent| MeasuredName {
+            name,
+            on_server,
+            is_family: false,
+            is_zero_if_absent,
         };
+        let of_bots = |name: &String| source(sanitised(name), false, true);
+        let metric = |name: &String| source(server_names.metric(name), true, true);
+        let counter = |it: &String| source(server_names.counter(it), true, info.implies_zero(it));
+        let metrics = info.metrics.iter().map(of_bots);
+        let counters = info.counters.iter().map(of_bots);
+        let gauges = catalogue::declared(Origin::Server, SeriesKind::Gauge);
+        let gauges = gauges.chain(info.server_gauges.iter().map(|name| sanitised(name)));
         Self {
-            metrics: sources(&info.metrics, &info.server_metrics, ServerNames::metric),
-            counters: sources(&info.counters, &info.server_counters, ServerNames::counter),
+            metrics: metrics
+                .chain(info.server_metrics.iter().map(metric))
+                .collect(),
+            counters: (counters.chain(info.server_counters.iter().map(counter))).collect(),
+            gauges: gauges.map(|name| source(name, true, false)).collect(),
         }
+    }
+
+    /// Every name that a threshold can begin with, and whether the server measures it.
+    pub(super) fn names(&self) -> impl Iterator<Item = (&str, bool)> {
+        let all = self
+            .metrics
+            .iter()
+            .chain(&self.counters)
+            .chain(&self.gauges);
+        let derived = RATIOS.iter().map(|ratio| ratio.0).chain([REWIND_OFFSET]);
+        (all.map(|known| (known.name.as_str(), known.on_server)))
+            .chain(derived.map(|name| (name, false)))
     }
 
     pub(super) fn quantity(&self, text: &str) -> Result<Quantity, String> {
@@ -56,7 +76,11 @@ impl NameLookup {
 
     fn metric_figure(&self, text: &str) -> Option<Quantity> {
         let (name, figure) = split_statistic(text)?;
-        Some(Quantity::Metric(self.metric(name)?.clone(), figure))
+        let is_level = matches!(figure, Statistic::Min | Statistic::Mean | Statistic::Max);
+        match self.gauge(name) {
+            Some(gauge) if is_level => Some(Quantity::Gauge(gauge.clone(), figure)),
+            _ => Some(Quantity::Metric(self.metric(name)?.clone(), figure)),
+        }
     }
 
     fn counter_figure(&self, text: &str) -> Option<Quantity> {
@@ -90,6 +114,10 @@ impl NameLookup {
         self.metrics.iter().find(|known| known.name == name)
     }
 
+    fn gauge(&self, name: &str) -> Option<&MeasuredName> {
+        self.gauges.iter().find(|known| known.name == name)
+    }
+
     /// A counter, or a family such as `disconnects`.
     fn counter(&self, name: &str) -> Option<MeasuredName> {
         let exact = self.counters.iter().find(|known| known.name == name);
@@ -98,8 +126,8 @@ impl NameLookup {
                 |known: &&MeasuredName| families(&known.name).any(|family| family == name);
             Some(MeasuredName {
                 name: name.into(),
-                on_server: self.counters.iter().find(is_member)?.on_server,
                 is_family: true,
+                ..*self.counters.iter().find(is_member)?
             })
         })
     }
@@ -115,11 +143,16 @@ impl NameLookup {
         if is_metric(text) {
             return format!("say which figure of the metric, as in `{text}.p99`: {STATISTICS}");
         }
-        if let Some((name, _)) = split_statistic(text) {
+        let name = split_statistic(text).map_or(text, |split| split.0);
+        if self.gauge(name).is_some() {
+            return format!("`{name}` is a gauge: write `{name}.min`, `.mean` or `.max`");
+        }
+        if name != text {
             if self.counter(name).is_some() {
                 return format!("`{name}` is a counter: write `{name}` or `{name}.rate`");
             }
-            return unknown("metric", name, metrics);
+            let gauges = self.gauges.iter().map(|known| known.name.as_str());
+            return unknown("metric", name, metrics.chain(gauges));
         }
         if let Some((name, figure)) = text.rsplit_once('.').filter(|split| is_metric(split.0)) {
             return format!("`{figure}` is not a figure of `{name}`: use {STATISTICS}");
@@ -144,7 +177,7 @@ fn families(counter: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Tries each dot in turn, since both a name and a percentile may hold one.
-fn split_statistic(text: &str) -> Option<(&str, Statistic)> {
+pub(super) fn split_statistic(text: &str) -> Option<(&str, Statistic)> {
     let mut dots = text.rmatch_indices('.');
     dots.find_map(|(dot, _)| Some((&text[..dot], statistic(&text[dot + 1..])?)))
 }

@@ -20,6 +20,7 @@ use crate::time_range::TimeRange;
 
 /// A percentile or a rate may recover, so it ends a run only on this much measured time.
 const ABORT_AFTER_US: u64 = 10_000_000;
+const FINER_SAMPLES: &str = "give the histogram a bucket that ends at the limit or the tick budget, log more digits, or use the mean, which is exact";
 
 /// How a run fared against one threshold.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -27,8 +28,14 @@ pub struct ThresholdResult {
     /// The threshold as written.
     #[serde(rename = "threshold")]
     pub text: String,
-    /// False also when there was no data.
+    /// False also when there was no data, or when it is undecided.
     pub passed: bool,
+    /// Whether samples were so coarse that the limit lies within the figure's range.
+    #[serde(rename = "undecided", skip_serializing_if = "std::ops::Not::not")]
+    pub is_undecided: bool,
+    /// The figure's two ends, in place of its value, if samples were coarse.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<[f64; 2]>,
     /// Milliseconds, a count, a count a second or a fraction of 1. With a window it is the worst
     /// window's. It is `None` without data, and for the time of an answer that never came.
     pub value: Option<f64>,
@@ -149,13 +156,13 @@ impl ThresholdMonitor {
         self.saw_server |= interval.by_source.server.is_some();
         let is_counted = match quantity {
             Quantity::Metric(source, _) => interval.measures(&source.name),
-            Quantity::Rate(_) => interval.phase == RunPhase::Measured,
+            Quantity::Rate(_) | Quantity::Gauge(..) => interval.phase == RunPhase::Measured,
             Quantity::Counter(_) | Quantity::Ratio(..) | Quantity::Offset { .. } => true,
         };
         if !is_counted {
             return None;
         }
-        let mut sums = quantity.read(&interval.by_source, profile, interval.measured_us());
+        let mut sums = selector.sums_in(interval);
         let silent_us = self.silence.silent_us;
         if silent_us as f64 / 1e3 > self.threshold.limit {
             sums.silences = Samples::from_pairs(vec![(silent_us.saturating_mul(1000), 1)]);
@@ -198,22 +205,27 @@ impl ThresholdMonitor {
             Quantity::Metric(..) if !self.saw_samples => None,
             _ => self.measured.value(threshold),
         };
-        let passed = value.is_some_and(|value| threshold.holds(value));
+        let open_range = self.measured.open_range(threshold);
+        let is_undecided = open_range.is_some_and(|range| range.1);
+        let passed = value.is_some_and(|value| threshold.holds(value)) && !is_undecided;
         let (finding, advice) = match value {
+            Some(value) if is_undecided => (self.show(value), FINER_SAMPLES),
             Some(value) => (self.describe(value), self.advise()),
             None => {
                 let (why, advice) = self.why_no_data();
                 (format!("no data: {why}"), advice)
             }
         };
-        let is_excused = !passed && self.is_excused(value);
+        let is_excused = !passed && !is_undecided && self.is_excused(value);
         let late = [self.late_and_bad, self.late, self.dropping].into_iter();
         ThresholdResult {
             excuse: late.filter(|_| is_excused).find(|late| !late.is_empty()),
             worst_profile: self.threshold.worst_profile(totals),
             text: self.threshold.text,
             passed,
-            value: value.filter(|value| value.is_finite()),
+            is_undecided,
+            range: open_range.map(|range| range.0),
+            value: value.filter(|value| value.is_finite() && open_range.is_none()),
             finding,
             advice,
             bad_seconds: self.measured.bad.ranges,
@@ -243,9 +255,11 @@ impl ThresholdMonitor {
     }
 
     fn show(&self, value: f64) -> String {
-        match value.is_finite() {
-            true => self.threshold.selector.quantity.unit().show(value),
-            false => "no answer".into(),
+        let unit = self.threshold.selector.quantity.unit();
+        match self.measured.open_range(&self.threshold) {
+            Some((range, _)) => unit.show_range(range),
+            None if value.is_finite() => unit.show(value),
+            None => "no answer".into(),
         }
     }
 
@@ -296,6 +310,11 @@ impl ThresholdMonitor {
                 let advice = "the run ended before that stage, so deal with what ended it";
                 return ("the stage never began".into(), advice);
             }
+            Quantity::Gauge(..) => {
+                let advice =
+                    "check the name, and see the warnings; only a gauge's limit has no unit";
+                return (format!("the gauge {name} was never read"), advice);
+            }
             quantity if quantity.needs_server() && !self.saw_server => {
                 let advice = "give --telemetry, or put the threshold on a figure that bots measure";
                 return ("the server sent no telemetry".into(), advice);
@@ -317,8 +336,14 @@ impl ThresholdMonitor {
             Quantity::Ratio(_, whole) if self.saw_report => format!("{} is 0", whole.name),
             _ => format!("{name} was not measured"),
         };
-        let advice =
-            "check with --dry-run that bots do what it measures, or use a longer --duration";
+        let advice = match selector.quantity.needs_server() {
+            true => {
+                "check that the server reports it under that name, and that bots make it happen"
+            }
+            false => {
+                "check with --dry-run that bots do what it measures, or use a longer --duration"
+            }
+        };
         (why, advice)
     }
 }

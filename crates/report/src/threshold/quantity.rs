@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use lagswarm_metrics::names::{
-    BOTS_DROPPED, BOTS_JOINED, BOTS_STARTED, INPUTS_SCHEDULED, INPUTS_SENT, SHOTS_CONFIRMED,
-    SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT, TICK_OVERRUNS, TICKS, UNANSWERED,
+    BOTS_DROPPED, BOTS_JOINED, BOTS_STARTED, INPUTS_SCHEDULED, INPUTS_SENT, POSSIBLE_OVERRUNS,
+    SHOTS_CONFIRMED, SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT, TICK_OVERRUNS, TICKS, UNANSWERED,
 };
 use lagswarm_metrics::shifts::ShiftCounts;
 use lagswarm_metrics::{Measurements, Samples, catalogue, saturating_sum};
@@ -34,6 +34,8 @@ pub(crate) struct MeasuredName {
     pub(super) on_server: bool,
     /// Whether it stands for the sum of the counters `NAME.MEMBER`.
     pub(super) is_family: bool,
+    /// Whether telemetry without it means a count of 0.
+    pub(super) is_zero_if_absent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,6 +54,8 @@ pub(crate) enum Quantity {
     /// A counter's gain in a second of measured time.
     Rate(MeasuredName),
     Ratio(MeasuredName, MeasuredName),
+    /// The least, the mean or the most of a gauge's readings.
+    Gauge(MeasuredName, Statistic),
     /// The rewind's offset. Its name is that of the mismatches which it causes.
     Offset {
         mismatches: MeasuredName,
@@ -67,6 +71,8 @@ pub(crate) enum Unit {
     Count,
     PerSecond,
     Fraction,
+    /// A gauge's level, in whatever unit it has.
+    Number,
 }
 
 impl Unit {
@@ -77,6 +83,16 @@ impl Unit {
             Self::Count => format::count(value as u64),
             Self::PerSecond => format!("{}/s", format::number(value)),
             Self::Fraction => format::percent(value),
+            Self::Number => format::number(value),
+        }
+    }
+
+    /// A figure of which only two ends may be known.
+    pub(crate) fn show_range(self, [low, high]: [f64; 2]) -> String {
+        match self {
+            _ if low == high => self.show(low),
+            Self::Millis => format::time_between([low * 1e6, high * 1e6]),
+            _ => format!("{} to {}", self.show(low), self.show(high)),
         }
     }
 
@@ -89,7 +105,7 @@ impl Unit {
             Self::Fraction => format!("{sign}{} points", format::number(size * 100.0)),
             Self::Offset => format::offset(after - before),
             _ if before == 0.0 => format!("{sign}{}", self.show(size)),
-            _ => format!("{sign}{}", format::percent(size / before)),
+            _ => format!("{sign}{}", format::percent(size / before.abs())),
         }
     }
 }
@@ -103,7 +119,11 @@ pub(crate) struct QuantitySums {
     /// How long bots had waited in vain, at the end of each interval without a sample.
     pub(super) silences: Samples,
     pub(super) part: u64,
+    /// How much larger the part may be.
+    possible_part: u64,
     whole: u64,
+    /// A gauge's readings, in the order of time.
+    readings: Vec<f64>,
     /// The retraced shots, by profile.
     shifts: BTreeMap<String, ShiftCounts>,
     pub(super) measured_us: u64,
@@ -120,16 +140,31 @@ impl QuantitySums {
         }
     }
 
-    /// A statistic other than the count. It is infinite if it falls on an answer that never came.
-    fn time_ns(&self, statistic: Statistic) -> Option<f64> {
+    /// The two ends of a statistic other than the count. It is infinite if it falls on an answer
+    /// that never came.
+    fn time_ns(&self, statistic: Statistic) -> Option<[f64; 2]> {
         let (samples, silence) = (&self.samples, self.silences.max());
-        match statistic {
+        let exact = match statistic {
             _ if samples.is_empty() && self.unanswered == 0 => silence,
+            Statistic::Percentile(percent) => {
+                return samples.percentile_range(percent, self.unanswered);
+            }
+            Statistic::Min if samples.is_coarse() => return samples.percentile_range(0.0, 0),
+            Statistic::Max if samples.is_coarse() => return samples.percentile_range(100.0, 0),
             Statistic::Min => samples.min().or(Some(f64::INFINITY)),
-            Statistic::Percentile(percent) => samples.percentile_with(percent, self.unanswered),
             _ if self.unanswered > 0 => Some(f64::INFINITY),
             Statistic::Mean => samples.mean(),
             _ => Some(samples.max()?.max(silence.unwrap_or(0.0))),
+        };
+        exact.map(|nanos| [nanos; 2])
+    }
+
+    fn level(&self, statistic: Statistic) -> Option<f64> {
+        let readings = self.readings.iter().copied();
+        match statistic {
+            Statistic::Min => readings.reduce(f64::min),
+            Statistic::Max => readings.reduce(f64::max),
+            _ => Some(readings.reduce(|a, b| a + b)? / self.readings.len() as f64),
         }
     }
 
@@ -141,13 +176,16 @@ impl QuantitySums {
         self.reports > 0
     }
 
-    pub(super) fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.readings.extend(&other.readings);
         self.samples.merge(&other.samples);
         self.silences.merge(&other.silences);
         self.combine(other, u64::saturating_add);
     }
 
+    /// `other` must be the earliest of what was added and is still here.
     pub(super) fn subtract(&mut self, other: &Self) {
+        (self.readings).drain(..other.readings.len().min(self.readings.len()));
         self.samples.subtract(&other.samples);
         self.silences.subtract(&other.silences);
         self.combine(other, u64::saturating_sub);
@@ -162,6 +200,7 @@ impl QuantitySums {
                 .combine(counts, operation);
         }
         self.part = operation(self.part, other.part);
+        self.possible_part = operation(self.possible_part, other.possible_part);
         self.whole = operation(self.whole, other.whole);
         self.measured_us = operation(self.measured_us, other.measured_us);
         self.reports = operation(self.reports, other.reports);
@@ -175,6 +214,7 @@ impl Quantity {
             Self::Metric(..) => Unit::Millis,
             Self::Rate(_) => Unit::PerSecond,
             Self::Ratio(..) => Unit::Fraction,
+            Self::Gauge(..) => Unit::Number,
             Self::Offset { .. } => Unit::Offset,
         }
     }
@@ -195,16 +235,18 @@ impl Quantity {
             | Self::Counter(one)
             | Self::Rate(one)
             | Self::Ratio(one, _)
+            | Self::Gauge(one, _)
             | Self::Offset {
                 mismatches: one, ..
             } => one,
         }
     }
 
-    pub(super) fn needs_server(&self) -> bool {
+    pub(crate) fn needs_server(&self) -> bool {
         match self {
             Self::Metric(one, _) | Self::Counter(one) | Self::Rate(one) => one.on_server,
             Self::Ratio(part, whole) => part.on_server || whole.on_server,
+            Self::Gauge(..) => true,
             Self::Offset { .. } => false,
         }
     }
@@ -258,6 +300,11 @@ impl Quantity {
                 (sums.part, sums.whole) = (count(part), count(whole));
                 part
             }
+            Self::Gauge(source, _) => {
+                sums.readings = (by_source.gauges.get(&source.name).cloned()).unwrap_or_default();
+                sums.reports = sums.readings.len() as u64;
+                return sums;
+            }
             Self::Offset { mismatches, .. } => {
                 let profiles = by_source.profiles.iter();
                 let wanted = profiles.filter(|(name, _)| profile.is_none_or(|it| it == *name));
@@ -267,19 +314,26 @@ impl Quantity {
                 mismatches
             }
         };
+        if source.on_server && source.name == TICK_OVERRUNS {
+            let possible = by_source.server.iter();
+            sums.possible_part = possible.map(|it| it.counter(POSSIBLE_OVERRUNS)).sum();
+        }
         sums.reports = source.is_reported(by_source, profile).into();
         sums
     }
 
-    /// `None` without data.
-    pub(super) fn value(&self, sums: &QuantitySums) -> Option<f64> {
-        let share = |whole: f64| (whole > 0.0).then(|| sums.part as f64 / whole);
+    /// The least and the most that it can be, which differ only if samples are coarse. It is `None`
+    /// without data.
+    pub(super) fn range(&self, sums: &QuantitySums) -> Option<[f64; 2]> {
+        let counts = [0, sums.possible_part].map(|more| sums.part.saturating_add(more) as f64);
+        let share = |whole: f64| (whole > 0.0).then(|| counts.map(|count| count / whole));
         let samples = &sums.samples;
-        match *self {
+        let exact = match *self {
             _ if !sums.is_reported() => None,
-            Self::Counter(_) => Some(sums.part as f64),
-            Self::Rate(_) => share(sums.measured_us as f64 / 1e6),
-            Self::Ratio(..) => share(sums.whole as f64),
+            Self::Counter(_) => return Some(counts),
+            Self::Rate(_) => return share(sums.measured_us as f64 / 1e6),
+            Self::Ratio(..) => return share(sums.whole as f64),
+            Self::Gauge(_, statistic) => sums.level(statistic),
             Self::Offset { is_size: false, .. } => Some(sums.offset().ok()?.ms),
             Self::Offset { is_size: true, .. } => {
                 let profiles = sums.shifts.values().map(RewindOffset::of);
@@ -294,9 +348,20 @@ impl Quantity {
             Self::Metric(_, Statistic::Count) => {
                 (!samples.is_empty()).then(|| samples.count() as f64)
             }
-            Self::Metric(_, statistic) => Some(sums.time_ns(statistic)? / 1e6),
-        }
+            Self::Metric(_, statistic) => return Some(sums.time_ns(statistic)?.map(|it| it / 1e6)),
+        };
+        exact.map(|value| [value; 2])
     }
+
+    /// It is `None` without data, and if only a range is known.
+    pub(super) fn value(&self, sums: &QuantitySums) -> Option<f64> {
+        exact_value(self.range(sums)?)
+    }
+}
+
+/// The value of a range whose ends are the same.
+pub(crate) fn exact_value([low, high]: [f64; 2]) -> Option<f64> {
+    (low == high).then_some(low)
 }
 
 impl MeasuredName {
@@ -310,7 +375,8 @@ impl MeasuredName {
     /// Whether its absence means a count of 0.
     fn is_reported(&self, by_source: &MeasurementsBySource, profile: Option<&str>) -> bool {
         match (self.on_server, profile) {
-            (true, _) => by_source.is_reported(&self.name),
+            (true, _) if self.is_zero_if_absent => by_source.server.is_some(),
+            (true, _) => by_source.has_server_counter(&self.name),
             (false, Some(profile)) => by_source.profiles.contains_key(profile),
             (false, None) => true,
         }

@@ -9,6 +9,7 @@ use super::lookup::{NameLookup, unknown};
 use super::quantity::{Quantity, QuantitySums};
 use crate::analysis::totals::RunTotals;
 use crate::info::RunInfo;
+use crate::store::interval::StoredInterval;
 
 /// A window holds a histogram for each of its seconds.
 const MAX_WINDOW: Duration = Duration::from_secs(600);
@@ -28,13 +29,7 @@ pub(crate) struct ScopedQuantity {
 impl ScopedQuantity {
     /// Reads `NAME{SCOPE}`. The braces may also stand before the figure: `rtt{profile=4g}.p99`.
     pub(crate) fn parse(text: &str, info: &RunInfo) -> Result<Self, String> {
-        let (name, scope) = match text.split_once('{') {
-            Some((before, rest)) => {
-                let (scope, after) = rest.rsplit_once('}').ok_or("a `{` is never closed")?;
-                (format!("{}{}", before.trim(), after.trim()), scope)
-            }
-            None => (text.trim().into(), ""),
-        };
+        let (name, scope) = split_scope(text)?;
         let mut selector = Self {
             quantity: NameLookup::of(info).quantity(&name)?,
             profile: None,
@@ -63,11 +58,20 @@ impl ScopedQuantity {
         Ok(selector)
     }
 
-    /// Its value over a whole run. Like the summary's figures, it is of the answers that came.
-    pub(crate) fn total(&self, totals: &RunTotals) -> Option<f64> {
-        let mut sums = self.sums(totals, self.profile.as_deref());
+    /// Its two ends over a whole run. Like the summary's figures, it is of the answers that came.
+    pub(crate) fn total(&self, totals: &RunTotals) -> Option<[f64; 2]> {
+        self.range_of_answers(self.sums(totals, self.profile.as_deref()))
+    }
+
+    pub(crate) fn range_of_answers(&self, mut sums: QuantitySums) -> Option<[f64; 2]> {
         sums.unanswered = 0;
-        self.quantity.value(&sums)
+        self.quantity.range(&sums)
+    }
+
+    /// What one interval adds to it.
+    pub(crate) fn sums_in(&self, interval: &StoredInterval) -> QuantitySums {
+        let profile = self.profile.as_deref();
+        (self.quantity).read(&interval.by_source, profile, interval.measured_us())
     }
 
     /// Whether its value over a whole run falls on an answer that never came.
@@ -132,4 +136,13 @@ fn window_us(text: &str) -> Result<u64, String> {
         ));
     }
     Ok(micros(window))
+}
+
+/// Returns a figure without its braces, and what stood between them.
+pub(super) fn split_scope(text: &str) -> Result<(String, &str), String> {
+    let Some((before, rest)) = text.split_once('{') else {
+        return Ok((text.trim().into(), ""));
+    };
+    let (scope, after) = rest.rsplit_once('}').ok_or("a `{` is never closed")?;
+    Ok((format!("{}{}", before.trim(), after.trim()), scope))
 }

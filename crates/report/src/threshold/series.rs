@@ -18,6 +18,8 @@ pub(super) struct FigureSeries {
     /// Whether any window has been long enough to judge.
     pub(super) has_filled: bool,
     pub(super) worst: Option<WindowFigure>,
+    /// The range of the first window that coarse samples left undecided.
+    undecided: Option<[f64; 2]>,
     pub(super) bad: SecondSet,
 }
 
@@ -25,6 +27,8 @@ pub(super) struct FigureSeries {
 pub(super) struct WindowFigure {
     pub(super) value: f64,
     pub(super) length_us: u64,
+    /// Its two ends, if samples were coarse.
+    range: Option<[f64; 2]>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +78,9 @@ impl FigureSeries {
         let Some(figure) = self.window_figure(threshold) else {
             return;
         };
+        if self.undecided.is_none() && threshold.is_undecided_by(&self.sum) {
+            self.undecided = figure.range;
+        }
         let badness = |figure: WindowFigure| threshold.badness(figure.value);
         if (self.worst).is_none_or(|worst| badness(figure) > badness(worst)) {
             self.worst = Some(figure);
@@ -92,8 +99,13 @@ impl FigureSeries {
     fn window_figure(&self, threshold: &Threshold) -> Option<WindowFigure> {
         let (value, length_us) = (threshold.value_of(&self.sum)?, self.sum.measured_us);
         let excess_us = length_us.saturating_sub(threshold.selector.window_us?);
+        let range = threshold.open_range(&self.sum);
         if excess_us == 0 || !threshold.selector.quantity.is_total() {
-            return Some(WindowFigure { value, length_us });
+            return Some(WindowFigure {
+                value,
+                length_us,
+                range,
+            });
         }
         let all = self.window.iter().map(|entry| &entry.sums);
         let measured = all.filter(|sums| sums.measured_us > 0);
@@ -106,6 +118,7 @@ impl FigureSeries {
         Some(WindowFigure {
             value: cut[usize::from(is_last_worse)],
             length_us: length_us - excess_us,
+            range,
         })
     }
 
@@ -114,6 +127,19 @@ impl FigureSeries {
         match threshold.selector.window_us {
             Some(_) => self.worst.map(|worst| worst.value),
             None => threshold.value_of(&self.sum),
+        }
+    }
+
+    /// The figure's two ends, if samples were coarse, and whether its limit lies between them.
+    pub(super) fn open_range(&self, threshold: &Threshold) -> Option<([f64; 2], bool)> {
+        if threshold.selector.window_us.is_none() {
+            let range = threshold.open_range(&self.sum)?;
+            return Some((range, threshold.is_undecided_by(&self.sum)));
+        }
+        let worst = self.worst?;
+        match self.undecided.filter(|_| threshold.holds(worst.value)) {
+            Some(range) => Some((range, true)),
+            None => Some((worst.range?, false)),
         }
     }
 
@@ -129,14 +155,37 @@ impl FigureSeries {
 }
 
 impl Threshold {
+    /// Of a range it gives the best end, so that a breach is a sure one.
     pub(super) fn value_of(&self, sums: &QuantitySums) -> Option<f64> {
         let selector = &self.selector;
         // A window without samples counts as 0, since a lower limit on a count exists to find it.
         let counts_silence = matches!(selector.quantity, Quantity::Metric(_, Statistic::Count))
             && selector.window_us.is_some()
             && sums.is_reported();
-        let value = selector.quantity.value(sums);
-        value.or(counts_silence.then_some(0.0))
+        let best = self.best_and_worst(sums).map(|ends| ends[0]);
+        best.or(counts_silence.then_some(0.0))
+    }
+
+    fn best_and_worst(&self, sums: &QuantitySums) -> Option<[f64; 2]> {
+        let quantity = &self.selector.quantity;
+        let [mut low, mut high] = quantity.range(sums)?;
+        if low < high && quantity.is_time() {
+            // No time lies exactly on a bucket's edge, so a limit on that edge decides.
+            (low, high) = (low.next_up(), high.next_down());
+        }
+        let mut values = [low, high, self.limit.max(low).min(high)];
+        values.sort_by(|a, b| self.badness(*a).total_cmp(&self.badness(*b)));
+        Some([values[0], values[2]])
+    }
+
+    fn open_range(&self, sums: &QuantitySums) -> Option<[f64; 2]> {
+        let range = self.selector.quantity.range(sums);
+        range.filter(|[low, high]| low < high)
+    }
+
+    fn is_undecided_by(&self, sums: &QuantitySums) -> bool {
+        let ends = self.best_and_worst(sums);
+        ends.is_some_and(|[best, worst]| self.holds(best) && !self.holds(worst))
     }
 
     pub(super) fn is_breached_by(&self, sums: &QuantitySums) -> bool {

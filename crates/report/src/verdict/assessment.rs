@@ -24,6 +24,8 @@ type Rule = fn(Evidence<'_>, &mut Findings);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Assessment {
     pub(crate) findings: Findings,
+    /// Why the run did not reach its planned end.
+    pub(crate) cut_short_by: Option<String>,
     signal: Option<i32>,
 }
 
@@ -81,7 +83,8 @@ impl Assessment {
         let mut is_server_at_fault = has_failed(findings);
         let is_empty = totals.measured_us == 0 || totals.counter(BOTS_JOINED) == 0;
         let mut threshold_findings = Findings::default();
-        for result in judged.iter().filter(|result| !result.passed) {
+        let (undecided, decided): (Vec<_>, Vec<_>) = judged.iter().partition(|it| it.is_undecided);
+        for result in decided.into_iter().filter(|result| !result.passed) {
             let text = format!("threshold `{}` failed: {}", result.text, result.finding);
             if let Some(excuse) = result.excuse.clone() {
                 excused.push(ExcusedFailure { text, excuse });
@@ -91,6 +94,16 @@ impl Assessment {
             let whom = result.worst_profile.as_ref();
             let whom = whom.map_or(String::new(), |worst| format!("; worst for {worst}"));
             threshold_findings.fail(FailureSource::Threshold, text + &whom, result.advice);
+        }
+        for result in undecided {
+            let (threshold, range) = (&result.text, &result.finding);
+            let text = format!(
+                "the server's samples are too coarse to decide `{threshold}`: the figure is {range}"
+            );
+            match is_server_at_fault {
+                true => findings.warn(text, result.advice),
+                false => findings.fail(FailureSource::Setup, text, result.advice),
+            }
         }
         swarm::judge(run, lateness, &excused, is_server_at_fault, findings);
         if is_empty && findings.sources().next().is_none() {
@@ -213,6 +226,7 @@ impl Assessment {
                 "leave `abort` off the threshold to see the whole run",
             ),
         };
+        self.cut_short_by.get_or_insert_with(|| text.clone());
         self.findings.fail(source, text, advice);
     }
 }

@@ -40,7 +40,7 @@ impl RateMonitor {
             }
             let late = overall
                 .metric(TICK_LATE)
-                .and_then(|late| late.percentile(50.0));
+                .and_then(|late| Some(late.percentile_range(50.0, 0)?[0]));
             if let Some(late) = late.filter(|&late| late > HARMLESS_LATENESS_NS.max(2e9 / rate)) {
                 return Some(RateSymptom::Late(late));
             }

@@ -219,7 +219,7 @@ fn a_newer_format_and_a_stray_folder_are_refused() {
     );
     record(dir.path(), info(&[]), seconds(2));
     edit(dir.path().join(HEADER), |_| {
-        r#"{"format": 2, "run": 0}"#.into()
+        r#"{"format": 99, "run": 0}"#.into()
     });
     assert_has(
         &load(dir.path()).unwrap_err().to_string(),

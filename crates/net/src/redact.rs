@@ -6,11 +6,12 @@ use std::cmp::Reverse;
 const MIN_SECRET_BYTES: usize = 4;
 
 /// Returns one short line without secrets, which is safe to store and to print on a terminal.
-pub(super) fn sanitize(text: &str, secrets: &[String]) -> String {
-    lagswarm_net::printable(&redact(text, secrets))
+pub fn sanitize(text: &str, secrets: &[String]) -> String {
+    crate::failure::printable(&redact(text, secrets))
 }
 
-pub(super) fn redact(text: &str, secrets: &[String]) -> String {
+/// Puts `***` in place of each secret.
+pub fn redact(text: &str, secrets: &[String]) -> String {
     let mut found: Vec<_> = secrets.iter().collect();
     found.retain(|secret| secret.len() >= MIN_SECRET_BYTES && text.contains(*secret));
     // The longest goes first, because a secret may be part of a longer one.

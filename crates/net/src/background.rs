@@ -5,17 +5,20 @@ use std::thread::{self, JoinHandle};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
-use crate::engine::outcome::EngineError;
-
 /// Dropping it cancels its tasks and ends its thread.
-pub(super) struct BackgroundRuntime {
-    pub(super) handle: Handle,
+pub struct BackgroundRuntime {
+    /// Spawns its tasks.
+    pub handle: Handle,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
 impl BackgroundRuntime {
-    pub(super) fn start(name: &str) -> Result<Self, EngineError> {
-        let failed = |error| EngineError::Swarm(format!("cannot start the {name} thread: {error}"));
+    /// Starts a thread of that name.
+    ///
+    /// # Errors
+    /// Says in one line why the system refused.
+    pub fn start(name: &str) -> Result<Self, String> {
+        let failed = |error| format!("cannot start the {name} thread: {error}");
         let runtime = Builder::new_current_thread()
             .enable_all()
             .build()
