@@ -162,7 +162,7 @@ fn a_full_disk_stops_the_run_and_what_was_written_opens() {
         (report.exit_code(), report.value("rtt.count")),
         (3, Some(300.0))
     );
-    assert_has(&report.reasons()[0].text, "No space left");
+    assert_has(&report.reasons()[0].text, "cannot write");
     assert_eq!(load(dir.path()).unwrap().value("rtt.count"), Some(200.0));
 }
 
