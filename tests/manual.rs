@@ -18,6 +18,7 @@ fn the_reference_of_metrics_is_current() {
             Origin::Engine => "every bot",
             Origin::Shooter => "the shooters",
             Origin::Audit => "the hit audit",
+            Origin::Screen => "the bots' screens",
             Origin::Json => "the JSON driver",
             Origin::Quake3 => "the OpenArena bots",
             Origin::Server => "the server",

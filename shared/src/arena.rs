@@ -132,6 +132,18 @@ impl Arena {
         self.first_wall(&ray).is_none()
     }
 
+    /// The nearest wall that can hide a standing player, if one is within two cells.
+    pub fn nearest_high_wall(&self, position: Vec3) -> Option<Wall> {
+        let near = |metres| {
+            let cell = self.cell_of(metres);
+            (cell - 2).max(0)..=(cell + 2).min(i32::from(self.side) - 1)
+        };
+        let row = |row| near(position.x).filter_map(move |column| self.wall(column, row));
+        let walls = near(position.z).flat_map(row);
+        let distance = |wall: &Wall| wall.center.distance_squared(position);
+        (walls.filter(|wall| wall.half.y >= 1.0)).min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    }
+
     /// Whether a player can stand at a place, given in movement units. No wall can be climbed.
     #[inline]
     pub fn has_room(&self, x: i32, z: i32) -> bool {

@@ -37,6 +37,12 @@ impl TickTime {
         start + Duration::from_micros(length * (self.0 % STEPS) / STEPS)
     }
 
+    /// The moment as a number of ticks.
+    #[inline]
+    pub fn in_ticks(self) -> f64 {
+        self.0 as f64 / STEPS as f64
+    }
+
     /// The moment a whole number of ticks later.
     #[inline]
     pub fn after_ticks(self, ticks: u32) -> Self {

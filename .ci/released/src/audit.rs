@@ -58,6 +58,7 @@ fn settings() -> AuditSettings {
     (settings.interpolation, settings.time_unit) = (Duration::ZERO, Duration::from_secs(1));
     (settings.unit_m, settings.teleport_m, settings.rounding_m) = (0.0254, 5.0, 0.01);
     (settings.up, settings.has_unknown_walls) = ([UpAxis::X, UpAxis::Y, UpAxis::Z][2], true);
+    settings.knows_cover = true;
     let _: [Vec<String>; 2] = [settings.metrics(), settings.counters()];
     settings
 }
@@ -75,6 +76,7 @@ pub fn play(info: &BotInfo, ahead: Prefetch, cx: &mut Context<'_>) -> Option<Tim
     let shown: ShownPlayer<Soldier> = screen.blend(screen.others().next()?);
     let (eye, time) = (screen.find(&shown.record().0)?.position(), screen.time());
     let _: (&Soldier, f32) = (shown.newer_record(), shown.weight());
+    audit.set_clock(time, cx);
     audit.show(time);
     audit.screen()?;
 

@@ -5,6 +5,7 @@
 mod clock;
 mod comparison;
 mod counters;
+mod freezes;
 mod history;
 mod hit_audit;
 mod hitbox;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lagswarm_metrics::names;
+use lagswarm_metrics::catalogue::declared;
+use lagswarm_metrics::{Origin, SeriesKind, names};
 
 use super::counters::AuditCounters;
 
@@ -41,6 +42,9 @@ pub struct AuditSettings {
     /// Set it if the level has walls that the driver cannot give. A miss then proves nothing, and
     /// counts as `shots_denied.unverified` where it would be a mismatch.
     pub has_unknown_walls: bool,
+    /// Set it if the verdicts say [`is_behind_cover`](super::ServerVerdict::is_behind_cover).
+    /// Without it the run has no `behind_cover_rate`.
+    pub knows_cover: bool,
     pub(super) counters: Arc<AuditCounters>,
 }
 
@@ -55,6 +59,7 @@ impl AuditSettings {
             teleport_m: 3.0,
             rounding_m: 0.0,
             has_unknown_walls: false,
+            knows_cover: false,
             counters: Arc::new(AuditCounters::new(weapons, &[])),
         }
     }
@@ -75,7 +80,10 @@ impl AuditSettings {
 
     /// Returns the names to include in [`Driver::counters`](crate::driver::Driver::counters).
     pub fn counters(&self) -> Vec<String> {
-        self.counters.names(self.has_unknown_walls)
+        let mut all = self.counters.names(self.has_unknown_walls);
+        all.retain(|name| self.knows_cover || !name.ends_with(names::HITS_COVER_CHECKED));
+        all.extend(declared(Origin::Screen, SeriesKind::Counter));
+        all
     }
 
     /// How much of the server's time makes a second.

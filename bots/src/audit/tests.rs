@@ -223,6 +223,40 @@ fn the_screen_blends_across_gaps_ignores_old_snapshots_and_follows_a_restart() {
 }
 
 #[test]
+fn the_screen_is_frozen_for_what_the_delay_lacks_of_each_gap() {
+    // After 21 gaps of 50 ms, one of 550 ms, and 19 more of 50 ms.
+    let frozen_ms = |delay_ms| {
+        let mut range = Range::new(|it| it.interpolation = Duration::from_millis(delay_ms));
+        range.now_ms += 500;
+        (0..20).for_each(|_| range.snapshot(|_| {}));
+        // Nothing is heard while the connection closes.
+        range.now_ms += 300;
+        range.call(|audit, cx| audit.close(Ending::Finished, cx));
+        let counted = range.host.recorder.take();
+        assert_eq!(counted.counter("view_us"), 2_550_000);
+        (counted.counter("view_frozen_us") + 500) / 1000
+    };
+    assert_eq!(
+        [0, 20, 100, 600].map(frozen_ms),
+        [2550, 40 * 30 + 530, 450, 0]
+    );
+}
+
+#[test]
+fn only_a_driver_that_knows_cover_has_its_rate() {
+    for knows_cover in [false, true] {
+        let mut range = Range::new(|settings| settings.knows_cover = knows_cover);
+        range.call(|audit, cx| {
+            audit.fire(7, "rail", [ray(0.0)], &NoObstacles, cx);
+            audit.verdict(7, NamedVerdict::hit(), cx);
+        });
+        let counted = range.host.recorder.take();
+        let counts = ["shots_confirmed", "hits_cover_checked"].map(|name| counted.counter(name));
+        assert_eq!(counts, [1, knows_cover.into()]);
+    }
+}
+
+#[test]
 fn every_shot_is_accounted_for_within_the_bound() {
     let mut range = Range::new(|_| {});
     range.call(|audit, cx| (0..5000).for_each(|number| audit.fire_unchecked(number, "rail", cx)));

@@ -18,6 +18,8 @@ pub enum Origin {
     Shooter,
     /// The hit audit, which also counts each name as `weapon.WEAPON.NAME`.
     Audit,
+    /// The screen that the hit audit keeps for a bot.
+    Screen,
     /// The JSON driver.
     Json,
     /// The OpenArena bots.

@@ -150,6 +150,14 @@ catalogue! {
         SHOTS_UNSEEN_HIT = counter("shots_unseen_hit", "shots").summarised();
         /// Confirmed hits on a victim who was wholly behind a wall by the time of the verdict.
         HITS_BEHIND_COVER = counter("hits_behind_cover", "shots").summarised();
+        /// `shots_confirmed`, if the driver can tell hits behind cover. Other drivers lack it.
+        HITS_COVER_CHECKED = counter("hits_cover_checked", "shots").summarised();
+    }
+    Screen {
+        /// The time for which bots had a screen with a running clock.
+        VIEW_US = counter("view_us", "microseconds").summarised();
+        /// The part of it in which the screen had no newer snapshot to move toward.
+        VIEW_FROZEN_US = counter("view_frozen_us", "microseconds").summarised();
     }
     Json {
         /// From a message's scheduled send to its reply.

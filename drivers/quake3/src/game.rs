@@ -178,7 +178,7 @@ impl Game {
         let time = self.clock.read(cx.due(), self.settings.interpolation);
         // The server ignores a command whose time is not after the last one's.
         let time = time.max(last.time.saturating_add(1));
-        self.shooter.show(time);
+        self.shooter.show(time, cx);
         let mut command = Quake3Command {
             time,
             forward: 0,

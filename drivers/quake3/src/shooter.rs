@@ -124,7 +124,8 @@ impl Railgunner {
         self.pending.is_none() && !self.has_fresh_verdict
     }
 
-    pub(crate) fn show(&mut self, time: i32) {
+    pub(crate) fn show(&mut self, time: i32, cx: &mut Context<'_>) {
+        self.audit.set_clock(time.into(), cx);
         self.audit.show(time.into());
         while self.gaps.pop_front_if(|gap| gap.1 <= time).is_some() {}
     }

@@ -9,6 +9,7 @@ use lagswarm_shared::angle;
 use lagswarm_shared::movement::UserCommand;
 use lagswarm_shared::protocol::PlayerId;
 
+use crate::cover::CoverSeeker;
 use crate::interpolation::{InterpolatedPlayer, InterpolatedView, PlayerRecord};
 use crate::prediction::{Avatar, Level};
 use crate::settings::Behaviour;
@@ -57,6 +58,8 @@ pub(crate) struct BotAi {
     target: Option<Target>,
     next_look: Time,
     manoeuvre: Manoeuvre,
+    /// Only the `cover` behaviour has one, and the others stay small.
+    cover: Option<Box<CoverSeeker>>,
 }
 
 impl BotAi {
@@ -75,6 +78,7 @@ impl BotAi {
             target: None,
             next_look: Time::ZERO,
             manoeuvre: Manoeuvre::default(),
+            cover: (behaviour == Behaviour::Cover).then(Box::default),
         }
     }
 
@@ -111,7 +115,11 @@ impl BotAi {
                 .with_y(avatar.body.eye().y),
         };
         let on_target = self.aim(&mut command, avatar, look_at);
-        self.steer(&mut command, avatar, aim_point, pickup_goal);
+        let goal = pickup_goal.or_else(|| {
+            let (cover, feet) = (self.cover.as_mut()?, avatar.body.feet());
+            cover.destination(now, feet, aim_point, &level.arena, &mut self.rng)
+        });
+        self.steer(&mut command, avatar, aim_point, goal);
         let reacted = self.target.is_some_and(|target| now >= target.ready_at);
         Intent {
             command,
@@ -174,14 +182,14 @@ impl BotAi {
         command: &mut UserCommand,
         avatar: &Avatar,
         enemy: Option<Vec3>,
-        pickup_goal: Option<Vec3>,
+        goal: Option<Vec3>,
     ) {
         let feet = avatar.body.feet();
 
         let far = |place: Vec3, metres: f32| {
             place.with_y(feet.y).distance_squared(feet) > metres * metres
         };
-        let destination = pickup_goal.or(match (self.behaviour, enemy) {
+        let destination = goal.or(match (self.behaviour, enemy) {
             (Behaviour::WorstCase, _) => {
                 Some(Vec3::ZERO).filter(|&centre| far(centre, CROWD_RADIUS_M))
             }

@@ -177,7 +177,7 @@ impl ClientGame {
             commands: std::iter::repeat_n(UserCommand::default(), commands).collect(),
             ..Input::default()
         };
-        let server_time = self.advance_screen(clock);
+        let server_time = self.advance_screen(clock, cx);
         self.weapons
             .follow_projectiles(self.shown, &self.snapshots, &self.level, &mut input, cx);
         self.snapshots.forget_before(self.shown);
@@ -210,7 +210,11 @@ impl ClientGame {
     }
 
     /// Advances the moment on the screen, and returns the server's time if the bot is in sync.
-    fn advance_screen(&mut self, clock: Option<(Time, Duration)>) -> Option<Time> {
+    fn advance_screen(
+        &mut self,
+        clock: Option<(Time, Duration)>,
+        cx: &mut Context<'_>,
+    ) -> Option<Time> {
         let (oldest, newest) = self.snapshots.span()?;
         let newest_time = self.ticks.time_of(newest);
         let (server_time, round_trip) = clock.unwrap_or((newest_time, Duration::ZERO));
@@ -224,9 +228,11 @@ impl ClientGame {
         };
         let wanted =
             (server_time - round_trip / 2 - delay).max(newest_time - delay - MAX_EXTRA_LAG);
-        let moment = TickTime::at(wanted, self.ticks)
-            .max(self.shown)
-            .max(TickTime::of_tick(oldest));
+        let wanted = TickTime::at(wanted, self.ticks);
+        if clock.is_some() {
+            self.weapons.audit.shots.set_clock(wanted.in_ticks(), cx);
+        }
+        let moment = wanted.max(self.shown).max(TickTime::of_tick(oldest));
         // With no newer snapshot the view stands still: nothing is extrapolated.
         self.shown = moment.min(TickTime::of_tick(newest));
         clock.map(|_| server_time.max(newest_time))

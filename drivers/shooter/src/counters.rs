@@ -21,7 +21,9 @@ pub(crate) const TIMEOUT: &str = "timeout";
 pub(crate) static AUDIT: LazyLock<AuditSettings> = LazyLock::new(|| {
     let weapons: Vec<_> = Weapon::VARIANTS.iter().map(AsRef::as_ref).collect();
     let refusals: Vec<_> = Refusal::VARIANTS.iter().map(AsRef::as_ref).collect();
-    AuditSettings::new(&weapons, Duration::ZERO).with_refusals(&refusals)
+    let mut settings = AuditSettings::new(&weapons, Duration::ZERO).with_refusals(&refusals);
+    settings.knows_cover = true;
+    settings
 });
 
 pub(crate) fn refused_rule_break(refusal: Refusal) -> String {

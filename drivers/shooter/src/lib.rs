@@ -7,6 +7,7 @@ mod client_game;
 mod clock;
 mod connection;
 mod counters;
+mod cover;
 mod driver;
 mod input_schedule;
 mod interpolation;

@@ -22,6 +22,8 @@ pub enum Behaviour {
     WorstCase,
     /// Fires only backdated, repeated, too-fast and wrong-origin shots.
     RuleBreaker,
+    /// Steps out from behind a high wall to shoot, and sprints back.
+    Cover,
 }
 
 /// What a scenario can say about the shooters.

@@ -85,6 +85,10 @@ impl<P: AuditedPlayer> HitAudit<P> {
                 is_confirmed && verdict.is_behind_cover,
             ),
             (
+                names::HITS_COVER_CHECKED,
+                is_confirmed && self.settings.knows_cover,
+            ),
+            (
                 names::SHOTS_MISMATCHED_VICTIM,
                 is_mismatch && has_other_victim,
             ),

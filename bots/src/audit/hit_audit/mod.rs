@@ -17,6 +17,7 @@ use self::open_shot::{OpenShot, take};
 use super::clock::ArrivalClock;
 use super::comparison::Differences;
 use super::counters::WeaponIndex;
+use super::freezes::FreezeMeter;
 use super::history::SnapshotHistory;
 use super::hitbox::Ray;
 use super::obstacles::Obstacles;
@@ -50,6 +51,9 @@ pub struct HitAudit<P: AuditedPlayer> {
     shown: f64,
     /// Whether the driver moves the screen itself.
     is_steered: bool,
+    /// What such a driver's clock last read, and when.
+    own_clock: Option<(f64, Time)>,
+    freezes: FreezeMeter,
     retraces: bool,
     /// It is false once the server is known to say which hits are stale.
     watches_victims: bool,
@@ -76,6 +80,8 @@ impl<P: AuditedPlayer> HitAudit<P> {
             history: SnapshotHistory::new(settings.teleport_m / settings.unit_m),
             shown: f64::NEG_INFINITY,
             is_steered: false,
+            own_clock: None,
+            freezes: FreezeMeter::default(),
             retraces: info.retraces,
             watches_victims: true,
             first_samples: [true, true, info.id.is_multiple_of(16)],
@@ -112,6 +118,8 @@ impl<P: AuditedPlayer> HitAudit<P> {
             return false;
         }
         self.old_snapshots = 0;
+        self.measure_freeze(cx.due());
+        self.freezes.count_if_due(cx);
         self.history.push(time, players);
         if !self.is_steered {
             let time_s = time / self.settings.units_per_s();
@@ -128,7 +136,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
             self.retrace(cx);
         }
         if !self.is_steered {
-            self.advance(cx.now());
+            self.move_screen(cx.now());
         }
         true
     }
@@ -137,11 +145,9 @@ impl<P: AuditedPlayer> HitAudit<P> {
     /// arrival by the interpolation delay. It never goes back, and stands still at the newest
     /// snapshot. There is none until the snapshots reach back far enough.
     pub fn advance(&mut self, now: Time) -> Option<Screen<'_, P>> {
-        if let Some((clock, (_, newest))) = self.clock.zip(self.history.span()) {
-            let wanted_s = clock.read(now) - self.settings.interpolation.as_secs_f64();
-            let wanted = wanted_s * self.settings.units_per_s();
-            self.shown = wanted.max(self.shown).min(newest);
-            self.forget();
+        if !self.is_steered {
+            self.measure_freeze(now);
+            self.move_screen(now);
         }
         self.screen()
     }
@@ -152,6 +158,16 @@ impl<P: AuditedPlayer> HitAudit<P> {
     pub fn show(&mut self, time: f64) {
         (self.shown, self.is_steered, self.clock) = (time, true, None);
         self.forget();
+    }
+
+    /// Says which moment the client's own clock wants on the screen at `cx.due()`, even if no
+    /// snapshot has reached it. A driver that calls [`show`](Self::show) needs this as well, or the
+    /// run has no `frozen_view_rate`.
+    #[inline]
+    pub fn set_clock(&mut self, time: f64, cx: &mut Context<'_>) {
+        self.measure_freeze(cx.due());
+        self.freezes.count_if_due(cx);
+        self.own_clock = Some((time, cx.due()));
     }
 
     /// Returns the screen as it stands, if snapshots lie on both sides of its moment.
@@ -326,6 +342,8 @@ impl<P: AuditedPlayer> HitAudit<P> {
         cx: &mut Context<'_>,
     ) -> Option<Time> {
         self.settle_disputes(cx);
+        // A closing bot hears nothing, so the time since it last looked is no freeze.
+        self.freezes.count(cx);
         let (open, flying) = (
             std::mem::take(&mut self.open),
             std::mem::take(&mut self.flying),
@@ -354,6 +372,33 @@ impl<P: AuditedPlayer> HitAudit<P> {
         self.history.prefetch(ahead, self.shown);
     }
 
+    /// The moment that the screen would show at `now`, if it had every snapshot.
+    #[inline]
+    fn wanted(&self, now: Time) -> Option<f64> {
+        let units_per_s = self.settings.units_per_s();
+        if let Some(clock) = &self.clock {
+            let wanted_s = clock.read(now) - self.settings.interpolation.as_secs_f64();
+            return Some(wanted_s * units_per_s);
+        }
+        let (time, read_at) = self.own_clock?;
+        Some(time + (now - read_at).as_secs_f64() * units_per_s)
+    }
+
+    fn move_screen(&mut self, now: Time) {
+        if let Some((wanted, (_, newest))) = self.wanted(now).zip(self.history.span()) {
+            self.shown = wanted.max(self.shown).min(newest);
+            self.forget();
+        }
+    }
+
+    #[inline]
+    fn measure_freeze(&mut self, now: Time) {
+        let known = self.wanted(now).zip(self.history.span());
+        let overrun = known.map(|(wanted, (_, newest))| wanted - newest);
+        let overrun_s = overrun.map(|overrun| overrun / self.settings.units_per_s());
+        self.freezes.measure(now, overrun_s);
+    }
+
     fn tolerance(&self) -> Tolerance {
         let rounding = self.settings.rounding_m / self.settings.unit_m;
         Tolerance { rounding }
@@ -371,7 +416,7 @@ impl<P: AuditedPlayer> HitAudit<P> {
         }
         self.history.clear();
         self.judged.clear();
-        (self.clock, self.shown) = (None, f64::NEG_INFINITY);
+        (self.clock, self.own_clock, self.shown) = (None, None, f64::NEG_INFINITY);
         true
     }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use lagswarm_metrics::catalogue::member_of;
 use lagswarm_metrics::names::{
-    BY_WEAPON, HITS_BEHIND_COVER, SHOTS_ANSWERED, SHOTS_CONFIRMED, SHOTS_DENIED,
-    SHOTS_DENIED_MISMATCH, SHOTS_FIRED, SHOTS_IN_FLIGHT, SHOTS_LOST, SHOTS_MISMATCHED_BOX,
-    SHOTS_MISMATCHED_VICTIM, SHOTS_NO_CLAIM, SHOTS_SEEN_HIT, SHOTS_UNSEEN_HIT,
+    BY_WEAPON, HITS_BEHIND_COVER, HITS_COVER_CHECKED, SHOTS_ANSWERED, SHOTS_CONFIRMED,
+    SHOTS_DENIED, SHOTS_DENIED_MISMATCH, SHOTS_FIRED, SHOTS_IN_FLIGHT, SHOTS_LOST,
+    SHOTS_MISMATCHED_BOX, SHOTS_MISMATCHED_VICTIM, SHOTS_NO_CLAIM, SHOTS_SEEN_HIT,
+    SHOTS_UNSEEN_HIT, VIEW_FROZEN_US, VIEW_US,
 };
 use lagswarm_metrics::{Measurements, saturating_sum};
 use serde::Serialize;
@@ -28,6 +29,8 @@ pub(crate) struct AuditCounts {
     pub(crate) behind_cover: u64,
     pub(crate) hit_agreement: Option<f64>,
     pub(crate) mismatch_rate: Option<f64>,
+    /// `None` if the driver cannot tell.
+    pub(crate) behind_cover_rate: Option<f64>,
 }
 
 /// The two parts of `shots_denied.mismatch`.
@@ -38,12 +41,20 @@ pub(crate) struct MismatchCounts {
     pub(crate) hitbox: u64,
 }
 
+fn share(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+/// `None` if no bot's screen was timed.
+pub(crate) fn frozen_view_rate(measured: &Measurements) -> Option<f64> {
+    share(measured.counter(VIEW_FROZEN_US), measured.counter(VIEW_US))
+}
+
 impl AuditCounts {
     pub(crate) fn of(measured: &Measurements, weapon: Option<&str>) -> Self {
         let prefix = weapon.map_or(String::new(), |weapon| format!("{BY_WEAPON}.{weapon}."));
         let count = |name: &str| measured.total(&format!("{prefix}{name}"));
         let seen_hit = count(SHOTS_SEEN_HIT);
-        let share = |name| (seen_hit > 0).then(|| count(name) as f64 / seen_hit as f64);
         let denied = measured
             .family(&format!("{prefix}{SHOTS_DENIED}"))
             .into_iter();
@@ -61,8 +72,9 @@ impl AuditCounts {
             mismatched: is_split.then_some(MismatchCounts { victim, hitbox }),
             unseen_hit: count(SHOTS_UNSEEN_HIT),
             behind_cover: count(HITS_BEHIND_COVER),
-            hit_agreement: share(SHOTS_CONFIRMED),
-            mismatch_rate: share(SHOTS_DENIED_MISMATCH),
+            hit_agreement: share(count(SHOTS_CONFIRMED), seen_hit),
+            mismatch_rate: share(count(SHOTS_DENIED_MISMATCH), seen_hit),
+            behind_cover_rate: share(count(HITS_BEHIND_COVER), count(HITS_COVER_CHECKED)),
         }
     }
 

@@ -8,7 +8,7 @@ use super::chart::{self, GREY, ORANGE, PINK, RED, TEAL, VIOLET, colour};
 use super::parts::{Bar, Section, bars, collapsed, table};
 use crate::analysis::audit::AuditCounts;
 use crate::format::{count, percent, printable};
-use crate::render::audit::{accounting, audit_table, denial_table};
+use crate::render::audit::{accounting, audit_table, delay_cost_table, denial_table};
 use crate::report::Report;
 
 const CAUSES: [(&str, RGBColor, &str); 5] = [
@@ -61,6 +61,7 @@ pub(super) fn section(report: &Report) -> Option<Section> {
     let profiles = report.profiles().into_iter();
     let by_profile = profiles.map(|(name, measured)| (name, AuditCounts::of(measured, None)));
     let has_mismatches = overall.counter(SHOTS_DENIED_MISMATCH) > 0;
+    let delay_costs = delay_cost_table(report);
     let body = html! {
         p.note {
             "Of the shots that hit on the shooter's screen, how many the server confirmed. "
@@ -77,6 +78,13 @@ pub(super) fn section(report: &Report) -> Option<Section> {
         (table(&brief))
         @for line in accounting(report) { p { (printable(&line)) } }
         (super::offset::figure(report))
+        @if !delay_costs.rows.is_empty() {
+            p.note {
+                "Too short an interpolation delay leaves the screen frozen for a share of the time. "
+                "A longer delay or rewind lets more of the confirmed hits land behind cover."
+            }
+            (table(&delay_costs))
+        }
         @if full.rows.len() > brief.rows.len() { (collapsed("Each weapon on each profile", table(&full))) }
         @if has_mismatches { (table(&denial_table(report, false))) }
         @if !causes.is_empty() { (collapsed("Denied hits by cause", table(&denial_table(report, true)))) }

@@ -7,7 +7,7 @@ use lagswarm_metrics::names::{
 use lagswarm_metrics::{Measurements, saturating_sum};
 
 use super::table::TextTable;
-use crate::analysis::audit::AuditCounts;
+use crate::analysis::audit::{AuditCounts, frozen_view_rate};
 use crate::analysis::offset::RewindOffset;
 use crate::format::{NONE, count, offset, or_none, percent};
 use crate::report::Report;
@@ -49,6 +49,20 @@ pub(crate) fn audit_table(report: &Report, is_detailed: bool) -> TextTable {
         let rest = [denied, audit.unseen_hit, audit.behind_cover].map(count);
         let cells = counts.into_iter().chain(shares).chain(rest);
         table.push(name, cells).depth = depth;
+    }
+    table
+}
+
+/// The prices of too little delay and of too much, in all and for each profile that has either.
+pub(crate) fn delay_cost_table(report: &Report) -> TextTable {
+    let mut table = TextTable::new(["Costs of delay", "frozen view", "hits behind cover"]);
+    let groups = std::iter::once(("all", &report.totals.overall)).chain(report.profile_rows());
+    for (name, measured) in groups {
+        let behind_cover = AuditCounts::of(measured, None).behind_cover_rate;
+        let rates = [frozen_view_rate(measured), behind_cover];
+        if rates.iter().any(Option::is_some) {
+            table.push(name, rates.map(|rate| or_none(rate, percent)));
+        }
     }
     table
 }

@@ -8,10 +8,12 @@ use crate::render::table::{TextTable, Tone};
 use crate::render::{overview, sections};
 use crate::threshold::quantity::{REWIND_OFFSET, Unit};
 
-const COUNTS: [(&str, Unit); 9] = [
+const COUNTS: [(&str, Unit); 11] = [
     ("hit_agreement", Unit::Fraction),
     ("mismatch_rate", Unit::Fraction),
     (REWIND_OFFSET, Unit::Offset),
+    ("frozen_view_rate", Unit::Fraction),
+    ("behind_cover_rate", Unit::Fraction),
     ("tick_overrun_rate", Unit::Fraction),
     ("input_send_rate", Unit::Fraction),
     (BOTS_DROPPED, Unit::Count),

@@ -2,7 +2,7 @@
 
 use lagswarm_metrics::{Measurements, Samples};
 
-use super::audit::{accounting, audit_table, denial_table};
+use super::audit::{accounting, audit_table, delay_cost_table, denial_table};
 use super::datagrams::link_table;
 use super::histogram::{log_bins, low_end};
 use super::sections::{self, MetricRow};
@@ -31,6 +31,7 @@ pub(super) fn tables(report: &Report, colour: bool) -> String {
         lines([sections::tick_sentence(report)]),
         audit,
         denial_table(report, false).text(colour),
+        delay_cost_table(report).text(colour),
         sections::swarm_table("Swarm", report).text(colour),
         link_table(report).text(colour),
         lines(facts.map(|(name, value)| format!("{name:<18} {value}"))),

@@ -1,6 +1,6 @@
 //! `summary.md`, for a pull request or a CI job's page.
 
-use super::audit::{audit_table, offset_sentence};
+use super::audit::{audit_table, delay_cost_table, offset_sentence};
 use super::table::{TextTable, Tone};
 use super::{overview, sections};
 use crate::format::{code_spans, printable};
@@ -25,6 +25,7 @@ pub(crate) fn summary(report: &Report) -> String {
         sections::tick_sentence(report) + "\n",
         table(&sections::metric_table("Server", &server)),
         table(&audit_table(report, false)),
+        table(&delay_cost_table(report)),
         offset_sentence(report).map_or(String::new(), |it| escape(&it) + "\n"),
         table(&sections::stage_table(report)),
     ])

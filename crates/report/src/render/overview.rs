@@ -8,7 +8,7 @@ use lagswarm_metrics::names::{
 
 use super::datagrams;
 use super::table::Tone;
-use crate::analysis::audit::AuditCounts;
+use crate::analysis::audit::{AuditCounts, frozen_view_rate};
 use crate::analysis::offset::NoOffset;
 use crate::format::{count, counted, offset, or_none, percent, round_time, time};
 use crate::report::Report;
@@ -97,6 +97,7 @@ pub(crate) fn figures(report: &Report) -> Vec<HeadlineFigure> {
         p99(report, REWIND),
         hit_agreement(report),
         rewind_offset(report),
+        frozen_view(report),
         report.info.is_udp.then(|| link(report)),
         swarm_lag(report),
         Some(threshold_count(report)),
@@ -169,6 +170,17 @@ fn rewind_offset(report: &Report) -> Option<HeadlineFigure> {
         value,
         remark.to_owned(),
     ))
+}
+
+/// The two costs of a delay share a line, since each means little without the other.
+fn frozen_view(report: &Report) -> Option<HeadlineFigure> {
+    let overall = &report.totals.overall;
+    let frozen = percent(frozen_view_rate(overall)?);
+    let remark = match AuditCounts::of(overall, None).behind_cover_rate {
+        Some(rate) => format!("of the time; {} of hits behind cover", percent(rate)),
+        None => "of the time".into(),
+    };
+    Some(HeadlineFigure::new("frozen view", frozen, remark))
 }
 
 fn link(report: &Report) -> HeadlineFigure {

@@ -7,7 +7,7 @@ use lagswarm_metrics::{Measurements, ProcessUsage};
 use serde::Serialize;
 
 use super::overview::severity;
-use crate::analysis::audit::AuditCounts;
+use crate::analysis::audit::{AuditCounts, frozen_view_rate};
 use crate::analysis::offset::{NoOffset, RewindOffset};
 use crate::analysis::totals::{MetricSummary, StageTotals};
 use crate::info::ShardInfo;
@@ -71,6 +71,7 @@ struct SummaryResults<'a> {
 struct AuditSummary<'a> {
     #[serde(flatten)]
     all: AuditCounts,
+    frozen_view_rate: Option<f64>,
     rewind_offset_ms: Option<f64>,
     rewind_offset_margin_ms: Option<f64>,
     /// Why there is no offset.
@@ -175,6 +176,7 @@ fn of_bots<'a>(
         counters: declared.chain(counted).collect(),
         hit_audit: (all.fired > 0).then(|| AuditSummary {
             all,
+            frozen_view_rate: frozen_view_rate(measured),
             rewind_offset_ms: offset.ok().map(|it| it.ms),
             rewind_offset_margin_ms: offset.ok().map(|it| it.margin_ms),
             rewind_offset_note: offset.err().map(NoOffset::why),

@@ -124,6 +124,9 @@ impl NameLookup {
         if let Some((name, figure)) = text.rsplit_once('.').filter(|split| is_metric(split.0)) {
             return format!("`{figure}` is not a figure of `{name}`: use {STATISTICS}");
         }
+        if let Some((_, part, whole)) = RATIOS.iter().find(|ratio| ratio.0 == text) {
+            return format!("`{text}` is `{part} / {whole}`, which this run's bots do not count");
+        }
         let ratios = RATIOS.iter().map(|ratio| ratio.0);
         let ratios = ratios.filter(|name| self.named_ratio(name).is_some());
         let figures: Vec<_> = metrics.map(|name| format!("{name}.p99")).collect();

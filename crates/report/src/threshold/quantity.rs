@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use lagswarm_metrics::names::{
-    BOTS_DROPPED, BOTS_JOINED, BOTS_STARTED, INPUTS_SCHEDULED, INPUTS_SENT, SHOTS_CONFIRMED,
-    SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT, TICK_OVERRUNS, TICKS, UNANSWERED,
+    BOTS_DROPPED, BOTS_JOINED, BOTS_STARTED, HITS_BEHIND_COVER, HITS_COVER_CHECKED,
+    INPUTS_SCHEDULED, INPUTS_SENT, SHOTS_CONFIRMED, SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT,
+    TICK_OVERRUNS, TICKS, UNANSWERED, VIEW_FROZEN_US, VIEW_US,
 };
 use lagswarm_metrics::shifts::ShiftCounts;
 use lagswarm_metrics::{Measurements, Samples, catalogue, saturating_sum};
@@ -14,9 +15,11 @@ use crate::format;
 use crate::store::interval::MeasurementsBySource;
 
 /// Ratios with names of their own: the name, the part and the whole.
-pub(crate) const RATIOS: [(&str, &str, &str); 6] = [
+pub(crate) const RATIOS: [(&str, &str, &str); 8] = [
     ("hit_agreement", SHOTS_CONFIRMED, SHOTS_SEEN_HIT),
     ("mismatch_rate", SHOTS_DENIED_MISMATCH, SHOTS_SEEN_HIT),
+    ("frozen_view_rate", VIEW_FROZEN_US, VIEW_US),
+    ("behind_cover_rate", HITS_BEHIND_COVER, HITS_COVER_CHECKED),
     ("tick_overrun_rate", TICK_OVERRUNS, TICKS),
     ("input_send_rate", INPUTS_SENT, INPUTS_SCHEDULED),
     ("join_rate", BOTS_JOINED, BOTS_STARTED),

@@ -5,6 +5,7 @@ mod udp;
 
 use std::time::Duration;
 
+use lagswarm_bots::driver::Transport;
 use lagswarm_bots::engine::{Churn, Storm};
 use lagswarm_shared::rules::Weapon;
 use lagswarm_shared::settings::{RewindMode, Settings, TooOldPolicy};
@@ -66,6 +67,52 @@ fn short_and_long_interpolation_both_hit_a_fast_strafer() {
     // The round trip, the delay, and up to a tick's wait; a short delay also waits for snapshots.
     assert!((160.0..177.0).contains(&depth_ms(100)));
     assert!((90.0..120.0).contains(&depth_ms(30)));
+}
+
+#[test]
+fn the_view_is_frozen_for_what_the_delay_lacks_of_each_gap() {
+    let frozen_percent = |profile, millis| {
+        let run = Run::new(4, 40, &[profile]).with(|run| {
+            run.plan.transport = Transport::Udp;
+            run.shooters.interpolation = Duration::from_millis(millis);
+        });
+        let results = run.play();
+        100.0 * results.count("view_frozen_us") as f64 / results.count("view_us") as f64
+    };
+    // Snapshots are 50 ms apart. An outage of 500 ms loses ten, which makes a gap of 550 ms.
+    let outages = "rtt=40ms,outage=500ms,outage_every=4s";
+    for (profile, millis, expected) in [
+        ("rtt=40ms", 0, 100.0),
+        ("rtt=40ms", 30, 40.0),
+        ("rtt=40ms", 60, 0.0),
+        (outages, 150, 10.0),
+    ] {
+        let found = frozen_percent(profile, millis);
+        assert!(
+            (found - expected).abs() < 0.5,
+            "{profile}, {millis} ms: {found}"
+        );
+    }
+}
+
+#[test]
+fn bots_that_run_for_cover_are_hit_there_more_the_deeper_the_rewind() {
+    let percent = |behaviour, millis| {
+        let run = Run::new(32, 30, &["rtt=60ms"]).with(|run| {
+            run.shooters.behaviours = vec![(behaviour, 1)];
+            run.shooters.interpolation = Duration::from_millis(millis);
+        });
+        let results = run.play();
+        let confirmed = results.count("shots_confirmed");
+        assert_eq!(results.count("hits_cover_checked"), confirmed);
+        100.0 * results.count("hits_behind_cover") as f64 / confirmed as f64
+    };
+    let [shallow, deep] = [50, 250].map(|millis| percent(Behaviour::Cover, millis));
+    let strafing = percent(Behaviour::Strafer, 250);
+    assert!(
+        deep > 2.0 * shallow.max(strafing),
+        "{shallow}, {deep}, {strafing}"
+    );
 }
 
 #[test]
