@@ -63,6 +63,10 @@ pub(super) fn run(mut args: Args, custom: CustomDriver<'_>) -> Result<CliExit, C
     let first = args.flags.bots.take().unwrap_or(FIRST_BOTS).min(args.max);
     let mut loaded = scenarios::load(args.scenario.as_deref())?;
     args.flags.apply(&mut loaded)?;
+    if let Some(flag) = loaded.flag_for("bots") {
+        let advice = "the search chooses the bots; give --bots for its first step";
+        return Err(anyhow!("{flag}: {advice}").into());
+    }
     if let Some(thresholds) = default_thresholds(&resolve(&loaded, first, custom)?)? {
         loaded.scenario.set_thresholds(thresholds);
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use lagswarm_scenario::{ReferenceServerConfig, ServerFlags, TOKEN_VARIABLE};
+use lagswarm_scenario::{ReferenceServerConfig, ServerFlags, SetFlags, TOKEN_VARIABLE};
 use lagswarm_server::net::{ServeOptions, Server};
 
 use crate::child_server::{attach_to_parent, match_manager};
@@ -30,6 +30,8 @@ pub(super) struct Args {
     #[arg(long, hide = true)]
     child: bool,
     #[command(flatten)]
+    set: SetFlags,
+    #[command(flatten)]
     flags: ServerFlags,
 }
 
@@ -45,6 +47,8 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     } else {
         let mut loaded = scenarios::load(args.scenario.as_deref())?;
         args.flags.apply(&mut loaded);
+        args.set.apply(&mut loaded)?;
+        loaded.unused_by_server().for_each(warn);
         (loaded.resolve_server()?, None)
     };
     preflight::raise_file_limit();

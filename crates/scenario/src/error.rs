@@ -15,15 +15,18 @@ impl KeyError {
 
     /// The key without its indices, as users write it.
     pub(crate) fn path(&self) -> String {
-        let parts = self.key.split('.');
-        let names = parts.filter(|part| part.parse::<usize>().is_err());
-        names.collect::<Vec<_>>().join(".")
+        without_indices(&self.key)
     }
 
     /// Makes a function for `map_err` that attributes any error to `key`.
     pub(crate) fn at<E: ToString>(key: &str) -> impl Fn(E) -> Self {
         move |error| Self::new(key, error)
     }
+}
+
+pub(crate) fn without_indices(key: &str) -> String {
+    let names = key.split('.').filter(|part| part.parse::<usize>().is_err());
+    names.collect::<Vec<_>>().join(".")
 }
 
 pub(crate) fn require(holds: bool, key: &str, message: impl ToString) -> Result<(), KeyError> {

@@ -1,12 +1,12 @@
 //! The flags that override a scenario.
 
 use std::net::IpAddr;
-use std::path;
 
 use lagswarm_shared::settings::{BoxChoice, RewindMode, TargetSet, TooOldPolicy};
 
 use crate::driver::DriverKind;
-use crate::loaded::LoadedScenario;
+use crate::key_value::KeyValue;
+use crate::loaded::{LoadedScenario, make_absolute};
 use crate::profiles::change_traces;
 use crate::server::ServerPreset;
 use crate::transport::TransportName;
@@ -34,7 +34,7 @@ pub struct ScenarioFlags {
     /// What must hold, as 'tick.p99 < 4ms'; repeatable, and replaces the scenario's
     #[arg(long = "threshold", value_name = "RULE")]
     thresholds: Vec<String>,
-    /// strafer, rusher, camper, idle, worst-case or rule-breaker, as `camper:3`; repeatable
+    /// strafer, rusher, camper, cover, idle, worst-case or rule-breaker, as `camper:3`; repeatable
     #[arg(long = "behaviour", alias = "behavior", value_name = "NAME[:WEIGHT]")]
     behaviours: Vec<String>,
     /// rifle, shotgun, launcher or scatter, as `rifle:3`; repeatable
@@ -53,9 +53,19 @@ pub struct ScenarioFlags {
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
+    set: SetFlags,
+    #[command(flatten)]
     connection: ConnectionFlags,
     #[command(flatten)]
     server: ServerFlags,
+}
+
+/// The flag that sets any key.
+#[derive(Clone, Default, clap::Args)]
+pub struct SetFlags {
+    /// Any key of the scenario, as server.snapshot_rate=30 or 'profiles=[4g,wifi]'; repeatable
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    keys: Vec<String>,
 }
 
 #[derive(Clone, Default, clap::Args)]
@@ -134,7 +144,7 @@ macro_rules! override_keys {
     ($loaded:ident: $($flag:literal $key:literal => $place:expr, $value:expr;)+) => {$(
         if let Some(value) = $value {
             $place = Some(value);
-            $loaded.overrides.push(($key, $flag));
+            $loaded.overrides.push(($key.into(), $flag.into()));
         }
     )+};
 }
@@ -143,15 +153,30 @@ fn list(items: Vec<String>) -> Option<StringList> {
     (!items.is_empty()).then_some(StringList(items))
 }
 
-fn make_absolute(file: &mut String) {
-    if let Ok(absolute) = path::absolute(&file) {
-        *file = absolute.display().to_string();
+impl SetFlags {
+    /// Sets the keys. Call it after the other flags, so that none of them scales a value.
+    pub fn apply(self, loaded: &mut LoadedScenario) -> anyhow::Result<()> {
+        loaded.set(&self.parse()?)
+    }
+
+    fn parse(&self) -> anyhow::Result<Vec<KeyValue>> {
+        let keys = self.keys.iter();
+        keys.map(|text| KeyValue::parse("--set", text)).collect()
     }
 }
 
 impl ScenarioFlags {
     /// Sets the keys for which a flag was given.
-    pub fn apply(mut self, loaded: &mut LoadedScenario) -> anyhow::Result<()> {
+    pub fn apply(self, loaded: &mut LoadedScenario) -> anyhow::Result<()> {
+        self.apply_with(loaded, Vec::new())
+    }
+
+    /// Like [`apply`](Self::apply), with more keys that are set together with those of `--set`.
+    pub fn apply_with(
+        mut self,
+        loaded: &mut LoadedScenario,
+        more: Vec<KeyValue>,
+    ) -> anyhow::Result<()> {
         // A flag's path starts at the current folder. It stays as written where it can, since
         // shards merge only if their scenarios are the same.
         if !loaded.starts_here() {
@@ -164,12 +189,16 @@ impl ScenarioFlags {
         if let Some(bots) = self.bots {
             scenario.scale_bots(bots);
             let keys = ["bots", "stage.bots"];
-            loaded.overrides.extend(keys.map(|key| (key, "--bots")));
+            loaded
+                .overrides
+                .extend(keys.map(|key| (key.into(), "--bots".into())));
         }
         if let Some(HumanDuration(duration)) = self.duration {
             scenario.scale_time(duration);
             let keys = ["duration", "stage.duration"];
-            loaded.overrides.extend(keys.map(|key| (key, "--duration")));
+            loaded
+                .overrides
+                .extend(keys.map(|key| (key.into(), "--duration".into())));
         }
         if self.is_virtual {
             // Without its target, the run would play the reference game in silence.
@@ -178,7 +207,9 @@ impl ScenarioFlags {
                 "--virtual: a Quake 3 server runs on a real clock, so this needs a live run"
             );
             (scenario.is_virtual, scenario.target) = (Some(true), None);
-            loaded.overrides.push(("virtual", "--virtual"));
+            loaded
+                .overrides
+                .push(("virtual".into(), "--virtual".into()));
         }
         let shooter = &mut scenario.shooter;
         override_keys! { loaded:
@@ -199,7 +230,8 @@ impl ScenarioFlags {
             loaded.scenario.transport = None;
         }
         self.server.apply(loaded);
-        self.connection.apply(loaded)
+        self.connection.apply(loaded)?;
+        loaded.set(&[self.set.parse()?, more].concat())
     }
 }
 
@@ -218,7 +250,9 @@ impl ConnectionFlags {
             let (name, headers) = (name.trim(), &mut connection.headers);
             headers.retain(|other, _| !other.eq_ignore_ascii_case(name));
             headers.insert(name.into(), value.trim().into());
-            loaded.overrides.push(("connection.headers", "--header"));
+            loaded
+                .overrides
+                .push((format!("connection.headers.{name}"), "--header".into()));
         }
         let sources = Some(self.sources).filter(|sources| !sources.is_empty());
         let telemetry = &mut scenario.telemetry;

@@ -11,6 +11,7 @@ mod driver;
 mod error;
 mod flags;
 mod hints;
+mod key_value;
 mod loaded;
 mod profiles;
 mod quake3;
@@ -29,7 +30,8 @@ mod values;
 
 pub use connection::{TELEMETRY_PATH, TOKEN_VARIABLE};
 pub use driver::DriverChoice;
-pub use flags::{ScenarioFlags, ServerFlags};
+pub use flags::{ScenarioFlags, ServerFlags, SetFlags};
+pub use key_value::KeyValue;
 pub use loaded::LoadedScenario;
 pub use resolve::{DeclaredNames, ExternalNames, ResolvedScenario, available_cores};
 pub use scenario::{Scenario, TEMPLATE, schema};

@@ -96,6 +96,10 @@ fn add(pairs: &mut KeyValues, prefix: &str, key: &str, value: &Option<ScalarText
 }
 
 impl ProfileTable {
+    pub(crate) fn has_base(&self) -> bool {
+        self.base.is_some()
+    }
+
     /// The paths of the traces that it names.
     pub(crate) fn traces(&mut self) -> impl Iterator<Item = &mut String> {
         let directions = [&mut self.up, &mut self.down].into_iter().flatten();

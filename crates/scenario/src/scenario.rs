@@ -128,6 +128,11 @@ impl Scenario {
         self.thresholds = Some(StringList(thresholds));
     }
 
+    /// Replaces the seed.
+    pub fn set_seed(&mut self, seed: u64) {
+        self.seed = Some(seed);
+    }
+
     /// Passes the path of every file that the scenario reads through `change`.
     pub fn change_paths(&mut self, change: &mut dyn FnMut(&mut String)) {
         for spec in self.profiles.iter_mut().flat_map(|list| &mut list.0) {

@@ -15,7 +15,7 @@ const MAX_WEIGHT: u32 = 1_000_000;
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(crate) struct ShooterTable {
-    /// With weights, as `strafer:3`: strafer, rusher, camper, idle, worst-case, rule-breaker.
+    /// With weights, as `strafer:3`: strafer, rusher, camper, cover, idle, worst-case, rule-breaker.
     #[serde(alias = "behaviors")]
     pub(crate) behaviours: Option<StringList>,
     /// With weights, as `rifle:3`: rifle, shotgun, launcher, scatter.

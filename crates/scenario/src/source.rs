@@ -145,7 +145,7 @@ impl ScenarioSource {
 }
 
 /// The dotted key of the innermost value that covers `offset`.
-fn key_at(value: &DeValue<'_>, offset: usize) -> Option<String> {
+pub(crate) fn key_at(value: &DeValue<'_>, offset: usize) -> Option<String> {
     match value {
         DeValue::Array(items) => items.iter().find_map(|item| key_at(item.get_ref(), offset)),
         DeValue::Table(table) => table.iter().find_map(|(key, inner)| {

@@ -110,6 +110,105 @@ fn a_mistake_in_a_flag_is_not_blamed_on_the_file() {
     );
 }
 
+fn set_flags<'a>(keys: &[&'a str]) -> Vec<&'a str> {
+    keys.iter().flat_map(|key| ["--set", key]).collect()
+}
+
+#[test]
+fn set_gives_what_the_file_would() {
+    let json = "target = 'ws://h'\ndriver.kind = 'json'\n";
+    #[rustfmt::skip]
+    let cases: [(&str, &[&str], &str); 10] = [
+        ("", &["server.snapshot_rate=30", "server.rifle.spread=1", "virtual=true"], "virtual = true\nserver = { snapshot_rate = 30, rifle.spread = 1.0 }"),
+        ("", &[" shooter.interpolation = 0 ", "name=1.50"], "name = '1.50'\nshooter.interpolation = '0s'"),
+        ("", &["name='a b'", "server.rewind=half-rtt"], "name = 'a b'\nserver.rewind = 'half-rtt'"),
+        ("", &["profiles=rtt=80ms,loss=1%"], "profiles = ['rtt=80ms,loss=1%']"),
+        ("", &["profiles=[4g:3, 'rtt=80ms,loss=1%']"], "profiles = ['4g:3', 'rtt=80ms,loss=1%']"),
+        ("", &["source_addresses=127.0.0.2", "thresholds=[]"], "source_addresses = ['127.0.0.2']\nthresholds = []"),
+        ("", &["churn.pause=2s", "churn.session=5s"], "churn = { session = '5s', pause = '2s' }"),
+        ("", &["stage.0.duration=1s", "stage[1]={duration='2s',bots=9}"], "stage = [{ duration = '1s' }, { duration = '2s', bots = 9 }]"),
+        ("", &["profile.far.up.loss=1%", "profile.far.burst=2"], "profile.far = { up.loss = '1%', burst = 2 }"),
+        (json, &["driver.send.0.name=a", "driver.send.0.rate=2", r#"driver.send.0.text=["a",1]"#], r#"driver.send = [{ name = 'a', rate = 2, text = '["a",1]' }]"#),
+    ];
+    for (text, keys, same) in cases {
+        let stored = |text: &str, flags: &[&str]| resolve(text, flags).unwrap().info.scenario;
+        let expected = stored(&format!("{text}{same}"), &[]);
+        assert_eq!(stored(text, &set_flags(keys)), expected, "{keys:?}");
+    }
+    let flags = ["--duration", "4s", "--set", "storm.0.at=3s"];
+    let plan = resolve(&published("spike.toml"), &flags).unwrap().plan;
+    assert_eq!(plan.storms[0].at, Duration::from_secs(3));
+}
+
+#[test]
+fn a_mistake_in_set_names_the_flag_and_the_key() {
+    #[rustfmt::skip]
+    let cases: [(&[&str], &str); 15] = [
+        (&["bots"], "--set: write it as KEY=VALUE"),
+        (&["sever.tick_rate=1"], "--set sever.tick_rate: unknown key; did you mean `server.tick_rate`?"),
+        (&["server.tickrate=1"], "--set server.tickrate: unknown key; did you mean `server.tick_rate`?"),
+        (&["max-rewind=1s"], "--set max-rewind: unknown key; did you mean `server.max_rewind`?"),
+        (&["bots.x=1"], "--set bots.x: `bots` has no such key within it"),
+        (&["bots=many", "seed=2"], "--set bots: invalid type: string \"many\", expected a whole number, 0 or more"),
+        (&["ramp=1s", "duration=30"], "--set duration: `30` needs a unit"),
+        (&["server.max_rewind=5s"], "--set server.max_rewind: 5000ms is out of range"),
+        (&["stage.duration=1s"], "--set stage.duration: `stage` is a list, counted from 0; write `stage.0.duration`"),
+        (&["stage.1.duration=1s"], "--set stage.1.duration: `stage` has 0 so far"),
+        (&["stage.0.duration=1s", "stage.1.duration=0s"], "--set stage.1.duration: it must be at least 1ms"),
+        (&["churn.pause=1s"], "--set churn.pause: churn: missing key `session`"),
+        (&["format=2"], "--set format: this is the version"),
+        (&["profile.4g.loss=1%"], "--set profile.4g.loss: this makes a new network from nothing"),
+        (&["ramp=1s", "ramp=2s"], "--set ramp: --set ramp sets this too"),
+    ];
+    for (keys, expected) in cases {
+        let message = refusal("", &set_flags(keys));
+        assert!(message.starts_with(expected), "{keys:?}\n{message}");
+    }
+    let both = refusal("", &["--tick-rate", "30", "--set", "server.tick_rate=60"]);
+    assert!(both.contains("--tick-rate sets this too"), "{both}");
+    let unused = set_flags(&[
+        "target=ws://h",
+        "server.health=5",
+        "profiles=lan",
+        "profile.far.rtt=1s",
+    ]);
+    let warnings = resolve("", &unused).unwrap().warnings.concat();
+    for key in ["server.health", "profile.far.rtt"] {
+        assert!(
+            warnings.contains(&format!("--set {key} has no effect")),
+            "{warnings}"
+        );
+    }
+}
+
+#[test]
+fn set_keeps_secrets_out_of_what_is_stored() {
+    let keys = [
+        "target=ws://h/?key=hunter2a",
+        "connection.headers.Authorization=Bearer hunter2b",
+        "telemetry.token=hunter2c",
+    ];
+    let run = resolve("", &set_flags(&keys)).unwrap();
+    assert_eq!(run.secrets.moved.len(), 3);
+    assert!(!run.info.scenario.contains("hunter2"));
+    assert!(!refusal("", &["--set", "Authorization: hunter2=="]).contains("hunter2"));
+}
+
+#[test]
+fn a_list_of_values_splits_outside_quotes_and_brackets() {
+    let labels = |text: &str| -> anyhow::Result<Vec<_>> {
+        let values = KeyValue::parse("--vary", text)?.split()?;
+        Ok(values.iter().map(KeyValue::label).collect())
+    };
+    assert_eq!(
+        labels(r#"k=a, [b,"c]"],"d,\"e",{f=1,g=2},it's"#).unwrap(),
+        ["a", r#"[b,"c]"]"#, r#"d,"e"#, "{f=1,g=2}", "it's"]
+    );
+    for wrong in ["k=", "k=a,,b", "k=[a,b", "k=a]", "k='a,b"] {
+        assert!(labels(wrong).is_err(), "{wrong}");
+    }
+}
+
 #[test]
 fn flags_override_the_file_and_the_file_its_preset() {
     let text = "bots = 5\nprofiles = '3g'\n[server]\npreset = 'classic'\nhigh_ping = '80 ms'\n\
