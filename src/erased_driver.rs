@@ -25,7 +25,7 @@ pub(crate) enum RunMode<'a> {
     Virtual(&'a ReferenceServerConfig, &'a Option<TraceRecorder>),
 }
 
-pub(crate) trait ErasedDriver {
+pub(crate) trait ErasedDriver: Sync {
     fn names(&self) -> DeclaredNames;
 
     fn run(

@@ -69,6 +69,7 @@ mod runner;
 mod scenarios;
 mod signals;
 mod start_time;
+mod sweep;
 
 use std::process::ExitCode;
 

@@ -33,6 +33,8 @@ pub(crate) struct RunOptions {
     pub(crate) quiet: bool,
     /// Print each message.
     pub(crate) is_dry: bool,
+    /// Other runs go on in this process, so its CPU time and memory are not this run's.
+    pub(crate) shares_process: bool,
 }
 
 /// Runs a scenario and writes its folder. `observe` sees every interval.
@@ -68,6 +70,7 @@ pub(crate) fn run(
     let outcome = driver.run(&run.plan, mode, &signals.stop, &mut |mut interval| {
         let server_s = interval.server_process.map(|usage| usage.cpu_s);
         interval.machine = meter.as_mut().and_then(|meter| meter.measure(server_s));
+        interval.swarm_process.take_if(|_| options.shares_process);
         let has_no_server = child.as_mut().and_then(ChildServer::exit_status).is_some();
         if recording.append(&interval) == RunControl::Stop || has_no_server {
             signals.stop.store(true, Ordering::SeqCst);
@@ -103,6 +106,12 @@ pub(crate) fn run(
     }
     drop(child);
     Ok(recording.finish(ending))
+}
+
+/// For runs that follow each other in one process, so that none reports the peak of an earlier
+/// one. Linux only.
+pub(crate) fn forget_peak_memory() {
+    let _ = std::fs::write("/proc/self/clear_refs", "5");
 }
 
 fn complete_info(run: &mut ResolvedScenario) {

@@ -76,7 +76,7 @@ pub(super) fn run(mut args: Args, custom: CustomDriver<'_>) -> Result<CliExit, C
     let steps = StepRunner {
         loaded,
         custom,
-        dir: create_folder(args.out)?,
+        dir: create_folder(args.out, "capacity")?,
         quiet: args.quiet,
         signals,
     };
@@ -133,10 +133,11 @@ fn default_thresholds(run: &ResolvedScenario) -> anyhow::Result<Option<Vec<Strin
     Ok(Some(vec![no_drops]))
 }
 
-fn create_folder(out: Option<PathBuf>) -> Result<PathBuf, CliError> {
+/// The folder for all the runs of a command. It must be new or empty.
+pub(super) fn create_folder(out: Option<PathBuf>, command: &str) -> Result<PathBuf, CliError> {
     let dir = out.unwrap_or_else(|| {
         let stamp = Timestamp::now().strftime("%Y%m%d-%H%M%S");
-        Path::new(RUNS_FOLDER).join(format!("{stamp}-capacity-{}", std::process::id()))
+        Path::new(RUNS_FOLDER).join(format!("{stamp}-{command}-{}", std::process::id()))
     });
     let entries = fs::create_dir_all(&dir).and_then(|()| fs::read_dir(&dir));
     let entries: io::Result<_> = entries.map(Iterator::count);
@@ -207,7 +208,7 @@ impl StepRunner<'_> {
                 .metrics,
         );
         let shared_cores = run.shares_machine().then(available_cores);
-        forget_peak_memory();
+        runner::forget_peak_memory();
         let mut cpu = CpuMeter::default();
         let observe = &mut |interval: &_| cpu.observe(interval);
         let report = runner::run(run, self.custom, &options, &self.signals, observe)?;
@@ -219,11 +220,6 @@ impl StepRunner<'_> {
             shared_cores,
         ))
     }
-}
-
-/// Steps share one process, and none should report the peak of an earlier one. Linux only.
-fn forget_peak_memory() {
-    let _ = fs::write("/proc/self/clear_refs", "5");
 }
 
 fn latency_metric(driver_metrics: Vec<String>) -> String {

@@ -13,6 +13,7 @@ mod report;
 mod run;
 mod serve;
 mod shots;
+mod sweep;
 
 use std::process::ExitCode;
 
@@ -40,6 +41,8 @@ enum CliCommand {
     Run(run::Args),
     /// Search for the most bots that still meet the thresholds
     Capacity(capacity::Args),
+    /// Run every combination of some keys' values, and chart the results
+    Sweep(sweep::Args),
     /// Run the reference server alone
     Serve(serve::Args),
     /// Render a stored run again, or merge shards into one report
@@ -68,6 +71,7 @@ fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, Cl
     match command {
         CliCommand::Run(args) => run::run(args, custom),
         CliCommand::Capacity(args) => capacity::run(args, custom),
+        CliCommand::Sweep(args) => sweep::run(args, custom),
         CliCommand::Serve(args) => serve::run(args),
         CliCommand::Report(args) => report::run(args),
         CliCommand::Shots(args) => shots::run(args),

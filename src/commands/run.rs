@@ -70,6 +70,7 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
         record: args.record,
         quiet: args.quiet,
         is_dry: args.dry_run,
+        ..RunOptions::default()
     };
     let report = runner::run(run, custom, &options, &signals, &mut |_| {})?;
     print(&match args.json {

@@ -14,6 +14,7 @@ mod shots;
 mod signals;
 mod summary;
 mod swarm;
+mod sweep;
 mod terminal;
 mod thresholds;
 mod udp;

@@ -11,3 +11,8 @@ pub(crate) const JOURNAL: &str = "intervals.jsonl";
 pub(crate) const HLOG: &str = "histograms.hlog";
 pub(crate) const SCENARIO: &str = "scenario.toml";
 pub(crate) const PAGE: &str = "report.html";
+
+// A sweep's folder has these beside the folders of its runs.
+pub(crate) const SWEEP_PAGE: &str = "sweep.html";
+pub(crate) const SWEEP_TABLE: &str = "sweep.csv";
+pub(crate) const SWEEP_CHARTS: &str = "charts";

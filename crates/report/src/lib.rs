@@ -45,6 +45,7 @@ mod output;
 mod render;
 mod report;
 mod store;
+mod sweep;
 #[cfg(test)]
 mod testing;
 mod threshold;
@@ -63,6 +64,8 @@ pub use output::writer::{RunControl, RunWriter};
 pub use render::terminal::SummaryStyle;
 pub use report::Report;
 pub use store::run_end::RunEnd;
+pub use sweep::grid::{SweepGrid, VariedKey};
+pub use sweep::results::SweepResults;
 pub use threshold::monitor::ThresholdResult;
 pub use time_range::TimeRange;
 pub use verdict::finding::{Finding, Severity};

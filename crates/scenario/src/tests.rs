@@ -119,7 +119,7 @@ fn set_gives_what_the_file_would() {
     let json = "target = 'ws://h'\ndriver.kind = 'json'\n";
     #[rustfmt::skip]
     let cases: [(&str, &[&str], &str); 10] = [
-        ("", &["server.snapshot_rate=30", "server.rifle.spread=1", "virtual=true"], "virtual = true\nserver = { snapshot_rate = 30, rifle.spread = 1.0 }"),
+        ("", &["server.snapshot_rate=30", "server.rifle.range=9", "virtual=true"], "virtual = true\nserver = { snapshot_rate = 30, rifle.range = 9.0 }"),
         ("", &[" shooter.interpolation = 0 ", "name=1.50"], "name = '1.50'\nshooter.interpolation = '0s'"),
         ("", &["name='a b'", "server.rewind=half-rtt"], "name = 'a b'\nserver.rewind = 'half-rtt'"),
         ("", &["profiles=rtt=80ms,loss=1%"], "profiles = ['rtt=80ms,loss=1%']"),

@@ -64,6 +64,30 @@ impl ChartAxis {
         }
     }
 
+    /// Between two round numbers that hold `least` and `most`.
+    pub(super) fn spanning(least: f64, most: f64, label: fn(f64) -> String) -> Self {
+        let most = if most > least { most } else { least + 1.0 };
+        let step = round_step((most - least) / 6.0);
+        let steps = (least / step + 1e-9).floor() as i32..=(most / step - 1e-9).ceil() as i32;
+        let values = Vec::from_iter(steps.map(|index| f64::from(index) * step));
+        Self {
+            low: values[0],
+            high: values[values.len() - 1],
+            is_logarithmic: false,
+            labels: values.into_iter().map(|at| (at, label(at))).collect(),
+        }
+    }
+
+    /// Labels at 0, 1, 2 and so on, with room at both ends.
+    pub(super) fn categories(labels: Vec<String>) -> Self {
+        Self {
+            low: -0.4,
+            high: labels.len() as f64 - 0.6,
+            is_logarithmic: false,
+            labels: (0..).map(f64::from).zip(labels).collect(),
+        }
+    }
+
     /// For times in nanoseconds: from 0 unless they are spread widely.
     pub(super) fn times(values: impl IntoIterator<Item = f64>) -> Self {
         let (least, most) = values

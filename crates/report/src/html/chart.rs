@@ -16,7 +16,7 @@ pub(super) const HALF_WIDTH: u32 = 520;
 pub(super) const FULL_WIDTH: u32 = 1080;
 
 // The style sheet knows these two by their value, and changes them for a dark screen.
-const TEXT: RGBColor = RGBColor(0x66, 0x70, 0x85);
+pub(super) const TEXT: RGBColor = RGBColor(0x66, 0x70, 0x85);
 const GRID: RGBColor = RGBColor(0xE4, 0xE7, 0xEC);
 
 pub(super) const BLUE: RGBColor = RGBColor(0x3B, 0x82, 0xF6);
@@ -61,6 +61,10 @@ pub(super) enum Mark {
     /// A thinner, paler line: a median beside its p99.
     Faint(Vec<ChartPoint>, RGBColor),
     Dot(ChartPoint, RGBColor),
+    /// A hollow dot.
+    Ring(ChartPoint, RGBColor),
+    /// An upright bar at an x, between two heights.
+    ErrorBar(f64, [f64; 2], RGBColor),
     /// A closed outline, filled at this opacity.
     Area(Vec<ChartPoint>, RGBColor, f64),
     /// A dashed line, for a limit or a boundary.
@@ -109,7 +113,7 @@ impl Chart {
         draw_svg(description, (width, height), |canvas| self.draw(canvas))
     }
 
-    fn draw(&self, canvas: &Canvas<'_>) -> DrawResult {
+    pub(super) fn draw(&self, canvas: &Canvas<'_>) -> DrawResult {
         let mut chart = ChartBuilder::on(canvas)
             .margin_top(9 * SUBPIXELS)
             .margin_right(28 * SUBPIXELS)
@@ -140,6 +144,19 @@ impl Chart {
                 }
                 Mark::Dot(at, colour) => {
                     plot.draw(&Circle::new(*at, 4 * SUBPIXELS, colour.filled()))?
+                }
+                Mark::Ring(at, colour) => {
+                    let style = colour.stroke_width(SUBPIXELS + 1);
+                    plot.draw(&Circle::new(*at, 6 * SUBPIXELS, style))?
+                }
+                Mark::ErrorBar(x, [low, high], colour) => {
+                    let style = colour.stroke_width(SUBPIXELS + 1);
+                    plot.draw(&PathElement::new([(*x, *low), (*x, *high)], style))?;
+                    let half = 4 * SUBPIXELS as i32;
+                    for end in [*low, *high] {
+                        let cap = PathElement::new([(-half, 0), (half, 0)], style);
+                        plot.draw(&(EmptyElement::at((*x, end)) + cap))?;
+                    }
                 }
                 Mark::Area(points, colour, opacity) => {
                     plot.draw(&Polygon::new(points.clone(), colour.mix(*opacity)))?;

@@ -16,12 +16,16 @@ mod parts;
 mod run;
 mod server;
 mod shot_story;
+mod sweep;
+mod sweep_charts;
 #[cfg(test)]
 mod tests;
 mod time_series;
+mod titled_chart;
 
 pub use capacity::capacity_page;
 
 pub(crate) use inspector::{outcome, shot_page};
 pub(crate) use run::run_page;
 pub(crate) use shot_story::{circumstances, story, target};
+pub(crate) use sweep::sweep_page;

@@ -3,6 +3,7 @@
 pub(crate) mod rendered;
 pub(crate) mod stored_run;
 pub(crate) mod stored_shots;
+mod sweep;
 #[cfg(test)]
 mod tests;
 pub(crate) mod writer;

@@ -11,6 +11,7 @@ pub(crate) mod markdown;
 pub(crate) mod overview;
 pub(crate) mod sections;
 mod summary;
+pub(crate) mod sweep;
 pub(crate) mod table;
 pub(crate) mod terminal;
 #[cfg(test)]
