@@ -35,6 +35,8 @@ pub(crate) struct RunOptions {
     pub(crate) is_dry: bool,
     /// Other runs go on in this process, so its CPU time and memory are not this run's.
     pub(crate) shares_process: bool,
+    /// The most shots to keep of each interval, which are most of a folder's size.
+    pub(crate) max_shots: Option<usize>,
 }
 
 /// Runs a scenario and writes its folder. `observe` sees every interval.
@@ -71,6 +73,7 @@ pub(crate) fn run(
         let server_s = interval.server_process.map(|usage| usage.cpu_s);
         interval.machine = meter.as_mut().and_then(|meter| meter.measure(server_s));
         interval.swarm_process.take_if(|_| options.shares_process);
+        (interval.shots).truncate(options.max_shots.unwrap_or(usize::MAX));
         let has_no_server = child.as_mut().and_then(ChildServer::exit_status).is_some();
         if recording.append(&interval) == RunControl::Stop || has_no_server {
             signals.stop.store(true, Ordering::SeqCst);

@@ -19,6 +19,8 @@ use crate::signals::Signals;
 /// A sweep that is killed loses at most this much from its files. Saving after every run would
 /// take longer than the runs of a large sweep.
 const SAVE_EVERY: Duration = Duration::from_secs(5);
+/// Settings that deny most hits would otherwise fill hundreds of folders with 10 MB each.
+const SHOTS_PER_INTERVAL: usize = 1;
 
 pub(crate) struct SweepPool<'a> {
     pub(crate) plan: &'a SweepPlan<'a>,
@@ -105,6 +107,7 @@ impl SweepPool<'_> {
             // A live run's panel erases itself, so it may show between the lines of progress.
             quiet: self.quiet || run.info.is_virtual || !io::stderr().is_terminal(),
             shares_process: self.plan.parallel_runs > 1,
+            max_shots: Some(SHOTS_PER_INTERVAL),
             ..RunOptions::default()
         };
         runner::forget_peak_memory();

@@ -59,39 +59,36 @@ pub(crate) fn setting_table(sweep: &SweepResults) -> TextTable {
     let (keys, shown) = (&sweep.grid.0, sweep.shown());
     let costs = DelayCosts::of(sweep, None);
     let cheapest = Vec::from_iter(costs.iter().flat_map(DelayCosts::cheapest));
-    let names = keys.iter().map(|key| &key.name);
-    let names = names.chain(shown.iter().map(|(_, figure)| &figure.name));
-    let mut table = TextTable::new(names.map(|name| printable(name)));
-    table.header.extend(costs.iter().map(|_| "cost".into()));
-    let last = table.header.len();
-    table.header.push("runs".into());
+    let names = keys.iter().map(|key| &*key.name).chain(["runs"]);
+    let names = names.chain(costs.iter().map(|_| "cost"));
+    let names = names.chain(shown.iter().map(|(_, figure)| &*figure.name));
+    let mut table = TextTable::new(names.map(printable)).with_text_in(0..=keys.len());
     for (setting, runs) in sweep.runs.iter().enumerate() {
-        let Some(worst) = runs.iter().map(|run| run.outcome).max() else {
-            continue;
-        };
-        let mut cells = Vec::from_iter(sweep.grid.values(setting).map(String::from));
-        for &(index, figure) in &shown {
-            cells.push(cell(sweep, sweep.estimate(setting, index), figure.unit));
-        }
-        let sum = (costs.as_ref()).map(|costs| costs.estimate(setting, DelayCost::Sum));
-        cells.extend(sum.map(|sum| cell(sweep, sum, Unit::Fraction)));
         let mut outcomes = Vec::from_iter(runs.iter().map(|run| run.outcome));
         outcomes.sort();
+        let mut tone = match outcomes.last() {
+            None => continue,
+            Some(RunOutcome::Passed) => None,
+            Some(&worst) => Some(worst.into()),
+        };
         let groups = outcomes.chunk_by(RunOutcome::eq);
         let mut remarks = Vec::from_iter(groups.map(|it| format!("{} {}", it.len(), it[0].name())));
-        let mut tone = Some(worst)
-            .filter(|&it| it != RunOutcome::Passed)
-            .map(Tone::from);
         if cheapest.iter().any(|it| it.setting == setting) {
             remarks.push("least cost".into());
             tone.get_or_insert(Tone::Good);
-        } else if cheapest.iter().any(|it| it.as_good.contains(&setting)) {
-            remarks.push("as good".into());
+        } else if cheapest.iter().any(|it| it.rivals.contains(&setting)) {
+            remarks.push("not ruled out".into());
         }
+        let mut cells = Vec::from_iter(sweep.grid.values(setting).map(String::from));
         cells.push(remarks.join(", "));
+        let sum = (costs.as_ref()).map(|costs| costs.estimate(setting, DelayCost::Sum));
+        cells.extend(sum.map(|sum| cell(sweep, sum, Unit::Fraction)));
+        for &(index, figure) in &shown {
+            cells.push(cell(sweep, sweep.estimate(setting, index), figure.unit));
+        }
         table.push(&cells.remove(0), cells).tone = tone.unwrap_or_default();
     }
-    table.with_text_in((0..keys.len()).chain([last]))
+    table
 }
 
 /// What one setting costs, in all and on each network.

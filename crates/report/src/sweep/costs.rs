@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::estimate::MeanEstimate;
 use super::results::{AGREEMENT, BEHIND_COVER, FROZEN_VIEW, SweepResults, SweepRun, scoped};
+use crate::format::counted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DelayCost {
@@ -38,7 +39,7 @@ pub(crate) struct CheapestSetting {
     /// What was found, in whole sentences.
     pub(crate) text: String,
     /// The other settings whose error bars overlap its own.
-    pub(crate) as_good: Vec<usize>,
+    pub(crate) rivals: Vec<usize>,
 }
 
 impl<'a> DelayCosts<'a> {
@@ -100,23 +101,25 @@ impl<'a> DelayCosts<'a> {
         let &(setting, least) = sums.iter().min_by(|a, b| a.1.mean.total_cmp(&b.1.mean))?;
         let overlaps = |sum: MeanEstimate| sum.bounds()[0] <= least.bounds()[1];
         let others = sums.iter().filter(|it| it.0 != setting && overlaps(it.1));
-        let as_good = Vec::from_iter(others.map(|it| it.0));
+        let rivals = Vec::from_iter(others.map(|it| it.0));
         let grid = &self.sweep.grid;
         let opening = match grid.describe_panel(setting) {
             shared if shared.is_empty() => "The".into(),
             shared => format!("With {shared}, the"),
         };
-        let doubt = match as_good.len() {
+        let doubt = match rivals.len() {
             _ if least.margin.is_none() => " One run cannot tell that from noise.".into(),
             0 => String::new(),
-            1 => " 1 other setting is as good, within the error bars.".into(),
-            many => format!(" {many} other settings are as good, within the error bars."),
+            count => {
+                let others = counted(count as u64, "other setting");
+                format!(" The error bars do not rule out {others}.")
+            }
         };
         let values = grid.describe_keys(setting, grid.charted_keys());
         Some(CheapestSetting {
             setting,
             text: format!("{opening} least cost{among} is at {values}.{doubt}"),
-            as_good,
+            rivals,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The mean of a figure over a setting's runs, and how well they pin it down.
 
+use crate::format::round_number;
 use crate::threshold::quantity::Unit;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,19 +34,27 @@ impl MeanEstimate {
         [self.mean - margin, self.mean + margin]
     }
 
-    /// `12.3 ms ± 450 µs`, with the number of runs if it is under `repeats`.
+    /// `12.3 ms ± 450 µs` or `4.5% ± 1.2`, with the number of runs if it is under `repeats`.
     pub(crate) fn show(self, unit: Unit, repeats: usize) -> String {
         let show = |value: f64| match unit {
-            Unit::Count => crate::format::round_number(value),
+            Unit::Count => round_number(value),
             _ => unit.show(value),
         };
-        let mut text = match self.mean.is_finite() {
-            true => show(self.mean),
-            false => "no answer".into(),
+        let mut text = match self.margin {
+            _ if self.mean.is_infinite() => "no answer".into(),
+            None => show(self.mean),
+            Some(margin) if unit == Unit::Fraction && margin > 0.0 => {
+                // Digits beyond the margin's second are noise.
+                let (mean, margin) = (self.mean * 100.0, margin * 100.0);
+                let decimals = (1.0 - margin.log10().floor()).clamp(1.0, 9.0) as usize;
+                format!("{mean:.decimals$}% ± {margin:.decimals$}")
+            }
+            Some(margin) => format!(
+                "{} ± {}",
+                show(self.mean),
+                show(margin).trim_start_matches('+')
+            ),
         };
-        if let Some(margin) = self.margin {
-            text += &format!(" ± {}", show(margin).trim_start_matches('+'));
-        }
         if self.runs < repeats {
             text += &format!(" ({} of {repeats})", self.runs);
         }

@@ -69,9 +69,9 @@ fn an_invalid_run_is_marked_and_in_no_mean() {
     let table = setting_table(&sweep);
     assert_eq!(
         table.rows[0].cells,
-        ["a", "20.0% ± 127% (2 of 3)", "2 passed, 1 invalid"]
+        ["a", "2 passed, 1 invalid", "20.0% ± 127.1 (2 of 3)"]
     );
-    assert_eq!(table.rows[1].cells, ["b", "–", "3 invalid"]);
+    assert_eq!(table.rows[1].cells, ["b", "3 invalid", "–"]);
     for row in ["\na,1,passed,0.1,", "\na,2,invalid,,", ",no server\n"] {
         assert_has(&csv(&sweep), row);
     }
@@ -87,7 +87,7 @@ fn an_answer_that_never_came_is_not_left_out() {
     let report = testing::judge(info(&[]), [second.count("lan", "unanswered.rtt", 10)]);
     sweep.record(0, 1, Ok(&report));
     assert_eq!(
-        setting_table(&sweep).rows[0].cells[1..3],
+        setting_table(&sweep).rows[0].cells[2..],
         ["no answer", "5.00 ms"]
     );
 }
@@ -110,7 +110,7 @@ fn each_panel_names_its_cheapest_setting_that_passed() {
         &found[0].text,
         "With z=p, the least cost of the settings that passed is at x=1, y=b.",
     );
-    assert_eq!(found[0].as_good, [3]);
+    assert_eq!(found[0].rivals, [3]);
     assert_has(&found[1].text, "which all failed, is at x=2, y=a.");
     assert_eq!(sweep.outcome(), RunOutcome::Passed);
 }
