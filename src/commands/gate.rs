@@ -178,6 +178,7 @@ impl RoundRunner<'_> {
         let options = |side| RunOptions {
             out: Some(self.dir.join(Gate::folder_of(round, side))),
             quiet: true,
+            shares_process: true,
             ..RunOptions::default()
         };
         let blame = |side: usize| {

@@ -11,6 +11,7 @@ mod driver;
 mod error;
 mod flags;
 mod hints;
+mod key_value;
 mod launch;
 mod loaded;
 mod ports;
@@ -32,7 +33,8 @@ mod transport;
 mod values;
 
 pub use driver::DriverChoice;
-pub use flags::{ScenarioFlags, ServerFlags};
+pub use flags::{ScenarioFlags, ServerFlags, SetFlags};
+pub use key_value::KeyValue;
 pub use launch::LaunchConfig;
 pub use loaded::LoadedScenario;
 pub use resolve::{DeclaredNames, ExternalNames, ResolvedScenario, available_cores};

@@ -2,13 +2,13 @@
 
 use maud::{Markup, html};
 
-use super::axis::ChartAxis;
+use super::axis::{ChartAxis, label_of};
 use super::chart::{BLUE, Chart, GREY, Mark, RED};
 use super::parts::{self, Banner, table};
 use crate::compare::comparison::SIDES;
 use crate::compare::gate::Gate;
 use crate::compare::gate_figure::GateFigure;
-use crate::format::{or_none, round_number, round_time};
+use crate::format::or_none;
 use crate::render::table::TextTable;
 use crate::threshold::quantity::Unit;
 
@@ -69,13 +69,14 @@ fn chart(figure: &GateFigure, judged_rounds: usize) -> Markup {
 
     let last = bars.last().into_iter().flat_map(|bar| bar.1);
     let shown = (dots.iter().map(|dot| dot.1).chain(last)).chain([0.0, limit.amount * 1.2]);
-    let label: fn(f64) -> String = match limit.unit {
-        _ if limit.is_relative => |share| format!("{}%", round_number(share * 100.0)),
-        Unit::Fraction => |share| round_number(share * 100.0),
-        Unit::Millis | Unit::Offset => |millis| round_time(millis * 1e6),
-        _ => round_number,
+    let finite = shown.filter(|it| it.is_finite());
+    let (least, most) = finite.fold((0.0, 0.0), |(a, b), it| (it.min(a), it.max(b)));
+    let unit = if limit.is_relative {
+        Unit::Fraction
+    } else {
+        limit.unit
     };
-    let y = ChartAxis::around_zero(shown.filter(|it| it.is_finite()), label);
+    let y = ChartAxis::spanning(least, most, label_of(unit));
     let mut chart = Chart::new(ChartAxis::counting(figure.rounds.len() as f64), y);
     for (count, ends) in bars {
         let [low, high] = ends.map(|end| end.clamp(chart.y.low, chart.y.high));

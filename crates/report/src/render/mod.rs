@@ -12,6 +12,7 @@ pub(crate) mod markdown;
 pub(crate) mod overview;
 pub(crate) mod sections;
 mod summary;
+pub(crate) mod sweep;
 pub(crate) mod table;
 pub(crate) mod terminal;
 #[cfg(test)]
