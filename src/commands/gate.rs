@@ -134,6 +134,7 @@ impl RoundRunner<'_> {
         (loaded.scenario).set_launch(command.clone(), here.display().to_string());
         seed.inspect(|&seed| loaded.scenario.set_seed(seed));
         let mut run = scenarios::resolve(&loaded, self.custom)?;
+        run.plan.interval = Gate::INTERVAL;
         for fail_on in &self.args.fail_on {
             run.watch(&as_threshold(fail_on));
         }

@@ -47,6 +47,8 @@ pub struct Plan {
     pub start_at: Option<SystemTime>,
     /// The number of threads; 0 to choose by the cores and the bots.
     pub workers: usize,
+    /// Intervals are as close to this length as their phase and stage allow.
+    pub interval: Duration,
     /// How long bots wait for the server.
     pub timeouts: Timeouts,
     /// The server's time for one tick, for when no telemetry reports it, as in a virtual run.
@@ -192,6 +194,7 @@ impl Plan {
             start_at: None,
             workers: 0,
             timeouts: Timeouts::default(),
+            interval: Duration::from_secs(1),
             tick_budget: None,
             network: Network::default(),
             secrets: Vec::new(),

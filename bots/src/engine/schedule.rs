@@ -10,8 +10,9 @@ use lagswarm_metrics::{Interval, RunPhase};
 
 use super::plan::{LoadStage, Plan};
 
-/// Intervals are as close to this length as their phase and stage allow.
-const INTERVAL: Duration = Duration::from_secs(1);
+const MIN_INTERVAL: Duration = Duration::from_millis(100);
+/// The drain ends with its last answer, so its intervals need not be short.
+const DRAIN_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The ramp, or one stage.
 struct LoadSegment {
@@ -24,6 +25,7 @@ struct LoadSegment {
 pub(super) struct LoadSchedule {
     /// The ramp comes first, and then the stages.
     segments: Vec<LoadSegment>,
+    interval: Duration,
 }
 
 impl LoadSchedule {
@@ -45,7 +47,8 @@ impl LoadSchedule {
             to: stage.bots,
         };
         let segments = once(&ramp).chain(&plan.stages).map(segment).collect();
-        Self { segments }
+        let interval = plan.interval.max(MIN_INTERVAL);
+        Self { segments, interval }
     }
 
     pub(super) fn ramp_end(&self) -> Time {
@@ -82,7 +85,7 @@ impl LoadSchedule {
             return drain_from(start, self.segments.len() - 2);
         };
         let left = micros(self.segments[index].span.end - start);
-        let count = ((left + micros(INTERVAL) / 2) / micros(INTERVAL)).max(1);
+        let count = ((left + micros(self.interval) / 2) / micros(self.interval)).max(1);
         Interval {
             start,
             end: start + Duration::from_micros(left / count),
@@ -108,7 +111,7 @@ impl LoadSchedule {
 fn drain_from(start: Time, stage: usize) -> Interval {
     Interval {
         start,
-        end: start + INTERVAL,
+        end: start + DRAIN_INTERVAL,
         phase: RunPhase::Drain,
         stage,
         ..Interval::default()

@@ -1,5 +1,9 @@
 //! Pairs the same stretches of two runs, which is how their noise is seen.
 
+use std::time::Duration;
+
+use lagswarm_base::time::micros;
+
 use super::limit::ChangeLimit;
 use crate::error::ReportError;
 use crate::report::Report;
@@ -8,17 +12,16 @@ use crate::store::shards::RunFolder;
 use crate::threshold::quantity::{QuantitySums, exact_value};
 use crate::threshold::scope::ScopedQuantity;
 
-const SHORTEST_BLOCK_US: u64 = 1_000_000;
-
-/// Cuts the measured time into at most so many blocks, and returns the figure's difference in each
-/// that has an exact value in both runs. It reads their folders again.
+/// Cuts the measured time into at most so many blocks of at least that length, and returns the
+/// figure's difference in each that has an exact value in both runs. It reads their folders again.
 pub(super) fn differences(
     limit: &ChangeLimit,
     runs: &[Report; 2],
     blocks: usize,
+    shortest: Duration,
 ) -> Result<Vec<f64>, ReportError> {
     let shared_us = runs[0].totals.measured_us.min(runs[1].totals.measured_us);
-    let block_us = (shared_us / blocks as u64).max(SHORTEST_BLOCK_US);
+    let block_us = (shared_us / blocks as u64).max(micros(shortest));
     let [before, after] = runs.each_ref().map(|run| match limit.selector(run) {
         Some(selector) => values(run, &selector, block_us, blocks),
         None => Ok(Vec::new()),

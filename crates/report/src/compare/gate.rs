@@ -5,7 +5,7 @@ use std::time::Duration;
 use strum::IntoStaticStr;
 
 use super::comparison::SIDES;
-use super::gate_figure::{ChangeEstimate, GateFigure};
+use super::gate_figure::{ChangeEstimate, GATE_INTERVAL, GateFigure};
 use super::limit::ChangeLimit;
 use super::statistics::MIN_PAIRS;
 use crate::error::{ReportError, ThresholdError};
@@ -75,6 +75,8 @@ pub(crate) struct FigureVerdict {
 impl Gate {
     /// The fewest rounds that give a verdict.
     pub const MIN_ROUNDS: usize = MIN_PAIRS;
+    /// How long the intervals of its runs should be.
+    pub const INTERVAL: Duration = GATE_INTERVAL;
 
     /// `fail_on` states the changes that fail, such as `rewind.mean +10%`.
     ///

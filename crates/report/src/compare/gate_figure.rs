@@ -1,5 +1,7 @@
 //! One figure of a gate: its change in each round, and the confidence interval over the rounds.
 
+use std::time::Duration;
+
 use super::blocks;
 use super::limit::ChangeLimit;
 use super::statistics::{margin, mean, median};
@@ -7,9 +9,12 @@ use crate::error::ReportError;
 use crate::report::Report;
 use crate::threshold::quantity::{Quantity, Statistic};
 
-/// A longer round is cut into blocks of more than a second.
-const MAX_BLOCKS: usize = 600;
-/// A median of fewer seconds than this leaves out no bad one.
+/// Most stretches of this length hold no sample that another process has interrupted. Most whole
+/// seconds on a busy machine do.
+pub(super) const GATE_INTERVAL: Duration = Duration::from_millis(200);
+/// A longer round is cut into longer blocks.
+const MAX_BLOCKS: usize = 3000;
+/// A median of fewer blocks than this leaves out no bad one.
 const MIN_BLOCKS: usize = 3;
 
 #[derive(Clone, Debug)]
@@ -25,7 +30,7 @@ pub(crate) struct GateFigure {
 pub(crate) struct RoundFigure {
     /// The two ends of the figure, before and after.
     pub(crate) values: [[f64; 2]; 2],
-    /// The median difference between the same seconds of the two sides.
+    /// The median difference between the same intervals of the two sides.
     pub(super) typical: Option<f64>,
     pub(super) went_unanswered: bool,
 }
@@ -61,13 +66,13 @@ impl GateFigure {
         };
         // Another process can stretch one sample a thousandfold, and with it a whole round's mean.
         let is_mean = |quantity| matches!(quantity, Quantity::Metric(_, Statistic::Mean));
-        let seconds = match (self.limit.selector(&runs[0])).is_some_and(|it| is_mean(it.quantity)) {
-            true => blocks::differences(&self.limit, runs, MAX_BLOCKS)?,
+        let paired = match (self.limit.selector(&runs[0])).is_some_and(|it| is_mean(it.quantity)) {
+            true => blocks::differences(&self.limit, runs, MAX_BLOCKS, GATE_INTERVAL)?,
             false => Vec::new(),
         };
         self.rounds.push(Some(RoundFigure {
             values: [before, after],
-            typical: Some(seconds)
+            typical: Some(paired)
                 .filter(|it| it.len() >= MIN_BLOCKS)
                 .and_then(median),
             went_unanswered: self.limit.went_unanswered(runs),
@@ -88,7 +93,7 @@ impl GateFigure {
         let mut interval = margins.map(|(below, above)| [whole[0] - below, whole[1] + above]);
         let mut center = (whole[0] == whole[1]).then_some(whole[0]);
 
-        // The medians are steadier, but would miss a cost that comes in rare seconds. So their
+        // The medians are steadier, but would miss a cost that comes in few intervals. So their
         // interval is stretched to hold the mean of the whole rounds.
         let typical: Option<Vec<_>> = rounds.iter().map(|round| round.typical).collect();
         if let Some((typical, margin)) = typical.and_then(|it| Some((mean(&it), margin(&it)?))) {

@@ -1,5 +1,7 @@
 //! One limit on a change, judged on two single runs.
 
+use std::time::Duration;
+
 use super::limit::ChangeLimit;
 use super::{blocks, statistics};
 use crate::error::{ReportError, ThresholdError};
@@ -8,6 +10,7 @@ use crate::threshold::quantity::Unit;
 
 /// Into how many blocks a run is cut to see its noise.
 const BLOCKS: usize = 10;
+const SHORTEST_BLOCK: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Regression {
@@ -40,7 +43,8 @@ impl Regression {
 
     pub(super) fn measure_noise(&mut self, runs: &[Report; 2]) -> Result<(), ReportError> {
         if self.is_noisy {
-            self.margin = statistics::margin(&blocks::differences(&self.limit, runs, BLOCKS)?);
+            let differences = blocks::differences(&self.limit, runs, BLOCKS, SHORTEST_BLOCK)?;
+            self.margin = statistics::margin(&differences);
         }
         Ok(())
     }
