@@ -394,6 +394,14 @@ class MappedShooter(Case):
         self.assertRegex(printed, r"== shot \d+: target \S+, shown at \[")
         self.assertRegex(printed, r"== verdict on shot \d+: a (hit on|miss)")
 
+    def test_it_is_launched_and_its_prometheus_page_is_read(self) -> None:
+        scenario = f"source_dir = '{SHOOTER.resolve()}'\n" + (SHOOTER / "gate.toml").read_text()
+        self.swarm("lagswarm", scenario, 0, "--bots=6", "--threshold=game_shots_total > 0")
+        counters = self.summary["counters"]
+        self.assertEqual(counters["game_shots_total"], counters["shots_answered"])
+        low, high = self.summary["metrics"]["rewind"]["ranges"]["p50"]
+        self.assertIn(high, (0.01, 2 * low))
+
 
 if __name__ == "__main__":
     unittest.main(argv=[sys.argv[0], *sys.argv[2:]], verbosity=2)

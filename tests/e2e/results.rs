@@ -11,8 +11,13 @@ const SHORT_RUN: &str = "run --virtual --bots 12 --ramp 1s --duration 3s";
 
 /// A sandbox with the stored run in `old`.
 fn with_stored_run() -> Sandbox {
+    with_run_of_format(1)
+}
+
+fn with_run_of_format(format: u32) -> Sandbox {
     let sandbox = Sandbox::new();
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/run-1");
+    let fixture = format!("tests/fixtures/run-{format}");
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join(fixture);
     for name in ["run.json", "intervals.jsonl", "summary.json"] {
         sandbox.write(
             &format!("old/{name}"),
@@ -49,6 +54,13 @@ fn a_folder_of_the_first_format_gives_the_same_figures() {
         .prints("FAILED");
     assert_keeps(&sandbox.summary("old"), &sandbox.summary("new"), "");
     assert!(sandbox.read("new/report.html").contains("Shot inspector"));
+}
+
+#[test]
+fn a_folder_with_coarse_samples_and_gauges_gives_the_same_figures() {
+    let sandbox = with_run_of_format(2);
+    sandbox.run("report old --out new").exits(3);
+    assert_keeps(&sandbox.summary("old"), &sandbox.summary("new"), "");
 }
 
 #[test]

@@ -18,7 +18,10 @@ use crate::source::TelemetrySource;
 const CONNECT_WAIT: Duration = Duration::from_secs(1);
 /// How long an interval waits for the answer to a flush. A later one goes into the next interval.
 const FLUSH_WAIT: Duration = Duration::from_millis(400);
-/// How long the last interval waits: enough for a server that only pushes, once a second.
+/// How long the run's start waits for a slow page.
+const FIRST_READING_WAIT: Duration = Duration::from_secs(5);
+/// How long the last interval waits, beyond the slowest reading: enough for a server that only
+/// pushes, once a second.
 const LAST_WAIT: Duration = Duration::from_millis(1200);
 
 /// Follows a run's sources of telemetry. Dropping it ends its connections.
@@ -90,7 +93,19 @@ impl Telemetry {
             drop(source.wait_while(deadline, |state| !state.is_tried));
         }
         self.collect(&mut Interval::default(), Some(FLUSH_WAIT));
+        // All that a page's totals gain before its first reading is lost.
+        self.await_readings(FIRST_READING_WAIT);
+        for source in &self.sources {
+            source.state().waiting.clear();
+        }
         Ok(())
+    }
+
+    fn await_readings(&self, limit: Duration) {
+        let deadline = Instant::now() + limit;
+        for source in &self.sources {
+            drop(source.wait_while(deadline, |state| state.is_reading));
+        }
     }
 
     /// Asks each source for its news. It puts the gauges, the tick budget and the process's figures
@@ -98,11 +113,17 @@ impl Telemetry {
     /// last interval of a run.
     pub fn collect(&self, interval: &mut Interval, limit: Option<Duration>) -> ServerReports {
         let mut reports = ServerReports::default();
+        let slowest = self.sources.iter().map(|it| it.state().slowest_reading);
+        let last_wait = LAST_WAIT + slowest.max().unwrap_or_default();
+        if limit.is_none() {
+            // A reading that is under way may lack the end of the run.
+            self.await_readings(last_wait);
+        }
         for source in &self.sources {
             source.state().begin_flush();
             source.flush_wanted.notify_one();
         }
-        let deadline = Instant::now() + limit.map_or(LAST_WAIT, |limit| limit.min(FLUSH_WAIT));
+        let deadline = Instant::now() + limit.map_or(last_wait, |limit| limit.min(FLUSH_WAIT));
         for source in &self.sources {
             let already = source.state().waiting.len();
             let mut state = source.wait_while(deadline, |state| {

@@ -53,6 +53,9 @@ pub(crate) struct TelemetryState {
     pub(crate) cpu_s: f64,
     pub(crate) gauges: BTreeMap<String, f64>,
     pub(crate) has_new_gauges: bool,
+    pub(crate) is_reading: bool,
+    /// How long the slowest reading of a page or a log took, of those that succeeded.
+    pub(crate) slowest_reading: Duration,
     pub(crate) remarks: Vec<String>,
     /// The first thing that went wrong.
     pub(crate) problem: Option<String>,
@@ -98,6 +101,7 @@ impl TelemetrySource {
         self.update(|state| (state.is_tried, state.is_connected) = (true, true));
         loop {
             self.flush_wanted.notified().await;
+            self.state().is_reading = true;
             let start = Instant::now();
             let reading = polled.read().await.map(|mut record| {
                 record.tick_budget_ns = config.tick_budget.map(|it| it.as_nanos() as u64);
@@ -109,13 +113,17 @@ impl TelemetrySource {
             // of an interval, and so covers whole ones.
             self.flush_wanted.notified().now_or_never();
             self.update(|state| {
+                if reading.is_ok() {
+                    state.slowest_reading = state.slowest_reading.max(start.elapsed());
+                }
+                state.is_reading = false;
                 match reading {
                     Ok(record) => state.add(record),
                     Err(problem) => state.discard(problem),
                 }
                 if start.elapsed() > SLOW_READING {
                     state.note_problem(format!(
-                        "a reading took {:.1} s, so figures come late and the last may be missing",
+                        "a reading took {:.1} s, so figures count that much late",
                         start.elapsed().as_secs_f64()
                     ));
                 }

@@ -179,6 +179,10 @@ impl Coordinator<'_> {
             let reports = self.telemetry.collect(&mut current, limit);
             merged.servers.extend(reports.current);
             merged.overdue = reports.overdue;
+            if next.phase == RunPhase::Drain {
+                // The gauges were read a moment after bots began to leave.
+                current.server_gauges.clear();
+            }
             current.swarm_process = self.usage.so_far();
             if intervals
                 .send(merged.into_interval(current, planner.plan))

@@ -234,7 +234,10 @@ impl Gate {
         for judged in self.figures.iter().map(|figure| self.judge(figure)) {
             let is_moot = judged.needs_rounds && (self.error.is_some() || !self.needs_rounds());
             if let Some((why, advice)) = judged.reason.filter(|_| !is_moot) {
-                findings.fail(FailureSource::Threshold, why, advice);
+                match judged.verdict {
+                    GateVerdict::Failed => findings.fail(FailureSource::Threshold, why, advice),
+                    _ => findings.warn(why, advice),
+                }
             }
         }
         let kinds: [fn(&Finding) -> bool; 3] = [

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::blocks;
 use super::limit::ChangeLimit;
 use super::statistics::{margin, mean, median};
+use super::{blocks, trimmed_mean};
 use crate::error::ReportError;
 use crate::report::Report;
 use crate::threshold::quantity::{Quantity, Statistic};
@@ -14,8 +14,6 @@ use crate::threshold::quantity::{Quantity, Statistic};
 pub(super) const GATE_INTERVAL: Duration = Duration::from_millis(200);
 /// A longer round is cut into longer blocks.
 const MAX_BLOCKS: usize = 3000;
-/// A median of fewer blocks than this leaves out no bad one.
-const MIN_BLOCKS: usize = 3;
 
 #[derive(Clone, Debug)]
 pub(crate) struct GateFigure {
@@ -30,8 +28,8 @@ pub(crate) struct GateFigure {
 pub(crate) struct RoundFigure {
     /// The two ends of the figure, before and after.
     pub(crate) values: [[f64; 2]; 2],
-    /// The median difference between the same intervals of the two sides.
-    pub(super) typical: Option<f64>,
+    /// For a mean, the difference without the samples that were far longer than usual.
+    pub(super) trimmed: Option<f64>,
     pub(super) went_unanswered: bool,
 }
 
@@ -64,17 +62,19 @@ impl GateFigure {
             self.rounds.push(None);
             return Ok(());
         };
-        // Another process can stretch one sample a thousandfold, and with it a whole round's mean.
         let is_mean = |quantity| matches!(quantity, Quantity::Metric(_, Statistic::Mean));
-        let paired = match (self.limit.selector(&runs[0])).is_some_and(|it| is_mean(it.quantity)) {
-            true => blocks::differences(&self.limit, runs, MAX_BLOCKS, GATE_INTERVAL)?,
+        let pairs = match (self.limit.selector(&runs[0])).is_some_and(|it| is_mean(it.quantity)) {
+            true => blocks::pair(&self.limit, runs, MAX_BLOCKS, GATE_INTERVAL)?,
             false => Vec::new(),
         };
+        let pairs = Vec::from_iter(
+            pairs
+                .iter()
+                .map(|it| it.each_ref().map(|sums| &sums.samples)),
+        );
         self.rounds.push(Some(RoundFigure {
             values: [before, after],
-            typical: Some(paired)
-                .filter(|it| it.len() >= MIN_BLOCKS)
-                .and_then(median),
+            trimmed: trimmed_mean::difference(&self.limit, &pairs),
             went_unanswered: self.limit.went_unanswered(runs),
         }));
         Ok(())
@@ -93,16 +93,23 @@ impl GateFigure {
         let mut interval = margins.map(|(below, above)| [whole[0] - below, whole[1] + above]);
         let mut center = (whole[0] == whole[1]).then_some(whole[0]);
 
-        // The medians are steadier, but would miss a cost that comes in few intervals. So their
-        // interval is stretched to hold the mean of the whole rounds.
-        let typical: Option<Vec<_>> = rounds.iter().map(|round| round.typical).collect();
-        if let Some((typical, margin)) = typical.and_then(|it| Some((mean(&it), margin(&it)?))) {
+        // Trimmed means are steadier, but miss a cost that lies in a few samples. So their interval
+        // is stretched until the whole means agree with it. To pass, their own mean must be within
+        // the limit. To fail, it need only not be clearly within it.
+        let trimmed: Option<Vec<_>> = rounds.iter().map(|round| round.trimmed).collect();
+        if let Some((trimmed, margin)) = trimmed.and_then(|it| Some((mean(&it), margin(&it)?)))
+            && let Some([low, high]) = interval
+        {
+            let agreed = match self.limit.amount.is_sign_positive() {
+                true => [whole[0].midpoint(high), whole[1]],
+                false => [whole[0], whole[1].midpoint(low)],
+            };
             let steady = [
-                (typical - margin).min(whole[0]),
-                (typical + margin).max(whole[1]),
+                (trimmed - margin).min(agreed[0]),
+                (trimmed + margin).max(agreed[1]),
             ];
-            if interval.is_some_and(|[low, high]| steady[1] - steady[0] < high - low) {
-                (center, interval) = (Some(typical), Some(steady));
+            if steady[1] - steady[0] < high - low {
+                (center, interval) = (Some(trimmed), Some(steady));
             }
         }
         let change = |difference| self.limit.change(difference);
@@ -117,6 +124,13 @@ impl GateFigure {
     pub(crate) fn change_in(&self, round: &RoundFigure) -> Option<f64> {
         let [low, high] = self.limit.difference(round.values);
         (low == high).then(|| self.limit.change(low))
+    }
+
+    /// The change in one round without the samples that were far longer than usual, if the figure is a mean.
+    pub(crate) fn trimmed_change_in(&self, round: &RoundFigure) -> Option<f64> {
+        round
+            .trimmed
+            .map(|difference| self.limit.change(difference))
     }
 
     /// The median of each end over the rounds, for one side.

@@ -9,3 +9,4 @@ pub(crate) mod regression;
 mod statistics;
 #[cfg(test)]
 mod tests;
+mod trimmed_mean;

@@ -6,7 +6,7 @@ use super::limit::ChangeLimit;
 use super::{blocks, statistics};
 use crate::error::{ReportError, ThresholdError};
 use crate::report::Report;
-use crate::threshold::quantity::Unit;
+use crate::threshold::quantity::{Unit, exact_value};
 
 /// Into how many blocks a run is cut to see its noise.
 const BLOCKS: usize = 10;
@@ -42,10 +42,15 @@ impl Regression {
     }
 
     pub(super) fn measure_noise(&mut self, runs: &[Report; 2]) -> Result<(), ReportError> {
-        if self.is_noisy {
-            let differences = blocks::differences(&self.limit, runs, BLOCKS, SHORTEST_BLOCK)?;
-            self.margin = statistics::margin(&differences);
-        }
+        let Some(selector) = self.limit.selector(&runs[0]).filter(|_| self.is_noisy) else {
+            return Ok(());
+        };
+        let pairs = blocks::pair(&self.limit, runs, BLOCKS, SHORTEST_BLOCK)?;
+        let differences = pairs.into_iter().filter_map(|pair| {
+            let [before, after] = pair.map(|sums| selector.range_of_answers(sums));
+            exact_value(self.limit.difference([before?, after?]))
+        });
+        self.margin = statistics::margin(&differences.collect::<Vec<_>>());
         Ok(())
     }
 

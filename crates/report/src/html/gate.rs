@@ -28,6 +28,7 @@ impl Gate {
             .pair { @for figure in &self.figures { (chart(figure, self.judged_rounds())) } }
         };
         let rounds = html! {
+            p.note { "A trimmed mean leaves out samples of over three times the usual length, which a busy machine causes." }
             @for figure in &self.figures { (table(&round_table(figure))) }
             @for (side, name) in SIDES.iter().enumerate() {
                 p { "Reports " (name) ":" @for round in 0..self.rounds() {
@@ -46,11 +47,13 @@ impl Gate {
 
 fn round_table(figure: &GateFigure) -> TextTable {
     let limit = &figure.limit;
-    let mut table = TextTable::new([&limit.figure, SIDES[0], SIDES[1], "change"]);
+    let mut table = TextTable::new([&limit.figure, SIDES[0], SIDES[1], "change", "trimmed"]);
     for (index, round) in figure.rounds.iter().enumerate() {
         let value = |side: usize| or_none(*round, |it| limit.unit.show_range(it.values[side]));
-        let change = round.and_then(|round| figure.change_in(&round));
-        let cells = [value(0), value(1), or_none(change, |it| limit.show(it))];
+        let changes = [GateFigure::change_in, GateFigure::trimmed_change_in];
+        let [whole, trimmed] =
+            changes.map(|of| or_none(round.and_then(|it| of(figure, &it)), |it| limit.show(it)));
+        let cells = [value(0), value(1), whole, trimmed];
         table.push(&format!("round {}", index + 1), cells);
     }
     table
@@ -87,8 +90,8 @@ fn chart(figure: &GateFigure, judged_rounds: usize) -> Markup {
     let ends = [chart.x.low, chart.x.high].map(|x| (x, limit.amount));
     chart.marks.push(Mark::Rule(ends, RED));
     (chart.marks).extend(dots.into_iter().map(|dot| Mark::Dot(dot, GREY)));
-    chart.name("one round", GREY);
-    chart.name("interval so far", BLUE);
+    chart.name("whole round", GREY);
+    chart.name("interval", BLUE);
     chart.name("limit", RED);
     chart.figure(&format!("Change in {}, by round", limit.figure))
 }

@@ -13,7 +13,7 @@ use super::chart::{
 use super::curves::mark_budget;
 use super::parts::{Section, table};
 use crate::analysis::time_series::{MetricPoint, TimeSeriesPoint};
-use crate::format::{round_bytes, round_time};
+use crate::format::{self, round_bytes, round_time};
 use crate::render::sections::{self, TICK_PHASES};
 use crate::report::Report;
 use crate::time_range::TimeRange;
@@ -45,11 +45,9 @@ pub(super) fn section(report: &Report) -> Option<Section> {
         p.note {
             @if time_series.ramp.is_some() { "Grey is the ramp, which the results leave out. " }
             @if has_breach { "Red is where a threshold's window was breached. " }
-            @if time_series.intervals_per_point() > 1 {
-                "Each point covers " (time_series.intervals_per_point()) " s, and its percentiles are those of the worst second."
-            } @else {
-                "Each point is one second."
-            }
+            "Each point covers about " (format::seconds(time_series.end_s() / time_series.points.len() as f64))
+            @if time_series.intervals_per_point() > 1 { ", and its percentiles are those of the worst interval" }
+            "."
         }
         @for (index, (caption, chart, height)) in panels.iter().enumerate() {
             (panel(report, caption, chart, *height, index + 1 == panels.len()))

@@ -116,7 +116,7 @@ impl Unit {
 /// The sums from which a quantity is computed. Unlike its value, they can be added up.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct QuantitySums {
-    pub(super) samples: Samples,
+    pub(crate) samples: Samples,
     /// The samples that never came, which are slower than all the others.
     pub(super) unanswered: u64,
     /// How long bots had waited in vain, at the end of each interval without a sample.

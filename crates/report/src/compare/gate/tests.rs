@@ -149,7 +149,7 @@ fn looking_after_every_pair_of_rounds_keeps_the_error_near_five_percent() {
             gate.rounds.push(Default::default());
             gate.figures[0].rounds.push(Some(RoundFigure {
                 values: [noisy(1.0), noisy(1.1)],
-                typical: None,
+                trimmed: None,
                 went_unanswered: false,
             }));
         }
@@ -157,4 +157,22 @@ fn looking_after_every_pair_of_rounds_keeps_the_error_near_five_percent() {
     });
     let share = decided.count() as f64 / GATES as f64;
     assert!((0.02..0.055).contains(&share), "{share}");
+}
+
+#[test]
+fn an_interrupted_sample_is_taken_out_of_a_bucketed_mean() {
+    // 1,000 samples lie in a bucket that is far wider than the change. A few took 3 ms.
+    let gate = play(REWIND, 20, |round, side, index, second| {
+        let stalls = (round + side + index as usize % 2) as u64 % 2 * (round as u64 % 3);
+        let ranges = [(0, 50_000, 1000), (2_000_000, 4_000_000, stalls)];
+        let ranges = ranges.map(|(low, high, count)| (SampleRange::new(low, Some(high)), count));
+        let total_ns = [20_000_000, 24_000_000][side] + stalls * 3_000_000;
+        let samples = Samples::from_ranges(ranges.into(), total_ns);
+        second.with(|interval| {
+            (interval.server.get_or_insert_default().metrics).insert("rewind".into(), samples);
+        })
+    });
+    assert_eq!(outcome(&gate), (GateVerdict::Failed, 4));
+    let [low, high] = gate.figures[0].estimate(4).interval.unwrap();
+    assert!(low > 0.19 && high < 0.21, "{low} {high}");
 }
