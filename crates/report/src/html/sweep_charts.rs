@@ -131,7 +131,7 @@ fn value_labels(values: &[String]) -> (Vec<String>, Vec<String>) {
     if room(&labels) > AXIS_CHARS && widest(&labels) > Some(SHORT_LABEL_CHARS) {
         for (index, label) in labels.iter_mut().enumerate() {
             let value = std::mem::replace(label, format!("#{}", index + 1));
-            notes.push(format!("{label} is {}", clipped(&value, MAX_VALUE_CHARS)));
+            notes.push(format!("{label} is {}.", clipped(&value, MAX_VALUE_CHARS)));
         }
     }
     let every = room(&labels).div_ceil(AXIS_CHARS);

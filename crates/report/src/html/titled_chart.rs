@@ -69,7 +69,8 @@ impl TitledChart {
         html! {
             figure.titled {
                 figcaption {
-                    b { (printable(&self.title)) } " " (printable(&self.subtitle))
+                    b { (printable(&self.title)) }
+                    div { (printable(&self.subtitle)) }
                     div { span.legend { (printable(&self.legend_title)) " " } (legend(&self.chart.legend)) }
                 }
                 (self.chart.svg(&printable(&self.title), HALF_WIDTH, 260))

@@ -110,7 +110,8 @@ impl StoredShots {
         text += &format!(
             "\nOf the shots that its driver offers, a run keeps the first {first} of each kind,\n\
              up to {periods} more spread over its length, and {CONFIRMED_SHOTS} confirmed ones. That holds\n\
-             for mismatches and {MAX_CAUSES} other causes, and in each of up to {FULL_SHARDS} shards.\n"
+             for mismatches and {MAX_CAUSES} other causes, and in each of up to {FULL_SHARDS} shards.\n\
+             A run of a sweep keeps only one shot a second.\n"
         );
         if self.has_unknown_bots {
             text +=

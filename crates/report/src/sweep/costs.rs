@@ -6,6 +6,9 @@ use super::estimate::MeanEstimate;
 use super::results::{AGREEMENT, BEHIND_COVER, FROZEN_VIEW, SweepResults, SweepRun, scoped};
 use crate::format::counted;
 
+/// More are only counted, and marked in the table.
+const MAX_NAMED_RIVALS: usize = 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DelayCost {
     FrozenView,
@@ -110,6 +113,15 @@ impl<'a> DelayCosts<'a> {
         let doubt = match rivals.len() {
             _ if least.margin.is_none() => " One run cannot tell that from noise.".into(),
             0 => String::new(),
+            1..=MAX_NAMED_RIVALS => {
+                let differences = |&rival: &usize| {
+                    let differs =
+                        |&key: &usize| grid.choice(rival, key) != grid.choice(setting, key);
+                    grid.describe_keys(rival, grid.charted_keys().filter(differs))
+                };
+                let others = Vec::from_iter(rivals.iter().map(differences)).join("; or ");
+                format!(" The error bars do not rule out {others}.")
+            }
             count => {
                 let others = counted(count as u64, "other setting");
                 format!(" The error bars do not rule out {others}.")

@@ -110,7 +110,7 @@ fn each_panel_names_its_cheapest_setting_that_passed() {
         &found[0].text,
         "With z=p, the least cost of the settings that passed is at x=1, y=b.",
     );
-    assert_eq!(found[0].rivals, [3]);
+    assert_has(&found[0].text, "The error bars do not rule out x=2.");
     assert_has(&found[1].text, "which all failed, is at x=2, y=a.");
     assert_eq!(sweep.outcome(), RunOutcome::Passed);
 }
