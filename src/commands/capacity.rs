@@ -7,7 +7,7 @@ use std::{fs, io};
 use anyhow::{Context, anyhow, ensure};
 use jiff::Timestamp;
 use lagswarm_bots::engine::MAX_BOTS;
-use lagswarm_metrics::names::{BOTS_DROPPED, INPUT_LATENCY};
+use lagswarm_metrics::names::{BOTS_DROPPED, INPUT_LATENCY, TICK, TICK_OVERRUNS};
 use lagswarm_report::format::printable;
 use lagswarm_report::{FailureSource, Report, capacity_page, replace_file};
 use lagswarm_scenario::{
@@ -126,10 +126,15 @@ fn default_thresholds(run: &ResolvedScenario) -> anyhow::Result<Option<Vec<Strin
          give a --threshold, or leave --virtual out"
     );
     let no_drops = format!("{BOTS_DROPPED} == 0");
-    if run.server.is_some() || !run.plan.network.telemetry.is_empty() {
+    let telemetry = &run.plan.network.telemetry;
+    let gives = |wanted| telemetry.names().any(|name| name == wanted);
+    let has_budget = gives(TICK) && telemetry.tick_budget.is_some();
+    if run.server.is_some() || telemetry.has_records() || has_budget || gives(TICK_OVERRUNS) {
         return Ok(Some(vec![FEW_OVERRUNS.into(), no_drops]));
     }
-    warn("without --telemetry only drops are judged; add a --threshold on latency");
+    warn(
+        "without --telemetry that gives ticks and their rate, only drops are judged; add a --threshold on latency",
+    );
     Ok(Some(vec![no_drops]))
 }
 
@@ -208,7 +213,8 @@ impl StepRunner<'_> {
                 .metrics,
         );
         let shared_cores = run.shares_machine().then(available_cores);
-        runner::forget_peak_memory();
+        // Steps share one process, and none should report the peak of an earlier one.
+        lagswarm_system::forget_peak_memory();
         let mut cpu = CpuMeter::default();
         let observe = &mut |interval: &_| cpu.observe(interval);
         let report = runner::run(run, self.custom, &options, &self.signals, observe)?;
@@ -233,7 +239,7 @@ fn check_has_data(report: &Report) -> Result<(), CliError> {
     let mut blames = report.reasons().iter().filter_map(|reason| reason.source());
     let only_thresholds = blames.all(|blame| blame == FailureSource::Threshold);
     let mut thresholds = report.thresholds().iter();
-    match thresholds.find(|judged| judged.value.is_none()) {
+    match thresholds.find(|judged| judged.value.is_none() && judged.range.is_none()) {
         Some(judged) if only_thresholds => Err(CliError::invalid(anyhow!(
             "`{}` has no data; give another --threshold, more --bots, \
                  or --telemetry for a server's own figures",

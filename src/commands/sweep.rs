@@ -46,7 +46,13 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliError> {
     let signals = Signals::watch()?;
     let loaded = scenarios::load(args.scenario.as_deref())?;
-    let plan = SweepPlan::new(loaded, args.flags, custom, &args.vary, args.repeat.into())?;
+    let plan = SweepPlan::new(
+        loaded,
+        args.flags,
+        custom,
+        (&args.vary, &args.show),
+        args.repeat.into(),
+    )?;
     let mut results = prepare_results(&plan, &args.show)?;
     plan.warnings.iter().for_each(warn);
     let pool = SweepPool {

@@ -21,6 +21,8 @@ pub(crate) struct SweepPlan<'a> {
     pub(super) custom: CustomDriver<'a>,
     /// Each key's values.
     varied: Vec<Vec<KeyValue>>,
+    /// The figures to show, whose names may be the server's own.
+    shown: &'a [String],
     pub(crate) grid: SweepGrid,
     pub(crate) repeats: usize,
     /// One for each setting.
@@ -36,7 +38,7 @@ impl<'a> SweepPlan<'a> {
         loaded: LoadedScenario,
         flags: ScenarioFlags,
         custom: CustomDriver<'a>,
-        vary: &[String],
+        (vary, shown): (&[String], &'a [String]),
         repeats: usize,
     ) -> Result<Self> {
         let varied = vary.iter().map(|text| KeyValue::parse(FLAG, text)?.split());
@@ -58,6 +60,7 @@ impl<'a> SweepPlan<'a> {
             flags,
             custom,
             varied,
+            shown,
             grid,
             repeats,
             infos: Vec::new(),
@@ -82,7 +85,9 @@ impl<'a> SweepPlan<'a> {
             let seed = self.infos[setting].seed.wrapping_add(repeat as u64 - 1);
             loaded.scenario.set_seed(seed);
         }
-        scenarios::resolve(&loaded, self.custom)
+        let mut run = scenarios::resolve(&loaded, self.custom)?;
+        self.shown.iter().for_each(|figure| run.watch(figure));
+        Ok(run)
     }
 
     fn check_settings(&mut self) -> Result<()> {

@@ -110,7 +110,8 @@ impl SweepPool<'_> {
             max_shots: Some(SHOTS_PER_INTERVAL),
             ..RunOptions::default()
         };
-        runner::forget_peak_memory();
+        // Runs follow each other in one process, and none should report the peak of an earlier one.
+        lagswarm_system::forget_peak_memory();
         runner::run(run, self.plan.custom, &options, signals, &mut |_| {})
     }
 

@@ -30,10 +30,11 @@
 //!
 //! This crate is internal: its items may change in any release.
 
+mod background;
 mod failure;
 mod fallback;
 mod poller;
-mod process;
+mod redact;
 mod resolver;
 mod server_core;
 mod tcp;
@@ -65,10 +66,11 @@ mod websocket {
     pub(crate) mod socket_set;
 }
 
+pub use background::BackgroundRuntime;
 pub use failure::{Cause, ConnectError, printable};
 pub use http::{client::Response, request::ClientRequest};
 pub use poller::{PollPacing, Waker};
-pub use process::{MachineMeter, process_usage};
+pub use redact::{redact, sanitize};
 pub use server_core::{ConnectionId, Outbox, ServerCore};
 pub use tcp::listen;
 pub use tokio_tungstenite::tungstenite;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
 use crate::format::{round_number, round_time};
+use crate::threshold::quantity::Unit;
 
 /// Values that span more than this factor get a logarithmic axis.
 const WIDE_SPREAD: f64 = 25.0;
@@ -16,6 +17,16 @@ pub(super) struct ChartAxis {
     pub(super) high: f64,
     is_logarithmic: bool,
     labels: Vec<(f64, String)>,
+}
+
+/// How an axis labels a figure of this unit.
+pub(super) fn label_of(unit: Unit) -> fn(f64) -> String {
+    match unit {
+        Unit::Millis | Unit::Offset => |ms| round_time(ms * 1e6),
+        Unit::Count | Unit::Number => round_number,
+        Unit::PerSecond => |rate| format!("{}/s", round_number(rate)),
+        Unit::Fraction => |share| format!("{}%", round_number(share * 100.0)),
+    }
 }
 
 impl ChartAxis {

@@ -2,10 +2,10 @@
 
 use plotters::style::RGBColor;
 
-use super::axis::ChartAxis;
+use super::axis::{ChartAxis, label_of};
 use super::chart::{BLUE, Chart, GREY, Mark, ORANGE, VIOLET, colour};
 use super::titled_chart::TitledChart;
-use crate::format::{clipped, printable, round_number, round_time};
+use crate::format::{clipped, printable};
 use crate::sweep::costs::{DelayCost, DelayCosts};
 use crate::sweep::estimate::MeanEstimate;
 use crate::sweep::results::SweepResults;
@@ -109,12 +109,7 @@ fn value_axis<'a>(lines: impl Iterator<Item = &'a EstimateLine>, unit: Unit) -> 
     let bounds = Vec::from_iter(bounds);
     let least = bounds.iter().copied().reduce(f64::min)?;
     let most = bounds.iter().copied().fold(least, f64::max);
-    let label: fn(f64) -> String = match unit {
-        Unit::Millis | Unit::Offset => |ms| round_time(ms * 1e6),
-        Unit::Count => round_number,
-        Unit::PerSecond => |rate| format!("{}/s", round_number(rate)),
-        Unit::Fraction => |share| format!("{}%", round_number(share * 100.0)),
-    };
+    let label = label_of(unit);
     Some(match unit {
         // A share near 100% moves by little. Any other figure is best judged against 0.
         Unit::Fraction if least > 0.5 => ChartAxis::spanning(least.min(most - 0.01), most, label),

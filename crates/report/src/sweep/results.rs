@@ -9,7 +9,7 @@ use super::grid::SweepGrid;
 use crate::error::ThresholdError;
 use crate::info::RunInfo;
 use crate::report::Report;
-use crate::threshold::quantity::{REWIND_OFFSET, Unit};
+use crate::threshold::quantity::{REWIND_OFFSET, Unit, exact_value};
 use crate::threshold::scope::ScopedQuantity;
 use crate::verdict::finding::{Finding, Severity};
 use crate::verdict::outcome::RunOutcome;
@@ -110,8 +110,11 @@ impl SweepResults {
     fn add_usual_figures(&mut self, infos: &[&RunInfo]) {
         let of_hits = [AGREEMENT, FROZEN_VIEW, BEHIND_COVER].map(String::from);
         let latencies = distinct(infos.iter().flat_map(|info| info.latencies()));
-        let first = latencies.iter().take(1).map(String::as_str).chain([TICK]);
-        let headlines = first.map(|metric| format!("{metric}.p99"));
+        let latency = latencies.first().map(|metric| format!("{metric}.p99"));
+        // Of a page's or a log's samples, only the mean is sure to be exact.
+        let is_scraped = infos.iter().any(|info| info.is_scraped);
+        let tick = format!("{TICK}.{}", if is_scraped { "mean" } else { "p99" });
+        let headlines = latency.into_iter().chain([tick]);
         // What a driver lacks is left out.
         for name in of_hits.iter().cloned().chain(headlines) {
             let _ = self.add_figure(&name, !self.has_chosen_figures, infos);
@@ -163,6 +166,8 @@ impl SweepResults {
                 run.folder = (report.dir().file_name()).map(|it| it.to_string_lossy().into());
                 let figures = self.figures.iter().filter(|_| run.counts());
                 run.values = figures.map(|it| read(report, &it.name)).collect();
+                let failure = run.finding.clone().filter(|it| it.source().is_some());
+                run.finding = failure.or(self.check_figures(report)).or(run.finding);
             }
             Err(text) => {
                 run.finding = Some(Finding {
@@ -174,6 +179,25 @@ impl SweepResults {
         }
         let runs = &mut self.runs[setting];
         runs.insert(runs.partition_point(|it| it.repeat < repeat), run);
+    }
+
+    /// Only a run shows whether a name of the server's own is a time or a gauge, and whether its
+    /// samples are coarse. Returns a warning if a figure to show is only a range.
+    fn check_figures(&mut self, report: &Report) -> Option<Finding> {
+        for figure in &mut self.figures {
+            let found = ScopedQuantity::parse_total(&figure.name, &report.info);
+            figure.unit = found.map_or(figure.unit, |it| it.quantity.unit());
+        }
+        let is_range = |name| report.range(name).is_some_and(|[low, high]| low < high);
+        let coarse = (self.figures.iter()).find(|it| it.is_shown && is_range(&it.name))?;
+        Some(Finding {
+            severity: Severity::Warning,
+            text: format!(
+                "`{}` is left out, because the server gives only a range for it",
+                coarse.name
+            ),
+            advice: "show the mean, which is exact".into(),
+        })
     }
 
     /// It is invalid if any run is, and failed if no setting passed in all its runs.
@@ -241,7 +265,7 @@ fn read(report: &Report, name: &str) -> Option<f64> {
     let quantity = ScopedQuantity::parse_total(name, &report.info).ok()?;
     match quantity.is_unanswered(&report.totals) {
         true => Some(f64::INFINITY),
-        false => quantity.total(&report.totals),
+        false => exact_value(quantity.total(&report.totals)?),
     }
 }
 
