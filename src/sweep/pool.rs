@@ -128,7 +128,9 @@ impl SweepPool<'_> {
         };
         let place = format!("{}/{}", index + 1, self.plan.runs());
         let setting = self.plan.grid.describe(run.setting);
-        let reason = reason.map_or(String::new(), |reason| format!(": {reason}"));
+        let reason = reason.map_or(String::new(), |reason| {
+            format!(": {}", reason.replace('\n', " "))
+        });
         print_stderr(printable(&format!(
             "{place:>9}  {verdict:<7}  {setting}{reason}"
         )));

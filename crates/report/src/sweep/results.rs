@@ -177,6 +177,10 @@ impl SweepResults {
                 });
             }
         }
+        if let Some(finding) = &mut run.finding {
+            // It may quote a server's output, and must fit in one row.
+            finding.text = finding.text.replace('\n', " ");
+        }
         let runs = &mut self.runs[setting];
         runs.insert(runs.partition_point(|it| it.repeat < repeat), run);
     }

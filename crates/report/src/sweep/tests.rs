@@ -63,7 +63,7 @@ fn an_invalid_run_is_marked_and_in_no_mean() {
     sweep.record(0, 1, Ok(&run(10, 0)));
     sweep.record(0, 2, Ok(&invalid));
     assert_eq!(sweep.outcome(), RunOutcome::Interrupted);
-    (1..=3).for_each(|repeat| sweep.record(1, repeat, Err("no server".into())));
+    (1..=3).for_each(|repeat| sweep.record(1, repeat, Err("no\nserver".into())));
     assert_eq!(sweep.outcome(), RunOutcome::Invalid);
 
     let table = setting_table(&sweep);
