@@ -63,7 +63,7 @@ fn an_invalid_run_is_marked_and_in_no_mean() {
     sweep.record(0, 1, Ok(&run(10, 0)));
     sweep.record(0, 2, Ok(&invalid));
     assert_eq!(sweep.outcome(), RunOutcome::Interrupted);
-    (1..=3).for_each(|repeat| sweep.record(1, repeat, Err("no server".into())));
+    (1..=3).for_each(|repeat| sweep.record(1, repeat, Err("no\nserver".into())));
     assert_eq!(sweep.outcome(), RunOutcome::Invalid);
 
     let table = setting_table(&sweep);
@@ -110,7 +110,7 @@ fn each_panel_names_its_cheapest_setting_that_passed() {
         &found[0].text,
         "With z=p, the least cost of the settings that passed is at x=1, y=b.",
     );
-    assert_eq!(found[0].rivals, [3]);
+    assert_has(&found[0].text, "The error bars do not rule out x=2.");
     assert_has(&found[1].text, "which all failed, is at x=2, y=a.");
     assert_eq!(sweep.outcome(), RunOutcome::Passed);
 }
