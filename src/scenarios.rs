@@ -43,10 +43,15 @@ pub(crate) fn resolve(
     custom: CustomDriver<'_>,
 ) -> Result<ResolvedScenario> {
     loaded.resolve(&ExternalNames {
-        server: DeclaredNames {
-            metrics: match_manager::metrics(),
-            counters: [match_manager::counters(), net::counters()].concat(),
-        },
+        server: server_names(),
         custom_driver: custom.map(|driver| driver.names()),
     })
+}
+
+/// What the reference server reports.
+pub(crate) fn server_names() -> DeclaredNames {
+    DeclaredNames {
+        metrics: match_manager::metrics(),
+        counters: [match_manager::counters(), net::counters()].concat(),
+    }
 }

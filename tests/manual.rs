@@ -20,6 +20,7 @@ fn the_reference_of_metrics_is_current() {
             Origin::Audit => "the hit audit",
             Origin::Json => "the JSON driver",
             Origin::Quake3 => "the OpenArena bots",
+            Origin::Proxy => "the proxy",
             Origin::Server => "the server",
         };
         text +=

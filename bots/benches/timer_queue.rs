@@ -5,7 +5,7 @@
 use std::time::Instant;
 
 use lagswarm_base::time::Time;
-use lagswarm_bots::engine::TimerQueue;
+use lagswarm_base::timer_queue::TimerQueue;
 use orx_priority_queue::{DaryHeapOfIndices, PriorityQueue, PriorityQueueDecKey};
 
 const BOTS: usize = 2000;

@@ -8,6 +8,7 @@ mod completions;
 mod init;
 mod k8s;
 mod profiles;
+mod proxy;
 mod replay;
 mod report;
 mod run;
@@ -40,6 +41,8 @@ enum CliCommand {
     Run(run::Args),
     /// Search for the most bots that still meet the thresholds
     Capacity(capacity::Args),
+    /// Relay real clients to a server, each behind an emulated network
+    Proxy(proxy::Args),
     /// Run the reference server alone
     Serve(serve::Args),
     /// Render a stored run again, or merge shards into one report
@@ -68,6 +71,7 @@ fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, Cl
     match command {
         CliCommand::Run(args) => run::run(args, custom),
         CliCommand::Capacity(args) => capacity::run(args, custom),
+        CliCommand::Proxy(args) => proxy::run(args),
         CliCommand::Serve(args) => serve::run(args),
         CliCommand::Report(args) => report::run(args),
         CliCommand::Shots(args) => shots::run(args),

@@ -214,7 +214,7 @@ fn add_counter(total: &mut u64, measured: &[&Measurements], name: &str) {
 }
 
 /// The median and p99 of a metric, in nanoseconds.
-fn percentiles(measured: &[&Measurements], metric: &str) -> [Option<f64>; 2] {
+pub(super) fn percentiles(measured: &[&Measurements], metric: &str) -> [Option<f64>; 2] {
     let found = measured.iter().filter_map(|one| one.metrics.get(metric));
     let samples = Samples::from_pairs(found.flat_map(Samples::pairs).copied().collect());
     [0.5, 0.99].map(|quantile| samples.quantile(quantile).map(|nanos| nanos as f64))

@@ -1,25 +1,24 @@
 //! A run's progress, on standard error: a panel on a terminal, and a plain line elsewhere.
 
+mod client_view;
 mod live_stats;
 mod panel;
 mod terminal;
 #[cfg(test)]
 mod tests;
 
-use std::io;
 use std::time::{Duration, Instant};
 
 use lagswarm_metrics::Interval;
 use lagswarm_report::RunInfo;
 
+pub(crate) use self::client_view::ClientView;
 use self::live_stats::LiveStats;
-use self::terminal::InlineTerminal;
-use crate::output::{print_stderr, understands_escapes, uses_colour};
+use self::terminal::{LINE_PAUSE, ProgressOutput};
+use crate::output::print_stderr;
 
 /// A virtual run brings intervals faster than anyone can read.
 const PANEL_PAUSE: Duration = Duration::from_millis(100);
-/// A little under three intervals, so that jitter does not make it four.
-const LINE_PAUSE: Duration = Duration::from_millis(2900);
 
 /// Shows intervals as they come. Dropping it takes the panel away.
 pub(crate) struct ProgressView {
@@ -28,19 +27,9 @@ pub(crate) struct ProgressView {
     shown_at: Option<Instant>,
 }
 
-enum ProgressOutput {
-    Nothing,
-    Lines,
-    Panel(InlineTerminal),
-}
-
 impl ProgressView {
     pub(crate) fn new(info: &RunInfo, quiet: bool) -> Self {
-        let output = match understands_escapes(&io::stderr()) {
-            _ if quiet => ProgressOutput::Nothing,
-            true => ProgressOutput::Panel(InlineTerminal::new(uses_colour(&io::stderr()))),
-            false => ProgressOutput::Lines,
-        };
+        let output = ProgressOutput::new(quiet);
         let mut view = Self {
             stats: LiveStats::new(info),
             output,

@@ -4,6 +4,7 @@
 //! the process ends, even by `kill -9`, there is nothing to restore.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use ratatui::backend::IntoCrossterm;
 use ratatui::buffer::{Buffer, Cell};
@@ -13,7 +14,27 @@ use ratatui::layout::Size;
 use ratatui::style::{Color, Modifier};
 use ratatui::text::Span;
 
+use crate::output::{understands_escapes, uses_colour};
+
 const FALLBACK_SIZE: Size = Size::new(80, 24);
+/// A little under three intervals, so that jitter does not make it four.
+pub(super) const LINE_PAUSE: Duration = Duration::from_millis(2900);
+
+pub(super) enum ProgressOutput {
+    Nothing,
+    Lines,
+    Panel(InlineTerminal),
+}
+
+impl ProgressOutput {
+    pub(super) fn new(quiet: bool) -> Self {
+        match understands_escapes(&io::stderr()) {
+            _ if quiet => Self::Nothing,
+            true => Self::Panel(InlineTerminal::new(uses_colour(&io::stderr()))),
+            false => Self::Lines,
+        }
+    }
+}
 
 /// The most that a panel may take. The last column would wrap, and the last row holds the cursor.
 pub(super) fn available_size() -> Size {

@@ -119,6 +119,18 @@ impl Sandbox {
         (server, url)
     }
 
+    /// Starts `lagswarm proxy`, and gives its address once it listens.
+    pub(crate) fn proxy(&self, arguments: &str) -> (Running, String) {
+        let mut proxy = self.start(&format!("proxy {arguments}"));
+        let address = eventually("the proxy to listen", || {
+            let (has_ended, printed) = (proxy.has_ended(), fs::read_to_string(&proxy.stderr));
+            assert!(!has_ended, "{printed:?}");
+            let url = printed.as_ref().ok()?.split_once("Relaying ")?.1;
+            Some(url.split_once("://")?.1.split_once(' ')?.0.to_owned())
+        });
+        (proxy, address)
+    }
+
     /// The intervals that a run has stored so far.
     pub(crate) fn intervals(&self, run: &str) -> Vec<Value> {
         let text = fs::read_to_string(self.path(&format!("{run}/intervals.jsonl")));

@@ -7,6 +7,7 @@ mod faults;
 mod harness;
 mod kubernetes;
 mod live;
+mod proxy;
 mod results;
 mod rewind;
 mod scenarios;

@@ -1,5 +1,7 @@
 //! Assigns bots to shards, network profiles and targets.
 
+use lagswarm_link::interleave;
+
 use super::plan::{Plan, PlanShard};
 
 /// One bot's place in the run.
@@ -27,12 +29,11 @@ impl BotSlot {
 pub(super) fn assign_bots(plan: &Plan) -> Vec<BotSlot> {
     let (peak, PlanShard { index, count }) = (plan.peak_bots(), plan.shard);
     let first_id = index * (peak / count) + index.min(peak % count);
-    let weights: Vec<_> = plan.profiles.iter().map(|profile| profile.weight).collect();
-    let profiles: Vec<_> = interleave(&weights).take(peak as usize).collect();
+    let profiles: Vec<_> = interleave(&plan.profiles).take(peak as usize).collect();
 
     // Targets take turns within each profile, so that no target gets a network to itself.
     let first_turn = |profile| profiles.iter().filter(|&&other| other < profile).count();
-    let mut turns: Vec<_> = (0..weights.len()).map(first_turn).collect();
+    let mut turns: Vec<_> = (0..plan.profiles.len()).map(first_turn).collect();
     let targets = plan.network.targets.len().max(1);
     let all_bots = profiles.iter().zip(0..).map(|(&profile, id)| {
         turns[profile] += 1;
@@ -48,22 +49,6 @@ pub(super) fn assign_bots(plan: &Plan) -> Vec<BotSlot> {
         target,
     })
     .collect()
-}
-
-/// Smooth weighted round robin: every stretch of the sequence is close to the weights.
-fn interleave(weights: &[u32]) -> impl Iterator<Item = usize> {
-    let total: i64 = weights.iter().copied().map(i64::from).sum();
-    let mut credits = vec![0_i64; weights.len()];
-    std::iter::from_fn(move || {
-        for (credit, &weight) in credits.iter_mut().zip(weights) {
-            *credit += i64::from(weight);
-        }
-        let chosen = (0..credits.len())
-            .rev()
-            .max_by_key(|&index| credits[index])?;
-        credits[chosen] -= total;
-        Some(chosen)
-    })
 }
 
 #[cfg(test)]

@@ -6,11 +6,11 @@
 
 mod assignment;
 mod attribution;
-mod delay_queue;
 mod enet;
 mod factory;
 mod failure;
 mod live;
+mod message_tag;
 mod outcome;
 mod overload;
 mod partial_interval;
@@ -24,7 +24,6 @@ mod shot_keeper;
 mod stats;
 mod swarm;
 mod threads;
-mod timer_queue;
 mod transport;
 mod virtual_match;
 mod virtual_run;
@@ -34,6 +33,5 @@ pub use outcome::{EngineError, EngineOutcome};
 pub use plan::{Churn, LoadStage, Network, Plan, PlanShard, Storm, Timeouts, VirtualFaults};
 pub use plan::{MAX_BOTS, MAX_STAGES, MAX_WORKERS};
 pub use stats::{counters, metrics};
-pub use timer_queue::TimerQueue;
 pub use virtual_match::VIRTUAL_EPOCH;
 pub use virtual_run::run_virtual;

@@ -6,13 +6,13 @@ use std::time::{Duration, SystemTime};
 use fastrand::Rng;
 use lagswarm_base::seed::derive;
 use lagswarm_base::time::Time;
+use lagswarm_base::timer_queue::NEVER;
 use lagswarm_link::LinkDirection;
 
 use super::assignment::BotSlot;
 use super::plan::{Plan, Storm};
 use super::schedule::LoadSchedule;
 use super::session::SessionDeadlines;
-use super::timer_queue::NEVER;
 use crate::audit::is_retracing_bot;
 use crate::driver::{BotInfo, Handshake, Transport};
 

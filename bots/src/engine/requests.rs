@@ -3,20 +3,21 @@
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
+use lagswarm_base::timer_queue::NEVER;
+use lagswarm_link::DelayQueue;
 use lagswarm_metrics::{MetricsRecorder, ShotSample, names};
 
 use super::assignment::BotSlot;
-use super::delay_queue::DelayQueue;
 use super::failure::{BotFailure, Fault};
+use super::message_tag::MessageTag;
 use super::redact::redact;
 use super::stats::ThreadStats;
-use super::timer_queue::NEVER;
 use crate::driver::{Bot, Delivery, Host, Message, MessageFate, TranscriptLine};
 
 /// What a bot has asked of the engine.
 pub(super) struct Requests {
     /// The uplink, which holds what the bot has sent.
-    pub(super) up: DelayQueue,
+    pub(super) up: DelayQueue<MessageTag>,
     /// The time that it asked to be woken at.
     pub(super) wake_due: Time,
     /// That time, or the time of asking if later, since the swarm is not late for a wake in the
@@ -37,7 +38,7 @@ pub(super) struct Requests {
 }
 
 impl Requests {
-    pub(super) fn new(up: DelayQueue) -> Self {
+    pub(super) fn new(up: DelayQueue<MessageTag>) -> Self {
         Self {
             up,
             wake_due: NEVER,
@@ -103,7 +104,8 @@ impl SessionHost<'_, '_> {
         let traffic = &mut self.stats.profiles[self.slot.profile].traffic;
         traffic.inputs_scheduled += u64::from(is_input);
         self.requests.inputs += u64::from(is_input);
-        let Ok(fate) = self.requests.up.push(self.at, message, is_input) else {
+        let tag = MessageTag::of(message, is_input);
+        let Ok(fate) = self.requests.up.push(self.at, message.as_bytes(), tag) else {
             self.recorder().count(names::INPUTS_LOST, is_input.into());
             let detail = "a bot sends more than its emulated uplink carries";
             self.requests.fail(|| Fault::LinkOverflow.because(detail));

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use lagswarm_base::time::Time;
+use lagswarm_base::timer_queue::{NEVER, TimerQueue};
 use lagswarm_metrics::names;
 
 use super::assignment::BotSlot;
@@ -23,7 +24,6 @@ use super::planner::BotPlanner;
 use super::redact::redact;
 use super::session::{BotSession, OWN_STALL, SessionEnd};
 use super::stats::ThreadStats;
-use super::timer_queue::{NEVER, TimerQueue};
 use super::transport::BotTransport;
 use crate::driver::{Bot, HttpResponse, Message, Transport};
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
+use lagswarm_base::timer_queue::NEVER;
 use lagswarm_net::{Cause, ConnectionId, Outbox, ServerCore};
 
 use super::assignment::BotSlot;
@@ -13,7 +14,6 @@ use super::failure::{BotFailure, Fault};
 use super::planner::BotPlanner;
 use super::stats::ThreadStats;
 use super::swarm::BotSwarm;
-use super::timer_queue::NEVER;
 use super::transport::BotTransport;
 use crate::driver::{Handshake, HttpRequest, Message};
 

@@ -1,4 +1,4 @@
-//! The vocabulary that lagswarm's crates have in common: time, seeds, units and shapes.
+//! The vocabulary that lagswarm's crates have in common: time, timers, seeds, units and shapes.
 //! Nothing here knows a game, does I/O or reads a clock.
 //!
 //! This crate is internal: its items may change in any release, except those that `lagswarm`
@@ -9,4 +9,5 @@ pub mod prefetch;
 pub mod seed;
 pub mod spelling;
 pub mod time;
+pub mod timer_queue;
 pub mod units;

@@ -1,4 +1,4 @@
-//! The emulated network between one bot and the server.
+//! The emulated network between one client and the server.
 //!
 //! A [`Profile`] describes a kind of network. Each bot gets two seeded [`LinkDirection`]s from it,
 //! which say what becomes of each message. Both kinds lie above the same model of packets. Datagrams
@@ -19,6 +19,7 @@
 
 mod bottleneck;
 mod datagram;
+mod delay_queue;
 mod describe;
 mod link_direction;
 mod mahimahi;
@@ -31,8 +32,9 @@ mod stream;
 mod tests;
 
 pub use datagram::Arrival;
+pub use delay_queue::{DelayQueue, InFlightMessage, QueueFull};
 pub use link_direction::LinkDirection;
 pub use mahimahi::{BandwidthTrace, read_trace_file};
 pub use presets::{ProfilePreset, presets};
-pub use profile::{Bandwidth, Direction, Profile, ProfileError, Recurrence, mix};
+pub use profile::{Bandwidth, Direction, Profile, ProfileError, Recurrence, interleave, mix};
 pub use spec::{ReadTrace, default_mix, preset};

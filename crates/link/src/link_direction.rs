@@ -44,6 +44,19 @@ impl LinkDirection {
         (build(up, &profile.up), build(down, &profile.down))
     }
 
+    /// Makes a message's loss follow from its number alone, not from which messages were sent at
+    /// the same moment. That suits messages whose times come from a real clock.
+    #[must_use]
+    pub fn with_fixed_draws(mut self) -> Self {
+        self.path.has_fixed_draws = true;
+        self
+    }
+
+    /// Returns whether the bottleneck's queue is over half full, so that TCP would wait.
+    pub fn is_congested(&self, now: Time) -> bool {
+        self.path.bottleneck.wait_us(now.as_micros()) > self.path.queue / 2
+    }
+
     /// Sends a message, and returns `None` if it is lost. A stream loses none, and keeps their
     /// order.
     #[inline]

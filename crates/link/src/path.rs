@@ -22,6 +22,8 @@ pub(crate) struct PacketPath {
     pub(crate) jitter: f32,
     /// The jitter of the last packet.
     deviation: i64,
+    /// Whether a message draws a jitter even when it takes that of the last.
+    pub(crate) has_fixed_draws: bool,
     losses: LossModel,
     pub(crate) bottleneck: Bottleneck,
     /// The longest wait that the bottleneck's queue holds.
@@ -66,6 +68,7 @@ impl PacketPath {
             delay: micros(direction.delay),
             jitter: direction.jitter.as_secs_f32() * 1e6,
             deviation: 0,
+            has_fixed_draws: false,
             losses: LossModel::new(direction.loss, direction.burst),
             bottleneck: Bottleneck::new(&direction.bandwidth, phases.f64()),
             queue: micros(direction.queue.unwrap_or(DEFAULT_QUEUE)),
@@ -88,6 +91,8 @@ impl PacketPath {
             let deviation = (self.jitter * approximate_normal(self.rng.u64(..))) as i64;
             // Half of the delay counts as propagation time, which jitter cannot shorten.
             self.deviation = deviation.max(-((self.delay / 2) as i64));
+        } else if self.has_fixed_draws {
+            self.rng.u64(..);
         }
         (sent, gap)
     }

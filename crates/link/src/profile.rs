@@ -175,3 +175,21 @@ pub fn mix(mut profiles: Vec<Profile>) -> Result<Vec<Profile>, ProfileError> {
     }
     Ok(profiles)
 }
+
+/// Deals out the profiles' indices without end. It is a smooth weighted round robin, so every
+/// stretch of the sequence is close to the weights.
+pub fn interleave(profiles: &[Profile]) -> impl Iterator<Item = usize> {
+    let weights = move || profiles.iter().map(|profile| i64::from(profile.weight));
+    let total: i64 = weights().sum();
+    let mut credits = vec![0_i64; profiles.len()];
+    std::iter::from_fn(move || {
+        for (credit, weight) in credits.iter_mut().zip(weights()) {
+            *credit += weight;
+        }
+        let chosen = (0..credits.len())
+            .rev()
+            .max_by_key(|&index| credits[index])?;
+        credits[chosen] -= total;
+        Some(chosen)
+    })
+}

@@ -22,6 +22,8 @@ pub enum Origin {
     Json,
     /// The OpenArena bots.
     Quake3,
+    /// The proxy, which also records the bot runner's names for traffic, links and lateness.
+    Proxy,
     /// A server, through telemetry.
     Server,
 }

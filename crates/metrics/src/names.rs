@@ -11,6 +11,17 @@ pub const BY_WEAPON: &str = "weapon";
 pub const SHOTS_DENIED_MISMATCH: &str = "shots_denied.mismatch";
 /// Counts what was left out because there were too many names. No run declares it.
 pub const NAMES_OVER_LIMIT: &str = "names_over_limit";
+/// The members of `sizes_sent` and `sizes_received`, each with the most bytes that it counts.
+pub const SIZE_CLASSES: [(&str, usize); 8] = [
+    ("to_32", 32),
+    ("to_64", 64),
+    ("to_128", 128),
+    ("to_256", 256),
+    ("to_512", 512),
+    ("to_1200", 1200),
+    ("to_1472", 1472),
+    ("over_1472", usize::MAX),
+];
 
 catalogue! {
     Engine {
@@ -207,6 +218,35 @@ catalogue! {
         MAP_CHANGES = counter("map_changes", "matches");
         /// Matches that a bot played without walls, because the map was not that of `driver.map`.
         MAPS_UNKNOWN = counter("maps_unknown", "matches");
+    }
+    Proxy {
+        /// From one of the server's packets to the next for the same client, before the link.
+        SERVER_PACKET_GAP = metric("server_packet_gap");
+        /// The same gap after the link, as the client feels it.
+        DELIVERED_PACKET_GAP = metric("delivered_packet_gap");
+        /// Clients that got a link.
+        CLIENTS_ADMITTED = counter("clients_admitted", "clients").summarised();
+        /// Clients that the target sent a datagram to, or whose connection it accepted.
+        CLIENTS_ANSWERED = counter("clients_answered", "clients").summarised();
+        /// Clients that kept sending for 3 s without a packet from the target.
+        CLIENTS_IGNORED = counter("clients_ignored", "clients");
+        /// Clients that ended before the run did: `closed`, `client_reset`, `target_reset`, `idle`
+        /// or `unconnected`.
+        CLIENTS_ENDED = counter("clients_ended", "clients").by("REASON").summarised();
+        /// Datagrams or connections of new clients that were turned away at `--max-clients`.
+        OVER_CLIENT_LIMIT = counter("over_client_limit", "attempts");
+        /// Datagrams that the proxy dropped, because one client or its target sent too many.
+        FLOOD_DROPPED = counter("flood_dropped", "messages");
+        /// Clients that could not reach the target before it had answered anyone: `refused`,
+        /// `timeout`, `unreachable` or `reset`.
+        TARGET_UNREACHED = counter("target_unreached", "clients").by("CAUSE").summarised();
+        /// Clients that could not reach it after it had, with the same causes.
+        TARGET_LOST = counter("target_lost", "clients").by("CAUSE").summarised();
+        /// Clients' datagrams by their bytes of payload: `to_32`, `to_64`, `to_128`, `to_256`,
+        /// `to_512`, `to_1200`, `to_1472` or `over_1472`. Each counts in one class.
+        SIZES_SENT = counter("sizes_sent", "messages").by("CLASS").summarised();
+        /// The server's datagrams, in the same classes.
+        SIZES_RECEIVED = counter("sizes_received", "messages").by("CLASS").summarised();
     }
     Server {
         /// One tick of one match, from its inputs to its encoded snapshots.

@@ -48,6 +48,7 @@ mod udp {
     pub(crate) mod client_set;
     pub(crate) mod client_socket;
     pub(crate) mod listener;
+    pub(crate) mod relay;
     mod socket;
     #[cfg_attr(target_os = "linux", path = "linux.rs")]
     #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
@@ -67,7 +68,7 @@ mod websocket {
 
 pub use failure::{Cause, ConnectError, printable};
 pub use http::{client::Response, request::ClientRequest};
-pub use poller::{PollPacing, Waker};
+pub use poller::{PollPacing, Poller, Waker};
 pub use process::{MachineMeter, process_usage};
 pub use server_core::{ConnectionId, Outbox, ServerCore};
 pub use tcp::listen;
@@ -77,6 +78,7 @@ pub use udp::batch::{AddressPair, ReceiveBatch, SendBatch};
 pub use udp::client_set::{DatagramEvent, DatagramSet, MAX_UDP_PAYLOAD};
 pub use udp::client_socket::LocalAddress;
 pub use udp::listener::DatagramListener;
+pub use udp::relay::RelaySockets;
 pub use url::{Url, origin};
 pub use websocket::accept::PendingRequest;
 pub use websocket::connect::Connector;

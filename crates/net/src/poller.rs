@@ -62,16 +62,22 @@ impl Waker {
     }
 }
 
-pub(crate) struct Poller {
+/// The wait of one loop.
+pub struct Poller {
     poll: Poll,
     events: Events,
     pub(crate) waker: Waker,
-    pub(crate) pace: PollPacing,
+    /// It may be changed between waits.
+    pub pace: PollPacing,
     last_wake: Instant,
 }
 
 impl Poller {
-    pub(crate) fn new(pace: PollPacing) -> io::Result<Self> {
+    /// Makes one that watches nothing yet.
+    ///
+    /// # Errors
+    /// The process has no file descriptor left.
+    pub fn new(pace: PollPacing) -> io::Result<Self> {
         let poll = Poll::new()?;
         let waker = Waker(Arc::new(mio::Waker::new(poll.registry(), WAKER)?));
         Ok(Self {
@@ -83,12 +89,16 @@ impl Poller {
         })
     }
 
-    pub(crate) fn registry(&self) -> &Registry {
+    /// Where sockets are registered. The token `usize::MAX` is taken.
+    pub fn registry(&self) -> &Registry {
         self.poll.registry()
     }
 
     /// Returns once there are events or the deadline has come, and gives the time.
-    pub(crate) fn wait(&mut self, deadline: Option<Instant>) -> io::Result<Instant> {
+    ///
+    /// # Errors
+    /// The kernel's poll call failed.
+    pub fn wait(&mut self, deadline: Option<Instant>) -> io::Result<Instant> {
         let mut now = Instant::now();
         let deadline = deadline.map(|at| at.max(self.last_wake + self.pace.deadlines));
         let mut sleep = (self.last_wake + self.pace.reads).saturating_duration_since(now);
@@ -135,7 +145,8 @@ impl Poller {
         }
     }
 
-    pub(crate) fn events(&self) -> impl Iterator<Item = &mio::event::Event> {
+    /// What the last wait found.
+    pub fn events(&self) -> impl Iterator<Item = &mio::event::Event> {
         self.events.iter().filter(|event| event.token() != WAKER)
     }
 }

@@ -83,7 +83,7 @@ impl ReportBuilder {
         let thresholds: Vec<_> = self
             .monitors
             .into_iter()
-            .map(|monitor| monitor.finish(&self.totals))
+            .map(|monitor| monitor.finish(&self.totals, self.info.words()))
             .collect();
         Report {
             assessment: Assessment::of(

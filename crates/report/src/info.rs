@@ -22,6 +22,9 @@ pub struct RunInfo {
     /// Whether those datagrams were ENet's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_enet: bool,
+    /// Whether it relayed other programs' traffic, and had no bots. Its intervals then count clients.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_proxy: bool,
     /// Which part of a larger run this is.
     pub shard: Option<ShardInfo>,
     /// The time of day at which it began.
@@ -30,7 +33,7 @@ pub struct RunInfo {
     pub has_start_at: bool,
     /// The most bots that this process was asked for at any time.
     pub bots: u32,
-    /// The ramp and the measured time together.
+    /// The ramp and the measured time together; 0 for a proxy that runs until it is stopped.
     pub planned: Duration,
     /// The server's address, without secrets; `None` when this process had a server to itself.
     pub target: Option<String>,
@@ -66,6 +69,7 @@ impl RunInfo {
         match (self.is_enet, self.is_udp) {
             (true, _) => "ENet",
             (false, true) => "UDP",
+            (false, false) if self.is_proxy => "TCP",
             (false, false) => "WebSocket",
         }
     }

@@ -50,6 +50,7 @@ mod testing;
 mod threshold;
 mod time_range;
 mod verdict;
+mod vocabulary;
 
 pub use compare::comparison::RunComparison;
 pub use error::{ReportError, ThresholdError};

@@ -129,6 +129,38 @@ pub struct ServerFlags {
     max_connections: Option<u32>,
 }
 
+/// The flags of `lagswarm proxy` that override a scenario.
+#[derive(Clone, Default, clap::Args)]
+pub struct ProxyFlags {
+    /// The server, as udp://HOST:PORT or tcp://HOST:PORT
+    #[arg(long, value_name = "URL")]
+    target: Option<String>,
+    /// A network: `4g`, `4g:30` or `name=far,rtt=120ms,jitter=10ms,loss=1%,weight=2`; repeatable
+    #[arg(long = "profile", value_name = "SPEC")]
+    profiles: Vec<String>,
+    /// With a client's number, it decides what that client's link does [default: 1]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    seed: Option<u64>,
+    /// The measured time after the ramp [default: until Ctrl-C]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    duration: Option<HumanDuration>,
+    /// The time at the start that is not measured, while clients join [default: 0s]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    ramp: Option<HumanDuration>,
+    /// What must hold, as 'server_packet_gap.p99 < 50ms'; repeatable, and replaces the scenario's
+    #[arg(long = "threshold", value_name = "RULE")]
+    thresholds: Vec<String>,
+    /// Where the server reports its tick times: a URL, or a path on the target; repeatable
+    #[arg(long, value_name = "URL")]
+    telemetry: Vec<String>,
+    /// The telemetry's token [default: $LAGSWARM_TOKEN]
+    #[arg(long)]
+    token: Option<String>,
+    /// What results call the run [default: the scenario's name, or proxy]
+    #[arg(long)]
+    name: Option<String>,
+}
+
 /// Sets keys from the flags that were given, and notes each, so that an error can name it.
 macro_rules! override_keys {
     ($loaded:ident: $($flag:literal $key:literal => $place:expr, $value:expr;)+) => {$(
@@ -200,6 +232,31 @@ impl ScenarioFlags {
         }
         self.server.apply(loaded);
         self.connection.apply(loaded)
+    }
+}
+
+impl ProxyFlags {
+    /// Sets the keys for which a flag was given.
+    pub fn apply(mut self, loaded: &mut LoadedScenario) {
+        if !loaded.starts_here() {
+            for spec in &mut self.profiles {
+                change_traces(spec, &mut make_absolute);
+            }
+        }
+        let scenario = &mut loaded.scenario;
+        override_keys! { loaded:
+            "--target" "target" => scenario.target, list(Vec::from_iter(self.target));
+            "--profile" "profiles" => scenario.profiles, list(self.profiles);
+            "--seed" "seed" => scenario.seed, self.seed;
+            "--duration" "duration" => scenario.duration, self.duration;
+            "--ramp" "ramp" => scenario.ramp, self.ramp;
+            "--threshold" "thresholds" => scenario.thresholds, list(self.thresholds);
+            "--name" "name" => scenario.name, self.name;
+            "--telemetry" "telemetry.url" =>
+                scenario.telemetry.get_or_insert_default().url, list(self.telemetry);
+            "--token" "telemetry.token" =>
+                scenario.telemetry.get_or_insert_default().token, self.token;
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod flags;
 mod hints;
 mod loaded;
 mod profiles;
+mod proxy;
 mod quake3;
 mod resolve;
 mod scenario;
@@ -29,8 +30,9 @@ mod values;
 
 pub use connection::{TELEMETRY_PATH, TOKEN_VARIABLE};
 pub use driver::DriverChoice;
-pub use flags::{ScenarioFlags, ServerFlags};
+pub use flags::{ProxyFlags, ScenarioFlags, ServerFlags};
 pub use loaded::LoadedScenario;
+pub use proxy::ProxyScenario;
 pub use resolve::{DeclaredNames, ExternalNames, ResolvedScenario, available_cores};
 pub use scenario::{Scenario, TEMPLATE, schema};
 pub use secrets::Secrets;

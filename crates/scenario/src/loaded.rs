@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow};
 
 use crate::driver::DriverKind;
 use crate::error::KeyError;
-use crate::resolve::{ExternalNames, ResolvedScenario};
+use crate::proxy::ProxyScenario;
+use crate::resolve::{DeclaredNames, ExternalNames, ResolvedScenario};
 use crate::scenario::Scenario;
 use crate::server::ReferenceServerConfig;
 use crate::source::{BuiltinScenario, ScenarioSource};
@@ -98,6 +99,19 @@ impl LoadedScenario {
         resolved.plan.validate()?;
         resolved.info.scenario = resolved.scenario.to_toml()?;
         self.warn_of_unused_flags(&mut resolved);
+        Ok(resolved)
+    }
+
+    /// Checks the keys that a proxy uses. `own` are the names that it records.
+    pub fn resolve_proxy(
+        &self,
+        own: DeclaredNames,
+        server: &DeclaredNames,
+    ) -> Result<ProxyScenario> {
+        let mut scenario = self.scenario.clone();
+        let resolved = scenario.resolve_proxy(&self.source, own, server);
+        let mut resolved = resolved.map_err(|error| self.explain(&error))?;
+        resolved.info.scenario = scenario.to_toml()?;
         Ok(resolved)
     }
 

@@ -18,7 +18,7 @@ use crate::source::ScenarioSource;
 use crate::values::HumanDuration;
 use crate::{connection, profiles, quake3, transport};
 
-const DEFAULT_SEED: u64 = 1;
+pub(crate) const DEFAULT_SEED: u64 = 1;
 
 /// The metrics and counters that a driver or a server declares.
 #[derive(Clone)]
@@ -242,7 +242,7 @@ impl Scenario {
     }
 
     /// Finds where relative paths start, and stores it if there are any, so that a copy works.
-    fn resolve_folder(&mut self, source: &ScenarioSource) -> PathBuf {
+    pub(crate) fn resolve_folder(&mut self, source: &ScenarioSource) -> PathBuf {
         let folder = source.folder.join(self.take_source_dir());
         let mut has_paths = false;
         self.change_paths(&mut |path| has_paths |= Path::new(path).is_relative());
@@ -267,7 +267,7 @@ impl Scenario {
         })
     }
 
-    fn resolve_lag_limits(&mut self) -> Result<LagLimits, KeyError> {
+    pub(crate) fn resolve_lag_limits(&mut self) -> Result<LagLimits, KeyError> {
         let table = self.generator_lag.get_or_insert_default();
         let default = LagLimits::default();
         let invalid = *table.invalid.get_or_insert(HumanDuration(default.invalid));

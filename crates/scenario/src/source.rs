@@ -49,6 +49,10 @@ impl ScenarioSource {
         Self::new(String::new(), "demo", "".as_ref(), "")
     }
 
+    pub(crate) fn is_absent(&self) -> bool {
+        self.label.is_empty()
+    }
+
     /// Opens a file, or else the built-in scenario of that name.
     pub(crate) fn open(path: &Path, builtins: &[BuiltinScenario]) -> Result<Self> {
         let label = path.display().to_string();

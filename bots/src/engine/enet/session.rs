@@ -5,6 +5,7 @@ use std::mem::{replace, take};
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
+use lagswarm_base::timer_queue::NEVER;
 use lagswarm_metrics::names::{CONNECT_TIME, ENET_DISCARDED};
 use lagswarm_net::Cause;
 use rusty_enet::EventNoRef;
@@ -16,7 +17,6 @@ use crate::driver::{Bot, Context, Ending, EnetOptions, Message, MessageFate, Tra
 use crate::engine::failure::{BotFailure, Fault, rounded, unanswered_handshake};
 use crate::engine::plan::Timeouts;
 use crate::engine::session::OWN_STALL;
-use crate::engine::timer_queue::NEVER;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum EnetPhase {

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use lagswarm_base::time::Time;
+use lagswarm_base::timer_queue::NEVER;
 use lagswarm_metrics::{Interval, RunPhase};
 use lagswarm_net::Connector;
 
@@ -26,7 +27,6 @@ use crate::engine::plan::Plan;
 use crate::engine::planner::BotPlanner;
 use crate::engine::session::STOP_GRACE;
 use crate::engine::threads::{self, UsageMeter};
-use crate::engine::timer_queue::NEVER;
 
 /// How often `stop` is checked.
 const STOP_POLL: Duration = Duration::from_millis(20);

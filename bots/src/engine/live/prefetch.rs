@@ -4,12 +4,11 @@
 use std::mem::offset_of;
 use std::time::Duration;
 
-use lagswarm_base::prefetch::{Hop, prefetch, prefetch_head, prefetch_spare_capacity};
+use lagswarm_base::prefetch::{Hop, prefetch, prefetch_head};
 use lagswarm_base::time::Time;
 
 use super::transport::LiveTransport;
 use crate::driver::{Bot, Prefetch};
-use crate::engine::delay_queue::DelayQueue;
 use crate::engine::factory::BotFactory;
 use crate::engine::session::BotSession;
 use crate::engine::swarm::{BotState, BotSwarm};
@@ -42,12 +41,12 @@ impl Prefetcher {
         for (index, session) in self.sessions(swarm) {
             match next_step(session) {
                 NextStep::Send => {
-                    fetch_for_pop(&session.requests.up);
+                    session.requests.up.prefetch_for_pop();
                     transport.sockets.prefetch_send(index, Hop::First);
                     continue;
                 }
-                NextStep::Wake => fetch_for_push(&session.requests.up),
-                NextStep::Deliver => fetch_for_pop(&session.down),
+                NextStep::Wake => session.requests.up.prefetch_for_push(),
+                NextStep::Deliver => session.down.prefetch_for_pop(),
             }
             prefetch(&session.bot);
         }
@@ -74,7 +73,7 @@ impl Prefetcher {
         }
         self.fetch_sessions(swarm);
         for (_, session) in self.sessions(swarm) {
-            fetch_for_push(&session.down);
+            session.down.prefetch_for_push();
         }
     }
 
@@ -109,22 +108,5 @@ fn next_step<B>(session: &BotSession<B>) -> NextStep {
         NextStep::Wake
     } else {
         NextStep::Deliver
-    }
-}
-
-#[inline]
-fn fetch_for_pop(queue: &DelayQueue) {
-    prefetch(&queue.bytes[queue.head..][..queue.first.map_or(0, |first| first.len)]);
-    queue.others.front().inspect(|second| prefetch(*second));
-}
-
-/// It guesses that the next message is as long as the last.
-#[inline]
-fn fetch_for_push(queue: &DelayQueue) {
-    if queue.is_empty() {
-        prefetch(&queue.bytes[..queue.last_len.min(queue.bytes.len())]);
-    } else {
-        prefetch_spare_capacity(&queue.bytes, queue.last_len);
-        queue.others.back().inspect(|last| prefetch(*last));
     }
 }

@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
 use lagswarm_base::time::Time;
+use lagswarm_base::timer_queue::NEVER;
 use lagswarm_metrics::names;
 
 use super::connect::{AttemptResult, Established};
@@ -23,7 +24,6 @@ use crate::engine::partial_interval::PartialInterval;
 use crate::engine::session::{BotSession, OWN_STALL};
 use crate::engine::stats::ThreadStats;
 use crate::engine::swarm::BotSwarm;
-use crate::engine::timer_queue::NEVER;
 
 /// How long timers may keep reads waiting. It is longer than any pace, so a worker that is behind
 /// never sleeps, and longer than a turn of reads, since sends are most of the work.

@@ -1,6 +1,7 @@
 //! How a session ends, and who is to blame.
 
 use lagswarm_base::time::Time;
+use lagswarm_base::timer_queue::NEVER;
 use lagswarm_metrics::names;
 
 use super::{BotSession, STOP_GRACE, SessionEnd, SessionPhase};
@@ -9,7 +10,6 @@ use crate::engine::attribution::{AmbiguousFailure, count_failure};
 use crate::engine::failure::{BotFailure, Fault, rounded, unanswered_handshake};
 use crate::engine::redact::redact;
 use crate::engine::stats::ThreadStats;
-use crate::engine::timer_queue::NEVER;
 
 impl<B: Bot> BotSession<B> {
     pub(super) fn exit(&mut self, now: Time) -> SessionEnd {
@@ -187,6 +187,8 @@ impl<B: Bot> BotSession<B> {
             self.count_timeout(now, stats, &why);
         }
         let recorder = &mut stats.profiles[slot.profile].recorder;
-        recorder.count(names::INPUTS_LOST, self.requests.up.clear());
+        let unsent = self.requests.up.clear();
+        let inputs = unsent.filter(|it| it.tag.is_input && !it.is_copy);
+        recorder.count(names::INPUTS_LOST, inputs.count() as u64);
     }
 }

@@ -8,16 +8,16 @@ use std::ops::Range;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
-use lagswarm_link::LinkDirection;
+use lagswarm_base::timer_queue::NEVER;
+use lagswarm_link::{DelayQueue, LinkDirection};
 use lagswarm_metrics::names;
 
 use super::assignment::BotSlot;
 use super::attribution::{AmbiguousFailure, JoinHistory};
-use super::delay_queue::DelayQueue;
 use super::failure::{BotFailure, Fault};
+use super::message_tag::MessageTag;
 use super::requests::Requests;
 use super::stats::ThreadStats;
-use super::timer_queue::NEVER;
 use crate::driver::{Bot, Context, Message, MessageFate};
 
 /// A swarm this late has stalled: it may have kept the server waiting, or left its answers unread.
@@ -71,7 +71,7 @@ pub(super) struct BotSession<B> {
     slot: BotSlot,
     deadlines: SessionDeadlines,
     pub(super) requests: Requests,
-    pub(super) down: DelayQueue,
+    pub(super) down: DelayQueue<MessageTag>,
     /// When the phase is over at the latest.
     deadline: Time,
     opened: Time,
@@ -208,20 +208,17 @@ impl<B: Bot> BotSession<B> {
 
     fn transmit(&mut self, now: Time, send: impl FnOnce(Message<'_>), stats: &mut ThreadStats<'_>) {
         let profile = &mut stats.profiles[self.slot.profile];
-        profile.traffic.link_retransmissions += self.requests.up.take_retransmissions();
-        let Some((in_flight, message)) = self.requests.up.pop() else {
+        profile.traffic.link_retransmissions += self.requests.up.link.take_retransmissions();
+        let Some((in_flight, bytes)) = self.requests.up.pop() else {
             return;
         };
+        let is_input = in_flight.tag.is_input && !in_flight.is_copy;
         if self.loss.is_some() {
-            return profile
-                .recorder
-                .count(names::INPUTS_LOST, in_flight.is_input.into());
+            return profile.recorder.count(names::INPUTS_LOST, is_input.into());
         }
-        send(message);
+        send(in_flight.tag.message(bytes));
         if !in_flight.is_copy {
-            profile
-                .traffic
-                .count_sent(in_flight.len, in_flight.is_input);
+            profile.traffic.count_sent(in_flight.len, is_input);
         }
         (self.last_up_delay, self.last_sent) = (Some(in_flight.delay), now);
         if self.unanswered_since == NEVER {
@@ -245,11 +242,12 @@ impl<B: Bot> BotSession<B> {
         if self.phase == SessionPhase::Closing || self.requests.failure.is_some() {
             return;
         }
-        match self.down.push(now, message, false) {
+        let tag = MessageTag::of(message, false);
+        match self.down.push(now, message.as_bytes(), tag) {
             Ok(fate) => {
                 traffic.count_fate(fate);
                 if fate.is_none() {
-                    self.down.keep_dropped(now, message);
+                    self.down.keep_dropped(now, message.as_bytes(), tag);
                 }
             }
             Err(_) if self.flood_level > now + FLOOD_THAT_FILLS => {
@@ -261,7 +259,7 @@ impl<B: Bot> BotSession<B> {
                 self.give_up(now, Fault::LinkOverflow, detail);
             }
         }
-        traffic.link_retransmissions += self.down.take_retransmissions();
+        traffic.link_retransmissions += self.down.link.take_retransmissions();
     }
 
     /// Gives up on a server that floods the connection.
@@ -289,9 +287,10 @@ impl<B: Bot> BotSession<B> {
     }
 
     fn deliver(&mut self, now: Time, stats: &mut ThreadStats<'_>) {
-        let Some((in_flight, message)) = self.down.pop() else {
+        let Some((in_flight, bytes)) = self.down.pop() else {
             return;
         };
+        let message = in_flight.tag.message(bytes);
         if let Some(up_delay) = self.last_up_delay.filter(|_| !in_flight.is_dropped) {
             stats.record(
                 self.slot.profile,
@@ -369,6 +368,6 @@ impl<B: Bot> BotSession<B> {
         self.call(now, self.last_event, stats, B::on_leave);
         self.deadline = self.last_event + self.deadlines.grace;
         self.requests.wake_at = NEVER;
-        self.down.clear();
+        drop(self.down.clear());
     }
 }

@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::time::Duration;
 
 use lagswarm_base::time::Time;
+use lagswarm_base::timer_queue::NEVER;
 
 use super::{BotSession, OWN_STALL, SessionPhase};
 use crate::driver::{Bot, Transport};
 use crate::engine::attribution::REACTION_TIME;
 use crate::engine::failure::{BotFailure, Fault, rounded};
-use crate::engine::timer_queue::NEVER;
 
 /// A shorter outage is like the resending of a packet, which any server must bear.
 const SHORTEST_OUTAGE: Duration = OWN_STALL;

@@ -48,7 +48,7 @@ struct ClientEntry {
 
 /// A set of clients, which the caller numbers from 0. Calls for one that is not open do nothing.
 pub struct DatagramSet {
-    poller: Poller,
+    pub(super) poller: Poller,
     sockets: Slab<ClientSocket>,
     clients: Vec<Option<ClientEntry>>,
     joinable: VecDeque<usize>,

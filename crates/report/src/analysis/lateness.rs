@@ -2,7 +2,6 @@
 //! seconds that can have affected.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::time::Duration;
 
 use lagswarm_metrics::names::{GENERATOR_LAG, KERNEL_DROPPED, LINK_DELAY};
@@ -12,6 +11,7 @@ use super::seconds::SecondSet;
 use crate::format::{counted, number, time};
 use crate::info::LagLimits;
 use crate::store::interval::StoredInterval;
+use crate::vocabulary::Vocabulary;
 
 /// Lag of this length is a stall, which can trip a time-out at either end of a connection.
 const STALL_NS: f64 = 200e6;
@@ -166,7 +166,7 @@ fn is_busy(load: &MachineLoad) -> bool {
     is_full && load.others >= cores * BUSY_SHARE || load.stolen >= cores * STOLEN_SHARE
 }
 
-/// Some seconds that were not on time, and why. It is shown as a clause of a finding.
+/// Some seconds that were not on time, and why.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct LateSeconds {
     seconds: SecondSet,
@@ -194,10 +194,10 @@ impl LateSeconds {
     pub(crate) fn is_empty(&self) -> bool {
         self.seconds.is_empty()
     }
-}
 
-impl fmt::Display for LateSeconds {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// A clause for a finding.
+    pub(crate) fn describe(&self, words: &Vocabulary) -> String {
+        let generator = words.generator;
         let busy = self.load.map(|load| {
             let who = match load.others >= load.stolen {
                 true => "other processes",
@@ -206,11 +206,11 @@ impl fmt::Display for LateSeconds {
             let (taken, cores) = (number(load.others + load.stolen), load.cores);
             format!("this machine was busy ({who} took up to {taken} of {cores} cores)")
         });
-        let late =
-            (self.lag_ns > 0.0).then(|| format!("the swarm ran up to {} late", time(self.lag_ns)));
+        let late = (self.lag_ns > 0.0)
+            .then(|| format!("the {generator} ran up to {} late", time(self.lag_ns)));
         let drops = (self.kernel_drops > 0).then(|| {
             format!(
-                "the swarm's kernel dropped {}",
+                "the {generator}'s kernel dropped {}",
                 counted(self.kernel_drops, "datagram")
             )
         });
@@ -220,6 +220,6 @@ impl fmt::Display for LateSeconds {
         } else {
             " in the ramp,"
         };
-        write!(f, "{}{phase} at {}", causes.join(" and "), self.seconds)
+        format!("{}{phase} at {}", causes.join(" and "), self.seconds)
     }
 }

@@ -41,6 +41,7 @@ pub(crate) struct RunTotals {
     pub(crate) elapsed_us: u64,
     /// Bots in the game, summed over the seconds of measured time.
     bot_seconds: f64,
+    pub(crate) peak_bots: u32,
     /// The longest stretch of measured time without telemetry.
     pub(crate) longest_silence_us: u64,
     silence_us: u64,
@@ -122,6 +123,7 @@ impl RunTotals {
             RunPhase::Measured => self.add_measured(interval),
             RunPhase::Ramp | RunPhase::Drain => self.by_source.join(sources, add_counters),
         }
+        self.peak_bots = self.peak_bots.max(interval.bots);
         self.elapsed_us = self.elapsed_us.max(interval.end_us);
         self.tick_budget_ns = interval.tick_budget_ns.or(self.tick_budget_ns);
         self.swarm_process = interval.swarm_process.or(self.swarm_process);

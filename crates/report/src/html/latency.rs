@@ -25,7 +25,14 @@ pub(super) fn section(report: &Report) -> Option<Section> {
         @for metric in charted { (one_metric(report, metric)) }
         (table(&sections::metric_table("metric", &sections::overall(report, rest.iter().copied()))))
     };
-    Some(("Latency", body))
+    Some((
+        if report.info.is_proxy {
+            "Packet gaps"
+        } else {
+            "Latency"
+        },
+        body,
+    ))
 }
 
 fn one_metric(report: &Report, metric: &str) -> Markup {
@@ -64,7 +71,7 @@ fn breakdown(measured: &Measurements, metric: &str) -> Option<[f64; 4]> {
 }
 
 pub(super) fn breakdown_section(report: &Report) -> Option<Section> {
-    let is_round_trip = |metric: &&str| *metric != SNAPSHOT_GAP;
+    let is_round_trip = |metric: &&str| *metric != SNAPSHOT_GAP && !report.info.is_proxy;
     let metrics = report.latencies().into_iter().filter(is_round_trip).take(2);
     let figures: Vec<_> = metrics
         .filter_map(|metric| breakdown_figure(report, metric))

@@ -10,6 +10,7 @@ use super::parts::Banner;
 use crate::format::{self, printable};
 use crate::render::{overview, sections};
 use crate::report::Report;
+use crate::vocabulary::capitalised;
 
 const HISTOGRAM_HEIGHT: u32 = 170;
 
@@ -40,13 +41,14 @@ pub(super) fn first_screen(report: &Report) -> Markup {
 }
 
 fn latency(report: &Report) -> Markup {
+    let title = capitalised(report.info.words().latency);
     let Some(&metric) = report.latencies().first() else {
-        return absent("Latency", "The bots measured no latency.");
+        return absent(&title, "Nothing was measured.");
     };
     let profiles = report.profiles().into_iter();
     let series = curves::series(profiles.map(|(name, measured)| (name, measured.metric(metric))));
     let histogram = curves::histogram(&series, Layering::Stacked);
-    low_figure(&format!("Latency: {metric}"), &histogram)
+    low_figure(&format!("{title}: {metric}"), &histogram)
 }
 
 fn tick(report: &Report) -> Markup {

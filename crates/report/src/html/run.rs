@@ -1,7 +1,7 @@
 //! `report.html`. The first screen gives the answer, and the sections under it the evidence.
 
 use lagswarm_metrics::names::{
-    BOTS_JOINED, BYTES_RECEIVED, BYTES_SENT, MESSAGES_RECEIVED, MESSAGES_SENT,
+    BOTS_JOINED, BYTES_RECEIVED, BYTES_SENT, CLIENTS_ADMITTED, MESSAGES_RECEIVED, MESSAGES_SENT,
 };
 use maud::html;
 
@@ -10,7 +10,7 @@ use super::parts::{self, Section, collapsed, table};
 use super::{audit, inspector, latency, server, time_series};
 use crate::format::{bytes, count};
 use crate::render::table::TextTable;
-use crate::render::{datagrams, overview, sections};
+use crate::render::{datagrams, overview, proxy, sections};
 use crate::report::Report;
 use crate::threshold::quantity::Unit;
 
@@ -22,7 +22,7 @@ pub(crate) fn run_page(report: &Report) -> String {
         latency::section(report),
         latency::breakdown_section(report),
         Some(server::tick_section(report)),
-        Some(server::rewind_section(report)),
+        server::rewind_section(report),
         inspector::section(report),
         bandwidth(report),
         Some(details(report)),
@@ -65,15 +65,18 @@ fn bandwidth(report: &Report) -> Option<Section> {
                 "ENet's datagrams before the emulated link, with its acknowledgements and resends, but without UDP or IP headers."
             } @else if report.info.is_udp {
                 "Datagram payloads before the emulated link, without UDP or IP headers."
+            } @else if report.info.is_proxy {
+                "The streams' bytes, without TCP or IP headers. A message is one read."
             } @else {
                 "Message payloads, without WebSocket, TLS or TCP framing."
             }
             @if let [Some(sent), Some(received)] = each {
-                " A bot sent " (bytes(sent)) "/s and received " (bytes(received)) "/s."
+                " A " (report.info.words().client) " sent " (bytes(sent)) "/s and received " (bytes(received)) "/s."
             }
         }
         (time_series::bandwidth(report))
         (table(&rates))
+        (table(&proxy::size_table(report)))
     };
     Some(("Bandwidth", body))
 }
@@ -86,10 +89,16 @@ fn details(report: &Report) -> Section {
     for (name, value) in sections::facts(report) {
         facts.push(name, [value]);
     }
-    let mut profiles = TextTable::new(["profile", "bots", "network"]).with_text_in([2]);
+    let clients = format!("{}s", info.words().client);
+    let joins = if info.is_proxy {
+        CLIENTS_ADMITTED
+    } else {
+        BOTS_JOINED
+    };
+    let mut profiles = TextTable::new(["profile", &clients, "network"]).with_text_in([2]);
     for profile in &info.profiles {
         let own = report.totals.by_source.profiles.get(&profile.name);
-        let joined = count(own.map_or(0, |own| own.total(BOTS_JOINED)));
+        let joined = count(own.map_or(0, |own| own.total(joins)));
         profiles.push(&profile.name, [joined, profile.description.clone()]);
     }
     let mut counters = TextTable::new(["counter", "whole run"]);
@@ -100,7 +109,7 @@ fn details(report: &Report) -> Section {
         (table(&facts))
         (table(&profiles))
         @if info.is_udp { (table(&datagrams::link_table(report))) }
-        (table(&sections::swarm_table("swarm", report)))
+        (table(&sections::swarm_table(info.words().generator, report)))
         (collapsed("Every counter that moved", table(&counters)))
         (collapsed("The scenario, as resolved", html! { pre { (info.scenario) } }))
     };

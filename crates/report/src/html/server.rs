@@ -45,9 +45,12 @@ pub(super) fn tick_section(report: &Report) -> Section {
     ("Tick time", body)
 }
 
-pub(super) fn rewind_section(report: &Report) -> Section {
+pub(super) fn rewind_section(report: &Report) -> Option<Section> {
     let mut rows = sections::server_rows(report);
     rows.retain(is_of_rewind);
+    if rows.is_empty() && report.info.is_proxy {
+        return None;
+    }
     let parts = |by_depth: bool| {
         let parts = rows.iter().filter(|row| is_depth(row.name) == by_depth);
         let name = |row: &MetricRow<'_>| member_of(REWIND, row.name).map(part_name);
@@ -71,7 +74,7 @@ pub(super) fn rewind_section(report: &Report) -> Section {
         } }
         (table(&sections::metric_table("metric", &rows)))
     };
-    ("Rewind", body)
+    Some(("Rewind", body))
 }
 
 /// `depth_100_200` reads better as `100–200 ms`.

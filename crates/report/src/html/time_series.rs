@@ -30,12 +30,16 @@ type Segments = Vec<Vec<ChartPoint>>;
 pub(super) fn section(report: &Report) -> Option<Section> {
     let time_series = &report.time_series;
     time_series.points.first()?;
+    let [latency_title, lag_title, count_title] = match report.info.is_proxy {
+        true => ["Packet gaps, p99 and p50", "Proxy lag, p99", "Clients"],
+        false => ["Client latency, p99 and p50", "Swarm lag, p99", "Bots"],
+    };
     let panels = [
-        latency(report).map(|chart| ("Client latency, p99 and p50", chart, 150)),
+        latency(report).map(|chart| (latency_title, chart, 150)),
         tick(report).map(|chart| ("Tick, p99 and p50", chart, 130)),
         phases(report).map(|chart| ("Tick phases, mean", chart, 100)),
-        lag(report).map(|chart| ("Swarm lag, p99", chart, 80)),
-        Some(("Bots", bots(report), 90)),
+        lag(report).map(|chart| (lag_title, chart, 80)),
+        Some((count_title, bots(report), 90)),
     ];
     let panels: Vec<_> = panels.into_iter().flatten().collect();
     let has_breach = bad_seconds(report).next().is_some();
@@ -61,7 +65,7 @@ pub(super) fn section(report: &Report) -> Option<Section> {
 
 pub(super) fn bandwidth(report: &Report) -> Markup {
     let directions = [
-        (BYTES_RECEIVED, "down, to bots", BLUE),
+        (BYTES_RECEIVED, "down, from the server", BLUE),
         (BYTES_SENT, "up, to the server", ORANGE),
     ];
     let lines = directions.map(|(counter, ..)| {

@@ -24,7 +24,7 @@ pub(super) fn histograms(report: &Report, colour: bool) -> String {
     let latency = latency.and_then(|name| Some((name, report.metric(name)?)));
     let left = match latency {
         Some((name, samples)) => histogram(name, samples, &log_limits(samples), WIDTHS[0]),
-        None => vec!["latency: no samples".into()],
+        None => vec![format!("{}: no samples", report.info.words().latency)],
     };
     let right = match report.metric(TICK) {
         Some(tick) => {

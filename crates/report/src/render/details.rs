@@ -5,11 +5,13 @@ use lagswarm_metrics::{Measurements, Samples};
 use super::audit::{accounting, audit_table, denial_table};
 use super::datagrams::link_table;
 use super::histogram::{log_bins, low_end};
+use super::proxy::size_table;
 use super::sections::{self, MetricRow};
 use super::table::TextTable;
 use crate::format::{self, count, printable};
 use crate::naming::is_summarised;
 use crate::report::Report;
+use crate::vocabulary::capitalised;
 
 const SPARK_WIDTH: usize = 16;
 const SPARK_LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -31,8 +33,9 @@ pub(super) fn tables(report: &Report, colour: bool) -> String {
         lines([sections::tick_sentence(report)]),
         audit,
         denial_table(report, false).text(colour),
-        sections::swarm_table("Swarm", report).text(colour),
+        sections::swarm_table(&capitalised(report.info.words().generator), report).text(colour),
         link_table(report).text(colour),
+        size_table(report).text(colour),
         lines(facts.map(|(name, value)| format!("{name:<18} {value}"))),
         counter_table(report).text(colour),
         sections::stage_table(report).text(colour),
@@ -81,7 +84,7 @@ fn latency_table(report: &Report) -> TextTable {
         }
         rows.append(&mut group);
     }
-    let table = sections::metric_table("Latency", &rows);
+    let table = sections::metric_table(&capitalised(report.info.words().latency), &rows);
     let last = table.header.len();
     let mut table = table.with_text_in([last]);
     table.header.push("histogram, log scale".into());

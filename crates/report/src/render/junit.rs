@@ -11,23 +11,24 @@ use crate::threshold::monitor::ThresholdResult;
 use crate::verdict::finding::Finding;
 use crate::verdict::outcome::{FailureSource, RunOutcome};
 
-const BUILT_IN_CHECKS: [(&str, &[FailureSource]); 4] = [
-    (
-        "the run was completed",
-        &[FailureSource::Setup, FailureSource::Signal],
-    ),
-    ("the swarm kept up", &[FailureSource::Swarm]),
-    ("the scenario fits the server", &[FailureSource::Scenario]),
-    ("the server kept every bot", &[FailureSource::Server]),
-];
+fn built_in_checks(report: &Report) -> [(String, &'static [FailureSource]); 4] {
+    use FailureSource::{Scenario, Server, Setup, Signal, Swarm};
+    let words = report.info.words();
+    [
+        ("the run was completed".into(), &[Setup, Signal]),
+        (format!("the {} kept up", words.generator), &[Swarm]),
+        ("the scenario fits the server".into(), &[Scenario]),
+        (format!("the server kept every {}", words.client), &[Server]),
+    ]
+}
 
 pub(crate) fn xml(report: &Report) -> String {
     let mut suite = TestSuite::new(printable(&report.info.name));
     suite.set_time(Duration::from_micros(report.totals.elapsed_us));
     suite.add_property(("verdict", report.verdict().name()));
     suite.set_system_out(body(report.findings()));
-    for (name, blames) in BUILT_IN_CHECKS {
-        suite.add_test_case(built_in_check(report, name, blames));
+    for (name, blames) in built_in_checks(report) {
+        suite.add_test_case(built_in_check(report, &name, blames));
     }
     suite.add_test_case(warning_check(report));
     suite.add_test_cases((report.thresholds.iter()).map(|judged| threshold(report, judged)));

@@ -6,6 +6,7 @@ use super::{overview, sections};
 use crate::format::{code_spans, printable};
 use crate::report::Report;
 use crate::verdict::finding::Finding;
+use crate::vocabulary::capitalised;
 
 pub(crate) fn summary(report: &Report) -> String {
     let latencies = report.latencies();
@@ -21,7 +22,10 @@ pub(crate) fn summary(report: &Report) -> String {
         sections::headline(report) + ".\n",
         report.findings().iter().map(list_item).collect(),
         table(&sections::threshold_table(report)),
-        table(&sections::metric_table("Latency", &latencies)),
+        table(&sections::metric_table(
+            &capitalised(report.info.words().latency),
+            &latencies,
+        )),
         sections::tick_sentence(report) + "\n",
         table(&sections::metric_table("Server", &server)),
         table(&audit_table(report, false)),

@@ -9,6 +9,7 @@ pub(crate) mod histogram;
 pub(crate) mod junit;
 pub(crate) mod markdown;
 pub(crate) mod overview;
+pub(crate) mod proxy;
 pub(crate) mod sections;
 mod summary;
 pub(crate) mod table;

@@ -6,8 +6,8 @@ use lagswarm_metrics::names::{
     SHOTS_DENIED_MISMATCH, TICK, UNANSWERED,
 };
 
-use super::datagrams;
 use super::table::Tone;
+use super::{datagrams, proxy};
 use crate::analysis::audit::AuditCounts;
 use crate::analysis::offset::NoOffset;
 use crate::format::{count, counted, offset, or_none, percent, round_time, time};
@@ -89,7 +89,11 @@ impl HeadlineFigure {
 /// The count of thresholds comes last, so that their list can follow it.
 pub(crate) fn figures(report: &Report) -> Vec<HeadlineFigure> {
     let latencies = report.latencies().into_iter().take(MAX_LATENCIES);
-    let mut figures = vec![Some(bots(report))];
+    let figure = |(name, value, remark)| Some(HeadlineFigure::new(name, value, remark));
+    let mut figures = match report.info.is_proxy {
+        true => proxy::figures(report).into_iter().map(figure).collect(),
+        false => vec![Some(bots(report))],
+    };
     figures.extend(latencies.map(|metric| p99(report, metric)));
     figures.extend([
         requests(report),
@@ -182,7 +186,8 @@ fn swarm_lag(report: &Report) -> Option<HeadlineFigure> {
     let p99 = time(p99.filter(|_| !report.info.is_virtual)?);
     let limit = round_time(report.info.lag_limits.invalid.as_nanos() as f64);
     let remark = format!("invalid over {limit}");
-    Some(HeadlineFigure::new("swarm lag p99", p99, remark))
+    let name = format!("{} lag p99", report.info.words().generator);
+    Some(HeadlineFigure::new(name, p99, remark))
 }
 
 fn threshold_count(report: &Report) -> HeadlineFigure {

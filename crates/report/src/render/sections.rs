@@ -2,30 +2,33 @@
 
 use lagswarm_metrics::catalogue::member_of;
 use lagswarm_metrics::names::{
-    BOTS_DROPPED, BOTS_JOINED, BYTES_RECEIVED, BYTES_SENT, CONNECT_FAILURES, CORRECTION_MM,
-    CORRECTIONS, DISCONNECTS, ENET_DISCARDED, ENET_RESENDS, INPUTS_SCHEDULED, INPUTS_SENT,
-    LOCAL_FAILURES, MESSAGES_RECEIVED, MESSAGES_SENT, REPLIES_DROPPED, REQUESTS_ANSWERED,
-    REQUESTS_DROPPED, REQUESTS_IN_FLIGHT, REQUESTS_SENT, REQUESTS_TIMED_OUT, REWIND,
-    SERVER_DISCONNECTS, TICK, TICK_LATE, TICK_OVERRUNS, TICK_RECORD, TICK_REWIND, TICK_SIMULATE,
-    TICK_SNAPSHOT, TICKS,
+    BOTS_DROPPED, BOTS_JOINED, BYTES_RECEIVED, BYTES_SENT, CLIENTS_ENDED, CONNECT_FAILURES,
+    CORRECTION_MM, CORRECTIONS, DISCONNECTS, ENET_DISCARDED, ENET_RESENDS, INPUTS_SCHEDULED,
+    INPUTS_SENT, LOCAL_FAILURES, MESSAGES_RECEIVED, MESSAGES_SENT, REPLIES_DROPPED,
+    REQUESTS_ANSWERED, REQUESTS_DROPPED, REQUESTS_IN_FLIGHT, REQUESTS_SENT, REQUESTS_TIMED_OUT,
+    REWIND, SERVER_DISCONNECTS, TARGET_LOST, TARGET_UNREACHED, TICK, TICK_LATE, TICK_OVERRUNS,
+    TICK_RECORD, TICK_REWIND, TICK_SIMULATE, TICK_SNAPSHOT, TICKS,
 };
 use lagswarm_metrics::{Measurements, Samples};
 
 use super::audit::members;
-use super::overview;
 use super::table::TextTable;
+use super::{overview, proxy};
 use crate::format::{self, bytes, count, counted, number, or_none, percent, time};
 use crate::latencies::{NOT_LATENCIES, rank};
 use crate::report::Report;
 use crate::time_range::TimeRange;
 
 const NO_TICKS: &str = "Tick times are unavailable: the server reported none in the measured time.";
-const NO_TELEMETRY: &str = "Tick and rewind times are unavailable: the server sent no telemetry.";
+const NO_TELEMETRY: &str = "Tick times are unavailable: the server sent no telemetry.";
 pub(crate) const VIRTUAL: &str =
     "This run was virtual, with no sockets. Tick and rewind costs are still real.";
 pub(crate) const TICK_PHASES: [&str; 4] = [TICK_SIMULATE, TICK_RECORD, TICK_REWIND, TICK_SNAPSHOT];
-/// The families of counters that count failures.
-const FAULTS: [&str; 4] = [
+/// The families of counters that count failures and ends.
+const FAULTS: [&str; 7] = [
+    TARGET_UNREACHED,
+    TARGET_LOST,
+    CLIENTS_ENDED,
     CONNECT_FAILURES,
     LOCAL_FAILURES,
     DISCONNECTS,
@@ -57,6 +60,9 @@ pub(super) fn join(blocks: impl IntoIterator<Item = String>) -> String {
 
 pub(crate) fn headline(report: &Report) -> String {
     let (info, totals) = (&report.info, &report.totals);
+    if info.is_proxy {
+        return format!("{}, {}", proxy::headline(report), conditions(report));
+    }
     let [joined, dropped] = [BOTS_JOINED, BOTS_DROPPED].map(|name| count(totals.counter(name)));
     let bots = format::counted(info.bots.into(), "bot");
     let conditions = conditions(report);
@@ -171,7 +177,7 @@ pub(crate) fn threshold_table(report: &Report) -> TextTable {
 /// Traffic, faults and what the two processes used, as names and values.
 pub(crate) fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let totals = &report.totals;
-    let mut facts = Vec::new();
+    let (mut facts, client) = (Vec::new(), report.info.words().client);
     let total = |name| count(totals.counter(name));
     let mut transport = report.info.transport().to_owned();
     if report.info.is_enet {
@@ -196,7 +202,7 @@ pub(crate) fn facts(report: &Report) -> Vec<(&'static str, String)> {
             && let Some(each) = totals.per_bot_second(counters[1])
         {
             let (messages, volume, each) = (number(messages), bytes(volume), bytes(each));
-            let text = format!("{messages} messages/s, {volume}/s, {each}/s a bot");
+            let text = format!("{messages} messages/s, {volume}/s, {each}/s a {client}");
             facts.push((label, text));
         }
     }
@@ -220,8 +226,13 @@ pub(crate) fn facts(report: &Report) -> Vec<(&'static str, String)> {
         .into_iter()
         .filter(|family| totals.counter(family) > 0);
     facts.extend(faults.map(|family| (family, members(&totals.overall, family))));
+    let own = if report.info.is_proxy {
+        "proxy process"
+    } else {
+        "swarm process"
+    };
     for (label, usage) in [
-        ("swarm process", totals.swarm_process),
+        (own, totals.swarm_process),
         ("server process", totals.server_process),
     ] {
         let Some(usage) = usage else { continue };

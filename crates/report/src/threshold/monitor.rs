@@ -3,6 +3,7 @@
 //! Once an interval has been late, the threshold is also judged on the best that the run can have
 //! looked on time. Only a breach that remains there is the server's.
 
+use lagswarm_metrics::names::SERVER_PACKET_GAP;
 use lagswarm_metrics::{RunPhase, Samples};
 use serde::Serialize;
 
@@ -17,6 +18,7 @@ use crate::analysis::totals::RunTotals;
 use crate::format::{self, counted};
 use crate::store::interval::StoredInterval;
 use crate::time_range::TimeRange;
+use crate::vocabulary::Vocabulary;
 
 /// A percentile or a rate may recover, so it ends a run only on this much measured time.
 const ABORT_AFTER_US: u64 = 10_000_000;
@@ -189,7 +191,7 @@ impl ThresholdMonitor {
         Some(format!("`{}` was breached: {shown}", threshold.text))
     }
 
-    pub(crate) fn finish(mut self, totals: &RunTotals) -> ThresholdResult {
+    pub(crate) fn finish(mut self, totals: &RunTotals, words: &Vocabulary) -> ThresholdResult {
         for series in self.on_time.iter_mut().chain([&mut self.measured]) {
             series.close(&self.threshold);
         }
@@ -202,7 +204,7 @@ impl ThresholdMonitor {
         let (finding, advice) = match value {
             Some(value) => (self.describe(value), self.advise()),
             None => {
-                let (why, advice) = self.why_no_data();
+                let (why, advice) = self.why_no_data(words);
                 (format!("no data: {why}"), advice)
             }
         };
@@ -280,7 +282,7 @@ impl ThresholdMonitor {
             "see what the server was doing in those seconds; report.html shades them"
         } else if quantity.needs_server() {
             "find the load that the server does hold with `lagswarm capacity`"
-        } else if quantity.is_time() {
+        } else if quantity.is_time() && quantity.subject().name != SERVER_PACKET_GAP {
             "see in report.html how much is the emulated link; `{profile=NAME}` gives each network its own limit"
         } else {
             "add `{window=5s}` to the threshold to see when it happened"
@@ -288,7 +290,7 @@ impl ThresholdMonitor {
     }
 
     /// The reason, and what to try.
-    fn why_no_data(&self) -> (String, &'static str) {
+    fn why_no_data(&self, words: &Vocabulary) -> (String, &'static str) {
         let selector = &self.threshold.selector;
         let name = &selector.quantity.subject().name;
         let why = match &selector.quantity {
@@ -297,7 +299,7 @@ impl ThresholdMonitor {
                 return ("the stage never began".into(), advice);
             }
             quantity if quantity.needs_server() && !self.saw_server => {
-                let advice = "give --telemetry, or put the threshold on a figure that bots measure";
+                let advice = "give --telemetry, or put the threshold on a figure that needs none";
                 return ("the server sent no telemetry".into(), advice);
             }
             Quantity::Offset { .. } => {
@@ -317,9 +319,7 @@ impl ThresholdMonitor {
             Quantity::Ratio(_, whole) if self.saw_report => format!("{} is 0", whole.name),
             _ => format!("{name} was not measured"),
         };
-        let advice =
-            "check with --dry-run that bots do what it measures, or use a longer --duration";
-        (why, advice)
+        (why, words.to_get_data)
     }
 }
 

@@ -6,7 +6,7 @@ use super::evidence::Evidence;
 use super::finding::{Finding, Findings};
 use super::outcome::{FailureSource, RunOutcome};
 use super::swarm::{self, ExcusedFailure};
-use super::{connections, datagrams, hits, mapping, quake3, requests, ticks};
+use super::{connections, datagrams, hits, mapping, proxy, quake3, requests, ticks};
 use crate::analysis::lateness::{LateSeconds, Lateness};
 use crate::analysis::on_time::OnTimeTotals;
 use crate::analysis::totals::RunTotals;
@@ -55,6 +55,7 @@ impl Assessment {
             excused.extend(assessment.apply(rule, run, on_time));
         }
         let findings = &mut assessment.findings;
+        proxy::judge(run, findings);
         // Bots take their own stalls out of their waits, so late seconds do not excuse a silence.
         let mut of_requests = Findings::default();
         requests::judge(run, &mut of_requests);
@@ -66,7 +67,7 @@ impl Assessment {
                 keep(findings, finding);
             }
         }
-        datagrams::judge(totals, &lateness.dropping, findings);
+        datagrams::judge(run, &lateness.dropping, findings);
         // The bursts of a swarm that gave up make shots late and ticks overrun in any server.
         if !swarm::gave_up(totals) {
             ticks::judge(run, findings);
@@ -80,6 +81,7 @@ impl Assessment {
         };
         let mut is_server_at_fault = has_failed(findings);
         let is_empty = totals.measured_us == 0 || totals.counter(BOTS_JOINED) == 0;
+        let is_empty = is_empty && !info.is_proxy;
         let mut threshold_findings = Findings::default();
         for result in judged.iter().filter(|result| !result.passed) {
             let text = format!("threshold `{}` failed: {}", result.text, result.finding);

@@ -8,21 +8,22 @@ use lagswarm_metrics::names::{
 };
 use lagswarm_metrics::saturating_sum;
 
+use super::evidence::Evidence;
 use super::finding::Findings;
 use crate::analysis::lateness::LateSeconds;
 use crate::analysis::totals::RunTotals;
 use crate::format::{count, counted, percent};
 
-pub(super) const KERNEL_ADVICE: &str =
-    "raise the swarm's socket buffers with `sysctl net.core.rmem_max`, or use fewer --bots";
 /// Fewer unexplained losses than this, or than one in a hundred, are not worth a warning.
 const NOTABLE_LOST_SNAPSHOTS: u64 = 10;
 
-pub(super) fn judge(totals: &RunTotals, dropping: &LateSeconds, findings: &mut Findings) {
+pub(super) fn judge(run: Evidence<'_>, dropping: &LateSeconds, findings: &mut Findings) {
+    let (totals, words) = (run.totals, run.info.words());
     let sum = |names: &[&str]| saturating_sum(names.iter().map(|name| totals.counter(name)));
     if !dropping.is_empty() {
+        let dropping = dropping.describe(words);
         let text = format!("{dropping}, which is loss on top of the profile's");
-        findings.warn(text, KERNEL_ADVICE);
+        findings.warn(text, words.to_stop_drops);
     }
     if let drops @ 1.. = totals.counter(SERVER_KERNEL_DROPPED) {
         let datagrams = counted(drops, "datagram");

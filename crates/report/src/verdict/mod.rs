@@ -10,6 +10,7 @@ pub(crate) mod finding;
 mod hits;
 mod mapping;
 pub(crate) mod outcome;
+mod proxy;
 mod quake3;
 mod requests;
 mod rewind_error;

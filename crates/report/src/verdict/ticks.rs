@@ -46,7 +46,8 @@ fn judge_rate(run: Evidence<'_>, findings: &mut Findings) {
         return;
     };
     let (rate, seen, advice) = describe(&loss, &run.totals.rates);
-    let (range, load) = (loss.stretch.range, bots(&loss.stretch.mean));
+    let (range, load) = (loss.stretch.range, loss.stretch.mean.bots.round() as u64);
+    let load = counted(load, run.info.words().client);
     let text = |claim| format!("the {rate} rate {claim} in {range}, with {load}: {seen}");
     match loss.is_certain {
         true => findings.fail(FailureSource::Server, text("is not held"), advice),
@@ -64,9 +65,13 @@ pub(super) fn judge_late_rate(
         return;
     };
     let (rate, range) = (describe(&loss, &run.totals.rates).0, loss.stretch.range);
-    let text =
-        format!("the {rate} rate fell in {range}, but the swarm was late or this machine was busy");
-    let advice = "stop other programs, use fewer --bots, or give the swarm a machine of its own";
+    let generator = run.info.words().generator;
+    let text = format!(
+        "the {rate} rate fell in {range}, but the {generator} was late or this machine was busy"
+    );
+    let advice = format!(
+        "stop other programs, lessen the load, or give the {generator} a machine of its own"
+    );
     if is_server_at_fault {
         findings.warn(text, advice);
     } else if findings.sources().all(|it| it != FailureSource::Swarm) {

@@ -9,10 +9,10 @@ mod symptoms;
 use std::mem::discriminant;
 
 use lagswarm_metrics::names::{
-    BOTS_JOINED, MESSAGES_RECEIVED, REJOINS, REPLIES_DROPPED, REQUESTS_ANSWERED, SNAPSHOT_GAP,
-    TICK, TICK_LATE, TICKS, TICKS_SKIPPED,
+    BOTS_JOINED, CLIENTS_ADMITTED, MESSAGES_RECEIVED, REJOINS, REPLIES_DROPPED, REQUESTS_ANSWERED,
+    SNAPSHOT_GAP, TICK, TICK_LATE, TICKS, TICKS_SKIPPED,
 };
-use lagswarm_metrics::{Measurements, RunPhase, Samples};
+use lagswarm_metrics::{Measurements, RunPhase, Samples, saturating_sum};
 
 use crate::info::RunInfo;
 use crate::load_sample::LoadSample;
@@ -173,10 +173,13 @@ impl RateMonitor {
             let shorter_gap = |gaps: &Samples| Some(gaps.mean()?.min(gaps.percentile(50.0)?));
             // With no bot at its start, all that is known is that the bots came at some time in it.
             let now = sample(fewest.max(1.0), shorter_gap);
-            let joins = (overall.counter(BOTS_JOINED)).saturating_add(overall.counter(REJOINS));
+            let joins = [BOTS_JOINED, REJOINS, CLIENTS_ADMITTED].map(|it| overall.counter(it));
+            let joins = saturating_sum(joins.into_iter());
+            // A proxy knows neither what its packets are, nor what else loads the server.
+            let may_infer = fewest > 0.0 && !info.is_proxy;
             let has_open_room = u64::from(interval.bots) > joins;
             let symptom = (self.measure(interval, overall, &now, has_open_room))
-                .or_else(|| self.infer(&now, overall, info).filter(|_| fewest > 0.0));
+                .or_else(|| self.infer(&now, overall, info).filter(|_| may_infer));
             self.extend_losses(
                 &RateStretch {
                     mean: now,

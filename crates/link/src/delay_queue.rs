@@ -1,13 +1,14 @@
-//! The messages that are crossing one direction of a bot's link.
+//! The messages that are crossing one direction of a link.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use lagswarm_base::prefetch::{prefetch, prefetch_spare_capacity};
 use lagswarm_base::time::Time;
-use lagswarm_link::{Arrival, LinkDirection};
+use lagswarm_base::timer_queue::NEVER;
 
-use super::timer_queue::NEVER;
-use crate::driver::Message;
+use crate::datagram::Arrival;
+use crate::link_direction::LinkDirection;
 
 /// A link that holds this many bytes in one direction takes no further message.
 const MAX_IN_FLIGHT_BYTES: usize = 1 << 20;
@@ -16,39 +17,45 @@ const MAX_IN_FLIGHT_MESSAGES: usize = 8192;
 /// After a burst, the buffer shrinks back to this many bytes.
 const KEPT_CAPACITY: usize = 16 << 10;
 
-pub(super) struct DelayQueue {
-    pub(super) link: LinkDirection,
+/// Holds each message until it arrives. `T` is what the caller keeps beside its bytes.
+pub struct DelayQueue<T> {
+    /// What decides each message's fate.
+    pub link: LinkDirection,
     /// The first message is stored inline, since every event reads it and it is often the only one.
-    pub(super) first: Option<InFlightMessage>,
-    pub(super) others: VecDeque<InFlightMessage>,
+    first: Option<InFlightMessage<T>>,
+    others: VecDeque<InFlightMessage<T>>,
     /// The messages' bytes lie end to end in order of arrival, from `head` on.
-    pub(super) bytes: Vec<u8>,
-    pub(super) head: usize,
-    pub(super) last_len: usize,
-    /// How many messages it was given, and how many of those it dropped.
-    pub(super) given: u64,
-    pub(super) dropped: u64,
+    bytes: Vec<u8>,
+    head: usize,
+    last_len: usize,
+    /// How many messages it was given.
+    pub given: u64,
+    /// How many of those it dropped.
+    pub dropped: u64,
 }
 
+/// What a queue knows of a message.
 #[derive(Clone, Copy)]
-pub(super) struct InFlightMessage {
+pub struct InFlightMessage<T> {
     arrival: Time,
     /// The time that it spends in the link.
-    pub(super) delay: Duration,
-    pub(super) len: usize,
-    is_text: bool,
-    pub(super) is_input: bool,
+    pub delay: Duration,
+    /// Its length in bytes.
+    pub len: usize,
+    /// What the caller gave with it.
+    pub tag: T,
     /// Whether the link made it, by duplicating another.
-    pub(super) is_copy: bool,
+    pub is_copy: bool,
     /// Whether the link dropped it, so that it is only shown to the bot.
-    pub(super) is_dropped: bool,
+    pub is_dropped: bool,
 }
 
 /// The link cannot hold another message.
-pub(super) struct QueueFull;
+pub struct QueueFull;
 
-impl DelayQueue {
-    pub(super) fn new(link: LinkDirection) -> Self {
+impl<T: Copy> DelayQueue<T> {
+    /// Makes an empty queue.
+    pub fn new(link: LinkDirection) -> Self {
         Self {
             link,
             first: None,
@@ -63,27 +70,37 @@ impl DelayQueue {
 
     /// Returns when the first message arrives, or [`NEVER`] if there is none.
     #[inline]
-    pub(super) fn next_arrival(&self) -> Time {
+    pub fn next_arrival(&self) -> Time {
         self.first.map_or(NEVER, |in_flight| in_flight.arrival)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    /// Returns whether it holds no message.
+    pub fn is_empty(&self) -> bool {
         self.first.is_none()
     }
 
-    /// Returns what the link does to the message, which is `None` if it drops it.
+    /// Returns the bytes of all its messages together.
     #[inline]
-    pub(super) fn push(
-        &mut self,
-        sent: Time,
-        message: Message<'_>,
-        is_input: bool,
-    ) -> Result<Option<Arrival>, QueueFull> {
-        let held = self.bytes.len() - self.head;
-        if held >= MAX_IN_FLIGHT_BYTES || self.others.len() + 1 >= MAX_IN_FLIGHT_MESSAGES {
+    pub fn held_bytes(&self) -> usize {
+        self.bytes.len() - self.head
+    }
+
+    /// Returns whether it takes so many more messages, if all but the last have `bytes` together.
+    #[inline]
+    pub fn has_room(&self, messages: usize, bytes: usize) -> bool {
+        self.held_bytes() + bytes < MAX_IN_FLIGHT_BYTES
+            && self.others.len() + messages < MAX_IN_FLIGHT_MESSAGES
+    }
+
+    /// Returns what the link does to the message, which is `None` if it drops it.
+    ///
+    /// # Errors
+    /// The queue has no room.
+    #[inline]
+    pub fn push(&mut self, sent: Time, bytes: &[u8], tag: T) -> Result<Option<Arrival>, QueueFull> {
+        if !self.has_room(1, 0) {
             return Err(QueueFull);
         }
-        let bytes = message.as_bytes();
         self.given += 1;
         let Some(arrival) = self.link.send(sent, bytes.len()) else {
             self.dropped += 1;
@@ -95,14 +112,13 @@ impl DelayQueue {
             arrival: arrival.time,
             delay: arrival.time - sent,
             len: bytes.len(),
-            is_text: matches!(message, Message::Text(_)),
-            is_input,
+            tag,
             is_copy: false,
             is_dropped: false,
         };
         self.insert(in_flight, bytes);
         if arrival.is_duplicated {
-            (in_flight.is_input, in_flight.is_copy) = (false, true);
+            in_flight.is_copy = true;
             self.insert(in_flight, bytes);
         }
         Ok(Some(arrival))
@@ -111,8 +127,7 @@ impl DelayQueue {
     /// Queues a datagram that the link dropped behind those before it, so that the bot learns of
     /// it in its turn.
     #[cold]
-    pub(super) fn keep_dropped(&mut self, sent: Time, message: Message<'_>) {
-        let bytes = message.as_bytes();
+    pub fn keep_dropped(&mut self, sent: Time, bytes: &[u8], tag: T) {
         let last = self.others.back().or(self.first.as_ref());
         let arrival = last.map_or(sent, |last| last.arrival.max(sent));
         self.make_room(bytes.len());
@@ -120,8 +135,7 @@ impl DelayQueue {
             arrival,
             delay: arrival - sent,
             len: bytes.len(),
-            is_text: false,
-            is_input: false,
+            tag,
             is_copy: false,
             is_dropped: true,
         };
@@ -132,7 +146,7 @@ impl DelayQueue {
     /// keeps the cost for each byte constant.
     #[inline]
     fn make_room(&mut self, len: usize) {
-        let held = self.bytes.len() - self.head;
+        let held = self.held_bytes();
         let fits = self.bytes.len() + len <= self.bytes.capacity();
         if held == 0 || self.head >= held && !fits {
             self.bytes.drain(..self.head);
@@ -143,7 +157,7 @@ impl DelayQueue {
 
     /// Puts a message behind all that arrive no later.
     #[inline]
-    fn insert(&mut self, new: InFlightMessage, bytes: &[u8]) {
+    fn insert(&mut self, new: InFlightMessage<T>, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
         match (&mut self.first, self.others.back()) {
             (None, _) => self.first = Some(new),
@@ -162,34 +176,52 @@ impl DelayQueue {
         }
     }
 
-    pub(super) fn pop(&mut self) -> Option<(InFlightMessage, Message<'_>)> {
+    /// Takes the first message, whether or not it is due.
+    #[inline]
+    pub fn pop(&mut self) -> Option<(InFlightMessage<T>, &[u8])> {
         let in_flight = std::mem::replace(&mut self.first, self.others.pop_front())?;
         let bytes = &self.bytes[self.head..][..in_flight.len];
         self.head += in_flight.len;
-        let message = match in_flight.is_text {
-            true => Message::Text(str::from_utf8(bytes).expect("it went in as text")),
-            false => Message::Binary(bytes),
-        };
-        Some((in_flight, message))
+        Some((in_flight, bytes))
     }
 
-    /// Discards every message, and returns how many of them were inputs.
-    pub(super) fn clear(&mut self) -> u64 {
+    /// Discards every message, and returns them without their bytes.
+    pub fn clear(&mut self) -> impl Iterator<Item = InFlightMessage<T>> {
         self.head = self.bytes.len();
-        let messages = self.first.take().into_iter().chain(self.others.drain(..));
-        messages.filter(|in_flight| in_flight.is_input).count() as u64
+        self.first.take().into_iter().chain(self.others.drain(..))
     }
 
-    pub(super) fn take_retransmissions(&mut self) -> u64 {
-        self.link.take_retransmissions()
+    /// Gives back the memory that a burst took, if the queue has emptied since.
+    pub fn shrink(&mut self) {
+        if self.is_empty() {
+            self.make_room(0);
+            (self.others).shrink_to(KEPT_CAPACITY / size_of::<InFlightMessage<T>>());
+        }
+    }
+
+    /// Starts fetching what the next `pop` touches.
+    #[inline]
+    pub fn prefetch_for_pop(&self) {
+        prefetch(&self.bytes[self.head..][..self.first.map_or(0, |first| first.len)]);
+        self.others.front().inspect(|second| prefetch(*second));
+    }
+
+    /// Does the same for `push`. It guesses that the next message is as long as the last.
+    #[inline]
+    pub fn prefetch_for_push(&self) {
+        if self.is_empty() {
+            prefetch(&self.bytes[..self.last_len.min(self.bytes.len())]);
+        } else {
+            prefetch_spare_capacity(&self.bytes, self.last_len);
+            self.others.back().inspect(|last| prefetch(*last));
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use lagswarm_link::Profile;
-
     use super::*;
+    use crate::profile::Profile;
 
     #[test]
     fn each_datagram_keeps_its_bytes_whatever_overtakes_it() {
@@ -200,14 +232,14 @@ mod tests {
             let (now, text) = (Time::from_micros(number * 10_000), number.to_string());
             let text = text.repeat(number as usize % 7);
             if number < 1900
-                && let Ok(Some(arrival)) = queue.push(now, Message::Text(&text), false)
+                && let Ok(Some(arrival)) = queue.push(now, text.as_bytes(), ())
             {
                 let copies = 1 + usize::from(arrival.is_duplicated);
                 expected.extend(vec![(arrival.time, text.into_bytes()); copies]);
             }
             while queue.next_arrival() <= now {
                 let (in_flight, message) = queue.pop().unwrap();
-                popped.push((in_flight.arrival, message.as_bytes().to_vec()));
+                popped.push((in_flight.arrival, message.to_vec()));
             }
         }
         assert!(!expected.is_sorted_by_key(|(time, _)| *time));

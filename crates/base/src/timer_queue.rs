@@ -1,17 +1,16 @@
-//! The timer queue says which bot is due next.
+//! The timer queue says which bot or client is due next.
 
-use lagswarm_base::time::Time;
-
-use super::plan::MAX_BOTS;
+use crate::time::Time;
 
 const INDEX_BITS: u32 = 20;
-const _: () = assert!(MAX_BOTS <= 1 << INDEX_BITS);
+/// The most timers in one queue.
+pub const MAX_TIMERS: u32 = 1 << INDEX_BITS;
 
 /// This is later than anything in a run: about 200 days.
-pub(super) const NEVER: Time = Time::from_micros(u64::MAX >> INDEX_BITS);
+pub const NEVER: Time = Time::from_micros(u64::MAX >> INDEX_BITS);
 
 /// One time for each bot, in a tournament tree. Unlike a heap, it changes a time in place without a
-/// branch to mispredict. `benches/timer_queue.rs` measures the difference.
+/// branch to mispredict. `bots/benches/timer_queue.rs` measures the difference.
 pub struct TimerQueue {
     /// Each node packs a time above a bot's index. Node `n` is the least of nodes `2n` and `2n +
     /// 1`.
@@ -19,11 +18,13 @@ pub struct TimerQueue {
 }
 
 impl TimerQueue {
+    /// Makes a queue for indices below `bots`, none of which is due.
     pub fn new(bots: usize) -> Self {
         let nodes = vec![u64::MAX; 2 * bots.next_power_of_two()];
         Self { nodes }
     }
 
+    /// Replaces the time at which `index` is due.
     #[inline]
     pub fn set(&mut self, index: usize, time: Time) {
         let mut least = time.min(NEVER).as_micros() << INDEX_BITS | index as u64;
@@ -40,7 +41,7 @@ impl TimerQueue {
     }
 
     /// Replaces `indices` with those that are due by `time`, which must be before [`NEVER`].
-    pub(super) fn due_by(&self, time: Time, indices: &mut Vec<usize>) {
+    pub fn due_by(&self, time: Time, indices: &mut Vec<usize>) {
         let latest = time.as_micros() << INDEX_BITS | ((1 << INDEX_BITS) - 1);
         let first_leaf = self.nodes.len() / 2;
         indices.clear();
@@ -74,13 +75,14 @@ impl TimerQueue {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::seed::derive;
 
     #[test]
     fn finds_exactly_the_bots_that_are_due() {
-        let (mut rng, mut found) = (fastrand::Rng::with_seed(1), Vec::new());
+        let mut found = Vec::new();
         for bots in [1, 2, 3, 64, 1000] {
             let mut queue = TimerQueue::new(bots);
-            let times: Vec<_> = (0..bots).map(|_| rng.u64(1..50)).collect();
+            let times: Vec<_> = (0..bots as u64).map(|it| 1 + derive(1, it) % 49).collect();
             for (index, &time) in times.iter().enumerate() {
                 queue.set(index, Time::from_micros(time));
             }

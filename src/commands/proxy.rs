@@ -1,0 +1,137 @@
+//! `lagswarm proxy`.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, ensure};
+use clap::value_parser;
+use lagswarm_net::MachineMeter;
+use lagswarm_proxy::{MAX_CLIENTS, Proxy, ProxyConfig, ProxyProtocol, ProxyRoute};
+use lagswarm_report::{FailureSource, RunControl, RunEnd, RunWriter};
+use lagswarm_scenario::{DeclaredNames, HumanDuration, ProxyFlags, ProxyScenario};
+
+use super::report::summary;
+use crate::exit::{CliError, CliExit};
+use crate::live::ClientView;
+use crate::output::{print, print_stderr, warn};
+use crate::runner::RUNS_FOLDER;
+use crate::signals::Signals;
+use crate::{preflight, scenarios};
+
+/// Clients are checked once in this time.
+const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A TOML file, for its target, profiles, telemetry, [launch] and thresholds
+    scenario: Option<PathBuf>,
+    /// Where clients connect, as udp://HOST:PORT or tcp://HOST:PORT; port 0 picks a free one
+    #[arg(long, value_name = "URL")]
+    listen: String,
+    #[command(flatten)]
+    flags: ProxyFlags,
+    /// The most clients at once; further ones are turned away [default: 2000]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_CLIENTS)))]
+    max_clients: Option<u32>,
+    /// Forget a client after this long without a packet [default: 2m for UDP, 1h for TCP]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    idle_timeout: Option<HumanDuration>,
+    /// The run's folder; results are never overwritten [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Show no clients
+    #[arg(long, short)]
+    quiet: bool,
+    /// Print every finding and every table, not only the short summary
+    #[arg(long, conflicts_with = "json")]
+    details: bool,
+    /// Print summary.json in place of the summary for people
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
+    let signals = Signals::watch()?;
+    let (run, route, config) = prepare(&args)?;
+    preflight::raise_file_limit();
+    let proxy = Proxy::bind(route, config);
+    let proxy = proxy.with_context(|| format!("cannot listen on {}", route.listen))?;
+    let writer = match &args.out {
+        Some(dir) => RunWriter::create(dir, run.info.clone()),
+        None => RunWriter::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
+    };
+    let mut writer = writer.map_err(CliError::of_results)?;
+    let way = format!("{} to {}://{}", proxy.url(), route.protocol, route.target);
+    let until = run.duration.map_or(" until Ctrl-C", |_| "");
+    print_stderr(format_args!("Relaying {way}{until}"));
+    if route.is_exposed() {
+        warn(format_args!(
+            "{} is not loopback: whoever reaches it reaches the server, which sees this machine as the sender",
+            route.listen.ip()
+        ));
+    }
+
+    let mut view = ClientView::new(&run.info, way, args.quiet);
+    let mut meter = route.is_target_local().then(MachineMeter::start);
+    let outcome = proxy.run(&signals.stop, &mut |mut interval, clients| {
+        let server_s = interval.server_process.map(|usage| usage.cpu_s);
+        interval.machine = meter.as_mut().and_then(|meter| meter.measure(server_s));
+        if writer.append(&interval) == RunControl::Stop {
+            signals.stop.store(true, Ordering::SeqCst);
+        }
+        view.update(&interval, clients);
+    });
+    drop(view);
+    // Without a duration, a signal is the planned end.
+    let report = writer.finish(match (outcome, run.duration.and(signals.received())) {
+        (Err(error), _) => RunEnd::Invalid(format!("the proxy failed: {error}")),
+        (Ok(()), Some(signal)) => RunEnd::Interrupted { signal },
+        (Ok(()), None) => RunEnd::Completed,
+    });
+    print(&match args.json {
+        true => report.summary_json(),
+        false => summary(&report, args.details),
+    })?;
+    let reasons = report.reasons().iter();
+    for reason in reasons.filter(|reason| reason.source() == Some(FailureSource::Setup)) {
+        print_stderr(format_args!("error: {}", reason.text));
+    }
+    Ok(CliExit::from_code(report.exit_code()))
+}
+
+fn prepare(args: &Args) -> anyhow::Result<(ProxyScenario, ProxyRoute, ProxyConfig)> {
+    let mut loaded = scenarios::load(args.scenario.as_deref())?;
+    args.flags.clone().apply(&mut loaded);
+    let names = DeclaredNames {
+        metrics: lagswarm_proxy::metrics(),
+        counters: lagswarm_proxy::counters(),
+    };
+    let mut run = loaded.resolve_proxy(names, &scenarios::server_names())?;
+    let route = ProxyRoute::resolve(&args.listen, &run.target)?;
+    run.warnings.iter().for_each(warn);
+    run.info.is_udp = route.protocol == ProxyProtocol::Udp;
+    let shuffling = run.profiles.iter().filter(|it| it.shuffles_datagrams());
+    for name in shuffling.map(|it| &it.name).filter(|_| !run.info.is_udp) {
+        warn(format_args!(
+            "`duplicate` and `reorder` in profile `{name}` have no effect over TCP"
+        ));
+    }
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
+    run.info.started_unix_ms = since_epoch.unwrap_or_default().as_millis() as u64;
+
+    let default = ProxyConfig::new(route.protocol, run.profiles.clone());
+    let config = ProxyConfig {
+        seed: run.info.seed,
+        ramp: run.ramp,
+        duration: run.duration,
+        max_clients: args.max_clients.unwrap_or(default.max_clients),
+        idle_timeout: args.idle_timeout.map_or(default.idle_timeout, |it| it.0),
+        ..default
+    };
+    ensure!(
+        config.idle_timeout >= MIN_IDLE_TIMEOUT,
+        "--idle-timeout: it must be at least 1s"
+    );
+    Ok((run, route, config))
+}
