@@ -20,7 +20,7 @@ use crate::report::Report;
 use crate::time_range::TimeRange;
 
 const NO_TICKS: &str = "Tick times are unavailable: the server reported none in the measured time.";
-const NO_TELEMETRY: &str = "Tick times are unavailable: the server sent no telemetry.";
+const NO_TELEMETRY: &str = "Tick and rewind times are unavailable: the server sent no telemetry.";
 pub(crate) const VIRTUAL: &str =
     "This run was virtual, with no sockets. Tick and rewind costs are still real.";
 pub(crate) const TICK_PHASES: [&str; 4] = [TICK_SIMULATE, TICK_RECORD, TICK_REWIND, TICK_SNAPSHOT];
@@ -149,7 +149,7 @@ pub(crate) fn metric_table(title: &str, rows: &[MetricRow<'_>]) -> TextTable {
 pub(crate) fn tick_sentence(report: &Report) -> String {
     let totals = &report.totals;
     let Some(p99) = totals.percentile(TICK, 99.0) else {
-        return match totals.has_telemetry() {
+        return match totals.has_telemetry() || report.info.is_proxy {
             true => NO_TICKS.into(),
             false => NO_TELEMETRY.into(),
         };

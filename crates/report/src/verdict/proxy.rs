@@ -117,7 +117,7 @@ mod tests {
         }
         let cases: [(&str, Change, _, _); 11] = [
             (gap, |run, _| run, Passed, "10  at most 10 at once"),
-            (gap, stall, Failed, "is 400 ms"),
+            (gap, stall, Failed, "failed: 400 ms"),
             (
                 gap,
                 |run, index| {
