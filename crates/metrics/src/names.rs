@@ -228,6 +228,8 @@ catalogue! {
         CLIENTS_ADMITTED = counter("clients_admitted", "clients").summarised();
         /// Clients that the target sent a datagram to, or whose connection it accepted.
         CLIENTS_ANSWERED = counter("clients_answered", "clients").summarised();
+        /// The time from each client's first packet to its last. Traffic for each client is over this.
+        CLIENT_TIME_MS = counter("client_time_ms", "milliseconds").summarised();
         /// Clients that kept sending for 3 s without a packet from the target.
         CLIENTS_IGNORED = counter("clients_ignored", "clients");
         /// Clients that ended before the run did: `closed`, `client_reset`, `target_reset`, `idle`

@@ -124,6 +124,8 @@ pub(crate) struct ProxyClient {
     pub(crate) activity: ClientActivity,
     pub(crate) flows: [FlowState; 2],
     pub(crate) admitted_at: Time,
+    /// When its last packet entered the link.
+    pub(crate) heard_at: Time,
     /// When a packet last entered or left either direction.
     pub(crate) active_at: Time,
     pub(crate) last_up_delay: Option<Duration>,
@@ -160,6 +162,7 @@ impl ProxyClient {
                 paid_at: now,
             }),
             admitted_at: now,
+            heard_at: now,
             active_at: now,
             last_up_delay: None,
             server_gaps: GapMeter::default(),

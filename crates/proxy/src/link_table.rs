@@ -20,7 +20,7 @@ use crate::series::{ClientEnd, size_counters};
 
 /// A stream may have this much in a congested link, as a socket's buffer would.
 const STREAM_BUFFER_BYTES: usize = 64 << 10;
-/// A client counts as present for this long after a packet.
+/// A UDP client counts as present for this long after a packet.
 const PRESENCE: Duration = Duration::from_secs(1);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MESSAGES: [&str; 2] = [names::MESSAGES_SENT, names::MESSAGES_RECEIVED];
@@ -32,6 +32,8 @@ pub(crate) struct LinkTable<'a> {
     clients: Vec<Option<Box<ProxyClient>>>,
     free: Vec<usize>,
     admitted: u64,
+    /// The most clients at once in this interval.
+    peak_count: usize,
     profile_turns: Box<dyn Iterator<Item = usize> + 'a>,
     /// It has two timers for each client, one for each flow.
     timers: TimerQueue,
@@ -61,6 +63,7 @@ impl<'a> LinkTable<'a> {
             clients: (0..most).map(|_| None).collect(),
             free: (0..most).rev().collect(),
             admitted: 0,
+            peak_count: 0,
             profile_turns: Box::new(interleave(&config.profiles)),
             timers: TimerQueue::new(2 * most),
             recorders: recorders.collect(),
@@ -84,6 +87,7 @@ impl<'a> LinkTable<'a> {
             return None;
         };
         self.admitted += 1;
+        self.peak_count = self.peak_count.max(self.client_count());
         let profile = self.profile_turns.next().unwrap_or_default();
         let pair = match self.config.protocol {
             ProxyProtocol::Udp => LinkDirection::datagram_pair,
@@ -155,6 +159,8 @@ impl<'a> LinkTable<'a> {
         let (client, side) = (live(&mut self.clients, index), flow as usize);
         let recorder = &mut self.recorders[client.activity.profile];
         client.active_at = now;
+        let times = [now, replace(&mut client.heard_at, now)].map(|it| it.as_micros() / 1000);
+        recorder.count(names::CLIENT_TIME_MS, times[0] - times[1]);
         if kind == PacketKind::Data {
             client.activity.packets[side] += 1;
             client.activity.bytes[side] += bytes.len() as u64;
@@ -312,7 +318,12 @@ impl<'a> LinkTable<'a> {
                 client.record_open_gaps(&mut self.recorders[client.activity.profile]);
             }
         }
-        interval.peak_bots = interval.bots;
+        let (count, present) = (self.client_count(), interval.bots as usize);
+        let peak = replace(&mut self.peak_count, count);
+        [interval.bots, interval.peak_bots] = match self.config.protocol {
+            ProxyProtocol::Udp => [present as u32; 2],
+            ProxyProtocol::Tcp => [count as u32, peak as u32],
+        };
         interval.causes = take(&mut self.causes);
         for (profile, recorder) in self.config.profiles.iter().zip(&mut self.recorders) {
             (interval.profiles).insert(profile.name.clone(), recorder.take());

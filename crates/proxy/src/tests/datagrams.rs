@@ -137,6 +137,7 @@ fn a_server_that_hangs_for_good_shows_in_the_gaps() {
         let all = totals(&mut links);
         assert!((max_ms(&all, "server_packet_gap") - longest_gap).abs() < 5.0);
         assert_eq!(all.counter("clients_ignored"), ignored);
+        assert!((6000..=6010).contains(&all.counter("client_time_ms")));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lagswarm_metrics::names::{TICK_OVERRUNS, TICKS};
+use lagswarm_metrics::names::{CLIENT_TIME_MS, TICK_OVERRUNS, TICKS};
 use lagswarm_metrics::{DenseSamples, Measurements, ProcessUsage, RunPhase, Samples};
 use serde::Serialize;
 
@@ -123,7 +123,7 @@ impl RunTotals {
             RunPhase::Measured => self.add_measured(interval),
             RunPhase::Ramp | RunPhase::Drain => self.by_source.join(sources, add_counters),
         }
-        self.peak_bots = self.peak_bots.max(interval.bots);
+        self.peak_bots = self.peak_bots.max(interval.bots.max(interval.peak_bots));
         self.elapsed_us = self.elapsed_us.max(interval.end_us);
         self.tick_budget_ns = interval.tick_budget_ns.or(self.tick_budget_ns);
         self.swarm_process = interval.swarm_process.or(self.swarm_process);
@@ -220,8 +220,13 @@ impl RunTotals {
 
     /// A counter's gain for each bot and second of the measured time.
     pub(crate) fn per_bot_second(&self, counter: &str) -> Option<f64> {
-        let gain = self.measured_counters.overall().total(counter);
-        (self.bot_seconds > 0.0).then(|| gain as f64 / self.bot_seconds)
+        let measured = self.measured_counters.overall();
+        // A proxy's clients come and go within seconds, so it measures their time.
+        let seconds = match measured.counter(CLIENT_TIME_MS) {
+            0 => self.bot_seconds,
+            millis => millis as f64 / 1e3,
+        };
+        (seconds > 0.0).then(|| measured.total(counter) as f64 / seconds)
     }
 
     /// `None` when `whole` is 0.
