@@ -3,7 +3,9 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg_attr(unix, path = "unix_tests.rs")]
+#[cfg_attr(windows, path = "windows_tests.rs")]
 mod tests;
 mod usage_meter;
 

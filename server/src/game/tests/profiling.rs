@@ -97,6 +97,7 @@ fn a_short_tick_overruns_if_it_begins_just_before_the_next() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows counts a thread's time too coarsely")]
 fn time_off_the_core_overruns_a_live_tick_but_is_no_cost_on_a_virtual_clock() {
     let pause = Duration::from_millis(200);
     let [live, virtual_clock] = [false, true].map(|cpu| first_tick(Duration::ZERO, pause, cpu));
