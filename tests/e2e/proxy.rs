@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream, UdpSocket};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::harness::{Running, Sandbox, eventually, family, number};
+use crate::harness::{BINARY, Running, Sandbox, eventually, family, number};
 
 const WAIT: Option<Duration> = Some(Duration::from_secs(60));
 
@@ -154,4 +154,30 @@ fn bad_input_starts_nothing_and_an_empty_run_is_invalid() {
     (finished.complains("0.0.0.0 is not loopback"))
         .complains("no use for these keys: bots, connection, server")
         .complains("no client came");
+}
+
+#[test]
+fn a_launched_server_s_ticks_are_judged_while_the_swarm_plays_through() {
+    let sandbox = Sandbox::new();
+    let scenario = format!(
+        r#"
+        profiles = ["rtt=80ms"]
+        thresholds = ["tick.count > 10", "server_connections >= 4", "server_memory_mb.max < 1"]
+        generator_lag = {{ warn = "1h", invalid = "1h" }}
+        launch.command = "'{BINARY}' serve --listen 127.0.0.1:{{{{port}}}}"
+        telemetry.url = "/telemetry"
+        "#
+    );
+    sandbox.write("proxy.toml", scenario);
+    let (proxy, address) = sandbox.proxy("proxy.toml --listen tcp://127.0.0.1:0 --out run");
+    let swarm =
+        format!("run live.toml --target ws://{address} --ramp 1s --duration 2s --out swarm");
+    sandbox.run(&swarm).exits(0);
+    assert!(number(&sandbox.summary("swarm"), "/metrics/rtt/min") >= 80.0);
+    proxy.ctrl_c();
+    proxy.finish().exits(1);
+    let summary = sandbox.summary("run");
+    let passed = [0, 1, 2].map(|index| summary["thresholds"][index]["passed"] == true);
+    assert_eq!(passed, [true, true, false]);
+    assert!(sandbox.read("run/server.log").contains("ws://127.0.0.1:"));
 }

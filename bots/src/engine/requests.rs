@@ -6,11 +6,11 @@ use lagswarm_base::time::Time;
 use lagswarm_base::timer_queue::NEVER;
 use lagswarm_link::DelayQueue;
 use lagswarm_metrics::{MetricsRecorder, ShotSample, names};
+use lagswarm_net::redact;
 
 use super::assignment::BotSlot;
 use super::failure::{BotFailure, Fault};
 use super::message_tag::MessageTag;
-use super::redact::redact;
 use super::stats::ThreadStats;
 use crate::driver::{Bot, Delivery, Host, Message, MessageFate, TranscriptLine};
 

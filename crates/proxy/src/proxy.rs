@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use lagswarm_base::time::{Time, micros};
 use lagswarm_base::timer_queue::NEVER;
 use lagswarm_metrics::{Interval, RunPhase};
-use lagswarm_net::{PollPacing, process_usage};
+use lagswarm_net::PollPacing;
+use lagswarm_system::process_usage;
 
 use crate::client::ClientActivity;
 use crate::config::ProxyConfig;
@@ -153,7 +154,7 @@ fn send_due(relay: &mut dyn Relay, links: &mut LinkTable<'_>, clock: impl Fn() -
 
 /// The least time between two rounds. Many clients share a round's system calls.
 fn pace_for(clients: usize) -> Duration {
-    Duration::from_micros((clients as u64 / 2).clamp(50, 250))
+    Duration::from_micros((2 * clients as u64).clamp(50, 250))
 }
 
 fn interval_from(start: Time, ramp: Duration, end: Time) -> Interval {

@@ -76,7 +76,7 @@ struct ConnectionFlags {
     /// A local address to connect from; repeatable
     #[arg(long = "source", value_name = "IP")]
     sources: Vec<IpAddr>,
-    /// Where the server reports its tick times: a URL, or a path on every target; repeatable
+    /// Where the server reports its tick times: an http:// Prometheus page, a ws:// URL, or a path on every target; repeatable
     #[arg(long, value_name = "URL")]
     telemetry: Vec<String>,
     /// The telemetry's token [default: $LAGSWARM_TOKEN]
@@ -150,7 +150,7 @@ pub struct ProxyFlags {
     /// What must hold, as 'server_packet_gap.p99 < 50ms'; repeatable, and replaces the scenario's
     #[arg(long = "threshold", value_name = "RULE")]
     thresholds: Vec<String>,
-    /// Where the server reports its tick times: a URL, or a path on the target; repeatable
+    /// The server's tick times: an http:// Prometheus page, a ws:// URL, or a path on the target; repeatable
     #[arg(long, value_name = "URL")]
     telemetry: Vec<String>,
     /// The telemetry's token [default: $LAGSWARM_TOKEN]
@@ -209,7 +209,7 @@ impl ScenarioFlags {
                 scenario.driver_kind() != Some(DriverKind::Quake3),
                 "--virtual: a Quake 3 server runs on a real clock, so this needs a live run"
             );
-            (scenario.is_virtual, scenario.target) = (Some(true), None);
+            (scenario.is_virtual, scenario.target, scenario.launch) = (Some(true), None, None);
             loaded.overrides.push(("virtual", "--virtual"));
         }
         let shooter = &mut scenario.shooter;

@@ -102,14 +102,15 @@ impl LoadedScenario {
         Ok(resolved)
     }
 
-    /// Checks the keys that a proxy uses. `own` are the names that it records.
+    /// Checks the keys for a proxy that listens with `scheme`. `own` are the names that it records.
     pub fn resolve_proxy(
         &self,
+        scheme: &str,
         own: DeclaredNames,
         server: &DeclaredNames,
     ) -> Result<ProxyScenario> {
         let mut scenario = self.scenario.clone();
-        let resolved = scenario.resolve_proxy(&self.source, own, server);
+        let resolved = scenario.resolve_proxy(&self.source, scheme, own, server);
         let mut resolved = resolved.map_err(|error| self.explain(&error))?;
         resolved.info.scenario = scenario.to_toml()?;
         Ok(resolved)

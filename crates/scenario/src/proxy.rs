@@ -8,11 +8,13 @@ use lagswarm_net::origin;
 use lagswarm_report::{ProfileInfo, RunInfo};
 
 use crate::error::{KeyError, require};
+use crate::launch::LaunchConfig;
 use crate::resolve::{DEFAULT_SEED, DeclaredNames};
 use crate::scenario::{FORMAT, Scenario};
 use crate::secrets::Secrets;
 use crate::source::ScenarioSource;
-use crate::{connection, profiles};
+use crate::telemetry::{self, TelemetrySetting};
+use crate::{profiles, server_names};
 
 /// A scenario that has been checked for a proxy.
 pub struct ProxyScenario {
@@ -24,21 +26,24 @@ pub struct ProxyScenario {
     pub ramp: Duration,
     /// The measured time, if it has an end.
     pub duration: Option<Duration>,
-    /// Where the telemetry is.
+    /// The server to start, which is then the target.
+    pub launch: Option<LaunchConfig>,
+    /// The target again, and where its telemetry is.
     pub network: Network,
     /// The run's description. The caller fills in the transport and the start time.
     pub info: RunInfo,
-    /// The secrets that the scenario holds or names.
-    pub secrets: Secrets,
+    /// The values that no output may show.
+    pub secrets: Vec<String>,
     /// One warning for what has no effect on a proxy.
     pub warnings: Vec<String>,
 }
 
 impl Scenario {
-    /// `own` are the names that the proxy records.
+    /// A launched server speaks `scheme`, unless `target` says otherwise. `own` are the proxy's names.
     pub(crate) fn resolve_proxy(
         &mut self,
         source: &ScenarioSource,
+        scheme: &str,
         own: DeclaredNames,
         server: &DeclaredNames,
     ) -> Result<ProxyScenario, KeyError> {
@@ -62,6 +67,7 @@ impl Scenario {
         require(is_long_enough, "duration", "it must be at least 1ms")?;
 
         let mut secrets = Secrets::default();
+        let launch = self.resolve_launch(scheme, &folder, &mut secrets)?;
         let [target] = self.target.as_mut().map_or(&mut [][..], |list| &mut list.0) else {
             let advice = "a proxy needs one server, as in --target udp://127.0.0.1:7777";
             return Err(KeyError::new("target", advice));
@@ -72,13 +78,19 @@ impl Scenario {
             targets: vec![url.clone()],
             ..Network::default()
         };
-        connection::resolve_telemetry(&mut self.telemetry, &mut network, false, &mut secrets)?;
+        let setting = TelemetrySetting {
+            targets: &network.targets,
+            has_default: false,
+            is_launched: launch.is_some(),
+            folder: &folder,
+        };
+        network.telemetry = telemetry::resolve(&mut self.telemetry, &setting, &mut secrets)?;
 
         let described = profiles.iter().map(|profile| ProfileInfo {
             name: profile.name.clone(),
             description: profile.describe(),
         });
-        let info = RunInfo {
+        let mut info = RunInfo {
             name,
             seed: *self.seed.get_or_insert(DEFAULT_SEED),
             is_proxy: true,
@@ -94,18 +106,16 @@ impl Scenario {
             lag_limits: self.resolve_lag_limits()?,
             ..RunInfo::default()
         };
-        for (index, threshold) in info.thresholds.iter().enumerate() {
-            let checked = info.check_threshold(threshold);
-            checked.map_err(KeyError::at(&format!("thresholds.{index}")))?;
-        }
+        server_names::check_thresholds(&mut info, &mut network.telemetry)?;
         Ok(ProxyScenario {
             target: url,
             profiles,
             ramp,
             duration,
+            launch,
             network,
             info,
-            secrets,
+            secrets: secrets.values,
             warnings: Vec::from_iter((!unused.is_empty()).then_some(warning)),
         })
     }

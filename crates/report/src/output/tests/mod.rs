@@ -162,7 +162,7 @@ fn a_full_disk_stops_the_run_and_what_was_written_opens() {
         (report.exit_code(), report.value("rtt.count")),
         (3, Some(300.0))
     );
-    assert_has(&report.reasons()[0].text, "No space left");
+    assert_has(&report.reasons()[0].text, "cannot write");
     assert_eq!(load(dir.path()).unwrap().value("rtt.count"), Some(200.0));
 }
 
@@ -219,7 +219,7 @@ fn a_newer_format_and_a_stray_folder_are_refused() {
     );
     record(dir.path(), info(&[]), seconds(2));
     edit(dir.path().join(HEADER), |_| {
-        r#"{"format": 2, "run": 0}"#.into()
+        r#"{"format": 99, "run": 0}"#.into()
     });
     assert_has(
         &load(dir.path()).unwrap_err().to_string(),
