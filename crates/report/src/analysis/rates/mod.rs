@@ -174,7 +174,7 @@ impl RateMonitor {
             // With no bot at its start, all that is known is that the bots came at some time in it.
             let now = sample(fewest.max(1.0), shorter_gap);
             let joins = [BOTS_JOINED, REJOINS, CLIENTS_ADMITTED].map(|it| overall.counter(it));
-            let joins = saturating_sum(joins.into_iter());
+            let joins = saturating_sum(joins);
             // A proxy knows neither what its packets are, nor what else loads the server.
             let may_infer = fewest > 0.0 && !info.is_proxy;
             let has_open_room = u64::from(interval.bots) > joins;
