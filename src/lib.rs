@@ -70,6 +70,7 @@ mod runner;
 mod scenarios;
 mod signals;
 mod start_time;
+mod sweep;
 
 use std::process::ExitCode;
 

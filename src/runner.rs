@@ -35,6 +35,10 @@ pub(crate) struct RunOptions {
     pub(crate) quiet: bool,
     /// Print each message.
     pub(crate) is_dry: bool,
+    /// Other runs go on in this process, so its CPU time and memory are not this run's.
+    pub(crate) shares_process: bool,
+    /// The most shots to keep of each interval, which are most of a folder's size.
+    pub(crate) max_shots: Option<usize>,
 }
 
 /// A run whose folder exists and whose server is ready.
@@ -117,6 +121,8 @@ impl StartedRun {
             (server.launched.iter_mut()).for_each(|server| server.measure(&mut interval));
             let server_s = interval.server_process.map(|usage| usage.cpu_s);
             interval.machine = meter.as_mut().and_then(|meter| meter.measure(server_s));
+            interval.swarm_process.take_if(|_| options.shares_process);
+            (interval.shots).truncate(options.max_shots.unwrap_or(usize::MAX));
             if recording.append(&interval) == RunControl::Stop || server.exit().is_some() {
                 signals.stop.store(true, Ordering::SeqCst);
             }

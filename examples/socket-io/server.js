@@ -17,6 +17,8 @@ const SNAPSHOT_MS = 50;
 const INTERPOLATION_MS = 100;
 const PING_MS = 250;
 const PINGS_KEPT = 9;
+// A rewind that takes longer than this was interrupted, and --slower-rewind scales only work.
+const LONGEST_WORK_MS = 0.2;
 
 // The moment at which a shot is judged. `seen` is the moment that was on the shooter's screen.
 const REWINDS = {
@@ -37,7 +39,7 @@ const { values } = parseArgs({
   },
 });
 const errorMs = Number(values["error-ms"]);
-const slowdown = 1 + Number(values["slower-rewind"]) / 100;
+const slowdown = Number(values["slower-rewind"]) / 100;
 if (!Object.hasOwn(REWINDS, values.bug) || !Number.isFinite(errorMs + slowdown)) {
   const bugs = Object.keys(REWINDS).join("|");
   console.error(`usage: server.js [--port N] [--bug ${bugs}] [--error-ms=N] [--slower-rewind PERCENT]`);
@@ -50,6 +52,10 @@ const io = new Server(http);
 const arenas = [];
 const clock = () => performance.timeOrigin + performance.now();
 const isVector = (value) => Array.isArray(value) && value.length === 3 && value.every(Number.isFinite);
+
+function spin(ms) {
+  for (const end = performance.now() + ms; performance.now() < end; );
+}
 
 function openArena() {
   const open = arenas.find((arena) => arena.seats.size < ROOM_SIZE);
@@ -76,8 +82,7 @@ io.on("connection", (socket) => {
     const players = arena.rewind(REWINDS[values.bug]({ seen, now, rtt }) + errorMs, now);
     const others = players.filter((player) => player.id !== socket.id);
     const victim = trace(others, from, dir);
-    const end = start + (performance.now() - start) * slowdown;
-    while (performance.now() < end);
+    if (slowdown > 0) spin(slowdown * Math.min(performance.now() - start, LONGEST_WORK_MS));
     metrics.rewindSeconds.observe((performance.now() - start) / 1000);
     metrics.shots.inc({ result: victim === null ? "miss" : "hit" });
     socket.emit("verdict", { n, victim });

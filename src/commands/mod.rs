@@ -15,6 +15,7 @@ mod report;
 mod run;
 mod serve;
 mod shots;
+mod sweep;
 
 use std::process::ExitCode;
 
@@ -42,6 +43,8 @@ enum CliCommand {
     Run(run::Args),
     /// Search for the most bots that still meet the thresholds
     Capacity(capacity::Args),
+    /// Run every combination of some keys' values, and chart the results
+    Sweep(sweep::Args),
     /// Relay real clients to a server, each behind an emulated network
     Proxy(proxy::Args),
     /// Run the reference server alone
@@ -74,6 +77,7 @@ fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, Cl
     match command {
         CliCommand::Run(args) => run::run(args, custom),
         CliCommand::Capacity(args) => capacity::run(args, custom),
+        CliCommand::Sweep(args) => sweep::run(args, custom),
         CliCommand::Proxy(args) => proxy::run(args),
         CliCommand::Serve(args) => serve::run(args),
         CliCommand::Report(args) => report::run(args),

@@ -125,7 +125,7 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
 
 fn prepare(args: &Args) -> anyhow::Result<(ProxyScenario, ProxyRoute, ProxyConfig)> {
     let mut loaded = scenarios::load(args.scenario.as_deref())?;
-    args.flags.clone().apply(&mut loaded);
+    args.flags.clone().apply(&mut loaded)?;
     let names = DeclaredNames {
         metrics: lagswarm_proxy::metrics(),
         counters: lagswarm_proxy::counters(),

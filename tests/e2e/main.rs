@@ -7,9 +7,11 @@ mod capacity;
 mod connections;
 mod enet;
 mod faults;
+#[cfg(unix)]
 mod gate;
 mod harness;
 mod kubernetes;
+#[cfg(unix)]
 mod launch;
 mod live;
 #[cfg(unix)]
@@ -22,6 +24,7 @@ mod shots;
 mod signals;
 mod summary;
 mod swarm;
+mod sweep;
 #[cfg(unix)]
 mod terminal;
 mod thresholds;

@@ -11,6 +11,7 @@ mod driver;
 mod error;
 mod flags;
 mod hints;
+mod key_value;
 mod launch;
 mod loaded;
 mod ports;
@@ -33,7 +34,8 @@ mod transport;
 mod values;
 
 pub use driver::DriverChoice;
-pub use flags::{ProxyFlags, ScenarioFlags, ServerFlags};
+pub use flags::{ProxyFlags, ScenarioFlags, ServerFlags, SetFlags};
+pub use key_value::KeyValue;
 pub use launch::LaunchConfig;
 pub use loaded::LoadedScenario;
 pub use proxy::ProxyScenario;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
 use crate::format::{round_number, round_time};
+use crate::threshold::quantity::Unit;
 
 /// Values that span more than this factor get a logarithmic axis.
 const WIDE_SPREAD: f64 = 25.0;
@@ -18,6 +19,16 @@ pub(super) struct ChartAxis {
     labels: Vec<(f64, String)>,
 }
 
+/// How an axis labels a figure of this unit.
+pub(super) fn label_of(unit: Unit) -> fn(f64) -> String {
+    match unit {
+        Unit::Millis | Unit::Offset => |ms| round_time(ms * 1e6),
+        Unit::Count | Unit::Number => round_number,
+        Unit::PerSecond => |rate| format!("{}/s", round_number(rate)),
+        Unit::Fraction => |share| format!("{}%", round_number(share * 100.0)),
+    }
+}
+
 impl ChartAxis {
     /// From 0 to a round number that holds `most`.
     pub(super) fn linear(most: f64, label: fn(f64) -> String) -> Self {
@@ -28,20 +39,6 @@ impl ChartAxis {
         };
         let step = round_step(most / 4.0);
         Self::between(0.0, step * (most / step).ceil(), step, label)
-    }
-
-    /// Between round numbers that hold 0 and all the values, which may be negative.
-    pub(super) fn around_zero(values: impl Iterator<Item = f64>, label: fn(f64) -> String) -> Self {
-        let (least, most) = values.fold((0.0, 0.0), |(a, b), it| (it.min(a), it.max(b)));
-        let step = round_step(if most > least { most - least } else { 1.0 } / 4.0);
-        let (below, above) = ((-least / step).ceil(), (most / step).ceil().max(1.0));
-        let values = (-below as i32..=above as i32).map(|index| f64::from(index) * step);
-        Self {
-            low: -below * step,
-            high: above * step,
-            is_logarithmic: false,
-            labels: values.map(|value| (value, label(value))).collect(),
-        }
     }
 
     /// Like [`linear`](Self::linear), for whole numbers.
@@ -75,6 +72,30 @@ impl ChartAxis {
             high,
             is_logarithmic: false,
             labels: values.map(|value| (value, label(value))).collect(),
+        }
+    }
+
+    /// Between two round numbers that hold `least` and `most`.
+    pub(super) fn spanning(least: f64, most: f64, label: fn(f64) -> String) -> Self {
+        let most = if most > least { most } else { least + 1.0 };
+        let step = round_step((most - least) / 6.0);
+        let steps = (least / step + 1e-9).floor() as i32..=(most / step - 1e-9).ceil() as i32;
+        let values = Vec::from_iter(steps.map(|index| f64::from(index) * step));
+        Self {
+            low: values[0],
+            high: values[values.len() - 1],
+            is_logarithmic: false,
+            labels: values.into_iter().map(|at| (at, label(at))).collect(),
+        }
+    }
+
+    /// Labels at 0, 1, 2 and so on, with room at both ends.
+    pub(super) fn categories(labels: Vec<String>) -> Self {
+        Self {
+            low: -0.4,
+            high: labels.len() as f64 - 0.6,
+            is_logarithmic: false,
+            labels: (0..).map(f64::from).zip(labels).collect(),
         }
     }
 

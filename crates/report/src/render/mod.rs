@@ -13,6 +13,7 @@ pub(crate) mod overview;
 pub(crate) mod proxy;
 pub(crate) mod sections;
 mod summary;
+pub(crate) mod sweep;
 pub(crate) mod table;
 pub(crate) mod terminal;
 #[cfg(test)]
