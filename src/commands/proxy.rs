@@ -4,15 +4,19 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::value_parser;
+use lagswarm_metrics::{Interval, RunPhase};
+use lagswarm_net::Connector;
 use lagswarm_proxy::{MAX_CLIENTS, Proxy, ProxyConfig, ProxyProtocol, ProxyRoute};
 use lagswarm_report::{FailureSource, RunControl, RunEnd, RunWriter};
 use lagswarm_scenario::{DeclaredNames, HumanDuration, ProxyFlags, ProxyScenario};
 use lagswarm_system::MachineMeter;
+use lagswarm_telemetry::Telemetry;
 
 use super::report::summary;
 use crate::exit::{CliError, CliExit};
+use crate::launch::LaunchedServer;
 use crate::live::ClientView;
 use crate::output::{print, print_stderr, warn};
 use crate::runner::RUNS_FOLDER;
@@ -53,7 +57,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     let signals = Signals::watch()?;
-    let (run, route, config) = prepare(&args)?;
+    let (mut run, route, config) = prepare(&args)?;
     preflight::raise_file_limit();
     let proxy = Proxy::bind(route, config);
     let proxy = proxy.with_context(|| format!("cannot listen on {}", route.listen))?;
@@ -62,6 +66,13 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
         None => RunWriter::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
     };
     let mut writer = writer.map_err(CliError::of_results)?;
+    let (mut server, telemetry) = match start_server(&mut run, writer.dir(), &signals) {
+        Ok(started) => started,
+        Err(error) => {
+            writer.discard();
+            return Err(error);
+        }
+    };
     let way = format!("{} to {}://{}", proxy.url(), route.protocol, route.target);
     let until = run.duration.map_or(" until Ctrl-C", |_| "");
     print_stderr(format_args!("Relaying {way}{until}"));
@@ -75,20 +86,32 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     let mut view = ClientView::new(&run.info, way, args.quiet);
     let mut meter = route.is_target_local().then(MachineMeter::start);
     let outcome = proxy.run(&signals.stop, &mut |mut interval, clients| {
+        collect(&telemetry, &mut interval);
+        server.iter_mut().for_each(|it| it.measure(&mut interval));
         let server_s = interval.server_process.map(|usage| usage.cpu_s);
         interval.machine = meter.as_mut().and_then(|meter| meter.measure(server_s));
-        if writer.append(&interval) == RunControl::Stop {
+        let has_exited = server
+            .as_mut()
+            .and_then(LaunchedServer::exit_status)
+            .is_some();
+        if writer.append(&interval) == RunControl::Stop || has_exited {
             signals.stop.store(true, Ordering::SeqCst);
         }
         view.update(&interval, clients);
     });
     drop(view);
+    let warnings = telemetry.warnings(&run.secrets);
+    warnings.into_iter().for_each(|it| writer.warn(it));
+    let exit = server.and_then(|server| end_server(server, &mut writer));
     // Without a duration, a signal is the planned end.
-    let report = writer.finish(match (outcome, run.duration.and(signals.received())) {
-        (Err(error), _) => RunEnd::Invalid(format!("the proxy failed: {error}")),
-        (Ok(()), Some(signal)) => RunEnd::Interrupted { signal },
-        (Ok(()), None) => RunEnd::Completed,
-    });
+    let report = writer.finish(
+        match (run.duration.and(signals.received()), exit, outcome) {
+            (Some(signal), ..) => RunEnd::Interrupted { signal },
+            (None, Some(exit), _) => RunEnd::Failed(exit),
+            (None, None, Err(error)) => RunEnd::Invalid(format!("the proxy failed: {error}")),
+            (None, None, Ok(())) => RunEnd::Completed,
+        },
+    );
     print(&match args.json {
         true => report.summary_json(),
         false => summary(&report, args.details),
@@ -102,12 +125,13 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
 
 fn prepare(args: &Args) -> anyhow::Result<(ProxyScenario, ProxyRoute, ProxyConfig)> {
     let mut loaded = scenarios::load(args.scenario.as_deref())?;
-    args.flags.clone().apply(&mut loaded);
+    args.flags.clone().apply(&mut loaded)?;
     let names = DeclaredNames {
         metrics: lagswarm_proxy::metrics(),
         counters: lagswarm_proxy::counters(),
     };
-    let mut run = loaded.resolve_proxy(names, &scenarios::server_names())?;
+    let (scheme, _) = args.listen.trim().split_once("://").unwrap_or_default();
+    let mut run = loaded.resolve_proxy(scheme, names, &scenarios::server_names())?;
     let route = ProxyRoute::resolve(&args.listen, &run.target)?;
     run.warnings.iter().for_each(warn);
     run.info.is_udp = route.protocol == ProxyProtocol::Udp;
@@ -134,4 +158,38 @@ fn prepare(args: &Args) -> anyhow::Result<(ProxyScenario, ProxyRoute, ProxyConfi
         "--idle-timeout: it must be at least 1s"
     );
     Ok((run, route, config))
+}
+
+/// Starts the server if the scenario says how, and connects to its telemetry.
+fn start_server(
+    run: &mut ProxyScenario,
+    dir: &Path,
+    signals: &Signals,
+) -> Result<(Option<LaunchedServer>, Telemetry), CliError> {
+    let (network, secrets) = (&mut run.network, &run.secrets);
+    let start = |config| LaunchedServer::start(config, network, (dir, secrets), &signals.stop);
+    let server = run.launch.as_ref().map(start).transpose();
+    let mut server = server.map_err(CliError::invalid)?;
+    let mut telemetry = Telemetry::new(&network.telemetry).map_err(|it| anyhow!(it))?;
+    let connected = telemetry.connect(&Connector::default());
+    connected.map_err(|it| CliError::invalid(anyhow!(it)))?;
+    server.iter_mut().for_each(LaunchedServer::start_measuring);
+    Ok((server, telemetry))
+}
+
+fn collect(telemetry: &Telemetry, interval: &mut Interval) {
+    let limit = (interval.phase != RunPhase::Drain).then_some(Duration::MAX);
+    let reports = telemetry.collect(interval, limit);
+    for report in reports.current.iter().chain(&reports.overdue) {
+        interval.server.get_or_insert_default().merge(report);
+    }
+}
+
+/// Says that the server had ended by itself, if it had.
+fn end_server(mut server: LaunchedServer, writer: &mut RunWriter) -> Option<String> {
+    let status = server.exit_status();
+    server.end().into_iter().for_each(|it| writer.warn(it));
+    let exit = format!("the server ended during the run ({})", status?);
+    print_stderr(format_args!("error: {exit}\n{}", server.last_output()));
+    Some(exit)
 }

@@ -13,6 +13,7 @@ use fastrand::Rng;
 use lagswarm_base::time::Time;
 use lagswarm_base::timer_queue::{NEVER, TimerQueue};
 use lagswarm_metrics::names;
+use lagswarm_net::redact;
 
 use super::assignment::BotSlot;
 use super::attribution::{
@@ -21,7 +22,6 @@ use super::attribution::{
 use super::factory::BotFactory;
 use super::failure::{BotFailure, Fault};
 use super::planner::BotPlanner;
-use super::redact::redact;
 use super::session::{BotSession, OWN_STALL, SessionEnd};
 use super::stats::ThreadStats;
 use super::transport::BotTransport;

@@ -154,7 +154,7 @@ fn send_due(relay: &mut dyn Relay, links: &mut LinkTable<'_>, clock: impl Fn() -
 
 /// The least time between two rounds. Many clients share a round's system calls.
 fn pace_for(clients: usize) -> Duration {
-    Duration::from_micros((clients as u64 / 2).clamp(50, 250))
+    Duration::from_micros((2 * clients as u64).clamp(50, 250))
 }
 
 fn interval_from(start: Time, ramp: Duration, end: Time) -> Interval {

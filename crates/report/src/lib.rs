@@ -45,6 +45,7 @@ mod output;
 mod render;
 mod report;
 mod store;
+mod sweep;
 #[cfg(test)]
 mod testing;
 mod threshold;
@@ -53,6 +54,8 @@ mod verdict;
 mod vocabulary;
 
 pub use compare::comparison::RunComparison;
+pub use compare::gate::{Gate, GateVerdict};
+pub use compare::limit::as_threshold;
 pub use error::{ReportError, ThresholdError};
 pub use html::capacity_page;
 pub use info::{LagLimits, ProfileInfo, RunInfo, ShardInfo};
@@ -64,6 +67,8 @@ pub use output::writer::{RunControl, RunWriter};
 pub use render::terminal::SummaryStyle;
 pub use report::Report;
 pub use store::run_end::RunEnd;
+pub use sweep::grid::{SweepGrid, VariedKey};
+pub use sweep::results::SweepResults;
 pub use threshold::monitor::ThresholdResult;
 pub use time_range::TimeRange;
 pub use verdict::finding::{Finding, Severity};

@@ -73,6 +73,22 @@ fn a_mistake_gets_its_line_and_advice() {
         ("target = 'ws://h/{{env.NO_SUCH_VARIABLE}}'", "s.toml:1: target: the environment variable NO_SUCH_VARIABLE is not set"),
         ("target = 'ws://h'\ntelemetry.tick_rate = nan", "s.toml:2: telemetry.tick_rate: it must be from 1 to"),
         ("target = 'ws://h'\ntelemetry = { tick_rate = 60, url = [] }", "set `url` too"),
+        ("telemetry.metrics.tick = 't'", "it needs a target or [launch]"),
+        ("target = 'ws://h'\ntelemetry = { url = 'ws://h', metrics.tick = 't' }", "needs a Prometheus page"),
+        ("target = 'ws://h'\ntelemetry.metrics.tick = 'rate(t)'", "s.toml:2: telemetry.metrics.tick: `rate(t)` is no series"),
+        ("target = 'ws://h'\ntelemetry.metrics.ticks = { series = 't', unit = '1ms' }", "`ticks` is a counter"),
+        ("target = 'ws://h'\ntelemetry.log = [{ pattern = '(?<tick>1)', unit = '1ms' }]", "give `file`"),
+        ("target = 'ws://h'\ntelemetry.log = [{ pattern = '(?<tick>1)', file = 'f' }]", "say what 1 of `tick` stands for"),
+        ("target = 'ws://h'\ntelemetry.log = [{ pattern = '(1)', unit = '1ms', file = 'f' }]", "name a group"),
+        ("target = 'ws://h'\ntelemetry.log = [{ pattern = '(', file = 'f' }]", "no regular expression: unclosed group"),
+        ("target = 'ws://h'\ntelemetry.metrics.tick = 't'\nthresholds = 'rewind.mean < 1ms'", "unknown metric `rewind`"),
+        ("target = 'ws://h'\nthresholds = 'rt.p99 < 1ms'", "did you mean `rtt`"),
+        ("target = 'ws://h'\nthresholds = 'disconnects.nonsense == 0'", "unknown name"),
+        ("thresholds = 'physics.p99 < 1ms'", "unknown metric `physics`"),
+        ("target = 'ws://h:{{port}}'", "needs a server to start"),
+        ("launch.command = 'server'", "has no {{port}}"),
+        ("launch.command = 'server {{port}} {{ env.KEY }}'", "write $NAME"),
+        ("launch = { command = 'server {{port}}', dir = 'absent' }", "is no folder"),
         ("telemetry.tick_rate = 60", "`server.tick_rate`"),
         ("driver.kind = 'quake3'", "target: the quake3 driver needs each server as quake3://HOST:PORT"),
         ("target = ['quake3://h:1', 'udp://h:2']", "s.toml:1: target: the quake3 driver needs"),
@@ -108,6 +124,105 @@ fn a_mistake_in_a_flag_is_not_blamed_on_the_file() {
         message.starts_with("--match-size: 1 is out of range"),
         "{message}"
     );
+}
+
+fn set_flags<'a>(keys: &[&'a str]) -> Vec<&'a str> {
+    keys.iter().flat_map(|key| ["--set", key]).collect()
+}
+
+#[test]
+fn set_gives_what_the_file_would() {
+    let json = "target = 'ws://h'\ndriver.kind = 'json'\n";
+    #[rustfmt::skip]
+    let cases: [(&str, &[&str], &str); 10] = [
+        ("", &["server.snapshot_rate=30", "server.rifle.range=9", "virtual=true"], "virtual = true\nserver = { snapshot_rate = 30, rifle.range = 9.0 }"),
+        ("", &[" shooter.interpolation = 0 ", "name=1.50"], "name = '1.50'\nshooter.interpolation = '0s'"),
+        ("", &["name='a b'", "server.rewind=half-rtt"], "name = 'a b'\nserver.rewind = 'half-rtt'"),
+        ("", &["profiles=rtt=80ms,loss=1%"], "profiles = ['rtt=80ms,loss=1%']"),
+        ("", &["profiles=[4g:3, 'rtt=80ms,loss=1%']"], "profiles = ['4g:3', 'rtt=80ms,loss=1%']"),
+        ("", &["source_addresses=127.0.0.2", "thresholds=[]"], "source_addresses = ['127.0.0.2']\nthresholds = []"),
+        ("", &["churn.pause=2s", "churn.session=5s"], "churn = { session = '5s', pause = '2s' }"),
+        ("", &["stage.0.duration=1s", "stage[1]={duration='2s',bots=9}"], "stage = [{ duration = '1s' }, { duration = '2s', bots = 9 }]"),
+        ("", &["profile.far.up.loss=1%", "profile.far.burst=2"], "profile.far = { up.loss = '1%', burst = 2 }"),
+        (json, &["driver.send.0.name=a", "driver.send.0.rate=2", r#"driver.send.0.text=["a",1]"#], r#"driver.send = [{ name = 'a', rate = 2, text = '["a",1]' }]"#),
+    ];
+    for (text, keys, same) in cases {
+        let stored = |text: &str, flags: &[&str]| resolve(text, flags).unwrap().info.scenario;
+        let expected = stored(&format!("{text}{same}"), &[]);
+        assert_eq!(stored(text, &set_flags(keys)), expected, "{keys:?}");
+    }
+    let flags = ["--duration", "4s", "--set", "storm.0.at=3s"];
+    let plan = resolve(&published("spike.toml"), &flags).unwrap().plan;
+    assert_eq!(plan.storms[0].at, Duration::from_secs(3));
+}
+
+#[test]
+fn a_mistake_in_set_names_the_flag_and_the_key() {
+    #[rustfmt::skip]
+    let cases: [(&[&str], &str); 15] = [
+        (&["bots"], "--set: write it as KEY=VALUE"),
+        (&["sever.tick_rate=1"], "--set sever.tick_rate: unknown key; did you mean `server.tick_rate`?"),
+        (&["server.tickrate=1"], "--set server.tickrate: unknown key; did you mean `server.tick_rate`?"),
+        (&["max-rewind=1s"], "--set max-rewind: unknown key; did you mean `server.max_rewind`?"),
+        (&["bots.x=1"], "--set bots.x: `bots` has no such key within it"),
+        (&["bots=many", "seed=2"], "--set bots: invalid type: string \"many\", expected a whole number, 0 or more"),
+        (&["ramp=1s", "duration=30"], "--set duration: `30` needs a unit"),
+        (&["server.max_rewind=5s"], "--set server.max_rewind: 5000ms is out of range"),
+        (&["stage.duration=1s"], "--set stage.duration: `stage` is a list, counted from 0; write `stage.0.duration`"),
+        (&["stage.1.duration=1s"], "--set stage.1.duration: `stage` has 0 so far"),
+        (&["stage.0.duration=1s", "stage.1.duration=0s"], "--set stage.1.duration: it must be at least 1ms"),
+        (&["churn.pause=1s"], "--set churn.pause: churn: missing key `session`"),
+        (&["format=2"], "--set format: this is the version"),
+        (&["profile.4g.loss=1%"], "--set profile.4g.loss: this makes a new network from nothing"),
+        (&["ramp=1s", "ramp=2s"], "--set ramp: --set ramp sets this too"),
+    ];
+    for (keys, expected) in cases {
+        let message = refusal("", &set_flags(keys));
+        assert!(message.starts_with(expected), "{keys:?}\n{message}");
+    }
+    let both = refusal("", &["--tick-rate", "30", "--set", "server.tick_rate=60"]);
+    assert!(both.contains("--tick-rate sets this too"), "{both}");
+    let unused = set_flags(&[
+        "target=ws://h",
+        "server.health=5",
+        "profiles=lan",
+        "profile.far.rtt=1s",
+    ]);
+    let warnings = resolve("", &unused).unwrap().warnings.concat();
+    for key in ["server.health", "profile.far.rtt"] {
+        assert!(
+            warnings.contains(&format!("--set {key} has no effect")),
+            "{warnings}"
+        );
+    }
+}
+
+#[test]
+fn set_keeps_secrets_out_of_what_is_stored() {
+    let keys = [
+        "target=ws://h/?key=hunter2a",
+        "connection.headers.Authorization=Bearer hunter2b",
+        "telemetry.token=hunter2c",
+    ];
+    let run = resolve("", &set_flags(&keys)).unwrap();
+    assert_eq!(run.secrets.moved.len(), 3);
+    assert!(!run.info.scenario.contains("hunter2"));
+    assert!(!refusal("", &["--set", "Authorization: hunter2=="]).contains("hunter2"));
+}
+
+#[test]
+fn a_list_of_values_splits_outside_quotes_and_brackets() {
+    let labels = |text: &str| -> anyhow::Result<Vec<_>> {
+        let values = KeyValue::parse("--vary", text)?.split()?;
+        Ok(values.iter().map(KeyValue::label).collect())
+    };
+    assert_eq!(
+        labels(r#"k=a, [b,"c]"],"d,\"e",{f=1,g=2},it's"#).unwrap(),
+        ["a", r#"[b,"c]"]"#, r#"d,"e"#, "{f=1,g=2}", "it's"]
+    );
+    for wrong in ["k=", "k=a,,b", "k=[a,b", "k=a]", "k='a,b"] {
+        assert!(labels(wrong).is_err(), "{wrong}");
+    }
 }
 
 #[test]
@@ -248,8 +363,8 @@ fn secrets_are_sent_but_not_stored() {
     let network = &run.plan.network;
     assert_eq!(network.targets, ["ws://h:1/play?room=7&key=hunter%202"]);
     assert_eq!(network.headers[0].1, "Bearer opensesame");
-    assert_eq!(network.telemetry, ["ws://h:1/telemetry"]);
-    assert_eq!(network.telemetry_token.as_deref(), Some("swordfish"));
+    assert_eq!(network.telemetry.urls, ["ws://h:1/telemetry"]);
+    assert_eq!(network.telemetry.token.as_deref(), Some("swordfish"));
     let stored = format!("{:?}", run.info);
     for secret in ["hunter", "swordfish", "opensesame"] {
         assert!(!stored.contains(secret), "{stored}");
@@ -257,6 +372,41 @@ fn secrets_are_sent_but_not_stored() {
     assert!(
         stored.contains("room=7&key={{env.LAGSWARM_QUERY_KEY}}") && stored.contains("https://a")
     );
+}
+
+#[test]
+fn each_port_is_the_same_wherever_it_stands_and_is_not_stored() {
+    let text = "launch.command = 'server {{port}} {{ port.web }}'\n\
+        telemetry = { url = 'http://127.0.0.1:{{port.web}}/m', metrics.tick = 't' }";
+    let [run, again] = [text; 2].map(|text| resolve(text, &[]).unwrap());
+    let command = run.launch.unwrap().command;
+    let [_, game, web] = command.split(' ').collect::<Vec<_>>()[..] else {
+        panic!("{command}");
+    };
+    assert_ne!(game, web);
+    assert_eq!(run.plan.network.targets, [format!("ws://127.0.0.1:{game}")]);
+    assert_eq!(
+        run.plan.network.telemetry.urls,
+        [format!("http://127.0.0.1:{web}/m")]
+    );
+    assert_ne!(again.plan.network.targets, run.plan.network.targets);
+    assert_eq!(again.info.scenario, run.info.scenario);
+}
+
+#[test]
+fn a_threshold_may_name_any_series_of_the_page() {
+    let text = "target = 'udp://h:1'\ntelemetry.metrics.rtts = 'x_seconds'\nthresholds = [\
+        'rtts.p99 < 1s', 'step_seconds.mean < 1ms abort', 'rooms.max{window=2s} < 9', 'a_total / b_total < 1%']";
+    let run = resolve(text, &[]).unwrap();
+    let telemetry = &run.plan.network.telemetry;
+    assert_eq!(telemetry.urls, ["http://h:1/metrics"]);
+    let names: Vec<_> = telemetry.names().collect();
+    assert_eq!(
+        names,
+        ["rtts", "step_seconds", "rooms", "a_total", "b_total"]
+    );
+    assert_eq!(run.info.server_metrics, ["rtts", "step_seconds"]);
+    assert_eq!(run.info.server_gauges, ["rooms"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod bars;
 mod comparison;
 pub(crate) mod datagrams;
 mod details;
+mod gate;
 pub(crate) mod histogram;
 pub(crate) mod junit;
 pub(crate) mod markdown;
@@ -12,6 +13,7 @@ pub(crate) mod overview;
 pub(crate) mod proxy;
 pub(crate) mod sections;
 mod summary;
+pub(crate) mod sweep;
 pub(crate) mod table;
 pub(crate) mod terminal;
 #[cfg(test)]

@@ -7,7 +7,7 @@ use lagswarm_metrics::{Measurements, ProcessUsage};
 use serde::Serialize;
 
 use super::overview::severity;
-use crate::analysis::audit::AuditCounts;
+use crate::analysis::audit::{AuditCounts, frozen_view_rate};
 use crate::analysis::offset::{NoOffset, RewindOffset};
 use crate::analysis::totals::{MetricSummary, StageTotals};
 use crate::info::ShardInfo;
@@ -40,6 +40,7 @@ struct SummaryFile<'a> {
     rates: BTreeMap<&'static str, Option<f64>>,
     #[serde(flatten)]
     overall: SummaryResults<'a>,
+    gauges: BTreeMap<&'a str, GaugeSummary>,
     profiles: BTreeMap<&'a str, SummaryResults<'a>>,
     stages: &'a [StageTotals],
     process: Processes,
@@ -50,6 +51,13 @@ struct FindingSummary<'a> {
     severity: &'static str,
     text: &'a str,
     advice: &'a str,
+}
+
+#[derive(Serialize)]
+struct GaugeSummary {
+    min: Option<f64>,
+    mean: Option<f64>,
+    max: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -71,6 +79,7 @@ struct SummaryResults<'a> {
 struct AuditSummary<'a> {
     #[serde(flatten)]
     all: AuditCounts,
+    frozen_view_rate: Option<f64>,
     rewind_offset_ms: Option<f64>,
     rewind_offset_margin_ms: Option<f64>,
     /// Why there is no offset.
@@ -111,6 +120,10 @@ fn summary(report: &Report) -> SummaryFile<'_> {
         text: &finding.text,
         advice: &finding.advice,
     });
+    let gauges = totals.by_source.gauges.keys().map(|name| {
+        let [min, mean, max] = report.gauge(name);
+        (name.as_str(), GaugeSummary { min, mean, max })
+    });
     SummaryFile {
         format: FORMAT,
         verdict: report.verdict().name(),
@@ -138,6 +151,7 @@ fn summary(report: &Report) -> SummaryFile<'_> {
         thresholds: &report.thresholds,
         rates: RATIOS.map(|(name, ..)| (name, report.value(name))).into(),
         overall: overall(report),
+        gauges: gauges.collect(),
         profiles: named
             .chain(report.profiles())
             .map(|(name, measured)| {
@@ -175,6 +189,7 @@ fn of_bots<'a>(
         counters: declared.chain(counted).collect(),
         hit_audit: (all.fired > 0).then(|| AuditSummary {
             all,
+            frozen_view_rate: frozen_view_rate(measured),
             rewind_offset_ms: offset.ok().map(|it| it.ms),
             rewind_offset_margin_ms: offset.ok().map(|it| it.margin_ms),
             rewind_offset_note: offset.err().map(NoOffset::why),
@@ -195,7 +210,7 @@ fn overall(report: &Report) -> SummaryResults<'_> {
         results.metrics.entry(names.metric(name)).or_default();
     }
     for name in &report.info.server_counters {
-        let zero = report.totals.by_source.is_reported(name).then_some(0);
+        let zero = (report.totals.has_telemetry() && report.info.implies_zero(name)).then_some(0);
         results.counters.entry(names.counter(name)).or_insert(zero);
     }
     results
