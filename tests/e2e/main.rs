@@ -8,9 +8,11 @@ mod connections;
 mod enet;
 mod faults;
 #[cfg(unix)]
+#[cfg(unix)]
 mod gate;
 mod harness;
 mod kubernetes;
+#[cfg(unix)]
 #[cfg(unix)]
 mod launch;
 mod live;

@@ -159,6 +159,7 @@ fn bad_input_starts_nothing_and_an_empty_run_is_invalid() {
         .complains("no client came");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_launched_server_s_ticks_are_judged_while_the_swarm_plays_through() {
     let sandbox = Sandbox::new();

@@ -94,6 +94,7 @@ fn a_run_that_aborts_stops_no_other() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn an_interrupted_live_sweep_keeps_its_runs_and_no_secret() {
     let sandbox = Sandbox::new();
