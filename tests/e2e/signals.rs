@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::process::Signal;
 
-use crate::harness::{Running, Sandbox, eventually, number};
+use crate::harness::{Sandbox, eventually, number};
 
 fn await_folder(sandbox: &Sandbox) {
     eventually("the run's folder", || {
@@ -14,7 +14,7 @@ fn await_folder(sandbox: &Sandbox) {
 
 /// The run's server, found through /proc.
 #[cfg(target_os = "linux")]
-fn child_of(run: &Running) -> rustix::process::Pid {
+fn child_of(run: &crate::harness::Running) -> rustix::process::Pid {
     let parent = run.pid().as_raw_nonzero().to_string();
     let mut pids = std::fs::read_dir("/proc").unwrap().flatten();
     let child = pids.find_map(|entry| {

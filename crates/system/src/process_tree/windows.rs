@@ -57,12 +57,13 @@ impl Processes {
 
     pub(super) fn figures(&self) -> Option<TreeFigures> {
         // The total is read first, so that it holds nothing that the next reading would add again.
-        let total = self.job.query_basic_and_io_accounting_info().ok()?;
+        let total = self.job.query_basic_and_io_accounting_info();
+        let total = total.map(|it| it.total_user_time + it.total_kernel_time);
         let ids = self.job.query_process_id_list().ok()?;
         let ids: Vec<u32> = ids.into_iter().map(|id| id as u32).collect();
         Some(TreeFigures {
             living: process_figures(&ids),
-            cpu_s: (total.total_user_time + total.total_kernel_time).as_secs_f64(),
+            cpu_s: total.unwrap_or_default().as_secs_f64(),
         })
     }
 
