@@ -40,8 +40,8 @@ pub(crate) struct LinkTable<'a> {
     /// One for each profile. What concerns no client goes to the first.
     recorders: Vec<MetricsRecorder>,
     size_counters: [[String; names::SIZE_CLASSES.len()]; 2],
-    /// The longest that what is received now can have waited to be read.
-    pub(crate) unread: Duration,
+    /// What is received now may have been waiting to be read since this time.
+    pub(crate) unread_since: Time,
     /// The profile of each packet that is being sent, and when a perfect proxy would have sent it.
     sending: Vec<(usize, Time)>,
     has_target_answered: bool,
@@ -68,7 +68,7 @@ impl<'a> LinkTable<'a> {
             timers: TimerQueue::new(2 * most),
             recorders: recorders.collect(),
             size_counters: size_counters(),
-            unread: Duration::ZERO,
+            unread_since: NEVER,
             sending: Vec::new(),
             has_target_answered: false,
             causes: BTreeMap::new(),
@@ -171,7 +171,7 @@ impl<'a> LinkTable<'a> {
                 (client.server_gaps).record(now, names::SERVER_PACKET_GAP, recorder);
             }
         }
-        let (state, unread) = (&mut client.flows[side], self.unread);
+        let (state, unread) = (&mut client.flows[side], now - self.unread_since);
         let fate = state.queue.push(now, bytes, PacketTag { kind, unread });
         let fate = fate.ok().expect("the caller has checked for room");
         let resent = state.queue.link.take_retransmissions();

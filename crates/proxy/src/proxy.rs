@@ -113,11 +113,10 @@ impl Proxy {
             // No socket was watched during the last round, the pause after it, or an overslept wait.
             let now = clock();
             let unwatched = (rested_at - read_at + pace + (now - deadline)).min(now - read_at);
-            links.unread = match backlog {
-                Backlog::Shared => links.unread + unwatched,
-                Backlog::None | Backlog::Own => unwatched,
-            };
-            (read_at, backlog) = (now, relay.read(now, &mut links));
+            if backlog != Backlog::Shared {
+                links.unread_since = now - unwatched;
+            }
+            (read_at, backlog) = (now, relay.read(&clock, &mut links));
             send_due(relay, &mut links, clock);
 
             let is_stopped = stop.load(Ordering::Relaxed);

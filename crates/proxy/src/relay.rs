@@ -14,8 +14,9 @@ pub(crate) trait Relay: Send {
     /// Sleeps until there may be something to read, or `deadline` comes.
     fn wait(&mut self, deadline: Instant, pace: PollPacing) -> io::Result<()>;
 
-    /// Moves a bounded part of what has come into the links.
-    fn read(&mut self, now: Time, links: &mut LinkTable<'_>) -> Backlog;
+    /// Moves a bounded part of what has come into the links. The clock is read as it goes, since a
+    /// packet that was stamped before it came would leave early.
+    fn read(&mut self, clock: &dyn Fn() -> Time, links: &mut LinkTable<'_>) -> Backlog;
 
     /// Sends a flow's first packet, now or with the next flush.
     fn deliver(&mut self, now: Time, index: usize, flow: Flow, links: &mut LinkTable<'_>);

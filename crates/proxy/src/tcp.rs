@@ -193,14 +193,15 @@ impl Relay for TcpRelay {
         self.poller.wait(Some(deadline)).map(drop)
     }
 
-    fn read(&mut self, now: Time, links: &mut LinkTable<'_>) -> Backlog {
+    fn read(&mut self, clock: &dyn Fn() -> Time, links: &mut LinkTable<'_>) -> Backlog {
+        let now = clock();
         self.handle_events(now, links);
         let mut has_more =
             self.may_accept && (0..ACCEPTS_PER_ROUND).all(|_| self.accept(now, links));
         for index in take(&mut self.readable) {
             // An index may be listed for an earlier client.
             if let Some(client) = self.clients[index].as_mut().filter(|it| it.is_listed) {
-                has_more |= client.connection.read(now, links);
+                has_more |= client.connection.read(clock(), links);
                 client.is_listed = false;
                 client.list(index, &mut self.readable);
             }

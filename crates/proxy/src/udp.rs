@@ -70,16 +70,17 @@ impl Relay for UdpRelay {
         self.sockets.wait(deadline, pace)
     }
 
-    fn read(&mut self, now: Time, links: &mut LinkTable<'_>) -> Backlog {
+    fn read(&mut self, clock: &dyn Fn() -> Time, links: &mut LinkTable<'_>) -> Backlog {
         let mut reads = 0;
         while reads < READS_PER_ROUND && self.sockets.receive(&mut self.batch) {
-            self.read_batch(now, links);
+            self.read_batch(clock(), links);
             reads += 1;
         }
         while let Some(event) = self.sockets.upstream.next_event() {
             match event {
                 DatagramEvent::Received(index) => {
-                    links.push_datagram(now, index, Flow::Down, self.sockets.upstream.datagram());
+                    let datagram = self.sockets.upstream.datagram();
+                    links.push_datagram(clock(), index, Flow::Down, datagram);
                 }
                 // The client keeps its link and its port, in case the server comes back.
                 DatagramEvent::Failed(index, error) => links.note_failure(index, error),

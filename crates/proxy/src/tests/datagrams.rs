@@ -146,7 +146,7 @@ fn lag_is_the_wait_to_be_read_and_the_wait_to_be_sent() {
     let config = udp(&["rtt=200ms"]);
     let mut links = LinkTable::new(&config);
     let index = admit(&mut links, ms(50)).unwrap();
-    links.unread = Duration::from_millis(30);
+    links.unread_since = ms(20);
     links.push_datagram(ms(50), index, Flow::Up, b"late");
     links.pop(ms(155), index, Flow::Up, |_, _| ());
     links.record_lags(ms(157));
