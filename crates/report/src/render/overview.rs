@@ -89,7 +89,9 @@ impl HeadlineFigure {
 
 /// The count of thresholds comes last, so that their list can follow it.
 pub(crate) fn figures(report: &Report) -> Vec<HeadlineFigure> {
-    let latencies = report.latencies().into_iter().take(MAX_LATENCIES);
+    // A proxy has more figures of its own, and the tiles must fit in one row.
+    let most = MAX_LATENCIES - usize::from(report.info.is_proxy);
+    let latencies = report.latencies().into_iter().take(most);
     let figure = |(name, value, remark)| Some(HeadlineFigure::new(name, value, remark));
     let mut figures = match report.info.is_proxy {
         true => proxy::figures(report).into_iter().map(figure).collect(),
