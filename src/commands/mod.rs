@@ -9,6 +9,7 @@ mod gate;
 mod init;
 mod k8s;
 mod profiles;
+mod proxy;
 mod replay;
 mod report;
 mod run;
@@ -44,6 +45,8 @@ enum CliCommand {
     Capacity(capacity::Args),
     /// Run every combination of some keys' values, and chart the results
     Sweep(sweep::Args),
+    /// Relay real clients to a server, each behind an emulated network
+    Proxy(proxy::Args),
     /// Run the reference server alone
     Serve(serve::Args),
     /// Render a stored run again, or merge shards into one report
@@ -75,6 +78,7 @@ fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, Cl
         CliCommand::Run(args) => run::run(args, custom),
         CliCommand::Capacity(args) => capacity::run(args, custom),
         CliCommand::Sweep(args) => sweep::run(args, custom),
+        CliCommand::Proxy(args) => proxy::run(args),
         CliCommand::Serve(args) => serve::run(args),
         CliCommand::Report(args) => report::run(args),
         CliCommand::Shots(args) => shots::run(args),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use lagswarm_bots::engine::Network;
-use lagswarm_net::{Url, origin};
+use lagswarm_net::Url;
 use lagswarm_system::is_udp_port_bound;
 use lagswarm_telemetry::is_scrape_url;
 
@@ -19,7 +19,7 @@ pub(super) struct ServerAddresses {
 
 impl ServerAddresses {
     pub(super) fn of(network: &Network) -> Self {
-        let parse = |url: &String| Url::parse(origin(url)).ok();
+        let parse = |url: &String| Url::of_server(url);
         let pages = network
             .telemetry
             .urls

@@ -25,11 +25,21 @@ impl Url {
     /// # Errors
     /// Says what is wrong without repeating the text.
     pub fn parse(text: &str) -> Result<Self, ConnectError> {
+        Self::read(text, false)
+    }
+
+    /// Reads only the [`origin`] of a server's URL, which may also be `tcp://`.
+    pub fn of_server(text: &str) -> Option<Self> {
+        Self::read(origin(text), true).ok()
+    }
+
+    fn read(text: &str, may_be_tcp: bool) -> Result<Self, ConnectError> {
         let bad = |why: &str| ConnectError::new(Cause::BadRequest, format!("the URL {why}"));
         let (scheme, _) = text.trim().split_once("://").unwrap_or_default();
         let (secure, default_port) = match scheme.to_ascii_lowercase().as_str() {
             "ws" | "http" => (false, Some(80)),
             "wss" | "https" => (true, Some(443)),
+            "tcp" if may_be_tcp => (false, None),
             other if UDP_SCHEMES.contains(&other) => (false, None),
             _ => {
                 return Err(bad(

@@ -96,7 +96,7 @@ impl ReportBuilder {
         self.on_time.close();
         let thresholds: Vec<_> = std::mem::take(&mut self.monitors)
             .into_iter()
-            .map(|monitor| monitor.finish(&self.totals))
+            .map(|monitor| monitor.finish(&self.totals, self.info.words()))
             .collect();
         self.declare_reported_names();
         Report {

@@ -4,19 +4,22 @@ use std::path::{self, Component, Path};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use lagswarm_link::Profile;
 use toml::de::{DeTable, DeValue};
 
 use crate::driver::DriverKind;
 use crate::error::{KeyError, without_indices};
 use crate::hints;
 use crate::key_value::KeyValue;
-use crate::resolve::{ExternalNames, ResolvedScenario};
+use crate::proxy::ProxyScenario;
+use crate::resolve::{DeclaredNames, ExternalNames, ResolvedScenario};
 use crate::scenario::{Scenario, schema};
 use crate::server::ReferenceServerConfig;
 use crate::source::{BuiltinScenario, ScenarioSource, key_at};
 use crate::values::HumanDuration;
 
 const DRY_RUN_TIME: Duration = Duration::from_secs(3);
+const OUTSIDE_MIX: &str = "unless `profiles` names that network";
 
 /// A scenario that has been read, and may still be changed.
 #[derive(Clone)]
@@ -148,19 +151,13 @@ impl LoadedScenario {
     fn warn_of_unused_flags(&self, run: &mut ResolvedScenario) {
         let used = &run.scenario;
         for (key, flag) in &self.overrides {
-            let is_in_mix = |rest: &str| {
-                let mut mix = run.plan.profiles.iter();
-                mix.any(|profile| is_within(&rest.to_lowercase(), &profile.name.to_lowercase()))
-            };
             let case = match key.split_once('.') {
                 Some(("server", _)) if used.server.is_none() => {
                     "on a target; give it to `lagswarm serve`"
                 }
                 Some(("shooter", _)) if used.shooter.is_none() => "on this driver's bots",
                 Some(("telemetry", _)) if used.telemetry.is_none() => "without a target",
-                Some(("profile", rest)) if !is_in_mix(rest) => {
-                    "unless `profiles` names that network"
-                }
+                Some(("profile", rest)) if !is_in_mix(rest, &run.plan.profiles) => OUTSIDE_MIX,
                 _ => continue,
             };
             run.warnings.push(format!("{flag} has no effect {case}"));
@@ -199,6 +196,25 @@ impl LoadedScenario {
         Ok(resolved)
     }
 
+    /// Checks the keys for a proxy that listens with `scheme`. `own` are the names that it records.
+    pub fn resolve_proxy(
+        &self,
+        scheme: &str,
+        own: DeclaredNames,
+        server: &DeclaredNames,
+    ) -> Result<ProxyScenario> {
+        let mut scenario = self.scenario.clone();
+        let resolved = scenario.resolve_proxy(&self.source, scheme, own, server);
+        let mut resolved = resolved.map_err(|error| self.explain(&error))?;
+        resolved.info.scenario = scenario.to_toml()?;
+        for (key, flag) in &self.overrides {
+            if (key.strip_prefix("profile.")).is_some_and(|it| !is_in_mix(it, &resolved.profiles)) {
+                (resolved.warnings).push(format!("{flag} has no effect {OUTSIDE_MIX}"));
+            }
+        }
+        Ok(resolved)
+    }
+
     fn explain(&self, error: &KeyError) -> anyhow::Error {
         let path = error.path();
         let is_at_fault = |key: &str| {
@@ -211,6 +227,13 @@ impl LoadedScenario {
             None => self.source.locate(error),
         }
     }
+}
+
+/// Whether a key below `profile` belongs to one of these networks.
+fn is_in_mix(key: &str, mix: &[Profile]) -> bool {
+    let key = key.to_lowercase();
+    mix.iter()
+        .any(|it| is_within(&key, &it.name.to_lowercase()))
 }
 
 /// Whether `key` is `table`, or lies within it.

@@ -20,7 +20,7 @@ use crate::telemetry::{self, TelemetrySetting};
 use crate::values::{HumanDuration, StringList};
 use crate::{connection, profiles, quake3, server_names, transport};
 
-const DEFAULT_SEED: u64 = 1;
+pub(crate) const DEFAULT_SEED: u64 = 1;
 
 /// The metrics and counters that a driver or a server declares.
 #[derive(Clone)]
@@ -120,7 +120,12 @@ impl Scenario {
         let cause = "only the built-in shooters have a server on the virtual clock; this driver needs a live run";
         require(!(is_virtual && has_own_driver), "virtual", cause)?;
         let mut secrets = Secrets::default();
-        let launch = self.resolve_launch(&folder, &mut secrets)?;
+        let scheme = match self.transport.map(Transport::from) {
+            _ if self.driver_kind() == Some(DriverKind::Quake3) => "quake3",
+            Some(Transport::Udp) => "udp",
+            _ => "ws",
+        };
+        let launch = self.resolve_launch(scheme, &folder, &mut secrets)?;
         let clash = "a virtual run has its own server; remove this key, or `target` and [launch]";
         require(!(is_virtual && self.has_target()), "virtual", clash)?;
         let silence = self.driver.as_ref().and_then(DriverTable::default_silence);
@@ -179,12 +184,7 @@ impl Scenario {
             lag_limits: self.resolve_lag_limits()?,
             ..self.describe(&plan, driver_names, &names.server)
         };
-        server_names::declare_mapped(&mut info, &plan.network.telemetry);
-        for (index, threshold) in info.thresholds.clone().iter().enumerate() {
-            server_names::declare_own(&mut info, &mut plan.network.telemetry, threshold);
-            let checked = info.check_threshold(threshold);
-            checked.map_err(KeyError::at(&format!("thresholds.{index}")))?;
-        }
+        server_names::check_thresholds(&mut info, &mut plan.network.telemetry)?;
         Ok(ResolvedScenario {
             plan,
             driver,
@@ -198,23 +198,19 @@ impl Scenario {
     }
 
     /// A launched server is the target, on `{{port}}` unless the scenario names another.
-    fn resolve_launch(
+    pub(crate) fn resolve_launch(
         &mut self,
+        scheme: &str,
         folder: &Path,
         secrets: &mut Secrets,
     ) -> Result<Option<LaunchConfig>, KeyError> {
-        let (has_target, kind) = (self.has_target(), self.driver_kind());
+        let has_target = self.has_target();
         let Some(table) = &mut self.launch else {
             return Ok(None);
         };
         secrets.ports.is_launched = true;
         let launch = table.resolve(folder, &mut secrets.ports)?;
         if !has_target {
-            let scheme = match self.transport.map(Transport::from) {
-                _ if kind == Some(DriverKind::Quake3) => "quake3",
-                Some(Transport::Udp) => "udp",
-                _ => "ws",
-            };
             let advice = "it has no {{port}}, so give the server's URL as `target`";
             let has_port = table.command.as_ref() != Some(&launch.command);
             require(has_port, "launch.command", advice)?;
@@ -283,7 +279,7 @@ impl Scenario {
     }
 
     /// Finds where relative paths start, and stores it if there are any, so that a copy works.
-    fn resolve_folder(&mut self, source: &ScenarioSource) -> PathBuf {
+    pub(crate) fn resolve_folder(&mut self, source: &ScenarioSource) -> PathBuf {
         let folder = source.folder.join(self.take_source_dir());
         let mut logs = self.telemetry.iter_mut().flat_map(|table| table.files());
         let mut has_paths = self.launch.is_some() || logs.any(|it| Path::new(it).is_relative());
@@ -310,7 +306,7 @@ impl Scenario {
         })
     }
 
-    fn resolve_lag_limits(&mut self) -> Result<LagLimits, KeyError> {
+    pub(crate) fn resolve_lag_limits(&mut self) -> Result<LagLimits, KeyError> {
         let table = self.generator_lag.get_or_insert_default();
         let default = LagLimits::default();
         let invalid = *table.invalid.get_or_insert(HumanDuration(default.invalid));

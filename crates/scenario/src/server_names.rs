@@ -5,8 +5,24 @@ use lagswarm_metrics::{SeriesKind, catalogue};
 use lagswarm_report::RunInfo;
 use lagswarm_telemetry::{SeriesMapping, TelemetryConfig};
 
+use crate::error::KeyError;
+
+/// Declares the server's names, and checks that every threshold has a name of this run.
+pub(crate) fn check_thresholds(
+    info: &mut RunInfo,
+    telemetry: &mut TelemetryConfig,
+) -> Result<(), KeyError> {
+    declare_mapped(info, telemetry);
+    for (index, threshold) in info.thresholds.clone().iter().enumerate() {
+        declare_own(info, telemetry, threshold);
+        let checked = info.check_threshold(threshold);
+        checked.map_err(KeyError::at(&format!("thresholds.{index}")))?;
+    }
+    Ok(())
+}
+
 /// Adds the names that pages and logs give. Without records, the server can report no others.
-pub(crate) fn declare_mapped(info: &mut RunInfo, telemetry: &TelemetryConfig) {
+fn declare_mapped(info: &mut RunInfo, telemetry: &TelemetryConfig) {
     info.is_scraped = telemetry.scrapes() || !telemetry.logs.is_empty();
     if info.is_scraped && !telemetry.has_records() {
         (info.server_metrics, info.server_counters) = Default::default();
