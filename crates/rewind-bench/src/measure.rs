@@ -4,13 +4,12 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use lagswarm_rewind::trace::TraceShot;
-use lagswarm_rewind::{CodePath, History, OnDemandHistory, RecordError, Verdict, Work};
+use lagswarm_rewind::{AnyHistory, CodePath, History, Verdict, Work};
 
 use crate::allocations::Allocated;
 use crate::digest::Digest;
 use crate::player_model::RunnerState;
 use crate::results::{BenchResults, COMPILER, COUNTERS, FORMAT, WorkloadResults};
-use crate::scene::Scene;
 use crate::workload::{Counted, KNOWN_WORKLOADS, Workload};
 
 /// The reported time is the lowest of this many passes.
@@ -20,38 +19,10 @@ pub(crate) const COUNTED_FUNCTION: &str = "lagswarm_rewind_bench::measure::count
 /// Callgrind writes its count out after the function of this name.
 pub(crate) const END_FUNCTION: &str = "lagswarm_rewind_bench::measure::end_of_workload";
 
-enum MeasuredHistory {
-    Stored(History),
-    OnDemand(OnDemandHistory<RunnerState>),
-}
-
-impl MeasuredHistory {
-    fn queries(&self) -> &History {
-        match self {
-            Self::Stored(history) => history,
-            Self::OnDemand(history) => history,
-        }
-    }
-
-    fn clear(&mut self) {
-        match self {
-            Self::Stored(history) => history.clear(),
-            Self::OnDemand(history) => history.clear(),
-        }
-    }
-
-    fn record(&mut self, scene: &Scene, index: usize) -> Result<(), RecordError> {
-        match self {
-            Self::Stored(history) => scene.frames[index].record(history).map(drop),
-            Self::OnDemand(history) => scene.record_states(index, history),
-        }
-    }
-}
-
 /// One workload, ready to be played again and again.
 struct WorkloadRunner<'a> {
     workload: &'a Workload,
-    history: MeasuredHistory,
+    history: AnyHistory<RunnerState>,
     verdicts: Vec<Verdict>,
     work: Work,
     spent: Duration,
@@ -61,10 +32,10 @@ impl<'a> WorkloadRunner<'a> {
     fn new(workload: &'a Workload, code_path: CodePath) -> Self {
         let mut config = workload.scene.header.config.clone();
         config.code_path = code_path;
-        let history = match workload.is_on_demand() {
-            true => OnDemandHistory::new(&config, RunnerState::pose).map(MeasuredHistory::OnDemand),
-            false => History::new(&config).map(MeasuredHistory::Stored),
-        };
+        let history = AnyHistory::new(
+            &config,
+            workload.is_on_demand().then_some(RunnerState::pose),
+        );
         let mut runner = Self {
             workload,
             history: history.expect("a workload's header has been tried"),
@@ -99,12 +70,17 @@ impl<'a> WorkloadRunner<'a> {
         for (after, shots) in batches.chain([(frames.len(), &[][..])]) {
             run(Counted::Frames, &mut || {
                 for index in recorded..after {
-                    let recorded = history.record(&workload.scene, index);
+                    let recorded = match history {
+                        AnyHistory::Stored(history) => frames[index].record(history).map(drop),
+                        AnyHistory::OnDemand(history) => {
+                            workload.scene.record_states(index, history)
+                        }
+                    };
                     recorded.expect("a workload's frames have been tried");
                 }
             });
             recorded = after;
-            let history = history.queries();
+            let history: &History = history;
             run(Counted::Shots, &mut || {
                 for shot in shots {
                     let verdicts = &mut self.verdicts[judged..][..shot.verdict_count()];
@@ -176,7 +152,7 @@ pub fn measure(workloads: &[Workload], code_path: CodePath) -> BenchResults {
     };
     for workload in workloads {
         let mut runner = WorkloadRunner::new(workload, code_path);
-        results.code_path = runner.history.queries().code_path().into();
+        results.code_path = runner.history.code_path().into();
         results
             .workloads
             .insert(workload.name.into(), runner.results());
@@ -191,7 +167,7 @@ pub fn play_for_callgrind(workloads: &[Workload], code_path: CodePath) -> String
         let mut runner = WorkloadRunner::new(workload, code_path);
         runner.play(Some(workload.counted));
         end_of_workload();
-        let (code_path, hash) = (runner.history.queries().code_path(), runner.verdict_hash());
+        let (code_path, hash) = (runner.history.code_path(), runner.verdict_hash());
         format!("{} {code_path} {hash}\n", workload.name)
     });
     lines.collect()

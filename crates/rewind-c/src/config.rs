@@ -8,7 +8,7 @@ use lagswarm_rewind::{Config, Shape};
 
 use crate::error::CallError;
 use crate::memory::{growable, read_each, text};
-use crate::types::{LagswarmVec3, LagswarmWall, axis, known_flags};
+use crate::types::{LagswarmVec3, LagswarmWall, axis, known_bits};
 
 /// A box, which uses `half`.
 pub const LAGSWARM_SHAPE_BOX: u32 = 0;
@@ -159,7 +159,11 @@ impl LagswarmConfig {
             config.unit_m = self.unit_m;
         }
         config.moving_walls = self.moving_walls as usize;
-        config.teleport_per_view = known_flags(self.flags, LAGSWARM_CONFIG_TELEPORT_PER_VIEW)? != 0;
+        config.teleport_per_view = known_bits(
+            "the configuration's `flags`",
+            self.flags,
+            LAGSWARM_CONFIG_TELEPORT_PER_VIEW,
+        )? != 0;
         config.up = axis(self.up)?;
         config.teleport = (self.teleport != 0.0).then_some(self.teleport);
         Ok(TraceHeader {

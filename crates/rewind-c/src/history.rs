@@ -13,7 +13,7 @@ use crate::error::{
     call,
 };
 use crate::memory::{growable, items, null_error, read, read_each, text};
-use crate::types::{LagswarmTransform, LagswarmWall, known_flags};
+use crate::types::{LagswarmTransform, LagswarmWall, known_bits};
 
 /// This pose is not to be blended with any before it.
 pub const LAGSWARM_PLAYER_TELEPORTED: u32 = 1;
@@ -214,7 +214,7 @@ impl LagswarmHistory {
     /// # Safety
     /// The frame's pointers, and those of its players, are null or valid.
     unsafe fn record(&mut self, frame: LagswarmFrame) -> Result<(), CallError> {
-        known_flags(frame.flags, 0)?;
+        known_bits("the frame's `flags`", frame.flags, 0)?;
         // SAFETY: the caller vouches for the pointers.
         let (players, walls) = unsafe {
             (
@@ -231,8 +231,13 @@ impl LagswarmHistory {
                 let mut player = FramePlayer::new(given.id, given.life);
                 player.rig = given.rig as usize;
                 player.scale = if given.scale == 0.0 { 1.0 } else { given.scale };
-                player.teleported = known_flags(given.flags, LAGSWARM_PLAYER_TELEPORTED)? != 0;
-                known_flags(given.reserved, 0)?;
+                let id = given.id;
+                player.teleported = known_bits(
+                    format_args!("player {id}'s `flags`"),
+                    given.flags,
+                    LAGSWARM_PLAYER_TELEPORTED,
+                )? != 0;
+                known_bits(format_args!("player {id}'s `reserved`"), given.reserved, 0)?;
                 // SAFETY: the caller vouches for the pointers.
                 let shapes = unsafe { items(given.shapes, given.shape_count) }?;
                 self.shapes.clear();

@@ -8,7 +8,7 @@ use lagswarm_rewind::{Flight, MAX_PLAYERS, Options, Reach, Rejection, Vec3, Verd
 use crate::error::{CallError, LagswarmStatus, call};
 use crate::history::{LagswarmHistory, time};
 use crate::memory::{growable, items, null_error, read, size_at, write};
-use crate::types::{LagswarmVec3, known_flags};
+use crate::types::{LagswarmVec3, known_bits};
 
 /// The shooter saw the time `view_us`. This is the default.
 pub const LAGSWARM_VIEW_AT: u32 = 0;
@@ -174,7 +174,8 @@ impl CheckedShot<'_> {
                 items(shot.claimed, shot.claimed_count)?,
             )
         };
-        let flags = known_flags(
+        let flags = known_bits(
+            "the shot's `flags`",
             shot.flags,
             LAGSWARM_SHOT_HEAD_FIRST | LAGSWARM_SHOT_CLAMP | LAGSWARM_SHOT_CLAIMED,
         )?;

@@ -121,7 +121,7 @@ fn a_bad_configuration_gets_a_code_and_a_message() {
         (
             |config, _| config.flags = 8,
             LAGSWARM_ERROR_ARGUMENT,
-            "the flags 0x8",
+            "the configuration's `flags` has the bits 0x8",
         ),
         (
             |config, _| config.wall_count = 1,

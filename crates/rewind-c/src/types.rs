@@ -1,5 +1,7 @@
 //! The small types that the others are made of.
 
+use std::fmt::Display;
+
 use lagswarm_rewind::{Axis, Quat, Transform, Vec3, Wall};
 
 use crate::error::CallError;
@@ -103,12 +105,12 @@ pub(crate) fn axis(code: u32) -> Result<Axis, CallError> {
     }
 }
 
-/// Refuses the flags that a later version may give a meaning.
-pub(crate) fn known_flags(flags: u32, known: u32) -> Result<u32, CallError> {
-    match flags & !known {
-        0 => Ok(flags),
+/// Refuses the bits of a field that a later version may give a meaning.
+pub(crate) fn known_bits(field: impl Display, bits: u32, known: u32) -> Result<u32, CallError> {
+    match bits & !known {
+        0 => Ok(bits),
         unknown => Err(CallError::argument(format!(
-            "the flags {unknown:#x} are unknown"
+            "{field} has the bits {unknown:#x}, which this version of the library does not know; start each struct as all zeros"
         ))),
     }
 }

@@ -23,6 +23,9 @@ pub const MAX_PLAYERS: usize = 16_384;
 pub const MAX_FRAMES: usize = 65_536;
 /// How far from the origin anything may be on each axis, in metres.
 pub const MAX_COORDINATE: f32 = 100_000.0;
+/// A history that outgrows its configuration stops here. Every frame is as large as the largest.
+pub(crate) const MAX_GROWN_BYTES: u64 = 16 << 30;
+pub(crate) const SCALES: RangeInclusive<f32> = 0.001..=1000.0;
 const UNITS_M: RangeInclusive<f32> = 0.0001..=1000.0;
 
 /// Which instructions judge the shots. Every path gives the same verdicts, to the bit, so only

@@ -1,6 +1,6 @@
 //! Recording a frame.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use fearless_simd::Simd;
 use glam::Vec3A;
@@ -8,111 +8,19 @@ use lagswarm_base::geometry::{Transform, Wall};
 use lagswarm_base::prefetch::prefetch_lines;
 use lagswarm_base::time::Time;
 
-use crate::body::{BodyHeader, Extent, PackedBounds, TELEPORTED};
-use crate::config::{MAX_COORDINATE, MAX_FRAMES, MAX_MOVING_WALLS, MAX_PLAYERS, MAX_SHAPES};
+use crate::body::{BodyHeader, Extent, PackedBounds};
+use crate::config::{MAX_FRAMES, MAX_MOVING_WALLS, MAX_PLAYERS, MAX_SHAPES, SCALES};
+use crate::frame_player::FramePlayer;
 use crate::frame_ring::Frame;
 use crate::lanes::{LANES, with_simd};
 use crate::pack::{PoseFault, normalise, pack, pack_remainders};
-use crate::storage::{MAX_GROWN_BYTES, Storage, window_mut};
+use crate::record_error::RecordError;
+use crate::storage::{Storage, window_mut};
 use crate::walls::checked_wall;
 
 /// Slots mostly come in order, so each one prefetches for a later one. Fetching a whole frame at
 /// once would stall until most of it had come.
 pub(crate) const SLOTS_AHEAD: usize = 12;
-const SCALES: RangeInclusive<f32> = 0.001..=1000.0;
-
-/// Why a frame, or a player or wall in it, was not recorded. The history is unchanged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum RecordError {
-    /// The frame is not later than the newest, whose time this is.
-    #[error("a frame must be later than the one before it, which is at {} µs", .0.as_micros())]
-    NotLater(Time),
-    /// The window already holds as many frames as it may.
-    #[error("more than {MAX_FRAMES} frames fall within the history's window")]
-    TooManyFrames,
-    /// The frame already holds as many players as it may.
-    #[error("a frame holds at most {MAX_PLAYERS} players")]
-    TooManyPlayers,
-    /// The frame already holds the player with this id.
-    #[error("player {0} is in the frame twice")]
-    Repeated(u32),
-    /// The pose does not fit the rig.
-    #[error("player {id} has {given} boxes, but the rig has {rig}")]
-    #[non_exhaustive]
-    BoxCount {
-        /// The player.
-        id: u32,
-        /// The boxes in the pose.
-        given: usize,
-        /// The boxes in the rig.
-        rig: usize,
-    },
-    /// This player has a position that is not finite or is too far out.
-    #[error("player {0} has a box that is not within {MAX_COORDINATE} m of the origin")]
-    Position(u32),
-    /// This player has a rotation that is zero or not finite.
-    #[error("player {0} has a box whose quaternion is zero or not finite")]
-    Rotation(u32),
-    /// This player names a rig that the history does not have.
-    #[error("player {0} has a rig that is not in the configuration")]
-    Rig(u32),
-    /// This player's scale is out of range.
-    #[error("player {0} needs a scale from {least} to {most}", least = SCALES.start(), most = SCALES.end())]
-    Scale(u32),
-    /// This player's bounds are negative, not finite or too far out.
-    #[error("player {0} needs bounds of no negative size, within {MAX_COORDINATE} m of the origin")]
-    Bounds(u32),
-    /// The wall with this id has an impossible size, place or rotation.
-    #[error(
-        "wall {0} needs a finite centre, half-extents of 0 or more, and a quaternion that is not zero"
-    )]
-    Wall(u32),
-    /// The frame already holds the wall with this id.
-    #[error("wall {0} is in the frame twice")]
-    RepeatedWall(u32),
-    /// The frame already holds as many walls as it may.
-    #[error("a frame holds at most {MAX_MOVING_WALLS} walls that move")]
-    TooManyWalls,
-    /// The history has far outgrown its configuration.
-    #[error("the history would grow past {} GiB; keep a shorter window", MAX_GROWN_BYTES >> 30)]
-    TooLarge,
-}
-
-/// A player in one frame, apart from the pose.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct FramePlayer {
-    /// Any number that no other player in the frame has.
-    pub id: u32,
-    /// It must change at each respawn.
-    pub life: u32,
-    /// The index of the player's rig. 0 by default.
-    pub rig: usize,
-    /// Multiplies the sizes of the player's shapes, but not their positions. 1 by default.
-    pub scale: f32,
-    /// Whether this pose is not to be blended with any before it. False by default.
-    pub teleported: bool,
-}
-
-impl FramePlayer {
-    /// A player with the defaults.
-    #[inline]
-    pub const fn new(id: u32, life: u32) -> Self {
-        Self {
-            id,
-            life,
-            rig: 0,
-            scale: 1.0,
-            teleported: false,
-        }
-    }
-
-    #[inline(always)]
-    fn rig_and_mark(&self) -> u8 {
-        self.rig as u8 | if self.teleported { TELEPORTED } else { 0 }
-    }
-}
 
 /// A frame being recorded. It joins the history when it is finished or dropped.
 #[derive(Debug)]

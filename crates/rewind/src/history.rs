@@ -5,8 +5,9 @@ use std::panic::AssertUnwindSafe;
 use lagswarm_base::time::Time;
 
 use crate::config::{Config, ConfigError};
-use crate::frame_writer::{FrameWriter, RecordError};
+use crate::frame_writer::FrameWriter;
 use crate::pose_source::PoseSource;
+use crate::record_error::RecordError;
 use crate::storage::Storage;
 use crate::walls::Walls;
 

@@ -33,8 +33,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod any_history;
 mod body;
 mod config;
+mod frame_player;
 mod frame_ring;
 mod frame_table;
 mod frame_writer;
@@ -48,6 +50,7 @@ mod options;
 mod pack;
 mod pose_source;
 mod query;
+mod record_error;
 mod resolved_view;
 mod rig;
 mod search;
@@ -63,18 +66,22 @@ mod view;
 mod walls;
 
 #[doc(hidden)]
+pub use any_history::AnyHistory;
+#[doc(hidden)]
 pub use config::CodePath;
 pub use config::{
     Config, ConfigError, MAX_BOXES, MAX_COORDINATE, MAX_FRAMES, MAX_MOVING_WALLS, MAX_PLAYERS,
     MAX_RIGS, MAX_SHAPES,
 };
-pub use frame_writer::{FramePlayer, FrameWriter, RecordError};
+pub use frame_player::FramePlayer;
+pub use frame_writer::FrameWriter;
 pub use glam::{Quat, Vec3};
 pub use history::History;
 pub use lagswarm_base::geometry::{Flight, Transform, Wall};
 pub use lagswarm_base::time::Time;
 pub use on_demand::{OnDemandHistory, StateWriter};
 pub use options::Options;
+pub use record_error::RecordError;
 pub use shape::{Axis, Cylinder, Shape};
 #[doc(hidden)]
 pub use verdict::Work;

@@ -11,10 +11,12 @@ use lagswarm_base::time::Time;
 
 use crate::body::PackedBounds;
 use crate::config::{Config, ConfigError};
+use crate::frame_player::FramePlayer;
 use crate::frame_table::FrameTable;
-use crate::frame_writer::{FramePlayer, FrameWriter, RecordError, SLOTS_AHEAD};
+use crate::frame_writer::{FrameWriter, SLOTS_AHEAD};
 use crate::history::History;
 use crate::pose_source::PoseSource;
+use crate::record_error::RecordError;
 use crate::shape::Cylinder;
 
 /// A history that stores a small state `S` for each player, in place of a pose.

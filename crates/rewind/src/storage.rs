@@ -9,7 +9,7 @@ use glam::Vec3;
 use lagswarm_base::geometry::Wall;
 
 use crate::body::{self, Body, BodyHeader, Rows, WINDOW};
-use crate::config::Config;
+use crate::config::{Config, MAX_GROWN_BYTES};
 use crate::frame_ring::FrameRing;
 use crate::frame_table::FrameTable;
 use crate::grid::Grids;
@@ -18,9 +18,6 @@ use crate::pack::{Offsets, least_extent};
 use crate::rig::Rig;
 use crate::slot_table::SlotTable;
 use crate::space::Space;
-
-/// A history that outgrows its configuration stops here. Every frame is as large as the largest.
-pub(crate) const MAX_GROWN_BYTES: u64 = 16 << 30;
 
 /// A wall that moves, with its id.
 pub(crate) type MovingWall = (u32, Wall);

@@ -1,6 +1,5 @@
 //! The match's hitbox history. Every frame and every query passes through here.
 
-use std::ops::Deref;
 use std::time::Duration;
 
 use arrayvec::ArrayVec;
@@ -9,8 +8,8 @@ use lagswarm_base::geometry::{Flight, Transform};
 use lagswarm_base::time::Time;
 use lagswarm_rewind::trace::{ShotPath, TraceRecorder};
 use lagswarm_rewind::{
-    Config, Cylinder, FramePlayer, History, Judgement, OnDemandHistory, Options, Reach,
-    RecordError, Verdict, View,
+    AnyHistory, Config, Cylinder, FramePlayer, Judgement, Options, Reach, RecordError, Verdict,
+    View,
 };
 use lagswarm_shared::arena::Arena;
 use lagswarm_shared::player_snapshot::{PackedPlayer, PlayerSnapshot};
@@ -21,49 +20,9 @@ use lagswarm_shared::settings::{HistoryKind, Settings};
 
 use super::trace_buffer::TraceBuffer;
 
-enum AnyHistory {
-    Boxes(History),
-    OnDemand(OnDemandHistory<PackedPlayer>),
-}
-
-impl AnyHistory {
-    fn record(&mut self, time: Time, packed_players: &[PackedPlayer]) -> Result<(), RecordError> {
-        let mut players = packed_players.iter().map(|&bytes| PlayerSnapshot(bytes));
-        match self {
-            Self::Boxes(history) => {
-                let mut frame = history.begin_frame(time)?;
-                players.try_for_each(|it| frame.add(it.id().into(), it.life().into(), &pose(&it)))
-            }
-            Self::OnDemand(history) => {
-                let (mut frame, (radius, half_height)) =
-                    (history.begin_frame(time)?, CENTRES_WITHIN);
-                players.try_for_each(|it| {
-                    let bounds = Cylinder::new(it.feet() + Vec3::Y, radius, half_height);
-                    frame.add(
-                        &FramePlayer::new(it.id().into(), it.life().into()),
-                        bounds,
-                        it.0,
-                    )
-                })
-            }
-        }
-    }
-}
-
-impl Deref for AnyHistory {
-    type Target = History;
-
-    fn deref(&self) -> &History {
-        match self {
-            Self::Boxes(history) => history,
-            Self::OnDemand(history) => history,
-        }
-    }
-}
-
 pub(crate) struct HitboxHistory {
     config: Config,
-    history: AnyHistory,
+    history: AnyHistory<PackedPlayer>,
     step_seconds: f32,
     trace_buffer: Option<TraceBuffer>,
 }
@@ -74,12 +33,8 @@ impl HitboxHistory {
         let pose_into = |&bytes: &PackedPlayer, boxes: &mut [Transform]| {
             boxes.copy_from_slice(&pose(&PlayerSnapshot(bytes)));
         };
-        let history = match settings.history_kind {
-            HistoryKind::Boxes => History::new(&config).map(AnyHistory::Boxes),
-            HistoryKind::OnDemand => {
-                OnDemandHistory::new(&config, pose_into).map(AnyHistory::OnDemand)
-            }
-        };
+        let is_on_demand = settings.history_kind == HistoryKind::OnDemand;
+        let history = AnyHistory::new(&config, is_on_demand.then_some(pose_into));
         Self {
             history: history.expect("valid settings are within the history's limits"),
             step_seconds: 1.0 / settings.rules.tick_rate as f32,
@@ -101,7 +56,7 @@ impl HitboxHistory {
     }
 
     pub(super) fn record(&mut self, time: Time, packed_players: &[PackedPlayer]) {
-        let recorded = self.history.record(time, packed_players);
+        let recorded = record(&mut self.history, time, packed_players);
         recorded.expect("ticks only go forward, ids are distinct, and poses are finite");
         if let Some(trace_buffer) = &mut self.trace_buffer {
             trace_buffer.frame(time, packed_players);
@@ -173,6 +128,28 @@ impl HitboxHistory {
         self.history
             .pose(view, id.into(), &mut boxes)
             .map(|_| boxes)
+    }
+}
+
+fn record(
+    history: &mut AnyHistory<PackedPlayer>,
+    time: Time,
+    packed_players: &[PackedPlayer],
+) -> Result<(), RecordError> {
+    let mut players = packed_players.iter().map(|&bytes| PlayerSnapshot(bytes));
+    let player = |it: &PlayerSnapshot| FramePlayer::new(it.id().into(), it.life().into());
+    match history {
+        AnyHistory::Stored(history) => {
+            let mut frame = history.begin_frame(time)?;
+            players.try_for_each(|it| frame.add_player(&player(&it), &pose(&it)))
+        }
+        AnyHistory::OnDemand(history) => {
+            let (mut frame, (radius, half_height)) = (history.begin_frame(time)?, CENTRES_WITHIN);
+            players.try_for_each(|it| {
+                let bounds = Cylinder::new(it.feet() + Vec3::Y, radius, half_height);
+                frame.add(&player(&it), bounds, it.0)
+            })
+        }
     }
 }
 

@@ -6,9 +6,11 @@ use serde_json::Value;
 
 use super::outcome::StatedVerdict;
 use super::path::ShotPath;
-use crate::frame_writer::{FramePlayer, FrameWriter, RecordError};
+use crate::frame_player::FramePlayer;
+use crate::frame_writer::FrameWriter;
 use crate::history::History;
 use crate::options::Options;
+use crate::record_error::RecordError;
 use crate::verdict::{Reach, Verdict};
 
 /// A line after the header.

@@ -16,7 +16,7 @@ use super::notes::TraceNotes;
 use super::outcome::{StatedFields, StatedVerdict};
 use super::path::{ShotPath, read_path};
 use crate::config::MAX_PLAYERS;
-use crate::frame_writer::FramePlayer;
+use crate::frame_player::FramePlayer;
 
 /// The keys of a shot's line that [`ShotLine`] leaves to other types.
 const STATED_KEYS: [&str; 8] = [
