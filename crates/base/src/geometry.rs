@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use glam::{Quat, Vec3, Vec4};
+use glam::{Quat, Vec3, Vec3A, Vec4};
 
 /// Where one hitbox is.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -121,6 +121,7 @@ impl Sweep {
         self.against_centred(self.origin - wall.center, self.direction, wall.half)
     }
 
+    #[cold]
     #[inline(never)]
     fn against_turned_wall(self, wall: &Wall) -> Option<f32> {
         self.against_box(Transform::new(wall.center, wall.rotation), wall.half)
@@ -141,11 +142,23 @@ impl Sweep {
         Some(skipped + rest.against_centred(origin, to_local * self.direction, half)?)
     }
 
+    #[inline(always)]
     fn against_centred(&self, origin: Vec3, direction: Vec3, half: Vec3) -> Option<f32> {
-        let entry = slab_entry(origin, direction, half + self.radius, self.length)?;
+        let entry = slab_entry(
+            origin.into(),
+            direction.into(),
+            Vec3A::from(half) + self.radius,
+            self.length,
+        )?;
         if self.radius == 0.0 {
             return Some(entry);
         }
+        self.approach(entry, origin, direction, half)
+    }
+
+    /// Where a sphere touches the box, from where it enters the box grown by its radius.
+    #[cold]
+    fn approach(self, entry: f32, origin: Vec3, direction: Vec3, half: Vec3) -> Option<f32> {
         // The grown box has sharp corners where the true shape is round. Distance to a box is
         // convex along a line, so Newton's steps from outside never pass the first contact.
         let mut distance = entry;
@@ -169,20 +182,17 @@ impl Sweep {
     }
 }
 
-fn slab_entry(origin: Vec3, direction: Vec3, half: Vec3, length: f32) -> Option<f32> {
-    let (mut entry, mut exit) = (0.0_f32, length);
-    for axis in 0..3 {
-        if direction[axis] == 0.0 {
-            if origin[axis].abs() > half[axis] {
-                return None;
-            }
-        } else {
-            let toward = half[axis].copysign(direction[axis]);
-            entry = entry.max((-toward - origin[axis]) / direction[axis]);
-            exit = exit.min((toward - origin[axis]) / direction[axis]);
-        }
-    }
-    (entry <= exit).then_some(entry)
+#[inline(always)]
+fn slab_entry(origin: Vec3A, direction: Vec3A, half: Vec3A, length: f32) -> Option<f32> {
+    let (toward, length) = (half.copysign(direction), Vec3A::splat(length));
+    let (near, far) = (
+        (-toward - origin) / direction,
+        (toward - origin) / direction,
+    );
+    // A ray that runs along a face gives NaN there, which the comparisons leave out.
+    let entry = Vec3A::select(near.cmpgt(Vec3A::ZERO), near, Vec3A::ZERO).max_element();
+    let exit = Vec3A::select(far.cmplt(length), far, length);
+    exit.cmpge(Vec3A::splat(entry)).all().then_some(entry)
 }
 
 /// A projectile in the air. Each step takes gravity from its velocity, and then moves it.

@@ -186,10 +186,10 @@ impl Scene {
         history: &mut OnDemandHistory<RunnerState>,
     ) -> Result<(), RecordError> {
         let mut writer = history.begin_frame(self.frames[index].time)?;
-        for &(id, life, state) in &self.states[index] {
-            writer.add(&FramePlayer::new(id, life), state.bounds(), state)?;
-        }
-        Ok(())
+        let players = self.states[index].iter();
+        writer.add_all(
+            players.map(|&(id, life, state)| (FramePlayer::new(id, life), state.bounds(), state)),
+        )
     }
 
     /// Shot number `id`, arriving after frame `present`, from a depth within `depths_ms`.

@@ -107,7 +107,12 @@ fn the_header_is_current() {
 #[test]
 fn a_bad_configuration_gets_a_code_and_a_message() {
     type Change = fn(&mut LagswarmConfig, &mut LagswarmShape);
-    let cases: [(Change, _, _); 8] = [
+    let cases: [(Change, _, _); 9] = [
+        (
+            |config, _| (config.players, config.tick_us) = (16_384, 62),
+            LAGSWARM_ERROR_CONFIG,
+            "the history would take 71 GiB",
+        ),
         (
             |config, _| config.size = 0,
             LAGSWARM_ERROR_ARGUMENT,

@@ -5,19 +5,16 @@
 //! x and y. The last holds the position's z. Rows are not padded: the last load of a row runs on
 //! into the next, and those lanes are masked off.
 
-use fearless_simd::{Simd, f32x8, i16x8, i16x16, i32x8, prelude::*};
-use glam::{Quat, Vec3A, Vec4};
-use lagswarm_base::geometry::Transform;
+use fearless_simd::{Simd, f32x8, i16x8, i16x16, i32x4, i32x8, prelude::*, u32x8};
+use glam::{Vec3A, Vec4};
 
+use crate::blend::Body;
 use crate::config::MAX_SHAPES;
-use crate::lanes::{LANES, Vec3x8};
-use crate::rig::Rig;
+use crate::lanes::{LANES, Vec3x8, joined};
 
 /// Entries that may be read from a body's start. A fixed size spares the bounds checks.
 pub(crate) const WINDOW: usize = 7 * MAX_SHAPES + LANES;
 pub(crate) type Rows = [i16; WINDOW];
-/// One in a stored quaternion.
-pub(crate) const QUATERNION_UNIT: f32 = 16_384.0;
 /// Units of a remainder in one unit of a rounded entry.
 pub(crate) const FINE_STEPS: f32 = 32_768.0;
 /// Steps in one unit of a header's bounds.
@@ -56,43 +53,50 @@ impl Extent {
     #[inline(always)]
     pub(crate) fn new(anchor: Vec3A, below: Vec3A, above: Vec3A, least: f32) -> Self {
         let longest = below.max(above).max(Vec3A::splat(least)).max_element();
-        // The margin keeps a position from being rounded up to 32,768 steps.
-        let power_of_two = f32::from_bits((longest.to_bits() + 0x200) & 0x7F80_0000);
         Self {
             anchor,
             below,
             above,
-            step: power_of_two / 16_384.0,
+            step: step_across(longest),
         }
     }
 }
 
+/// The finest step in which 16 bits reach this far.
+#[inline(always)]
+pub(crate) fn step_across(length: f32) -> f32 {
+    // The margin keeps a position from being rounded up to 32,768 steps.
+    f32::from_bits((length.to_bits() + 0x200) & 0x7F80_0000) / 16_384.0
+}
+
+/// The reciprocal of a power of two needs no division.
+#[inline(always)]
+pub(crate) fn per_step(step: f32) -> f32 {
+    f32::from_bits((254 << 23) - step.to_bits())
+}
+
 /// The extent below the anchor and the step's exponent; then the extent above it, and the rig's
 /// index with the mark of a teleport.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 #[repr(align(8))]
 pub(crate) struct PackedBounds([[u8; 4]; 2]);
 
 impl PackedBounds {
+    pub(crate) const VACANT: Self = Self([[0; 4]; 2]);
+
     #[inline(always)]
-    pub(crate) fn new(extent: &Extent, rig_and_mark: u8) -> Self {
-        let exponent = extent.step.to_bits() >> 23;
-        // The reciprocal of a power of two needs no division.
-        let per_unit = f32::from_bits((254 - BOUND_STEPS.ilog2() - exponent) << 23);
-        let bytes = |lengths: Vec3A, last: u8| {
-            // Adding 2^23 leaves the nearest integer in the low bits, and the half rounds it up.
-            let [x, y, z] = (lengths * per_unit + 0.5 + 8_388_608.0).to_array();
-            [
-                x.to_bits() as u8,
-                y.to_bits() as u8,
-                z.to_bits() as u8,
-                last,
-            ]
-        };
-        Self([
-            bytes(extent.below, exponent as u8),
-            bytes(extent.above, rig_and_mark),
-        ])
+    pub(crate) fn new<S: Simd>(simd: S, extent: &Extent, rig_and_mark: u8) -> Self {
+        let lengths = joined(simd, extent.below.extend(0.0), extent.above.extend(0.0));
+        let per_unit = per_step(extent.step) / BOUND_STEPS as f32;
+        // Adding 2^23 leaves the nearest integer in the low bits, and the half rounds it up.
+        let units: u32x8<S> = (lengths * per_unit + 0.5 + 8_388_608.0).bitcast();
+        let (below, above) = units.split();
+        let units = below.narrow(above);
+        let bytes = units.narrow(units).to_array();
+        let bytes = u64::from_le_bytes(std::array::from_fn(|index| bytes[index]));
+        let last = u64::from(extent.step.to_bits() >> 23) << 24 | u64::from(rig_and_mark) << 56;
+        let [a, b, c, d, e, f, g, h] = (bytes & 0x00FF_FFFF_00FF_FFFF | last).to_le_bytes();
+        Self([[a, b, c, d], [e, f, g, h]])
     }
 }
 
@@ -113,7 +117,7 @@ impl BodyHeader {
         place: Vec4::splat(-1e30),
         id: 0,
         life: 0,
-        bounds: PackedBounds([[0; 4]; 2]),
+        bounds: PackedBounds::VACANT,
     };
 
     #[inline(always)]
@@ -165,56 +169,64 @@ impl BodyHeader {
         self.rig_and_mark() & TELEPORTED != 0
     }
 
-    /// The extent below and above the anchor, times `weight`.
+    /// The extent below the anchor and then above it, times `weight`. Each has a lane to spare.
     #[inline(always)]
-    pub(crate) fn bounds(&self, weight: f32) -> [Vec3A; 2] {
-        let unit = self.step() * (weight * BOUND_STEPS as f32);
-        let lengths = |bytes: [u8; 4]| Vec4::from_array(bytes.map(f32::from)) * unit;
-        self.bounds.0.map(|bytes| Vec3A::from_vec4(lengths(bytes)))
+    pub(crate) fn bounds<S: Simd>(&self, simd: S, weight: f32) -> f32x8<S> {
+        // Each byte is converted where it lies, and then scaled down.
+        const BYTES: [i32; LANES] = [0xFF, 0xFF00, 0xFF_0000, 0, 0xFF, 0xFF00, 0xFF_0000, 0];
+        const UNITS: [f32; 4] = [1.0, 1.0 / 256.0, 1.0 / 65_536.0, 0.0];
+        let [below, above] = self.bounds.0;
+        let (below, above) = (i32::from_le_bytes(below), i32::from_le_bytes(above));
+        let words = i32x4::splat(simd, below).combine(i32x4::splat(simd, above));
+        let lengths: f32x8<S> = (words & i32x8::load_array(simd, BYTES)).to_float();
+        let units = Vec4::from_array(UNITS) * BOUND_STEPS as f32;
+        lengths * (joined(simd, units, units) * (weight * self.step()))
     }
 }
 
-/// A player's pose, ready to be read.
+/// A player's stored pose, ready to be read.
 #[derive(Clone, Copy)]
-pub(crate) struct Body<'a> {
+pub(crate) struct StoredBody<'a> {
     pub(crate) header: &'a BodyHeader,
     pub(crate) rows: &'a Rows,
     /// What rounding took from the rows. Only a body too wide for 16 bits has them.
     pub(crate) remainders: Option<&'a Rows>,
 }
 
-impl Body<'_> {
-    /// The centres of a group's shapes, from the anchor, in units of the header's step.
+impl Body for StoredBody<'_> {
     #[inline(always)]
-    pub(crate) fn offsets<S: Simd>(&self, simd: S, rig: &Rig, group: usize) -> Vec3x8<S> {
-        let rounded = load_offsets(simd, self.rows, rig, group);
+    fn anchor(self) -> Vec3A {
+        self.header.anchor()
+    }
+
+    #[inline(always)]
+    fn step(self) -> f32 {
+        self.header.step()
+    }
+
+    #[inline(always)]
+    fn offsets<S: Simd>(self, simd: S, len: usize, group: usize) -> Vec3x8<S> {
+        let rounded = load_offsets(simd, self.rows, len, group);
         Vec3x8(match self.remainders {
             None => rounded,
-            Some(lost) => refined(rounded, load_offsets(simd, lost, rig, group)),
+            Some(lost) => refined(rounded, load_offsets(simd, lost, len, group)),
         })
     }
 
-    /// The quaternions of a group's shapes, not scaled to unit length.
     #[inline(always)]
-    pub(crate) fn rotations<S: Simd>(&self, simd: S, rig: &Rig, group: usize) -> [f32x8<S>; 4] {
-        let rounded = load_rotations(simd, self.rows, rig, group);
+    fn rotations<S: Simd>(self, simd: S, len: usize, group: usize) -> [f32x8<S>; 4] {
+        let rounded = load_rotations(simd, self.rows, len, group);
         match self.remainders {
             None => rounded,
-            Some(lost) => refined(rounded, load_rotations(simd, lost, rig, group)),
+            Some(lost) => refined(rounded, load_rotations(simd, lost, len, group)),
         }
     }
 
-    /// One shape's transform, as it was stored.
-    fn transform(&self, rig: &Rig, index: usize) -> Transform {
-        let entry = |component: usize| {
-            let at = entry_of(component, index % MAX_SHAPES, rig.len());
-            let lost = self.remainders.map_or(0, |remainders| remainders[at]);
-            f32::from(self.rows[at]) + f32::from(lost) / FINE_STEPS
-        };
-        let rotation = Vec4::new(entry(0), entry(1), entry(2), entry(3)) / QUATERNION_UNIT;
-        let steps = Vec3A::new(entry(4), entry(5), entry(6));
-        let position = self.header.anchor() + steps * self.header.step();
-        Transform::new(position.into(), Quat::from_vec4(rotation))
+    #[inline]
+    fn component(self, component: usize, len: usize, index: usize) -> f32 {
+        let at = entry_of(component, index % MAX_SHAPES, len);
+        let lost = self.remainders.map_or(0, |remainders| remainders[at]);
+        f32::from(self.rows[at]) + f32::from(lost) / FINE_STEPS
     }
 }
 
@@ -225,18 +237,18 @@ fn load_pair<S: Simd>(simd: S, rows: &Rows, at: usize) -> [f32x8<S>; 2] {
 }
 
 #[inline(always)]
-fn load_offsets<S: Simd>(simd: S, rows: &Rows, rig: &Rig, group: usize) -> [f32x8<S>; 3] {
+fn load_offsets<S: Simd>(simd: S, rows: &Rows, len: usize, group: usize) -> [f32x8<S>; 3] {
     let first = group * LANES % MAX_SHAPES;
-    let [x, y] = load_pair(simd, rows, entry_of(4, first, rig.len()));
-    let z = i16x8::from_slice(simd, &rows[entry_of(6, first, rig.len())..][..LANES]);
+    let [x, y] = load_pair(simd, rows, entry_of(4, first, len));
+    let z = i16x8::from_slice(simd, &rows[entry_of(6, first, len)..][..LANES]);
     [x, y, z.combine(z).widen().0.to_float()]
 }
 
 #[inline(always)]
-fn load_rotations<S: Simd>(simd: S, rows: &Rows, rig: &Rig, group: usize) -> [f32x8<S>; 4] {
+fn load_rotations<S: Simd>(simd: S, rows: &Rows, len: usize, group: usize) -> [f32x8<S>; 4] {
     let first = group * LANES % MAX_SHAPES;
-    let [x, y] = load_pair(simd, rows, entry_of(0, first, rig.len()));
-    let [z, w] = load_pair(simd, rows, entry_of(2, first, rig.len()));
+    let [x, y] = load_pair(simd, rows, entry_of(0, first, len));
+    let [z, w] = load_pair(simd, rows, entry_of(2, first, len));
     [x, y, z, w]
 }
 
@@ -247,32 +259,4 @@ fn refined<S: Simd, const N: usize>(mut rows: [f32x8<S>; N], lost: [f32x8<S>; N]
         *row += lost * FINE_STEPS.recip();
     }
     rows
-}
-
-/// A player's shapes at a moment between two frames.
-#[derive(Clone, Copy)]
-pub(crate) struct Blend<'a> {
-    pub(crate) rig: &'a Rig,
-    pub(crate) older: Body<'a>,
-    pub(crate) newer: Body<'a>,
-    pub(crate) fraction: f32,
-}
-
-impl Blend<'_> {
-    /// One shape's transform, blended.
-    pub(crate) fn transform(&self, index: usize) -> Transform {
-        let newer = self.newer.transform(self.rig, index);
-        (self.older.transform(self.rig, index)).blend(newer, self.fraction)
-    }
-}
-
-/// From `origin` to a blended anchor. Subtracting first keeps it exact far from the world's origin.
-#[inline(always)]
-pub(crate) fn anchor_from(
-    origin: Vec3A,
-    older: &BodyHeader,
-    newer: &BodyHeader,
-    fraction: f32,
-) -> Vec3A {
-    (older.anchor() - origin) + (newer.anchor() - older.anchor()) * fraction
 }

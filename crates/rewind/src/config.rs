@@ -23,8 +23,8 @@ pub const MAX_PLAYERS: usize = 16_384;
 pub const MAX_FRAMES: usize = 65_536;
 /// How far from the origin anything may be on each axis, in metres.
 pub const MAX_COORDINATE: f32 = 100_000.0;
-/// A history that outgrows its configuration stops here. Every frame is as large as the largest.
-pub(crate) const MAX_GROWN_BYTES: u64 = 16 << 30;
+/// No history is made larger than this, or grows past it. Every frame is as large as the largest.
+pub(crate) const MAX_BYTES: u64 = 16 << 30;
 pub(crate) const SCALES: RangeInclusive<f32> = 0.001..=1000.0;
 const UNITS_M: RangeInclusive<f32> = 0.0001..=1000.0;
 
@@ -129,6 +129,9 @@ pub enum ConfigError {
     /// The limit on teleports is negative or NaN.
     #[error("teleport must be a length of 0 or more")]
     Teleport,
+    /// The history would take this many GiB.
+    #[error("the history would take {0} GiB, but may take {most}; keep fewer frames or players", most = MAX_BYTES >> 30)]
+    TooLarge(u64),
 }
 
 impl Config {

@@ -1,6 +1,9 @@
 //! What a frame says of a player.
 
 use crate::body::TELEPORTED;
+use crate::config::SCALES;
+use crate::record_error::RecordError;
+use crate::rig::Rig;
 
 /// A player in one frame, apart from the pose.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +32,13 @@ impl FramePlayer {
             scale: 1.0,
             teleported: false,
         }
+    }
+
+    /// The player's rig, if that and the scale are in range.
+    #[inline(always)]
+    pub(crate) fn rig_in<'a>(&self, rigs: &'a [Rig]) -> Result<&'a Rig, RecordError> {
+        let rig = rigs.get(self.rig).ok_or(RecordError::Rig(self.id))?;
+        (SCALES.contains(&self.scale).then_some(rig)).ok_or(RecordError::Scale(self.id))
     }
 
     #[inline(always)]

@@ -33,8 +33,15 @@ pub(crate) struct Frame {
     pub(crate) grid: GridLayout,
 }
 
-/// The indices of two frames, and the fraction between them.
-pub(crate) type FramePair = (usize, usize, f32);
+#[derive(Clone, Copy)]
+pub(crate) struct FrameRef<'a> {
+    pub(crate) index: usize,
+    pub(crate) place: usize,
+    pub(crate) frame: &'a Frame,
+}
+
+/// Two frames, and the fraction between them.
+pub(crate) type FramePair<'a> = (FrameRef<'a>, FrameRef<'a>, f32);
 
 #[derive(Debug)]
 pub(crate) struct FrameRing {
@@ -80,8 +87,13 @@ impl FrameRing {
     }
 
     #[inline(always)]
-    fn time(&self, index: usize) -> Time {
-        self.frames[self.place(index)].time
+    fn at(&self, index: usize) -> FrameRef<'_> {
+        let place = self.place(index);
+        FrameRef {
+            index,
+            place,
+            frame: &self.frames[place],
+        }
     }
 
     #[inline(always)]
@@ -89,7 +101,9 @@ impl FrameRing {
         (self.len > 0).then_some(self.newest)
     }
 
+    /// Also drops the frames that the window can then do without.
     pub(crate) fn push(&mut self, frame: Frame) {
+        while self.expire_oldest(frame.time) {}
         let place = self.place(self.len);
         self.frames[place] = frame;
         self.newest = frame.time;
@@ -106,19 +120,22 @@ impl FrameRing {
         (self.oldest, self.newest) = (Time::ZERO, Time::ZERO);
     }
 
-    /// Starts fetching what `expire` and `push` will read and write.
+    /// Starts fetching what `expire_oldest` and `push` will read and write.
     pub(crate) fn prefetch(&self) {
         for index in [1, 2, self.len] {
             prefetch_lines::<1>(self.frames.as_ptr().wrapping_add(self.place(index)).cast());
         }
     }
 
-    /// Drops the frames that the window which ends at `now` can do without.
-    pub(crate) fn expire(&mut self, now: Time) {
-        while self.len > 1 && micros(now - self.time(1)) >= self.history_us {
-            (self.oldest, self.first) = (self.time(1), self.place(1));
+    /// Drops the oldest frame, if the window which ends at `now` can do without it.
+    #[inline(always)]
+    pub(crate) fn expire_oldest(&mut self, now: Time) -> bool {
+        let has_expired = self.len > 1 && micros(now - self.at(1).frame.time) >= self.history_us;
+        if has_expired {
+            (self.oldest, self.first) = (self.at(1).frame.time, self.place(1));
             self.len -= 1;
         }
+        has_expired
     }
 
     /// Adds places after the newest frame of a full ring, and gives them.
@@ -185,7 +202,7 @@ impl FrameRing {
     /// The frames of a view that stands for `time`, which the caller has found to be within a
     /// limit.
     #[inline(always)]
-    pub(crate) fn resolve(&self, view: View, time: Time) -> Result<FramePair, Rejection> {
+    pub(crate) fn resolve(&self, view: View, time: Time) -> Result<FramePair<'_>, Rejection> {
         if self.len == 0 {
             return Err(Rejection::TooOld);
         }
@@ -198,33 +215,33 @@ impl FrameRing {
             fraction,
         } = view
             && older >= self.oldest
-            && let (Some(from), Some(to)) = (self.index_of(older), self.index_of(newer))
+            && let Some(from) = self.exactly_at(older)
+            && let Some(to) = self.exactly_at(newer)
         {
             return Ok((if fraction == 1.0 { to } else { from }, to, fraction));
         }
         if time >= self.newest {
-            return Ok((self.len - 1, self.len - 1, 0.0));
+            let newest = self.at(self.len - 1);
+            return Ok((newest, newest, 0.0));
         }
-        let mut index = self.guess(time).min(self.len.saturating_sub(2));
-        if !(self.time(index)..self.time(index + 1)).contains(&time) {
-            index = self.search(time);
+        let guess = self.guess(time).min(self.len.saturating_sub(2));
+        let (mut from, mut to) = (self.at(guess), self.at(guess + 1));
+        if !(from.frame.time..to.frame.time).contains(&time) {
+            let index = self.search(time);
+            (from, to) = (self.at(index), self.at(index + 1));
         }
-        let [since, until] = [index, index + 1].map(|index| self.time(index).as_micros());
-        Ok((
-            index,
-            index + 1,
-            ratio(time.as_micros() - since, until - since),
-        ))
+        let (since, until) = (from.frame.time.as_micros(), to.frame.time.as_micros());
+        Ok((from, to, ratio(time.as_micros() - since, until - since)))
     }
 
-    /// The index of the frame at exactly `time`, which is not before the oldest.
+    /// The frame at exactly `time`, which is not before the oldest.
     #[inline(always)]
-    fn index_of(&self, time: Time) -> Option<usize> {
-        let guess = self.guess(time);
-        if self.time(guess) == time {
+    fn exactly_at(&self, time: Time) -> Option<FrameRef<'_>> {
+        let guess = self.at(self.guess(time));
+        if guess.frame.time == time {
             return Some(guess);
         }
-        Some(self.search(time)).filter(|&index| self.time(index) == time)
+        Some(self.at(self.search(time))).filter(|found| found.frame.time == time)
     }
 
     /// The last frame at or before `time`, if frames are evenly spaced.
@@ -237,6 +254,7 @@ impl FrameRing {
     }
 
     /// The last frame at or before `time`, which is not before the oldest.
+    #[cold]
     #[inline(never)]
     fn search(&self, time: Time) -> usize {
         let (wrapped, early) = self.frames.split_at(self.first);

@@ -44,10 +44,6 @@ impl<T: Copy> FrameTable<T> {
         self.items.as_ptr().wrapping_add(index).cast()
     }
 
-    pub(crate) fn bytes_per_frame(&self) -> usize {
-        self.width * size_of::<T>()
-    }
-
     /// Gives every frame at least `width` items, and keeps those that it has.
     #[inline(always)]
     pub(crate) fn widen(&mut self, width: usize) {

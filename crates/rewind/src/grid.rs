@@ -12,6 +12,7 @@ use lagswarm_base::prefetch::prefetch_lines;
 use crate::body::BodyHeader;
 use crate::frame_table::FrameTable;
 use crate::lanes::{Bits, LANES, joined, transpose};
+use crate::shape::Axis;
 use crate::space::Space;
 
 /// Up to this many players, comparing them all is cheaper than sorting them.
@@ -26,6 +27,8 @@ const UNITS: f32 = 65_536.0;
 const ROUNDING_UNITS: f32 = 4.0;
 /// Blocks whose comparisons fill one mask.
 const BLOCKS_PER_MASK: usize = 8;
+/// The most slots that one step of a scan gives.
+pub(crate) const SLOTS_PER_STEP: usize = BLOCKS_PER_MASK * LANES;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(align(16))]
@@ -133,8 +136,16 @@ impl Grids {
                 *anchors = joined(simd, headers[lane].place, headers[lane + 4].place);
             }
             let [x, y, z, _] = transpose(simd, anchors);
-            let x = in_units(if space.ground[0] == 0 { x } else { y }, centre.x, scale);
-            let z = in_units(if space.ground[1] == 2 { z } else { y }, centre.y, scale);
+            let x = in_units(
+                if space.axes[0] == Axis::X { x } else { y },
+                centre.x,
+                scale,
+            );
+            let z = in_units(
+                if space.axes[1] == Axis::Z { z } else { y },
+                centre.y,
+                scale,
+            );
             let places = ((z << 16) | (x & 0xFFFF)).to_array();
             *block = Block { places, slots };
             slots = slots.map(|slot| slot + LANES as u16);
@@ -271,9 +282,6 @@ pub(crate) struct Scan<'a> {
     runs: &'a mut Runs,
     waiting: Bits,
     run: &'a [Block],
-    /// The blocks last compared, and those of their players who are yet to be given.
-    compared: &'a [Block],
-    found: Bits,
     /// How many players have been compared with the corridor, in whole blocks.
     pub(crate) players: usize,
 }
@@ -292,8 +300,6 @@ impl<'a> Scan<'a> {
             runs,
             waiting: Bits(0),
             run: blocks,
-            compared: &[],
-            found: Bits(0),
             players: 0,
         };
         if let Some(starts) = starts {
@@ -313,25 +319,25 @@ impl<'a> Scan<'a> {
         scan
     }
 
-    /// Gives the next slots, which may be vacant, until there are none or `visit` returns false.
     #[inline(always)]
-    pub(crate) fn visit_while<S: Simd>(&mut self, simd: S, mut visit: impl FnMut(usize) -> bool) {
-        loop {
-            for bit in &mut self.found {
-                if !visit(self.compared[bit / LANES].slots[bit % LANES].into()) {
-                    return;
-                }
-            }
-            if self.run.is_empty() {
-                let Some(row) = self.waiting.next() else {
-                    return;
-                };
-                let run = &self.runs[row % ROWS];
-                self.run = &self.blocks[run.start.into()..run.end.into()];
-            }
-            (self.compared, self.run) = self.run.split_at(self.run.len().min(BLOCKS_PER_MASK));
-            self.players += self.compared.len() * LANES;
-            self.found = Bits(self.path.holds(simd, self.compared));
+    pub(crate) fn is_done(&self) -> bool {
+        self.run.is_empty() && self.waiting.0 == 0
+    }
+
+    /// Gives `visit` the next slots, which may be vacant.
+    #[inline(always)]
+    pub(crate) fn step<S: Simd>(&mut self, simd: S, mut visit: impl FnMut(u16)) {
+        if self.run.is_empty()
+            && let Some(row) = self.waiting.next()
+        {
+            let run = &self.runs[row % ROWS];
+            self.run = &self.blocks[run.start.into()..run.end.into()];
+        }
+        let compared;
+        (compared, self.run) = self.run.split_at(self.run.len().min(BLOCKS_PER_MASK));
+        self.players += compared.len() * LANES;
+        for bit in Bits(self.path.holds(simd, compared)) {
+            visit(compared[bit / LANES].slots[bit % LANES]);
         }
     }
 }

@@ -27,15 +27,15 @@ impl History {
     /// # Errors
     /// Names what in `config` is out of range.
     pub fn new(config: &Config) -> Result<Self, ConfigError> {
-        Self::create(config, true)
+        Self::create(config, None)
     }
 
-    pub(crate) fn create(config: &Config, stores_poses: bool) -> Result<Self, ConfigError> {
+    pub(crate) fn create(config: &Config, state_bytes: Option<usize>) -> Result<Self, ConfigError> {
         config.validate()?;
         Ok(Self {
             walls: Walls::new(&config.walls).map_err(ConfigError::Wall)?,
             poses: AssertUnwindSafe(None),
-            storage: Storage::new(config, stores_poses),
+            storage: Storage::new(config, state_bytes)?,
         })
     }
 
@@ -64,6 +64,7 @@ impl History {
     /// If `time` is not after the newest frame, or frames come too densely.
     #[inline]
     pub fn begin_frame(&mut self, time: Time) -> Result<FrameWriter<'_>, RecordError> {
-        Ok(FrameWriter::begin(&mut self.storage, time)?.0)
+        self.storage.begin_frame(time)?;
+        Ok(FrameWriter::new(&mut self.storage, time))
     }
 }

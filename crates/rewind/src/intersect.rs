@@ -3,9 +3,32 @@
 use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
 use glam::Vec3A;
 
-use crate::body::Blend;
+use crate::blend::{Blend, Body};
 use crate::lanes::Vec3x8;
 use crate::rig::RigGroup;
+
+/// A ray that starts beside a player. That keeps rounding in the rotations from growing with the
+/// range.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct NearRay {
+    /// From the player's anchor.
+    start: Vec3A,
+    direction: Vec3A,
+    skipped: f32,
+}
+
+impl NearRay {
+    /// `anchor` is measured from the ray's origin.
+    #[inline(always)]
+    pub(crate) fn new(direction: Vec3A, anchor: Vec3A) -> Self {
+        let skipped = anchor.dot(direction);
+        Self {
+            start: direction * skipped - anchor,
+            direction,
+            skipped,
+        }
+    }
+}
 
 /// A ray, relative to the centres of eight shapes.
 pub(crate) struct RelativeRay<S: Simd> {
@@ -17,14 +40,12 @@ pub(crate) struct RelativeRay<S: Simd> {
 }
 
 impl<S: Simd> RelativeRay<S> {
-    /// Starting beside the player keeps rounding in the rotations from growing with the range.
     #[inline(always)]
-    pub(crate) fn beside(simd: S, direction: Vec3A, anchor: Vec3A, centres: Vec3x8<S>) -> Self {
-        let skipped = anchor.dot(direction);
+    pub(crate) fn new(simd: S, ray: &NearRay, centres: Vec3x8<S>) -> Self {
         Self {
-            start: Vec3x8::splat(simd, direction * skipped - anchor).minus(centres),
-            direction: Vec3x8::splat(simd, direction),
-            skipped,
+            start: Vec3x8::splat(simd, ray.start).minus(centres),
+            direction: Vec3x8::splat(simd, ray.direction),
+            skipped: ray.skipped,
         }
     }
 
@@ -53,9 +74,9 @@ pub(crate) type Crossing<S> = (f32x8<S>, f32x8<S>);
 
 impl<S: Simd> Axes<S> {
     #[inline(always)]
-    pub(crate) fn blend(simd: S, player: &Blend<'_>, group: usize) -> Self {
-        let from = player.older.rotations(simd, player.rig, group);
-        let to = player.newer.rotations(simd, player.rig, group);
+    pub(crate) fn blend(simd: S, player: &Blend<'_, impl Body>, len: usize, group: usize) -> Self {
+        let from = player.older.rotations(simd, len, group);
+        let to = player.newer.rotations(simd, len, group);
         let alignment = (from[0] * to[0] + from[1] * to[1]) + (from[2] * to[2] + from[3] * to[3]);
         let keep = 1.0 - player.fraction;
         // The sign picks the shorter arc.

@@ -34,6 +34,7 @@
 //! ```
 
 mod any_history;
+mod blend;
 mod body;
 mod config;
 mod frame_player;
@@ -48,9 +49,11 @@ mod narrow_phase;
 mod on_demand;
 mod options;
 mod pack;
+mod packed_size;
 mod pose_source;
 mod query;
 mod record_error;
+mod recording;
 mod resolved_view;
 mod rig;
 mod search;

@@ -5,9 +5,10 @@ use fearless_simd::{Simd, f32x8, mask32x8, prelude::*};
 use glam::Vec3A;
 use lagswarm_base::geometry::Sweep;
 
-use crate::body::{Blend, anchor_from};
-use crate::intersect::{Axes, Crossing, RelativeRay};
-use crate::lanes::{Bits, LANES, Vec3x8};
+use crate::blend::{Blend, Body, anchor_from};
+use crate::body::BodyHeader;
+use crate::intersect::{Axes, Crossing, NearRay, RelativeRay};
+use crate::lanes::{Bits, LANES};
 use crate::rig::MAX_GROUPS;
 use crate::space::Space;
 
@@ -15,6 +16,7 @@ use crate::space::Space;
 pub(crate) const MAX_RAYS: usize = 16;
 
 /// Rays or swept spheres that leave one point together, and share the work of finding targets.
+#[derive(Clone, Copy)]
 pub(crate) struct Fan<'a> {
     pub(crate) origin: Vec3A,
     /// Of unit length.
@@ -85,8 +87,8 @@ impl NearestHit {
     /// Keeps a hit, whose `distance` must not exceed the current one. A tie goes to the lower id,
     /// then the lower shape.
     #[inline(always)]
-    fn offer(&mut self, distance: f32, target: &TracedBody<'_>, shape: usize) {
-        let key = u64::from(target.body.older.header.id) << 32 | shape as u64;
+    fn offer(&mut self, distance: f32, target: &TracedBody<'_, impl Body>, shape: usize) {
+        let key = u64::from(target.header.id) << 32 | shape as u64;
         if distance < self.distance || key < self.key {
             // Adding zero makes -0 into 0, on which the paths might otherwise differ.
             *self = Self {
@@ -99,9 +101,11 @@ impl NearestHit {
 }
 
 /// A player whose shapes are to be tested.
-pub(crate) struct TracedBody<'a> {
-    pub(crate) body: Blend<'a>,
-    /// The player's cell in the older frame.
+#[derive(Clone, Copy)]
+pub(crate) struct TracedBody<'a, B> {
+    pub(crate) body: Blend<'a, B>,
+    /// The player's header and cell in the older frame.
+    pub(crate) header: &'a BodyHeader,
     pub(crate) cell: u32,
     /// A bit for each shape to test.
     pub(crate) shapes: u64,
@@ -112,40 +116,48 @@ pub(crate) struct TracedBody<'a> {
 #[inline(always)]
 pub(crate) fn trace_body<S: Simd, const N: usize>(
     simd: S,
-    target: &TracedBody<'_>,
+    target: &TracedBody<'_, impl Body>,
     fan: &Fan<'_>,
     rays: Bits,
     nearest: &mut [NearestHit],
 ) {
     let player = &target.body;
-    let (older, newer) = (player.older.header, player.newer.header);
-    let (anchor, scale) = (
-        anchor_from(fan.origin, older, newer, player.fraction),
-        older.scale(),
-    );
+    let (older, newer, scale) = (player.older, player.newer, target.header.scale());
+    let (len, groups) = (player.rig.len(), player.rig.groups());
+    let anchor = anchor_from(fan.origin, older.anchor(), newer.anchor(), player.fraction);
+    let mut lines = ArrayVec::<_, N>::new();
+    for ray in rays {
+        lines.push((NearRay::new(fan.directions[ray], anchor), ray));
+    }
     let weights = [
         f32x8::splat(simd, older.step() * (1.0 - player.fraction)),
         f32x8::splat(simd, newer.step() * player.fraction),
     ];
     // Finding all the groups that a ray comes near before acting on any spares the branches.
-    let mut near = ArrayVec::<_, MAX_GROUPS>::new();
-    for (group, sizes) in player.rig.groups().iter().enumerate() {
-        let (centres, mut near_rays) = (centres(simd, player, group, weights), 0);
-        for ray in rays {
-            let line = RelativeRay::beside(simd, fan.directions[ray], anchor, centres);
-            near_rays |= u64::from(line.is_near(simd, sizes, scale, fan.grow)) << ray;
+    let (mut near, mut near_groups) = (ArrayVec::<_, MAX_GROUPS>::new(), 0);
+    for (group, sizes) in groups.iter().enumerate() {
+        let from = older.offsets(simd, len, group).times(weights[0]);
+        let centres = from.plus(newer.offsets(simd, len, group).times(weights[1]));
+        let mut near_lines = 0;
+        for (line, _) in lines.iter().rev() {
+            let is_near =
+                RelativeRay::new(simd, line, centres).is_near(simd, sizes, scale, fan.grow);
+            near_lines = 2 * near_lines + u64::from(is_near);
         }
-        near.push((centres, group, near_rays));
-        near.truncate(near.len() - usize::from(near_rays == 0));
+        near.push((centres, near_lines));
+        near_groups |= u64::from(near_lines != 0) << group;
     }
-    for &(centres, group, near_rays) in &near {
-        let (sizes, first) = (&player.rig.groups()[group], group * LANES);
+    for group in Bits(near_groups) {
+        let (sizes, first, (centres, near_lines)) = (&groups[group], group * LANES, near[group]);
         let wanted = (target.shapes >> first) as u8;
         let (boxes, capsules) = (sizes.boxes & wanted, sizes.capsules & wanted);
-        let axes = Axes::blend(simd, player, group);
-        for ray in Bits(if N == 1 { 1 } else { near_rays }) {
+        let axes = Axes::blend(simd, player, len, group);
+        for line in Bits(if N == 1 { 1 } else { near_lines }) {
+            let (line, ray) = (
+                RelativeRay::new(simd, &lines[line].0, centres),
+                lines[line].1,
+            );
             let nearest = &mut nearest[ray];
-            let line = RelativeRay::beside(simd, fan.directions[ray], anchor, centres);
             if capsules != 0 {
                 let crossing = axes.capsules(simd, sizes, &line, scale, fan.radius);
                 offer_nearest(simd, crossing, (capsules, first), target, nearest);
@@ -154,25 +166,15 @@ pub(crate) fn trace_body<S: Simd, const N: usize>(
                 // The grown boxes have corners where the true shapes are round.
                 let crossing = axes.boxes(simd, sizes, &line, scale, fan.grow);
                 let met = Bits(met(crossing, boxes, nearest) << first);
-                sweep_exactly(target, fan.sweep(ray, fan.length), met, nearest);
+                if met.0 != 0 {
+                    *nearest = sweep_exactly(*target, fan.sweep(ray, fan.length), met, *nearest);
+                }
             } else if boxes != 0 {
                 let crossing = axes.boxes(simd, sizes, &line, scale, 0.0);
                 offer_nearest(simd, crossing, (boxes, first), target, nearest);
             }
         }
     }
-}
-
-/// The blended centres of a group's shapes, from the blended anchor.
-#[inline(always)]
-fn centres<S: Simd>(
-    simd: S,
-    player: &Blend<'_>,
-    group: usize,
-    [keep, take]: [f32x8<S>; 2],
-) -> Vec3x8<S> {
-    let from = player.older.offsets(simd, player.rig, group).times(keep);
-    from.plus(player.newer.offsets(simd, player.rig, group).times(take))
 }
 
 /// Those of `lanes` that the ray meets no further on than its nearest hit.
@@ -190,7 +192,7 @@ fn offer_nearest<S: Simd>(
     simd: S,
     crossing: Crossing<S>,
     (lanes, first): (u8, usize),
-    target: &TracedBody<'_>,
+    target: &TracedBody<'_, impl Body>,
     nearest: &mut NearestHit,
 ) {
     let met = met(crossing, lanes, nearest);
@@ -203,13 +205,20 @@ fn offer_nearest<S: Simd>(
     }
 }
 
-fn sweep_exactly(target: &TracedBody<'_>, sweep: Sweep, boxes: Bits, nearest: &mut NearestHit) {
-    let player = &target.body;
+/// It takes copies, so that the caller's own can stay in registers.
+#[inline(never)]
+fn sweep_exactly(
+    target: TracedBody<'_, impl Body>,
+    sweep: Sweep,
+    boxes: Bits,
+    mut nearest: NearestHit,
+) -> NearestHit {
     for index in boxes {
-        let half = player.rig.half(index) * player.older.header.scale();
-        let contact = sweep.against_box(player.transform(index), half);
+        let half = target.body.rig.half(index) * target.header.scale();
+        let contact = sweep.against_box(target.body.transform(index), half);
         if let Some(distance) = contact.filter(|&distance| distance <= nearest.distance) {
-            nearest.offer(distance, target, index);
+            nearest.offer(distance, &target, index);
         }
     }
+    nearest
 }

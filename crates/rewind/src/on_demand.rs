@@ -6,18 +6,19 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use lagswarm_base::geometry::{Transform, Wall};
-use lagswarm_base::prefetch::{prefetch, prefetch_lines};
+use lagswarm_base::prefetch::prefetch;
 use lagswarm_base::time::Time;
 
-use crate::body::PackedBounds;
 use crate::config::{Config, ConfigError};
 use crate::frame_player::FramePlayer;
 use crate::frame_table::FrameTable;
-use crate::frame_writer::{FrameWriter, SLOTS_AHEAD};
+use crate::frame_writer::FrameWriter;
 use crate::history::History;
+use crate::packed_size::{PackedSize, size_key};
 use crate::pose_source::PoseSource;
 use crate::record_error::RecordError;
 use crate::shape::Cylinder;
+use crate::slot_table::prefetch_ahead;
 
 /// A history that stores a small state `S` for each player, in place of a pose.
 ///
@@ -48,6 +49,7 @@ use crate::shape::Cylinder;
 #[derive(Debug)]
 pub struct OnDemandHistory<S> {
     history: History,
+    last_size: PackedSize,
     state: PhantomData<S>,
 }
 
@@ -80,13 +82,14 @@ impl<S: Copy + Default + Send + Sync + 'static> OnDemandHistory<S> {
         config: &Config,
         pose: impl Fn(&S, &mut [Transform]) + Send + Sync + 'static,
     ) -> Result<Self, ConfigError> {
-        let mut history = History::create(config, false)?;
+        let mut history = History::create(config, Some(size_of::<S>()))?;
         let mut table = FrameTable::new(history.storage.ring.frames.len(), 0, S::default());
         table.widen(history.storage.room());
         let pose = Box::new(pose);
         *history.poses = Some(Box::new(States { table, pose }));
         Ok(Self {
             history,
+            last_size: PackedSize::NONE,
             state: PhantomData,
         })
     }
@@ -100,7 +103,7 @@ impl<S: Copy + Default + Send + Sync + 'static> OnDemandHistory<S> {
     ///
     /// # Errors
     /// If `time` is not after the newest frame, or frames come too densely.
-    #[inline]
+    #[inline(always)]
     pub fn begin_frame(&mut self, time: Time) -> Result<StateWriter<'_, S>, RecordError> {
         let source = self
             .history
@@ -110,16 +113,16 @@ impl<S: Copy + Default + Send + Sync + 'static> OnDemandHistory<S> {
         let states = source.and_then(<dyn Any>::downcast_mut::<States<S>>);
         let states = &mut states.expect("`new` gave it these states").table;
         prefetch(states);
-        let (mut frame, added) = FrameWriter::begin(&mut self.history.storage, time)?;
+        let storage = &mut self.history.storage;
+        let added = storage.begin_frame(time)?;
         if !added.is_empty() {
             states.insert_frames(&added);
         }
-        frame.note_states(states.address(0), size_of::<S>());
+        storage.states.0 = states.address(0).addr();
         Ok(StateWriter {
-            frame,
+            frame: FrameWriter::new(storage, time),
             states,
-            last_size: None,
-            last_bounds: PackedBounds::default(),
+            last_size: &mut self.last_size,
         })
     }
 }
@@ -139,10 +142,7 @@ impl<S> Deref for OnDemandHistory<S> {
 pub struct StateWriter<'a, S> {
     frame: FrameWriter<'a>,
     states: &'a mut FrameTable<S>,
-    /// Players are mostly alike, so the last one's packed bounds are kept, with all that they came
-    /// from.
-    last_size: Option<(usize, bool, [u32; 3])>,
-    last_bounds: PackedBounds,
+    last_size: &'a mut PackedSize,
 }
 
 impl<S: Copy> StateWriter<'_, S> {
@@ -151,40 +151,52 @@ impl<S: Copy> StateWriter<'_, S> {
     ///
     /// # Errors
     /// If the player is unusable or is already there. The rest of the frame is kept.
-    #[inline(always)]
     pub fn add(
         &mut self,
         player: &FramePlayer,
         bounds: Cylinder,
         state: S,
     ) -> Result<(), RecordError> {
-        let Cylinder {
-            center,
-            radius,
-            half_height,
-        } = bounds;
-        let size = Some((
-            player.rig,
-            player.teleported,
-            [player.scale, radius, half_height].map(f32::to_bits),
-        ));
-        if size != self.last_size {
-            self.last_bounds = self.frame.pack_bounds(player, radius, half_height)?;
-            self.last_size = size;
+        if self.last_size.key != size_key(player, &bounds) {
+            *self.last_size = PackedSize::new(self.frame.storage, player, &bounds)?;
+        }
+        let (center, size) = (bounds.center.into(), &*self.last_size);
+        if !self.frame.storage.space.holds(center) {
+            return Err(RecordError::Bounds(player.id));
         }
         let cell = self
             .frame
-            .add_bounds(player, center.into(), self.last_bounds)?;
-        self.states.widen(self.frame.room());
-        prefetch_lines::<1>(self.states.address(cell + SLOTS_AHEAD));
+            .cell_for(player.id, |room| self.states.widen(room))?;
+        self.frame.insert(player, center, (size.bounds, size.reach));
+        prefetch_ahead(&self.states.items[cell]);
         self.states.items[cell] = state;
         Ok(())
+    }
+
+    /// Like [`add`](Self::add) for each of `players`, and faster.
+    ///
+    /// # Errors
+    /// Gives the first. Every player who has none is recorded.
+    #[inline(always)]
+    pub fn add_all(
+        &mut self,
+        players: impl IntoIterator<Item = (FramePlayer, Cylinder, S)>,
+    ) -> Result<(), RecordError> {
+        let (mut players, mut outcome) = (players.into_iter(), Ok(()));
+        while let Some((player, bounds, state)) =
+            self.frame
+                .insert_usual(*self.last_size, &mut self.states.items, &mut players)
+        {
+            outcome = outcome.and(self.add(&player, bounds, state));
+        }
+        outcome
     }
 
     /// Like [`FrameWriter::add_wall`].
     ///
     /// # Errors
     /// If the wall is unusable or is already there. The rest of the frame is kept.
+    #[inline]
     pub fn add_wall(&mut self, id: u32, wall: Wall) -> Result<(), RecordError> {
         self.frame.add_wall(id, wall)
     }

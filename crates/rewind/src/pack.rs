@@ -4,14 +4,15 @@ use fearless_simd::{Simd, f32x8, i16x16, i32x8, prelude::*};
 use glam::{Quat, Vec3A, Vec4};
 use lagswarm_base::geometry::Transform;
 
-use crate::body::{Extent, FINE_STEPS, QUATERNION_UNIT, Rows, entry_of};
+use crate::blend::QUATERNION_UNIT;
+use crate::body::{Extent, FINE_STEPS, Rows, entry_of, per_step};
 use crate::config::MAX_SHAPES;
 use crate::lanes::{LANES, Vec3x8, joined, transpose};
 use crate::rig::{MAX_GROUPS, Rig};
 use crate::space::Space;
 
 /// How far a quaternion's squared length may be from 1 for it to be stored as it is.
-const NEAR_UNIT: f32 = 0.01;
+pub(crate) const NEAR_UNIT: f32 = 0.01;
 /// A shape with a larger radius makes its body wide, since an error in its rotation grows with it.
 const LARGE_SHAPE_M: f32 = 2.0;
 
@@ -41,13 +42,13 @@ pub(crate) fn least_extent(space: &Space, largest_radius: f32) -> f32 {
 }
 
 /// Packs a transform for each of the rig's shapes into `rows`. Gives the pose's extent from its
-/// first shape, and how far it reaches along the ground from `middle`, or else from that shape. A
-/// rotation that is not of about unit length is a fault here; see [`normalise`].
+/// first shape, and how far it reaches from there along the ground. A rotation
+/// that is not of about unit length is a fault here; see [`normalise`].
 #[inline(always)]
 pub(crate) fn pack<S: Simd>(
     simd: S,
     (space, rig): (&Space, &Rig),
-    (scale, middle): (f32, Option<Vec3A>),
+    scale: f32,
     shapes: &[Transform],
     offsets: &mut Offsets,
     rows: &mut Rows,
@@ -64,15 +65,11 @@ pub(crate) fn pack<S: Simd>(
         padded = std::array::from_fn::<_, LANES, _>(|lane| shapes[lane.min(len - 1)]);
         &padded
     };
-    let zero = f32x8::splat(simd, 0.0);
+    let (zero, groups) = (f32x8::splat(simd, 0.0), rig.groups());
     let (mut below, mut above, mut reach) = ([zero; 3], [zero; 3], zero);
     let (from, mut valid) = (Vec3x8::splat(simd, anchor), zero.simd_eq(zero));
-    let (last, [east, north]) = (
-        shapes.len() - LANES,
-        space.ground.map(|axis| usize::from(axis).min(2)),
-    );
-    let shift = middle.map(|middle| space.on_ground(anchor - middle));
-    for (group, (sizes, offsets)) in rig.groups().iter().zip(&mut offsets.0).enumerate() {
+    let (last, [east, north, _]) = (shapes.len() - LANES, space.axes.map(|axis| axis as usize));
+    for (group, (sizes, offsets)) in groups.iter().zip(&mut offsets.0).enumerate() {
         let first = (group * LANES).min(last);
         let [[px, py, pz, zero], [x, y, z, w]] = by_component(simd, &shapes[first..first + LANES]);
         let offset = Vec3x8([px, py, pz]).minus(from).0;
@@ -82,13 +79,10 @@ pub(crate) fn pack<S: Simd>(
             below[axis] = below[axis].max(radius - offset[axis]);
             above[axis] = above[axis].max(radius + offset[axis]);
         }
-        let mut east = f32x8::load_array_ref(simd, &offsets[east]);
-        let mut north = f32x8::load_array_ref(simd, &offsets[north]);
-        if let Some(shift) = shift {
-            (east, north) = (east + shift.x, north + shift.y);
-        }
+        let east = f32x8::load_array_ref(simd, &offsets[east]);
+        let north = f32x8::load_array_ref(simd, &offsets[north]);
         reach = reach.max(east.mul_add(east, north * north).sqrt() + radius);
-        let unit_error = (x * x + y * y + z * z + w * w - 1.0).abs();
+        let unit_error = unit_error([x, y, z, w]);
         // Using the padding keeps the compiler from loading each position in pieces.
         let nan_if_lost = (offset[0] + offset[1] + offset[2]).mul_add(zero, unit_error);
         valid &= nan_if_lost.simd_le(NEAR_UNIT);
@@ -107,8 +101,8 @@ pub(crate) fn pack<S: Simd>(
     }
     let least = least_extent(space, rig.largest_radius * scale);
     let extent = Extent::new(anchor, below, above, least);
-    let per_step = extent.step.recip();
-    for (group, offsets) in offsets.0.iter().enumerate().take(rig.groups().len()) {
+    let per_step = per_step(extent.step);
+    for (group, offsets) in offsets.0.iter().enumerate().take(groups.len()) {
         let first = (group * LANES).min(last);
         let [x, y, z] = Vec3x8::load(simd, offsets).0;
         store_pair([x, y], per_step, rows, entry_of(4, first, len));
@@ -141,14 +135,26 @@ pub(crate) fn pack_remainders(extent: &Extent, shapes: &[Transform], rows: &Rows
         let components = turn.to_array().into_iter().chain(steps.to_array());
         for (component, exact) in components.enumerate() {
             let at = entry_of(component, index, shapes.len());
-            lost[at] = ((exact - f32::from(rows[at])) * FINE_STEPS).round() as i16;
+            lost[at] = remainder(exact, rows[at].into());
         }
     }
 }
 
+/// What rounding took from one entry.
+#[inline]
+pub(crate) fn remainder(exact: f32, rounded: f32) -> i16 {
+    ((exact - rounded) * FINE_STEPS).round() as i16
+}
+
+/// How far the squared lengths of eight quaternions are from 1.
+#[inline(always)]
+pub(crate) fn unit_error<S: Simd>([x, y, z, w]: [f32x8<S>; 4]) -> f32x8<S> {
+    (x * x + y * y + z * z + w * w - 1.0).abs()
+}
+
 /// The padded positions and the quaternions of eight shapes, by component.
 #[inline(always)]
-fn by_component<S: Simd>(simd: S, shapes: &[Transform]) -> [[f32x8<S>; 4]; 2] {
+pub(crate) fn by_component<S: Simd>(simd: S, shapes: &[Transform]) -> [[f32x8<S>; 4]; 2] {
     let zero = f32x8::splat(simd, 0.0);
     let (mut positions, mut rotations) = ([zero; 4], [zero; 4]);
     for lane in 0..4 {
@@ -168,7 +174,7 @@ fn greatest<S: Simd>(simd: S, vectors: [f32x8<S>; 4]) -> Vec4 {
 }
 
 /// Adding 1.5 × 2^23 leaves the nearest integer in the low bits.
-const SHIFT: f32 = 12_582_912.0;
+pub(crate) const SHIFT: f32 = 12_582_912.0;
 
 /// `factor` is a power of two, so the product is exact, and fusing it changes nothing.
 #[inline(always)]

@@ -12,7 +12,7 @@ use crate::history::History;
 use crate::lanes::{Bits, with_simd};
 use crate::narrow_phase::{Fan, MAX_RAYS, NearestHit};
 use crate::options::Options;
-use crate::pose_source::visit_body;
+use crate::pose_source::{PosedGroups, posed_blend};
 use crate::resolved_view::ResolvedView;
 use crate::search::Search;
 use crate::space::Space;
@@ -105,14 +105,14 @@ impl History {
         }
         let moment = ResolvedView::new(&self.storage, self.storage.ring.resolve(view, time).ok()?);
         let pair = moment.pair(moment.cell(moment.find(id)?));
-        let mut life = None;
-        visit_body(&moment, self.poses.as_deref(), pair, &mut |player| {
-            for (index, place) in boxes.iter_mut().enumerate().take(player.rig.len()) {
-                *place = player.transform(index);
+        match self.poses.as_deref() {
+            None => moment.blend(pair).write(boxes),
+            Some(source) => {
+                let room = [&mut PosedGroups::new(), &mut PosedGroups::new()];
+                posed_blend((&moment, source), pair, room)?.write(boxes);
             }
-            life = Some(player.older.header.life);
-        });
-        life
+        }
+        Some(moment.header(pair.older).life)
     }
 
     /// Resolves a view that may go back to `limit`, and notes in `reach` how far it went.
@@ -231,6 +231,7 @@ impl History {
             let oldest = self.storage.ring.history_limit();
             let moment = self.admit(view, oldest, options.clamp, &mut this_step)?;
             reach.clamped |= this_step.clamped;
+            self.storage.grids.prefetch(moment.place);
 
             let sweep = checked_step(space, &mut flight, step_seconds)?;
             let directions = [sweep.direction.into()];
@@ -273,10 +274,9 @@ impl History {
         for (ray, (nearest, verdict)) in nearest.iter().zip(verdicts).enumerate() {
             let mut wall = None;
             if !self.walls.is_empty() {
-                let sweep = fan.sweep(ray, nearest.distance);
-                wall = self
-                    .walls
-                    .first_contact(simd, sweep, fan.grow, &mut reach.work);
+                wall =
+                    self.walls
+                        .first_contact(simd, (fan, ray), nearest.distance, &mut reach.work);
             }
             if moment.older.moving_walls > 0 {
                 let sweep = fan.sweep(ray, wall.unwrap_or(nearest.distance));
@@ -325,7 +325,7 @@ fn distance_to_shape(
 ) -> Option<f32> {
     let shapes = 1_u64.checked_shl(shape.try_into().ok()?)?;
     let mut nearest = [NearestHit::nothing_within(search.fan.length); MAX_RAYS];
-    search.trace_any(
+    search.trace_any::<MAX_RAYS>(
         search.moment.pair(cell),
         shapes,
         Bits(1 << ray),

@@ -2,9 +2,7 @@
 
 use lagswarm_base::time::Time;
 
-use crate::config::{
-    MAX_COORDINATE, MAX_FRAMES, MAX_GROWN_BYTES, MAX_MOVING_WALLS, MAX_PLAYERS, SCALES,
-};
+use crate::config::{MAX_BYTES, MAX_COORDINATE, MAX_FRAMES, MAX_MOVING_WALLS, MAX_PLAYERS, SCALES};
 
 /// Why a frame, or a player or wall in it, was not recorded. The history is unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,6 +58,6 @@ pub enum RecordError {
     #[error("a frame holds at most {MAX_MOVING_WALLS} walls that move")]
     TooManyWalls,
     /// The history has far outgrown its configuration.
-    #[error("the history would grow past {} GiB; keep a shorter window", MAX_GROWN_BYTES >> 30)]
+    #[error("the history would grow past {} GiB; keep a shorter window", MAX_BYTES >> 30)]
     TooLarge,
 }

@@ -4,7 +4,8 @@ use glam::Vec3A;
 use lagswarm_base::geometry::{Sweep, Transform, Wall};
 use lagswarm_base::prefetch::prefetch_lines;
 
-use crate::body::{Blend, BodyHeader};
+use crate::blend::Blend;
+use crate::body::{BodyHeader, StoredBody};
 use crate::frame_ring::{Frame, FramePair};
 use crate::grid::MAX_UNSORTED;
 use crate::storage::Storage;
@@ -38,11 +39,9 @@ pub(crate) struct ResolvedView<'a> {
 
 impl<'a> ResolvedView<'a> {
     #[inline(always)]
-    pub(crate) fn new(storage: &'a Storage, (from, to, fraction): FramePair) -> Self {
-        let (ring, teleport) = (&storage.ring, storage.space.teleport);
-        let places = [ring.place(from), ring.place(to)];
-        storage.grids.prefetch(places[0]);
-        let (older, newer) = (&ring.frames[places[0]], &ring.frames[places[1]]);
+    pub(crate) fn new(storage: &'a Storage, (from, to, fraction): FramePair<'a>) -> Self {
+        let (places, teleport) = ([from.place, to.place], storage.space.teleport);
+        let (older, newer) = (from.frame, to.frame);
         let moved = (newer.total_movement - older.total_movement) as f32;
         let (mut plain_move_squared, mut overhang) = (teleport * teleport, 0.0);
         let mut reach = if newer.reach > older.reach {
@@ -60,7 +59,7 @@ impl<'a> ResolvedView<'a> {
             older,
             headers: &storage.headers.items,
             place: places[0],
-            indices: [from, to],
+            indices: [from.index, to.index],
             cells: [places[0] * storage.room(), places[1] * storage.room()],
             fraction,
             reach: reach + moved * fraction,
@@ -153,7 +152,7 @@ impl<'a> ResolvedView<'a> {
 
     /// A pair's stored shapes.
     #[inline(always)]
-    pub(crate) fn blend(&self, pair: CellPair) -> Blend<'a> {
+    pub(crate) fn blend(&self, pair: CellPair) -> Blend<'a, StoredBody<'a>> {
         let (storage, header) = (self.storage, self.header(pair.older));
         Blend {
             rig: &storage.rigs[header.rig()],
@@ -182,6 +181,14 @@ impl<'a> ResolvedView<'a> {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn prefetch_states(&self, slot: usize) {
+        for first in self.cells {
+            prefetch_lines::<1>(self.storage.state_address(first + slot));
+            prefetch_lines::<1>(self.storage.state_address(first + slot + 1).wrapping_sub(1));
+        }
+    }
+
     /// Prefetches the header that a hit on this slot will read.
     #[inline(always)]
     pub(crate) fn prefetch_present(&self, slot: usize) {
@@ -189,14 +196,11 @@ impl<'a> ResolvedView<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn prefetch_poses(&self, pair: CellPair) {
+    pub(crate) fn prefetch_rows(&self, pair: CellPair) {
+        let (rows, stride) = (&self.storage.rows, self.storage.stride);
         for cell in [pair.older, pair.newer] {
-            let start = self.storage.pose_address(cell as usize);
-            prefetch_lines::<2>(start);
             // Enough for 18 shapes, wherever they begin. The processor follows on for more.
-            if self.storage.stride > 0 {
-                prefetch_lines::<3>(start.wrapping_add(128));
-            }
+            prefetch_lines::<5>(rows.address(cell as usize * stride));
         }
     }
 
@@ -205,11 +209,12 @@ impl<'a> ResolvedView<'a> {
     #[inline(always)]
     pub(crate) fn prefetch_pages(&self) {
         let storage = self.storage;
+        storage.grids.prefetch(self.place);
         if storage.room() <= MAX_UNSORTED {
             for cell in [self.cells[0], self.cells[1] + storage.room() / 2] {
                 prefetch_lines::<1>(self.headers.as_ptr().wrapping_add(cell).cast());
                 if storage.stride == 0 {
-                    prefetch_lines::<1>(storage.pose_address(cell));
+                    prefetch_lines::<1>(storage.state_address(cell));
                 }
             }
         }

@@ -5,25 +5,31 @@
 //! first one who is behind what has already been hit. History is mostly out of the cache, so each
 //! stage prefetches all that the next will read before that one starts.
 
-use fearless_simd::Simd;
-use glam::Vec3A;
+use arrayvec::ArrayVec;
+use fearless_simd::{Simd, prelude::*};
+use glam::{Vec3A, Vec4};
 
-use crate::body::anchor_from;
-use crate::grid::{Corridor, Runs, Scan};
+use crate::blend::anchor_from;
+use crate::grid::{Corridor, Runs, SLOTS_PER_STEP, Scan};
 use crate::lanes::{Bits, finite_reciprocal, with_simd};
 use crate::narrow_phase::{Fan, MAX_RAYS, NearestHit, TracedBody, trace_body};
 use crate::options::Options;
-use crate::pose_source::{PoseSource, visit_body};
+use crate::pose_source::{PoseSource, PosedGroups, posed_blend};
 use crate::resolved_view::{CellPair, ResolvedView};
 use crate::verdict::Reach;
 
 /// How many players are sorted at once. A crowd is taken in several batches.
-const BATCH: usize = 16;
+const BATCH: usize = 32 + SLOTS_PER_STEP;
 
-/// One number that sorts front to back: the distance before which no ray meets a shape, the
-/// player's index in the batch, and a bit for each ray that enters.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate(u64);
+/// A player whose bounds some ray enters.
+#[derive(Clone, Copy)]
+struct Candidate {
+    /// No ray meets a shape before this distance.
+    entry: f32,
+    /// A bit for each ray that enters.
+    rays: u16,
+    pair: CellPair,
+}
 
 /// A fan, and the moment that it is traced through.
 pub(crate) struct Search<'a> {
@@ -44,65 +50,93 @@ impl Search<'_> {
         nearest: &mut [NearestHit],
         reach: &mut Reach,
     ) {
-        let Self { moment, fan, .. } = *self;
+        let moment = self.moment;
         let grid = moment.storage.grids.of(moment.place, &moment.older.grid);
         let mut runs = Runs::default();
         let mut scan = Scan::new(simd, grid, self.corridor(), &mut runs);
-        let mut claimed = options.claimed.map(<[u32]>::iter);
+        let mut claimed = options.claimed;
+        loop {
+            let mut slots = ArrayVec::<u16, BATCH>::new();
+            let is_last = match &mut claimed {
+                Some(ids) => self.take_claimed(ids, &mut slots),
+                None => loop {
+                    scan.step(simd, |slot| {
+                        moment.prefetch_headers(slot.into());
+                        slots.push(slot);
+                    });
+                    if scan.is_done() || slots.remaining_capacity() < SLOTS_PER_STEP {
+                        break scan.is_done();
+                    }
+                },
+            };
+            if !slots.is_empty() {
+                self.trace_batch::<S, N>(simd, &slots, options.shooter, nearest, reach);
+            }
+            if is_last {
+                reach.work.players = reach.work.players.wrapping_add(scan.players as u32);
+                return;
+            }
+        }
+    }
+
+    /// Moves a batch of `ids` into `slots`. Gives whether that was the last.
+    #[inline(never)]
+    fn take_claimed(&self, ids: &mut &[u32], slots: &mut ArrayVec<u16, BATCH>) -> bool {
+        let batch;
+        (batch, *ids) = ids.split_at(ids.len().min(BATCH));
+        for slot in batch.iter().filter_map(|&id| self.moment.find(id)) {
+            self.moment.prefetch_headers(slot);
+            slots.push(slot as u16);
+        }
+        ids.is_empty()
+    }
+
+    #[inline(always)]
+    fn trace_batch<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        slots: &[u16],
+        shooter: Option<u32>,
+        nearest: &mut [NearestHit],
+        reach: &mut Reach,
+    ) {
+        let Self { moment, fan, poses } = *self;
+        if poses.is_some() {
+            // States are so small that waiting to know which are needed would cost more.
+            (slots.iter()).for_each(|&slot| moment.prefetch_states(slot.into()));
+        }
         let mut inverses = [Vec3A::ZERO; N];
         for (inverse, direction) in inverses.iter_mut().zip(fan.directions) {
             *inverse = finite_reciprocal(*direction);
         }
-        loop {
-            let (mut slots, mut found) = ([0_u16; BATCH], 0);
-            let keep = |slot: usize| {
-                moment.prefetch_headers(slot);
-                slots[found % BATCH] = slot as u16;
-                found += 1;
-                found < BATCH
-            };
-            match &mut claimed {
-                Some(ids) => _ = ids.filter_map(|&id| moment.find(id)).all(keep),
-                None => scan.visit_while(simd, keep),
+        let mut candidates = ArrayVec::<_, BATCH>::new();
+        for slot in slots.iter().map(|&slot| usize::from(slot)) {
+            let header = moment.header(moment.cell(slot));
+            if header.is_vacant() || Some(header.id) == shooter {
+                continue;
             }
-            let mut pairs = [CellPair::default(); BATCH];
-            let (mut candidates, mut count) = ([Candidate(0); BATCH], 0);
-            for slot in slots[..found].iter().map(|&slot| usize::from(slot)) {
-                let header = moment.header(moment.cell(slot));
-                if header.is_vacant() || Some(header.id) == options.shooter {
-                    continue;
+            reach.work.bounds = reach.work.bounds.wrapping_add(1);
+            let pair = moment.pair(moment.cell(slot));
+            let (entry, rays) = self.enter_bounds(simd, pair, &inverses, nearest);
+            if rays != 0 {
+                moment.prefetch_present(slot);
+                if poses.is_none() {
+                    moment.prefetch_rows(pair);
                 }
-                reach.work.bounds = reach.work.bounds.wrapping_add(1);
-                let pair = moment.pair(moment.cell(slot));
-                let (entry, rays) = self.enter_bounds(pair, &inverses, nearest);
-                if rays != 0 {
-                    moment.prefetch_present(slot);
-                    moment.prefetch_poses(pair);
-                    let (entry, index) = (u64::from(entry.abs().to_bits()), count % BATCH);
-                    candidates[index] =
-                        Candidate(entry << 32 | (index as u64) << 16 | u64::from(rays));
-                    pairs[index] = pair;
-                    count += 1;
-                }
+                candidates.push(Candidate { entry, rays, pair });
             }
-            let mut waiting = &mut candidates[..count];
-            while let Some(Candidate(bits)) = take_first(&mut waiting) {
-                let entering = Bits(if N == 1 { 1 } else { bits & 0xFFFF });
-                let rays = still_open(entering, f32::from_bits((bits >> 32) as u32), nearest);
-                if rays.0 != 0 {
-                    reach.work.bodies = reach.work.bodies.wrapping_add(1);
-                    let pair = pairs[(bits >> 16) as usize % BATCH];
-                    match self.poses {
-                        None => self.trace_stored::<S, N>(simd, pair, rays, nearest),
-                        Some(_) => self.trace_any(pair, u64::MAX, rays, nearest, reach),
-                    }
-                } else if N == 1 {
-                    break;
+        }
+        while let Some(Candidate { entry, rays, pair }) = take_first(&mut candidates) {
+            let rays = still_open(Bits(if N == 1 { 1 } else { rays.into() }), entry, nearest);
+            if rays.0 != 0 {
+                reach.work.bodies = reach.work.bodies.wrapping_add(1);
+                let rays = if N == 1 { Bits(1) } else { rays };
+                match poses {
+                    None => self.trace_stored::<S, N>(simd, pair, u64::MAX, rays, nearest),
+                    Some(_) => self.trace_any::<N>(pair, u64::MAX, rays, nearest, reach),
                 }
-            }
-            if found < BATCH {
-                reach.work.players = reach.work.players.wrapping_add(scan.players as u32);
-                return;
+            } else if N == 1 {
+                break;
             }
         }
     }
@@ -112,20 +146,23 @@ impl Search<'_> {
         &self,
         simd: S,
         pair: CellPair,
+        shapes: u64,
         rays: Bits,
         nearest: &mut [NearestHit],
     ) {
+        let (body, cell) = (self.moment.blend(pair), pair.older);
         let target = TracedBody {
-            body: self.moment.blend(pair),
-            cell: pair.older,
-            shapes: u64::MAX,
+            body,
+            header: body.older.header,
+            cell,
+            shapes,
         };
         trace_body::<S, N>(simd, &target, self.fan, rays, nearest);
     }
 
     /// Traces some of a player's shapes, stored or not.
     #[inline(never)]
-    pub(crate) fn trace_any(
+    pub(crate) fn trace_any<const N: usize>(
         &self,
         pair: CellPair,
         shapes: u64,
@@ -134,15 +171,23 @@ impl Search<'_> {
         reach: &mut Reach,
     ) {
         let (moment, cell) = (self.moment, pair.older);
-        let is_sound = visit_body(moment, self.poses, pair, &mut |&body| {
-            let target = TracedBody { body, cell, shapes };
-            with_simd!(moment.storage.backend, simd => {
-                trace_body::<_, MAX_RAYS>(simd, &target, self.fan, rays, nearest);
+        let Some(source) = self.poses else {
+            return with_simd!(moment.storage.backend, simd => {
+                self.trace_stored::<_, MAX_RAYS>(simd, pair, shapes, rays, nearest);
             });
+        };
+        with_simd!(moment.storage.backend, simd => {
+            let (header, rays) = (moment.header(cell), if N == 1 { Bits(1) } else { rays });
+            let room = [&mut PosedGroups::new(), &mut PosedGroups::new()];
+            let body = posed_blend((moment, source), pair, room);
+            if let Some(body) = body {
+                let target = TracedBody { body, header, cell, shapes };
+                trace_body::<_, N>(simd, &target, self.fan, rays, nearest);
+            }
+            if !body.is_some_and(|body| body.older.is_within_bounds && body.newer.is_within_bounds) {
+                reach.bad_pose = Some(header.id);
+            }
         });
-        if !is_sound {
-            reach.bad_pose = Some(moment.header(cell).id);
-        }
     }
 
     /// A corridor that holds every ray of the fan, widened by how far a player reaches.
@@ -165,8 +210,9 @@ impl Search<'_> {
 
     /// Where the first ray enters a player's blended bounds, and a bit for each ray that does.
     #[inline(always)]
-    fn enter_bounds(
+    fn enter_bounds<S: Simd>(
         &self,
+        simd: S,
         pair: CellPair,
         inverses: &[Vec3A],
         nearest: &[NearestHit],
@@ -177,11 +223,12 @@ impl Search<'_> {
             moment.header(pair.newer),
             moment.fraction,
         );
-        let anchor = anchor_from(fan.origin, older, newer, fraction);
-        let (kept, taken) = (older.bounds(1.0 - fraction), newer.bounds(fraction));
+        let anchor = anchor_from(fan.origin, older.anchor(), newer.anchor(), fraction);
         let grow = fan.grow + moment.overhang * older.scale();
-        let low = anchor - (kept[0] + taken[0] + grow);
-        let high = anchor + (kept[1] + taken[1] + grow);
+        let (below, above) =
+            (older.bounds(simd, 1.0 - fraction) + newer.bounds(simd, fraction) + grow).split();
+        let low = anchor - Vec3A::from_vec4(Vec4::from_array(below.to_array()));
+        let high = anchor + Vec3A::from_vec4(Vec4::from_array(above.to_array()));
         let (mut first, mut rays) = (f32::MAX, 0);
         for (ray, (inverse, nearest)) in inverses.iter().zip(nearest).enumerate() {
             let (to_low, to_high) = (low * *inverse, high * *inverse);
@@ -200,10 +247,12 @@ impl Search<'_> {
 }
 
 #[inline(always)]
-fn take_first(waiting: &mut &mut [Candidate]) -> Option<Candidate> {
-    let mut first = *waiting.split_off_last_mut()?;
-    for other in waiting.iter_mut() {
-        (first, *other) = (first.min(*other), first.max(*other));
+fn take_first(waiting: &mut ArrayVec<Candidate, BATCH>) -> Option<Candidate> {
+    let mut first = waiting.pop()?;
+    for other in waiting {
+        if other.entry < first.entry {
+            std::mem::swap(&mut first, other);
+        }
     }
     Some(first)
 }

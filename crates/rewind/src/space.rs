@@ -14,7 +14,7 @@ const TELEPORT_M: f32 = 3.0;
 /// A coarser step would move positions by more than 0.13 mm.
 const MAX_NARROW_STEP_M: f32 = 0.00026;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Space {
     is_up: BVec3A,
     pub(crate) up: Vec3,
@@ -23,8 +23,8 @@ pub(crate) struct Space {
     pub(crate) rounding: f32,
     pub(crate) teleport: f32,
     pub(crate) max_narrow_step: f32,
-    /// The two axes of the ground.
-    pub(crate) ground: [u8; 2],
+    /// The two axes of the ground, and then the one that is up.
+    pub(crate) axes: [Axis; 3],
     pub(crate) teleport_per_view: bool,
 }
 
@@ -42,10 +42,10 @@ impl Space {
             teleport: (config.teleport.unwrap_or(TELEPORT_M * metre)).min(4.0 * max_coordinate),
             teleport_per_view: config.teleport_per_view,
             max_narrow_step: MAX_NARROW_STEP_M * metre,
-            ground: match config.up {
-                Axis::X => [1, 2],
-                Axis::Y => [0, 2],
-                Axis::Z => [0, 1],
+            axes: match config.up {
+                Axis::X => [Axis::Y, Axis::Z, Axis::X],
+                Axis::Y => [Axis::X, Axis::Z, Axis::Y],
+                Axis::Z => [Axis::X, Axis::Y, Axis::Z],
             },
         }
     }

@@ -8,8 +8,8 @@ use std::ops::Range;
 use glam::Vec3;
 use lagswarm_base::geometry::Wall;
 
-use crate::body::{self, Body, BodyHeader, Rows, WINDOW};
-use crate::config::{Config, MAX_GROWN_BYTES};
+use crate::body::{self, BodyHeader, Rows, StoredBody, WINDOW};
+use crate::config::{Config, ConfigError, MAX_BYTES};
 use crate::frame_ring::FrameRing;
 use crate::frame_table::FrameTable;
 use crate::grid::Grids;
@@ -37,7 +37,7 @@ pub(crate) struct Storage {
     /// Of the sphere around the largest shape of any rig.
     pub(crate) largest_radius: f32,
     pub(crate) backend: SimdBackend,
-    /// The address of the first cell's state, and a state's size. They serve only to prefetch.
+    /// The address of the first cell's state, and a state's size. The address is only to prefetch.
     pub(crate) states: (usize, usize),
     pub(crate) grids: Grids,
     pub(crate) rows: FrameTable<i16>,
@@ -50,7 +50,8 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
-    pub(crate) fn new(config: &Config, stores_poses: bool) -> Self {
+    /// It stores poses, unless it is given the size of a state.
+    pub(crate) fn new(config: &Config, state_bytes: Option<usize>) -> Result<Self, ConfigError> {
         let space = Space::new(config);
         let rigs = config.all_rigs().map(|shapes| Rig::new(&shapes, &space));
         let rigs: Vec<_> = rigs.collect();
@@ -63,7 +64,7 @@ impl Storage {
         };
         let mut storage = Self {
             ring: FrameRing::new(config, frames),
-            stride: strides.max().filter(|_| stores_poses).unwrap_or(0),
+            stride: strides.max().filter(|_| state_bytes.is_none()).unwrap_or(0),
             present: 0,
             total_movement: 0.0,
             largest_radius: rigs
@@ -71,7 +72,7 @@ impl Storage {
                 .map(|rig| rig.largest_radius)
                 .fold(0.0, f32::max),
             backend: SimdBackend::choose(config.code_path),
-            states: (0, 0),
+            states: (0, state_bytes.unwrap_or(0)),
             grids: Grids::new(frames),
             rows: FrameTable::new(frames, WINDOW, 0),
             moving_walls: FrameTable::new(frames, 0, (0, Wall::new(Vec3::ZERO, Vec3::ZERO))),
@@ -82,12 +83,27 @@ impl Storage {
             space,
             rigs,
         };
+        let is_wide =
+            storage.is_wide(least_extent(&storage.space, storage.largest_radius) / 32_767.0);
+        // A failed allocation would end the process.
+        let bytes = storage.bytes(config.players, config.moving_walls, is_wide);
+        if bytes > MAX_BYTES {
+            return Err(ConfigError::TooLarge(bytes.div_ceil(1 << 30)));
+        }
         storage.widen(config.players);
         storage.moving_walls.widen(config.moving_walls);
-        if storage.is_wide(least_extent(&storage.space, storage.largest_radius) / 32_767.0) {
+        if is_wide {
             storage.remainders.widen(storage.rows.width);
         }
-        storage
+        Ok(storage)
+    }
+
+    /// About how much memory the frames take, with room for so many players and walls in each.
+    fn bytes(&self, players: usize, walls: usize, has_remainders: bool) -> u64 {
+        let rows = (self.stride * size_of::<i16>()) << u8::from(has_remainders);
+        let player = (rows + size_of::<BodyHeader>() + self.states.1) as u64;
+        let frame = players as u64 * player + (walls * size_of::<MovingWall>()) as u64;
+        frame * self.ring.frames.len() as u64
     }
 
     /// The slots that each frame has.
@@ -106,16 +122,25 @@ impl Storage {
     #[inline(always)]
     pub(crate) fn pose_address(&self, cell: usize) -> *const u8 {
         match self.stride {
-            0 => std::ptr::without_provenance(self.states.0.wrapping_add(cell * self.states.1)),
+            0 => self.state_address(cell),
             stride => self.rows.address(cell * stride),
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn state_address(&self, cell: usize) -> *const u8 {
+        std::ptr::without_provenance(self.states.0.wrapping_add(cell * self.states.1))
+    }
+
     /// Whether it may grow by half.
     pub(crate) fn may_grow(&self) -> bool {
-        let poses = self.rows.bytes_per_frame() + self.remainders.bytes_per_frame();
-        let frame = poses + self.headers.bytes_per_frame() + self.moving_walls.bytes_per_frame();
-        frame as u64 * self.ring.frames.len() as u64 * 3 / 2 <= MAX_GROWN_BYTES
+        self.bytes(
+            self.room(),
+            self.moving_walls.width,
+            self.remainders.width > 0,
+        ) * 3
+            / 2
+            <= MAX_BYTES
     }
 
     /// Gives every frame room for at least so many players.
@@ -145,9 +170,9 @@ impl Storage {
 
     /// The stored pose in a cell, whose header the caller has.
     #[inline(always)]
-    pub(crate) fn body<'a>(&'a self, cell: usize, header: &'a BodyHeader) -> Body<'a> {
+    pub(crate) fn body<'a>(&'a self, cell: usize, header: &'a BodyHeader) -> StoredBody<'a> {
         let start = cell * self.stride;
-        Body {
+        StoredBody {
             header,
             rows: window(&self.rows, start),
             remainders: (self.is_wide(header.step())).then(|| window(&self.remainders, start)),
@@ -181,10 +206,14 @@ const HAS_WINDOW: &str = "a window is kept to spare after the last body";
 
 #[inline(always)]
 fn window(table: &FrameTable<i16>, start: usize) -> &Rows {
-    table.items[start..].first_chunk().expect(HAS_WINDOW)
+    table.items[start..start + WINDOW]
+        .as_array()
+        .expect(HAS_WINDOW)
 }
 
 #[inline(always)]
 pub(crate) fn window_mut(table: &mut FrameTable<i16>, start: usize) -> &mut Rows {
-    table.items[start..].first_chunk_mut().expect(HAS_WINDOW)
+    table.items[start..start + WINDOW]
+        .as_mut_array()
+        .expect(HAS_WINDOW)
 }

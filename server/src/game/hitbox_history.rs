@@ -18,6 +18,7 @@ use lagswarm_shared::protocol::PlayerId;
 use lagswarm_shared::rules::MAX_PELLETS;
 use lagswarm_shared::settings::{HistoryKind, Settings};
 
+use super::pose_cache::pose_into;
 use super::trace_buffer::TraceBuffer;
 
 pub(crate) struct HitboxHistory {
@@ -30,9 +31,6 @@ pub(crate) struct HitboxHistory {
 impl HitboxHistory {
     pub(super) fn new(settings: &Settings, arena: &Arena) -> Self {
         let config = config(settings, arena);
-        let pose_into = |&bytes: &PackedPlayer, boxes: &mut [Transform]| {
-            boxes.copy_from_slice(&pose(&PlayerSnapshot(bytes)));
-        };
         let is_on_demand = settings.history_kind == HistoryKind::OnDemand;
         let history = AnyHistory::new(&config, is_on_demand.then_some(pose_into));
         Self {
@@ -145,10 +143,10 @@ fn record(
         }
         AnyHistory::OnDemand(history) => {
             let (mut frame, (radius, half_height)) = (history.begin_frame(time)?, CENTRES_WITHIN);
-            players.try_for_each(|it| {
+            frame.add_all(players.map(|it| {
                 let bounds = Cylinder::new(it.feet() + Vec3::Y, radius, half_height);
-                frame.add(&player(&it), bounds, it.0)
-            })
+                (player(&it), bounds, it.0)
+            }))
         }
     }
 }

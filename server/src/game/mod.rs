@@ -9,6 +9,7 @@ mod hitbox_history;
 mod host;
 mod interest;
 mod player;
+mod pose_cache;
 pub(crate) mod prefetch;
 mod rewind_target;
 mod round_trip;

@@ -24,6 +24,8 @@ pub(super) fn tick(game: &Match) {
     prefetch(game);
     prefetch(game.players.as_slice());
     prefetch(game.inputs.as_slice());
+    prefetch(game.arena.cells());
+    prefetch(game.packed_players.as_slice());
 }
 
 #[inline]

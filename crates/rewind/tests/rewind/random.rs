@@ -16,6 +16,7 @@ struct LookedUp {
     history: OnDemandHistory<usize>,
     poses: Arc<Mutex<Vec<Transform>>>,
     up: Vec3,
+    largest: f32,
 }
 
 impl LookedUp {
@@ -28,6 +29,7 @@ impl LookedUp {
         Self {
             history: OnDemandHistory::new(config, pose).unwrap(),
             poses,
+            largest: 0.0,
             up: unit_vector(config.up),
         }
     }
@@ -37,7 +39,7 @@ impl LookedUp {
             self.history.begin_frame(frame.time).unwrap(),
             self.poses.lock().unwrap(),
         );
-        for (player, shapes) in frame.poses() {
+        let players = frame.poses().map(|(player, shapes)| {
             let mut bounds = Cylinder::new(shapes[0].position, 0.0, 0.0);
             for offset in shapes
                 .iter()
@@ -46,9 +48,15 @@ impl LookedUp {
                 bounds.radius = bounds.radius.max(offset.reject_from(self.up).length());
                 bounds.half_height = bounds.half_height.max(offset.dot(self.up).abs());
             }
-            writer.add(player, bounds, poses.len()).unwrap();
+            // Players who share a size take another path.
+            if player.id % 4 > 0 {
+                self.largest = self.largest.max(bounds.radius).max(bounds.half_height);
+                (bounds.radius, bounds.half_height) = (self.largest, self.largest);
+            }
             poses.extend(shapes);
-        }
+            (*player, bounds, poses.len() - shapes.len())
+        });
+        writer.add_all(players).unwrap();
         (frame.walls.iter()).for_each(|&(id, wall)| writer.add_wall(id, wall).unwrap());
     }
 }

@@ -106,3 +106,36 @@ fn unusable_bounds_are_refused() {
         assert_eq!(added, Err(RecordError::Bounds(7)));
     }
 }
+
+#[test]
+fn adding_all_keeps_every_usable_player_and_gives_the_first_error() {
+    let (mut history, _) = row_of_players(Vec3::ZERO, Quat::IDENTITY);
+    let players = [
+        (0, 0.0),
+        (1, f32::NAN),
+        (2, 10.0),
+        (3, 15.0),
+        (3, 50.0),
+        (77, 20.0),
+    ]
+    .map(|(id, x)| {
+        let place = Vec3::new(x, 0.0, 11.0);
+        (
+            FramePlayer::new(id, 0),
+            Cylinder::new(place, 0.1, 0.1),
+            place,
+        )
+    });
+    let added = history
+        .begin_frame(Time::from_micros(2000))
+        .unwrap()
+        .add_all(players);
+    assert_eq!(added, Err(RecordError::Bounds(1)));
+    let victims = [0.0, 5.0, 10.0, 15.0, 20.0, 50.0].map(|x| {
+        match shoot(&history, 2000, [x, 0.0, 0.0], Vec3::Z).verdict {
+            Verdict::Hit(contact) => Some(contact.victim),
+            _ => None,
+        }
+    });
+    assert_eq!(victims, [Some(0), None, Some(2), Some(3), Some(77), None]);
+}
