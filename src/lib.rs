@@ -60,6 +60,7 @@ mod commands;
 mod erased_driver;
 mod exit;
 mod kubernetes;
+mod launch;
 mod live;
 mod log_archive;
 mod output;
@@ -69,6 +70,7 @@ mod runner;
 mod scenarios;
 mod signals;
 mod start_time;
+mod sweep;
 
 use std::process::ExitCode;
 

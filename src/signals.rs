@@ -1,12 +1,11 @@
 //! Ctrl-C and SIGTERM: the first asks for an orderly stop, the second ends the process.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::{flag, iterator, low_level};
+use lagswarm_system::{exit_at_once, watch_signals};
 
 use crate::exit::CliExit;
 
@@ -19,28 +18,45 @@ pub(crate) struct Signals {
     /// Set by the first signal, or by whoever else wants the work to stop.
     pub(crate) stop: Arc<AtomicBool>,
     first: Arc<OnceLock<(i32, Instant)>>,
+    /// The flags that [`with_own_stop`](Self::with_own_stop) has made.
+    other_stops: Arc<Mutex<Vec<Weak<AtomicBool>>>>,
 }
 
 impl Signals {
     pub(crate) fn watch() -> io::Result<Self> {
-        // A limit on file size then fails a write, as a full disk does, and ends nothing.
-        flag::register(SIGXFSZ, Arc::default())?;
-        let mut incoming = iterator::Signals::new([SIGINT, SIGTERM])?;
         let signals = Self::default();
         let shared = signals.clone();
-        let watch = move || incoming.forever().for_each(|signal| shared.handle(signal));
-        thread::Builder::new().name("signals".into()).spawn(watch)?;
+        watch_signals(move |signal| shared.handle(signal))?;
         Ok(signals)
+    }
+
+    /// A copy for a run that may stop itself without stopping others. It misses a signal that has
+    /// already come, so check [`received`](Self::received) afterwards.
+    pub(crate) fn with_own_stop(&self) -> Self {
+        let stop = Arc::default();
+        let others = self.other_stops.lock();
+        let mut others = others.unwrap_or_else(PoisonError::into_inner);
+        others.retain(|other| other.strong_count() > 0);
+        others.push(Arc::downgrade(&stop));
+        Self {
+            stop,
+            ..self.clone()
+        }
     }
 
     fn handle(&self, signal: i32) {
         match self.first.get() {
             None => {
                 self.first.get_or_init(|| (signal, Instant::now()));
-                self.stop.store(true, Ordering::SeqCst);
+                let others = self.other_stops.lock();
+                let others = others.unwrap_or_else(PoisonError::into_inner);
+                let stops = others.iter().filter_map(Weak::upgrade);
+                for stop in stops.chain([self.stop.clone()]) {
+                    stop.store(true, Ordering::SeqCst);
+                }
             }
             Some(&(first, at)) if first == signal && at.elapsed() < DUPLICATE_WINDOW => {}
-            Some(_) => low_level::exit(CliExit::Interrupted(signal).code().into()),
+            Some(_) => exit_at_once(CliExit::Interrupted(signal).code().into()),
         }
     }
 

@@ -5,6 +5,7 @@ mod capacity;
 mod collect;
 mod compare;
 mod completions;
+mod gate;
 mod init;
 mod k8s;
 mod profiles;
@@ -13,6 +14,7 @@ mod report;
 mod run;
 mod serve;
 mod shots;
+mod sweep;
 
 use std::process::ExitCode;
 
@@ -40,6 +42,8 @@ enum CliCommand {
     Run(run::Args),
     /// Search for the most bots that still meet the thresholds
     Capacity(capacity::Args),
+    /// Run every combination of some keys' values, and chart the results
+    Sweep(sweep::Args),
     /// Run the reference server alone
     Serve(serve::Args),
     /// Render a stored run again, or merge shards into one report
@@ -48,6 +52,8 @@ enum CliCommand {
     Shots(shots::Args),
     /// Set two stored runs side by side, and fail on a stated regression
     Compare(compare::Args),
+    /// Run two builds of a server under the same swarm, and fail on a stated regression
+    Gate(gate::Args),
     /// Print Kubernetes manifests that run a scenario in shards
     K8s(k8s::Args),
     /// Unpack the shards' folders from their pods' logs, given on standard input
@@ -68,10 +74,12 @@ fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, Cl
     match command {
         CliCommand::Run(args) => run::run(args, custom),
         CliCommand::Capacity(args) => capacity::run(args, custom),
+        CliCommand::Sweep(args) => sweep::run(args, custom),
         CliCommand::Serve(args) => serve::run(args),
         CliCommand::Report(args) => report::run(args),
         CliCommand::Shots(args) => shots::run(args),
         CliCommand::Compare(args) => compare::run(args),
+        CliCommand::Gate(args) => gate::run(args, custom),
         CliCommand::K8s(args) => k8s::run(args, custom),
         CliCommand::Collect(args) => collect::run(args),
         CliCommand::Init(args) => init::run(args),
@@ -83,7 +91,8 @@ fn dispatch(command: CliCommand, custom: CustomDriver<'_>) -> Result<CliExit, Cl
 }
 
 pub(crate) fn main(custom: CustomDriver<'_>) -> ExitCode {
-    let exit = match Cli::try_parse().map(|cli| dispatch(cli.command, custom)) {
+    let cli = Cli::try_parse_from(lagswarm_system::command_line());
+    let exit = match cli.map(|cli| dispatch(cli.command, custom)) {
         Ok(Ok(exit)) => exit,
         Ok(Err(CliError { exit, error })) => {
             print_stderr(format_args!("error: {}", printable(&format!("{error:#}"))));

@@ -70,6 +70,7 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
         record: args.record,
         quiet: args.quiet,
         is_dry: args.dry_run,
+        ..RunOptions::default()
     };
     let report = runner::run(run, custom, &options, &signals, &mut |_| {})?;
     print(&match args.json {
@@ -97,6 +98,10 @@ fn prepare(args: &Args, custom: CustomDriver<'_>) -> anyhow::Result<ResolvedScen
     let mut run = scenarios::resolve(&loaded, custom)?;
     run.warnings.iter().for_each(warn);
     run.plan.shard = args.shard.unwrap_or(PlanShard::WHOLE);
+    anyhow::ensure!(
+        run.launch.is_none() || run.plan.shard.count == 1,
+        "--shard: each shard would start a server of its own; start one yourself, and remove [launch]"
+    );
     run.plan.start_at = args.start_at;
     run.plan.validate()?;
     preflight::check(&run)?;

@@ -45,6 +45,7 @@ mod output;
 mod render;
 mod report;
 mod store;
+mod sweep;
 #[cfg(test)]
 mod testing;
 mod threshold;
@@ -52,6 +53,8 @@ mod time_range;
 mod verdict;
 
 pub use compare::comparison::RunComparison;
+pub use compare::gate::{Gate, GateVerdict};
+pub use compare::limit::as_threshold;
 pub use error::{ReportError, ThresholdError};
 pub use html::capacity_page;
 pub use info::{LagLimits, ProfileInfo, RunInfo, ShardInfo};
@@ -63,6 +66,8 @@ pub use output::writer::{RunControl, RunWriter};
 pub use render::terminal::SummaryStyle;
 pub use report::Report;
 pub use store::run_end::RunEnd;
+pub use sweep::grid::{SweepGrid, VariedKey};
+pub use sweep::results::SweepResults;
 pub use threshold::monitor::ThresholdResult;
 pub use time_range::TimeRange;
 pub use verdict::finding::{Finding, Severity};

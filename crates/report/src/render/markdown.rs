@@ -1,6 +1,6 @@
 //! `summary.md`, for a pull request or a CI job's page.
 
-use super::audit::{audit_table, offset_sentence};
+use super::audit::{audit_table, delay_cost_table, offset_sentence};
 use super::table::{TextTable, Tone};
 use super::{overview, sections};
 use crate::format::{code_spans, printable};
@@ -25,12 +25,13 @@ pub(crate) fn summary(report: &Report) -> String {
         sections::tick_sentence(report) + "\n",
         table(&sections::metric_table("Server", &server)),
         table(&audit_table(report, false)),
+        table(&delay_cost_table(report)),
         offset_sentence(report).map_or(String::new(), |it| escape(&it) + "\n"),
         table(&sections::stage_table(report)),
     ])
 }
 
-fn list_item(finding: &Finding) -> String {
+pub(super) fn list_item(finding: &Finding) -> String {
     let severity = overview::severity(finding).0;
     let mut item = format!("- **{severity}:** {}\n", with_code(&finding.text));
     if !finding.advice.is_empty() {
@@ -40,7 +41,7 @@ fn list_item(finding: &Finding) -> String {
 }
 
 /// Empty for a table without rows.
-fn table(table: &TextTable) -> String {
+pub(super) fn table(table: &TextTable) -> String {
     if table.rows.is_empty() {
         return String::new();
     }
@@ -70,7 +71,7 @@ fn with_code(text: &str) -> String {
 }
 
 /// Keeps text from becoming markup.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in printable(text).chars() {
         match c {
