@@ -54,9 +54,9 @@ pub(crate) fn posed_blend<'a>(
 ) -> Option<Blend<'a, PosedBody<'a>>> {
     let (storage, fraction) = (moment.storage, moment.fraction_of(pair));
     let rig = &storage.rigs[moment.header(pair.older).rig()];
-    let mut shapes = ArrayVec::<_, MAX_GROUPS>::new();
-    (rig.groups().iter()).for_each(|_| shapes.push([UNPOSED; LANES]));
-    let mut pose = |cell: u32, groups: &'a mut PosedGroups| {
+    let pose = |cell: u32, groups: &'a mut PosedGroups| {
+        let mut shapes = ArrayVec::<_, MAX_GROUPS>::new();
+        (rig.groups().iter()).for_each(|_| shapes.push([UNPOSED; LANES]));
         source.pose(cell as usize, &mut shapes.as_flattened_mut()[..rig.len()]);
         checked_body((storage, rig), moment.header(cell), &mut shapes, groups)
     };

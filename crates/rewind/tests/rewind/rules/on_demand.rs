@@ -139,3 +139,20 @@ fn adding_all_keeps_every_usable_player_and_gives_the_first_error() {
     });
     assert_eq!(victims, [Some(0), None, Some(2), Some(3), Some(77), None]);
 }
+
+#[test]
+fn a_shape_that_only_the_newer_pose_leaves_out_is_reported() {
+    let config = Config::new(vec![Vec3::splat(0.25); 2]);
+    let pose = |&count: &usize, shapes: &mut [Transform]| {
+        shapes[..count].fill(Transform::new(Vec3::Z * 10.0, Quat::IDENTITY));
+    };
+    let mut history = OnDemandHistory::new(&config, pose).unwrap();
+    for (time_us, count) in [(0, 2), (1000, 1)] {
+        let mut frame = history.begin_frame(Time::from_micros(time_us)).unwrap();
+        let bounds = Cylinder::new(Vec3::Z * 10.0, 0.1, 0.1);
+        frame.add(&FramePlayer::new(7, 0), bounds, count).unwrap();
+    }
+    let view = View::At(Time::from_micros(500));
+    let judged = history.ray(view, Vec3::ZERO, Vec3::Z, 200.0, &Options::default());
+    assert_eq!(judged.reach.bad_pose, Some(7));
+}
