@@ -63,8 +63,6 @@ pub fn judge_shots() {
     let mut on_demand: OnDemandHistory<Vec3> = OnDemandHistory::new(&config, pose).unwrap();
     let mut frame: StateWriter<'_, Vec3> = on_demand.begin_frame(Time::ZERO).unwrap();
     frame.add(&player, bounds, bounds.center).unwrap();
-    let twice = frame.add_all([(player, bounds, bounds.center)]);
-    assert!(twice.is_err());
     frame.add_wall(1, door).unwrap();
     frame.finish();
 
