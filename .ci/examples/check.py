@@ -224,7 +224,7 @@ class ColyseusRoom(Case):
 
     def play(self, code: int, *flags: str) -> str:
         scenario = (COLYSEUS / "scenario.toml").read_text()
-        return self.swarm("examples/colyseus", scenario, code, *flags)
+        return self.swarm("../debug/examples/colyseus", scenario, code, *flags)
 
     def test_planted_delays(self) -> None:
         delays = ["--input-delay=300", "--chat-delay=600", "--join-delay=900"]

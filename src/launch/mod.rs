@@ -44,12 +44,19 @@ impl LaunchedServer {
         let addresses = ServerAddresses::of(network);
         addresses.check(config.ready.is_some())?;
         let log = dir.join(LOG);
-        for rule in &mut network.telemetry.logs {
-            rule.file.get_or_insert_with(|| log.clone());
+        let mut patterns = Vec::new();
+        for rule in (network.telemetry.logs.iter_mut()).filter(|rule| rule.file.is_none()) {
+            rule.file = Some(log.clone());
+            patterns.push(rule.pattern.clone());
         }
         let spawned = ProcessTree::spawn(&config.command, &config.folder);
         let (tree, pipe) = spawned.context("cannot start a shell for the server")?;
-        let output = ServerOutput::follow(pipe, &log, config.ready.clone(), secrets.to_vec());
+        let output = ServerOutput::follow(
+            pipe,
+            &log,
+            (config.ready.clone(), patterns),
+            secrets.to_vec(),
+        );
         let mut server = Self {
             tree,
             output: output.with_context(|| format!("cannot write {}", log.display()))?,

@@ -39,10 +39,11 @@ struct RotatingLog {
 }
 
 impl ServerOutput {
+    /// Secrets are redacted, but not in the lines of the file that telemetry reads by `patterns`.
     pub(super) fn follow(
         pipe: impl Read + Send + 'static,
         log: &Path,
-        ready: Option<Regex>,
+        (ready, patterns): (Option<Regex>, Vec<Regex>),
         secrets: Vec<String>,
     ) -> io::Result<Self> {
         let (mut log, mut pipe) = (RotatingLog::open(log)?, BufReader::new(pipe));
@@ -58,7 +59,14 @@ impl ServerOutput {
                     .read_until(b'\n', &mut bytes)
                 {
                     let line = redact(&String::from_utf8_lossy(&bytes), &secrets);
-                    written = written.and_then(|()| log.write(&line));
+                    let is_read = || {
+                        patterns
+                            .iter()
+                            .any(|it| it.is_match(bytes.trim_ascii_end()))
+                    };
+                    let is_whole = line.as_bytes() == bytes || is_read();
+                    let kept = if is_whole { &bytes } else { line.as_bytes() };
+                    written = written.and_then(|()| log.write(kept));
                     let mut seen = lock(&shared);
                     seen.has_said_ready = seen.has_said_ready
                         || ready
@@ -105,8 +113,8 @@ impl RotatingLog {
         })
     }
 
-    fn write(&mut self, line: &str) -> io::Result<()> {
-        self.file.write_all(line.as_bytes())?;
+    fn write(&mut self, line: &[u8]) -> io::Result<()> {
+        self.file.write_all(line)?;
         self.room = self.room.saturating_sub(line.len() as u64);
         if self.room == 0 {
             fs::rename(&self.path, self.path.with_added_extension("1"))?;

@@ -135,7 +135,8 @@ impl Telemetry {
                 state.is_connected && awaited
             });
             if interval.phase != RunPhase::Drain {
-                state.is_behind = !state.answers_flushes || state.unanswered_flushes > 0;
+                state.is_behind =
+                    !state.answers_flushes || state.unanswered_flushes > 0 || state.has_failed;
             } else if !state.waiting.is_empty() && take(&mut state.is_behind) {
                 reports.overdue.push(state.waiting.remove(0));
             }

@@ -54,6 +54,8 @@ pub(crate) struct TelemetryState {
     pub(crate) gauges: BTreeMap<String, f64>,
     pub(crate) has_new_gauges: bool,
     pub(crate) is_reading: bool,
+    /// Whether the last reading failed, so that the next covers its time too.
+    pub(crate) has_failed: bool,
     /// How long the slowest reading of a page or a log took, of those that succeeded.
     pub(crate) slowest_reading: Duration,
     pub(crate) remarks: Vec<String>,
@@ -116,7 +118,7 @@ impl TelemetrySource {
                 if reading.is_ok() {
                     state.slowest_reading = state.slowest_reading.max(start.elapsed());
                 }
-                state.is_reading = false;
+                (state.is_reading, state.has_failed) = (false, reading.is_err());
                 match reading {
                     Ok(record) => state.add(record),
                     Err(problem) => state.discard(problem),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use lagswarm_metrics::names::{BOTS_DROPPED, BOTS_IGNORED, CONNECT_FAILURES, LOCAL_FAILURES};
 use strum::IntoStaticStr;
 
 use super::comparison::SIDES;
@@ -106,7 +107,7 @@ impl Gate {
         for figure in &mut self.figures {
             figure.add_round(runs)?;
         }
-        (self.rounds).push(runs.each_ref().map(|run| run.findings().to_vec()));
+        self.rounds.push(runs.each_ref().map(findings_of));
         Ok(())
     }
 
@@ -131,11 +132,12 @@ impl Gate {
         self.verdict() != GateVerdict::Failed && self.figures.iter().any(is_open)
     }
 
-    /// Whether nothing but more rounds stands between it and a verdict.
+    /// Whether it had enough rounds for an interval, and only more of them could give a verdict.
     pub(crate) fn is_out_of_time(&self) -> bool {
         let mut judged = self.figures.iter().map(|figure| self.judge(figure));
         let can_pass = judged.all(|it| it.needs_rounds || it.verdict == GateVerdict::Passed);
-        can_pass && self.needs_rounds() && self.spoilers().next().is_none()
+        let has_looked = self.judged_rounds() >= MIN_PAIRS;
+        has_looked && can_pass && self.needs_rounds() && self.spoilers().next().is_none()
     }
 
     /// The worst verdict of any figure. A gate that was spoilt does not pass.
@@ -255,6 +257,19 @@ impl Gate {
         }
         findings.0
     }
+}
+
+/// A server whose bots are gone has little to do, whoever lost them. So that fails its run here.
+fn findings_of(run: &Report) -> Vec<Finding> {
+    let losses = [BOTS_DROPPED, BOTS_IGNORED, CONNECT_FAILURES, LOCAL_FAILURES];
+    let has_lost_bots = losses.iter().any(|name| run.totals.counter(name) > 0);
+    let mut findings = run.findings().to_vec();
+    for finding in &mut findings {
+        if has_lost_bots && finding.source() == Some(FailureSource::Swarm) {
+            finding.severity = Severity::Failure(FailureSource::Server);
+        }
+    }
+    findings
 }
 
 fn fails_the_run(finding: &Finding) -> bool {

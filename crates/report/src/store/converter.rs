@@ -19,6 +19,8 @@ const MAX_UNDECLARED_NAMES: usize = 512;
 const MAX_CAUSE_CHARS: usize = 300;
 /// A CPU time that has stood still for this long is that of an idle server.
 const MAX_REPEATED_S: f64 = 2.5;
+/// A server that uses this much never gains exactly no CPU time.
+const BUSY_CORES: f64 = 0.1;
 
 /// Converts intervals, and bounds the number of names that a server or a driver can add.
 #[derive(Debug)]
@@ -28,6 +30,7 @@ pub(crate) struct IntervalConverter {
     max_names: usize,
     /// When the server's CPU time was last read, and what it was.
     last_cpu: Option<(Time, f64)>,
+    was_busy: bool,
 }
 
 impl IntervalConverter {
@@ -43,6 +46,7 @@ impl IntervalConverter {
             max_names: names.len() + MAX_UNDECLARED_NAMES,
             names,
             last_cpu: None,
+            was_busy: false,
         }
     }
 
@@ -94,10 +98,13 @@ impl IntervalConverter {
             levels.insert(SERVER_MEMORY_MB.into(), usage.rss_bytes as f64 / 1e6);
             // A server that reports late repeats its last figure, and then makes up for it.
             let (since, before_s) = self.last_cpu.unwrap_or((interval.start, 0.0));
-            let is_repeated = usage.cpu_s == before_s && interval.server.is_none();
+            let is_repeated =
+                usage.cpu_s == before_s && (interval.server.is_none() || self.was_busy);
             let seconds = (interval.end - since).as_secs_f64();
             if !is_repeated || seconds > MAX_REPEATED_S {
-                levels.insert(SERVER_CORES.into(), (usage.cpu_s - before_s) / seconds);
+                let cores = (usage.cpu_s - before_s) / seconds;
+                levels.insert(SERVER_CORES.into(), cores);
+                self.was_busy = cores > BUSY_CORES;
                 self.last_cpu = Some((interval.end, usage.cpu_s));
             }
         }

@@ -16,6 +16,9 @@ const UNITS: [(&[&str], f64); 4] = [
     (&["_nanoseconds", "_nanos", "_ns"], 1.0),
 ];
 
+/// A sum over several workers wavers in its last digits, with the order of adding.
+const SUM_SLACK: f64 = 1e-9;
+
 pub(super) struct SeriesDeltas {
     mapping: SeriesMapping,
     /// The totals at the last scrape that had each series. A counter is one bucket.
@@ -24,6 +27,8 @@ pub(super) struct SeriesDeltas {
     has_baseline: bool,
     has_matched: bool,
     is_listed: bool,
+    /// Whether the name has had any series, matching or not.
+    has_had_series: bool,
     /// Whether a total has fallen, which loses what it gained between its last scrape and then.
     pub(super) was_reset: bool,
     problem: Option<String>,
@@ -37,6 +42,7 @@ impl SeriesDeltas {
             has_baseline: false,
             has_matched: false,
             is_listed: false,
+            has_had_series: false,
             was_reset: false,
             problem: None,
         }
@@ -62,13 +68,15 @@ impl SeriesDeltas {
         let name = self.mapping.name.clone();
         match family {
             MetricFamily::Gauge(levels) => {
-                let levels = self.selected(levels).into_values();
-                let sum = levels.reduce(|a, b| a + b).filter(|sum| sum.is_finite());
-                record.gauges.extend(sum.map(|sum| (name, sum)));
+                // A room that is gone has no players, so a series that has vanished counts as 0.
+                let sum = self.selected(levels).into_values().fold(0.0, |a, b| a + b);
+                if self.has_matched && sum.is_finite() {
+                    record.gauges.insert(name, sum);
+                }
             }
             MetricFamily::Counter(totals) => {
                 // If other series exist but none of ours, a label may be misspelt, so it is not 0.
-                self.has_matched |= totals.is_empty();
+                let is_unused = totals.is_empty();
                 let as_bucket = |(labels, total): (_, f64)| {
                     let buckets = vec![(f64::INFINITY, total.floor())];
                     total.is_finite().then_some((
@@ -82,7 +90,7 @@ impl SeriesDeltas {
                 let totals = totals.into_iter().filter_map(as_bucket).collect();
                 let gains = self.gains(totals);
                 let gain: f64 = gains.iter().map(|gain| gain.buckets[0].1).sum();
-                if self.has_matched {
+                if self.has_matched || is_unused {
                     record.measurements.count(&name, gain as u64);
                 }
             }
@@ -137,6 +145,7 @@ impl SeriesDeltas {
     }
 
     fn selected<T>(&mut self, mut all: BTreeMap<Labels, T>) -> BTreeMap<Labels, T> {
+        self.has_had_series |= !all.is_empty();
         all.retain(|labels, _| self.mapping.selector.matches(labels));
         self.has_matched |= !all.is_empty();
         all
@@ -171,8 +180,8 @@ impl SeriesDeltas {
         let why = match (self.is_listed, self.has_matched) {
             _ if self.problem.is_some() => return self.problem.clone(),
             (false, _) => format!("the page has no `{}`", selector.name),
-            (true, false) => format!("no series matched `{selector}`"),
-            (true, true) => return None,
+            (true, false) if self.has_had_series => format!("no series matched `{selector}`"),
+            (true, _) => return None,
         };
         Some(format!("`{name}` has no data, because {why}"))
     }
@@ -183,10 +192,11 @@ fn gain(before: &Distribution, now: &Distribution) -> Option<Distribution> {
     let pairs = before.buckets.iter().zip(&now.buckets);
     let gains = pairs
         .map(|(old, new)| (old.0 == new.0 && old.1 <= new.1).then_some((new.0, new.1 - old.1)));
-    let is_same = before.buckets.len() == now.buckets.len() && before.sum <= now.sum;
+    let is_same =
+        before.buckets.len() == now.buckets.len() && before.sum <= now.sum * (1.0 + SUM_SLACK);
     Some(Distribution {
         buckets: gains.collect::<Option<_>>().filter(|_| is_same)?,
-        sum: now.sum - before.sum,
+        sum: (now.sum - before.sum).max(0.0),
     })
 }
 

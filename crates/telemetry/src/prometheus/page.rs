@@ -111,6 +111,11 @@ impl<'a> MetricsPage<'a> {
         values.reduce(|a, b| a + b).filter(|sum| sum.is_finite())
     }
 
+    /// How many series a name has.
+    pub(crate) fn series_count(&self, name: &str) -> usize {
+        self.lines.get(name).map_or(0, Vec::len)
+    }
+
     fn distribution(&self, name: &str) -> Result<BTreeMap<Labels, Distribution>, String> {
         let samples = |suffix| self.samples(&format!("{name}{suffix}"));
         let mut all = BTreeMap::<_, Distribution>::new();

@@ -11,6 +11,8 @@ use crate::source::PolledSource;
 
 const MAX_PAGE_BYTES: usize = 16 << 20;
 const ACCEPT: &str = "text/plain;version=0.0.4, application/openmetrics-text;version=1.0.0;q=0.5";
+const START_TIME: &str = "process_start_time_seconds";
+const CPU_TIME: &str = "process_cpu_seconds_total";
 const MAX_NAMES_LISTED: usize = 4;
 /// Some libraries work the start time out anew for each scrape, so it wavers by this much.
 const START_TIME_SLACK_S: f64 = 1.0;
@@ -22,6 +24,7 @@ pub(crate) struct Scraper {
     /// The standard figures of the server's process, as the last page gave them.
     start_s: Option<f64>,
     cpu_s: Option<f64>,
+    was_alone: bool,
     peak_rss_bytes: u64,
     has_restarted: bool,
     /// Some histograms of the last page, if there was one.
@@ -42,6 +45,7 @@ impl Scraper {
             mappings: (config.series.iter().cloned().map(SeriesDeltas::new)).collect(),
             start_s: None,
             cpu_s: None,
+            was_alone: true,
             peak_rss_bytes: 0,
             has_restarted: false,
             offered: None,
@@ -66,17 +70,23 @@ impl Scraper {
     }
 
     fn follow_process(&mut self, page: &MetricsPage<'_>) -> Option<ProcessUsage> {
-        let start_s = page.total("process_start_time_seconds");
-        let cpu_s = page.total("process_cpu_seconds_total");
+        let start_s = page.total(START_TIME);
+        let cpu_s = page.total(CPU_TIME);
         let has_moved = |(old, new): (f64, f64)| (new - old).abs() > START_TIME_SLACK_S;
         let has_fallen = |(old, new)| new < old;
-        if self.start_s.zip(start_s).is_some_and(has_moved)
-            || self.cpu_s.zip(cpu_s).is_some_and(has_fallen)
+        // One worker of several may come or go while the others keep their totals.
+        let is_alone = [START_TIME, CPU_TIME]
+            .iter()
+            .all(|it| page.series_count(it) <= 1);
+        if is_alone
+            && self.was_alone
+            && (self.start_s.zip(start_s).is_some_and(has_moved)
+                || self.cpu_s.zip(cpu_s).is_some_and(has_fallen))
         {
             self.has_restarted = true;
             self.mappings.iter_mut().for_each(SeriesDeltas::restart);
         }
-        (self.start_s, self.cpu_s) = (start_s, cpu_s);
+        (self.start_s, self.cpu_s, self.was_alone) = (start_s, cpu_s, is_alone);
         let rss_bytes = page.total("process_resident_memory_bytes")? as u64;
         self.peak_rss_bytes = self.peak_rss_bytes.max(rss_bytes);
         Some(ProcessUsage {

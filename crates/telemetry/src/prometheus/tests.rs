@@ -180,3 +180,31 @@ fn a_malformed_selector_is_refused() {
         assert!(error.contains(why), "{error}");
     }
 }
+
+#[test]
+fn a_new_worker_or_a_wavering_sum_is_no_reset() {
+    let mut scraper = scraper(&[("tick", "frame")]);
+    let page = |workers: &[u32], sum| {
+        let start = |pid| format!("process_start_time_seconds{{pid=\"{pid}\"}} 1000\n");
+        let starts: String = workers.iter().map(start).collect();
+        format!("{starts}frame_count 3\nframe_sum {sum}\n")
+    };
+    for page in [
+        page(&[1], "0.6000000000000001"),
+        page(&[1, 2], "0.6"),
+        page(&[1], "0.6"),
+    ] {
+        assert_eq!(count_and_total_ms(&scraper.take_page(&page), "tick").0, 0);
+    }
+    assert_eq!(scraper.remarks(), [""; 0]);
+}
+
+#[test]
+fn series_that_come_and_go_hide_nothing() {
+    let mut scraper = scraper(&[("players", "players"), ("errors", "errors_total{knd='a'}")]);
+    let types = "# TYPE players gauge\n# TYPE errors_total counter\n";
+    let levels = ["players{room=\"a\"} 36\n", "errors_total{kind=\"a\"} 1\n"]
+        .map(|series| scraper.take_page(&(types.to_owned() + series)).gauges["players"]);
+    assert_eq!(levels, [36.0, 0.0]);
+    assert!(scraper.remarks()[0].contains("no series matched"));
+}

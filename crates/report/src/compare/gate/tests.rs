@@ -119,15 +119,19 @@ fn what_no_round_can_tell_ends_the_gate_early() {
 }
 
 #[test]
-fn a_build_that_drops_its_bots_does_not_pass_for_being_fast() {
-    let gate = play(REWIND, 20, |_, side, index, second| {
-        let drops = if (side, index) == (1, 1) { 9 } else { 0 };
-        let second = second.count("lan", "bots_dropped", drops);
-        let second = second.count("lan", "disconnects.reset", drops);
-        second.sample(SERVER, "rewind", [1.0, 0.5][side], 100)
-    });
-    assert_eq!(outcome(&gate), (GateVerdict::Inconclusive, 4));
-    assert_has(&gate.terminal(false), "failure: after, in 4 of 4 rounds");
+fn a_build_that_loses_its_bots_does_not_pass_for_being_fast() {
+    for counters in [
+        &["bots_dropped", "disconnects.reset"][..],
+        &["local_failures.link_overflow"],
+    ] {
+        let gate = play(REWIND, 20, |_, side, index, second| {
+            let lost = if (side, index) == (1, 1) { 9 } else { 0 };
+            let second = (counters.iter()).fold(second, |it, name| it.count("lan", name, lost));
+            second.sample(SERVER, "rewind", [1.0, 0.5][side], 100)
+        });
+        assert_eq!(outcome(&gate), (GateVerdict::Inconclusive, 4));
+        assert_has(&gate.terminal(false), "failure: after, in 4 of 4 rounds");
+    }
 }
 
 /// The true change is exactly the limit, so every verdict is wrong by a hair.
