@@ -1,8 +1,8 @@
 //! Measures `lagswarm proxy` from outside, beside a relay with the same sockets and no link.
 //!
-//! Run it on Linux with `cargo bench --bench proxy`; a number after `--` gives the seconds of each
-//! case. One thread plays both the clients and the server, and stamps each datagram. So a figure
-//! also holds this program's own sending and reading, which the case without a relay shows.
+//! `scripts/bench-proxy load` runs it on Linux. Its argument is the seconds of each case.
+//! One thread plays both the clients and the server, and stamps each datagram. So a figure also
+//! holds this program's own sending and reading, which the case without a relay shows.
 
 use std::io::{BufRead, BufReader};
 use std::net::{SocketAddr, UdpSocket};
