@@ -119,15 +119,19 @@ fn what_no_round_can_tell_ends_the_gate_early() {
 }
 
 #[test]
-fn a_build_that_drops_its_bots_does_not_pass_for_being_fast() {
-    let gate = play(REWIND, 20, |_, side, index, second| {
-        let drops = if (side, index) == (1, 1) { 9 } else { 0 };
-        let second = second.count("lan", "bots_dropped", drops);
-        let second = second.count("lan", "disconnects.reset", drops);
-        second.sample(SERVER, "rewind", [1.0, 0.5][side], 100)
-    });
-    assert_eq!(outcome(&gate), (GateVerdict::Inconclusive, 4));
-    assert_has(&gate.terminal(false), "failure: after, in 4 of 4 rounds");
+fn a_build_that_loses_its_bots_does_not_pass_for_being_fast() {
+    for counters in [
+        &["bots_dropped", "disconnects.reset"][..],
+        &["local_failures.link_overflow"],
+    ] {
+        let gate = play(REWIND, 20, |_, side, index, second| {
+            let lost = if (side, index) == (1, 1) { 9 } else { 0 };
+            let second = (counters.iter()).fold(second, |it, name| it.count("lan", name, lost));
+            second.sample(SERVER, "rewind", [1.0, 0.5][side], 100)
+        });
+        assert_eq!(outcome(&gate), (GateVerdict::Inconclusive, 4));
+        assert_has(&gate.terminal(false), "failure: after, in 4 of 4 rounds");
+    }
 }
 
 /// The true change is exactly the limit, so every verdict is wrong by a hair.
@@ -149,7 +153,7 @@ fn looking_after_every_pair_of_rounds_keeps_the_error_near_five_percent() {
             gate.rounds.push(Default::default());
             gate.figures[0].rounds.push(Some(RoundFigure {
                 values: [noisy(1.0), noisy(1.1)],
-                typical: None,
+                trimmed: None,
                 went_unanswered: false,
             }));
         }
@@ -157,4 +161,22 @@ fn looking_after_every_pair_of_rounds_keeps_the_error_near_five_percent() {
     });
     let share = decided.count() as f64 / GATES as f64;
     assert!((0.02..0.055).contains(&share), "{share}");
+}
+
+#[test]
+fn an_interrupted_sample_is_taken_out_of_a_bucketed_mean() {
+    // 1,000 samples lie in a bucket that is far wider than the change. A few took 3 ms.
+    let gate = play(REWIND, 20, |round, side, index, second| {
+        let stalls = (round + side + index as usize % 2) as u64 % 2 * (round as u64 % 3);
+        let ranges = [(0, 50_000, 1000), (2_000_000, 4_000_000, stalls)];
+        let ranges = ranges.map(|(low, high, count)| (SampleRange::new(low, Some(high)), count));
+        let total_ns = [20_000_000, 24_000_000][side] + stalls * 3_000_000;
+        let samples = Samples::from_ranges(ranges.into(), total_ns);
+        second.with(|interval| {
+            (interval.server.get_or_insert_default().metrics).insert("rewind".into(), samples);
+        })
+    });
+    assert_eq!(outcome(&gate), (GateVerdict::Failed, 4));
+    let [low, high] = gate.figures[0].estimate(4).interval.unwrap();
+    assert!(low > 0.19 && high < 0.21, "{low} {high}");
 }

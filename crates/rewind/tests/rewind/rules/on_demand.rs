@@ -106,3 +106,53 @@ fn unusable_bounds_are_refused() {
         assert_eq!(added, Err(RecordError::Bounds(7)));
     }
 }
+
+#[test]
+fn adding_all_keeps_every_usable_player_and_gives_the_first_error() {
+    let (mut history, _) = row_of_players(Vec3::ZERO, Quat::IDENTITY);
+    let players = [
+        (0, 0.0),
+        (1, f32::NAN),
+        (2, 10.0),
+        (3, 15.0),
+        (3, 50.0),
+        (77, 20.0),
+    ]
+    .map(|(id, x)| {
+        let place = Vec3::new(x, 0.0, 11.0);
+        (
+            FramePlayer::new(id, 0),
+            Cylinder::new(place, 0.1, 0.1),
+            place,
+        )
+    });
+    let added = history
+        .begin_frame(Time::from_micros(2000))
+        .unwrap()
+        .add_all(players);
+    assert_eq!(added, Err(RecordError::Bounds(1)));
+    let victims = [0.0, 5.0, 10.0, 15.0, 20.0, 50.0].map(|x| {
+        match shoot(&history, 2000, [x, 0.0, 0.0], Vec3::Z).verdict {
+            Verdict::Hit(contact) => Some(contact.victim),
+            _ => None,
+        }
+    });
+    assert_eq!(victims, [Some(0), None, Some(2), Some(3), Some(77), None]);
+}
+
+#[test]
+fn a_shape_that_only_the_newer_pose_leaves_out_is_reported() {
+    let config = Config::new(vec![Vec3::splat(0.25); 2]);
+    let pose = |&count: &usize, shapes: &mut [Transform]| {
+        shapes[..count].fill(Transform::new(Vec3::Z * 10.0, Quat::IDENTITY));
+    };
+    let mut history = OnDemandHistory::new(&config, pose).unwrap();
+    for (time_us, count) in [(0, 2), (1000, 1)] {
+        let mut frame = history.begin_frame(Time::from_micros(time_us)).unwrap();
+        let bounds = Cylinder::new(Vec3::Z * 10.0, 0.1, 0.1);
+        frame.add(&FramePlayer::new(7, 0), bounds, count).unwrap();
+    }
+    let view = View::At(Time::from_micros(500));
+    let judged = history.ray(view, Vec3::ZERO, Vec3::Z, 200.0, &Options::default());
+    assert_eq!(judged.reach.bad_pose, Some(7));
+}
