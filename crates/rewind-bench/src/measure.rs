@@ -69,9 +69,9 @@ impl<'a> WorkloadRunner<'a> {
             .map(|(after, shots)| (*after, &shots[..]));
         for (after, shots) in batches.chain([(frames.len(), &[][..])]) {
             run(Counted::Frames, &mut || {
-                for index in recorded..after {
+                for (index, frame) in (recorded..).zip(&frames[recorded..after]) {
                     let recorded = match history {
-                        AnyHistory::Stored(history) => frames[index].record(history).map(drop),
+                        AnyHistory::Stored(history) => frame.record(history).map(drop),
                         AnyHistory::OnDemand(history) => {
                             workload.scene.record_states(index, history)
                         }
