@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use lagswarm_metrics::ProcessUsage;
 
-use usage_meter::UsageMeter;
+use usage_meter::TreeMeter;
 
 /// How long processes have to end by themselves, once they are asked to.
 const END_GRACE: Duration = Duration::from_secs(5);
@@ -33,7 +33,7 @@ pub struct ProcessTree {
     /// `None` once they have ended.
     processes: Option<os::Processes>,
     status: Option<ExitStatus>,
-    meter: UsageMeter,
+    meter: TreeMeter,
 }
 
 impl ProcessTree {
@@ -55,7 +55,7 @@ impl ProcessTree {
         let tree = Self {
             processes: Some(os::Processes::spawn(shell_command, folder, writer, grace)?),
             status: None,
-            meter: UsageMeter::default(),
+            meter: TreeMeter::default(),
         };
         Ok((tree, reader))
     }

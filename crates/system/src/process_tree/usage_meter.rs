@@ -15,12 +15,12 @@ pub(super) struct TreeFigures {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct UsageMeter {
+pub(super) struct TreeMeter {
     usage: ProcessUsage,
     last_cpu_s: BTreeMap<u32, f64>,
 }
 
-impl UsageMeter {
+impl TreeMeter {
     /// Readings miss a process that lives between two of them, and the system misses one whose
     /// parent does not wait for it. Neither counts anything twice, so the greater total is nearer.
     pub(super) fn add(&mut self, figures: &TreeFigures) -> ProcessUsage {
@@ -44,7 +44,7 @@ mod tests {
 
     #[test]
     fn an_ended_process_counts_once_whether_or_not_the_system_remembers_it() {
-        let mut meter = UsageMeter::default();
+        let mut meter = TreeMeter::default();
         let mut read = |living: &[(u32, f64)], cpu_s| {
             let process = |&(id, cpu_s)| ProcessFigures {
                 id,
