@@ -53,10 +53,6 @@ const arenas = [];
 const clock = () => performance.timeOrigin + performance.now();
 const isVector = (value) => Array.isArray(value) && value.length === 3 && value.every(Number.isFinite);
 
-function spin(ms) {
-  for (const end = performance.now() + ms; performance.now() < end; );
-}
-
 function openArena() {
   const open = arenas.find((arena) => arena.seats.size < ROOM_SIZE);
   if (!open) arenas.push(new Arena(`arena-${arenas.length}`, historyMs));
@@ -82,8 +78,10 @@ io.on("connection", (socket) => {
     const players = arena.rewind(REWINDS[values.bug]({ seen, now, rtt }) + errorMs, now);
     const others = players.filter((player) => player.id !== socket.id);
     const victim = trace(others, from, dir);
-    if (slowdown > 0) spin(slowdown * Math.min(performance.now() - start, LONGEST_WORK_MS));
-    metrics.rewindSeconds.observe((performance.now() - start) / 1000);
+    let end = performance.now();
+    const slowedEnd = end + slowdown * Math.min(end - start, LONGEST_WORK_MS);
+    while (end < slowedEnd) end = performance.now();
+    metrics.rewindSeconds.observe((end - start) / 1000);
     metrics.shots.inc({ result: victim === null ? "miss" : "hit" });
     socket.emit("verdict", { n, victim });
   });
