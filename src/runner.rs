@@ -8,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, anyhow};
 use lagswarm_bots::engine::{self, PlanShard};
 use lagswarm_metrics::Interval;
-use lagswarm_report::{Report, RunControl, RunEnd, RunWriter};
+use lagswarm_report::{Report, RunControl, RunEnd, RunInfo, RunWriter};
 use lagswarm_rewind::trace;
 use lagswarm_scenario::{ResolvedScenario, TELEMETRY_PATH};
 use lagswarm_system::MachineMeter;
@@ -18,7 +18,6 @@ use crate::erased_driver::{self, CustomDriver, RunMode};
 use crate::exit::CliError;
 use crate::launch::LaunchedServer;
 use crate::live::ProgressView;
-use crate::output::print_stderr;
 use crate::record;
 use crate::signals::Signals;
 
@@ -66,11 +65,7 @@ impl StartedRun {
         signals: &Signals,
     ) -> Result<Self, CliError> {
         complete_info(&mut run);
-        let recording = match &options.out {
-            Some(dir) => RunWriter::create(dir, run.info.clone()),
-            None => RunWriter::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
-        };
-        let recording = recording.map_err(CliError::of_results)?;
+        let recording = create_writer(options.out.as_deref(), &run.info)?;
         match start_server(
             &mut run,
             options.record.as_deref(),
@@ -123,7 +118,7 @@ impl StartedRun {
             interval.machine = meter.as_mut().and_then(|meter| meter.measure(server_s));
             interval.swarm_process.take_if(|_| options.shares_process);
             (interval.shots).truncate(options.max_shots.unwrap_or(usize::MAX));
-            if recording.append(&interval) == RunControl::Stop || server.exit().is_some() {
+            if recording.append(&interval) == RunControl::Stop || server.has_ended() {
                 signals.stop.store(true, Ordering::SeqCst);
             }
             view.update(&interval);
@@ -137,15 +132,11 @@ impl StartedRun {
         for warning in outcome.iter().flat_map(|outcome| &outcome.warnings) {
             recording.warn(warning.clone());
         }
-        let server_exit = server.exit();
-        if let Some(launched) = &mut server.launched {
-            if let Some(warning) = launched.end() {
-                recording.warn(warning);
-            }
-            if let Some(exit) = &server_exit {
-                print_stderr(format_args!("error: {exit}\n{}", launched.last_output()));
-            }
-        }
+        let server_exit = match server.launched.take() {
+            Some(launched) => launched.finish(&mut recording),
+            None => (server.child.as_mut().and_then(ChildServer::exit_status))
+                .map(|status| format!("the reference server ended during the run ({status})")),
+        };
         let mut ending = match (signals.received(), outcome, server_exit) {
             (Some(signal), ..) => RunEnd::Interrupted { signal },
             (None, _, Some(exit)) => RunEnd::Failed(exit),
@@ -164,6 +155,15 @@ impl StartedRun {
         drop(server);
         Ok(recording.finish(ending))
     }
+}
+
+/// Starts a run's files in `out`, or else in a new folder under [`RUNS_FOLDER`].
+pub(crate) fn create_writer(out: Option<&Path>, info: &RunInfo) -> Result<RunWriter, CliError> {
+    let writer = match out {
+        Some(dir) => RunWriter::create(dir, info.clone()),
+        None => RunWriter::create_under(Path::new(RUNS_FOLDER), info.clone()),
+    };
+    writer.map_err(CliError::of_results)
 }
 
 fn complete_info(run: &mut ResolvedScenario) {
@@ -189,13 +189,11 @@ struct StartedServer {
 }
 
 impl StartedServer {
-    /// Says that the server has ended, if it has.
-    fn exit(&mut self) -> Option<String> {
-        let (which, status) = match (&mut self.child, &mut self.launched) {
-            (Some(child), _) => ("reference server", child.exit_status()?),
-            (None, launched) => ("server", launched.as_mut()?.exit_status()?),
-        };
-        Some(format!("the {which} ended during the run ({status})"))
+    fn has_ended(&mut self) -> bool {
+        let of_child = self.child.as_mut().and_then(ChildServer::exit_status);
+        of_child
+            .or_else(|| self.launched.as_mut()?.exit_status())
+            .is_some()
     }
 }
 

@@ -9,19 +9,18 @@ use clap::value_parser;
 use lagswarm_metrics::{Interval, RunPhase};
 use lagswarm_net::Connector;
 use lagswarm_proxy::{MAX_CLIENTS, Proxy, ProxyConfig, ProxyProtocol, ProxyRoute};
-use lagswarm_report::{FailureSource, RunControl, RunEnd, RunWriter};
+use lagswarm_report::{RunControl, RunEnd};
 use lagswarm_scenario::{DeclaredNames, HumanDuration, ProxyFlags, ProxyScenario};
 use lagswarm_system::MachineMeter;
 use lagswarm_telemetry::Telemetry;
 
-use super::report::summary;
+use super::report::print_result;
 use crate::exit::{CliError, CliExit};
 use crate::launch::LaunchedServer;
 use crate::live::ClientView;
-use crate::output::{print, print_stderr, warn};
-use crate::runner::RUNS_FOLDER;
+use crate::output::{print_stderr, warn};
 use crate::signals::Signals;
-use crate::{preflight, scenarios};
+use crate::{preflight, runner, scenarios};
 
 /// Clients are checked once in this time.
 const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -61,11 +60,7 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     preflight::raise_file_limit();
     let proxy = Proxy::bind(route, config);
     let proxy = proxy.with_context(|| format!("cannot listen on {}", route.listen))?;
-    let writer = match &args.out {
-        Some(dir) => RunWriter::create(dir, run.info.clone()),
-        None => RunWriter::create_under(Path::new(RUNS_FOLDER), run.info.clone()),
-    };
-    let mut writer = writer.map_err(CliError::of_results)?;
+    let mut writer = runner::create_writer(args.out.as_deref(), &run.info)?;
     let (mut server, telemetry) = match start_server(&mut run, writer.dir(), &signals) {
         Ok(started) => started,
         Err(error) => {
@@ -102,7 +97,7 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
     drop(view);
     let warnings = telemetry.warnings(&run.secrets);
     warnings.into_iter().for_each(|it| writer.warn(it));
-    let exit = server.and_then(|server| end_server(server, &mut writer));
+    let exit = server.and_then(|server| server.finish(&mut writer));
     // Without a duration, a signal is the planned end.
     let report = writer.finish(
         match (run.duration.and(signals.received()), exit, outcome) {
@@ -112,14 +107,7 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
             (None, None, Ok(())) => RunEnd::Completed,
         },
     );
-    print(&match args.json {
-        true => report.summary_json(),
-        false => summary(&report, args.details),
-    })?;
-    let reasons = report.reasons().iter();
-    for reason in reasons.filter(|reason| reason.source() == Some(FailureSource::Setup)) {
-        print_stderr(format_args!("error: {}", reason.text));
-    }
+    print_result(&report, args.json, args.details)?;
     Ok(CliExit::from_code(report.exit_code()))
 }
 
@@ -183,13 +171,4 @@ fn collect(telemetry: &Telemetry, interval: &mut Interval) {
     for report in reports.current.iter().chain(&reports.overdue) {
         interval.server.get_or_insert_default().merge(report);
     }
-}
-
-/// Says that the server had ended by itself, if it had.
-fn end_server(mut server: LaunchedServer, writer: &mut RunWriter) -> Option<String> {
-    let status = server.exit_status();
-    server.end().into_iter().for_each(|it| writer.warn(it));
-    let exit = format!("the server ended during the run ({})", status?);
-    print_stderr(format_args!("error: {exit}\n{}", server.last_output()));
-    Some(exit)
 }

@@ -3,10 +3,10 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use lagswarm_report::{Report, StoredRun, SummaryStyle};
+use lagswarm_report::{FailureSource, Report, StoredRun, SummaryStyle};
 
 use crate::exit::{CliError, CliExit};
-use crate::output::{print, uses_colour};
+use crate::output::{print, print_stderr, uses_colour};
 use crate::preflight::raise_file_limit;
 use crate::runner::RUNS_FOLDER;
 
@@ -37,10 +37,23 @@ pub(super) fn run(args: Args) -> Result<CliExit, CliError> {
 }
 
 /// The summary for people, as suits standard output.
-pub(super) fn summary(report: &Report, details: bool) -> String {
+fn summary(report: &Report, details: bool) -> String {
     report.terminal(SummaryStyle {
         colour: uses_colour(&io::stdout()),
         wraps: io::stdout().is_terminal(),
         details,
     })
+}
+
+/// Prints how a run ended. What kept it from being made goes to standard error too.
+pub(super) fn print_result(report: &Report, json: bool, details: bool) -> Result<(), CliError> {
+    print(&match json {
+        true => report.summary_json(),
+        false => summary(report, details),
+    })?;
+    let reasons = report.reasons().iter();
+    for reason in reasons.filter(|reason| reason.source() == Some(FailureSource::Setup)) {
+        print_stderr(format_args!("error: {}", reason.text));
+    }
+    Ok(())
 }

@@ -6,10 +6,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use lagswarm_base::units::format_duration;
 use lagswarm_bots::engine::PlanShard;
-use lagswarm_report::FailureSource;
 use lagswarm_scenario::{ResolvedScenario, ScenarioFlags};
 
-use super::report::summary;
+use super::report::print_result;
 use crate::erased_driver::CustomDriver;
 use crate::exit::{CliError, CliExit};
 use crate::output::{print, print_stderr, warn};
@@ -73,14 +72,7 @@ pub(super) fn run(args: Args, custom: CustomDriver<'_>) -> Result<CliExit, CliEr
         ..RunOptions::default()
     };
     let report = runner::run(run, custom, &options, &signals, &mut |_| {})?;
-    print(&match args.json {
-        true => report.summary_json(),
-        false => summary(&report, args.details),
-    })?;
-    let reasons = report.reasons().iter();
-    for reason in reasons.filter(|reason| reason.source() == Some(FailureSource::Setup)) {
-        print_stderr(format_args!("error: {}", reason.text));
-    }
+    print_result(&report, args.json, args.details)?;
     if args.print_folder {
         let lines = log_archive::pack(report.dir(), &folder);
         let lines = lines.context("cannot read the run's folder");

@@ -13,11 +13,13 @@ use anyhow::{Context, Result, anyhow};
 use lagswarm_base::units::format_duration;
 use lagswarm_bots::engine::Network;
 use lagswarm_metrics::{Interval, ProcessUsage};
+use lagswarm_report::RunWriter;
 use lagswarm_scenario::LaunchConfig;
 use lagswarm_system::ProcessTree;
 
 use self::readiness::ServerAddresses;
 use self::server_output::ServerOutput;
+use crate::output::print_stderr;
 
 /// The file in a run's folder that keeps the server's output.
 const LOG: &str = "server.log";
@@ -116,8 +118,17 @@ impl LaunchedServer {
         self.tree.try_wait().ok().flatten()
     }
 
+    /// Ends the server after a run. If it had ended by itself, this says so and prints its last output.
+    pub(crate) fn finish(mut self, writer: &mut RunWriter) -> Option<String> {
+        let status = self.exit_status();
+        self.end().into_iter().for_each(|it| writer.warn(it));
+        let exit = format!("the server ended during the run ({})", status?);
+        print_stderr(format_args!("error: {exit}\n{}", self.last_output()));
+        Some(exit)
+    }
+
     /// Ends the server, and returns the last lines that it wrote, under a heading.
-    pub(crate) fn last_output(&mut self) -> String {
+    fn last_output(&mut self) -> String {
         self.end();
         let lines = self.output.last_lines();
         if lines.is_empty() {
@@ -128,7 +139,7 @@ impl LaunchedServer {
     }
 
     /// Ends all its processes, and returns a warning if some of their output could not be kept.
-    pub(crate) fn end(&mut self) -> Option<String> {
+    fn end(&mut self) -> Option<String> {
         self.tree.end();
         let error = self.output.finish()?;
         let log = self.log.display();
