@@ -1,6 +1,7 @@
 //! Measures `lagswarm proxy` from outside, beside a relay with the same sockets and no link.
 //!
-//! `scripts/bench-proxy load` runs it on Linux. Its argument is the seconds of each case.
+//! `scripts/bench-proxy load` runs it on Linux. Its argument is the seconds of each case, and `CASE`
+//! may hold a part of the names of those to run.
 //! One thread plays both the clients and the server, and stamps each datagram. So a figure also
 //! holds this program's own sending and reading, which the case without a relay shows.
 
@@ -21,6 +22,8 @@ const UP_BYTES: usize = 100;
 const DOWN_BYTES: usize = 600;
 const ONE_WAY: Duration = Duration::from_millis(25);
 const FLOOD_PER_SECOND: f64 = 100_000.0;
+/// A longer burst would hold up this program's own clients, and pass for the relay's lateness.
+const FLOOD_PER_ROUND: usize = 64;
 /// Several times as many as the proxy admits.
 const STRANGERS: usize = 10_000;
 const WARM_UP: Duration = Duration::from_secs(1);
@@ -88,17 +91,20 @@ fn read_stamp(datagram: &[u8]) -> (usize, Duration) {
 
 /// Returns the relay, and the address at which it listens.
 fn start(case: BenchCase, target: SocketAddr, length: Duration, out: &str) -> (Child, SocketAddr) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_lagswarm"));
-    let flags = format!(
-        "proxy -q --json --listen udp://127.0.0.1:0 --target udp://{target} --profile rtt={:?} \
-         --ramp {WARM_UP:?} --duration {:?}",
-        2 * ONE_WAY,
-        length + 2 * DRAIN,
-    );
-    command.args(flags.split(' ')).args(["--out", out]);
+    let mut command = Command::new("taskset");
+    command.args(["-c", &env::var("RELAY_CORES").unwrap()]);
     if case == BenchCase::PlainRelay {
-        command = Command::new(env::current_exe().unwrap());
+        command.arg(env::current_exe().unwrap());
         command.env("RELAY_TO", target.to_string());
+    } else {
+        let flags = format!(
+            "proxy -q --json --listen udp://127.0.0.1:0 --target udp://{target} --profile rtt={:?} \
+             --ramp {WARM_UP:?} --duration {:?}",
+            2 * ONE_WAY,
+            length + 2 * DRAIN,
+        );
+        command.arg(env!("CARGO_BIN_EXE_lagswarm"));
+        command.args(flags.split(' ')).args(["--out", out]);
     }
     let spawned = command
         .stdout(Stdio::piped())
@@ -161,7 +167,8 @@ impl BothEnds {
         self.sockets.flush();
         // The flood begins once the clients are in.
         let flood_s = now.saturating_sub(WARM_UP / 2).as_secs_f64();
-        while self.flooders > 0 && (self.flooded as f64) < flood_s * FLOOD_PER_SECOND {
+        let most = ((flood_s * FLOOD_PER_SECOND) as usize).min(self.flooded + FLOOD_PER_ROUND);
+        while self.flooders > 0 && self.flooded < most {
             let flooder = CLIENTS + self.flooded % self.flooders;
             (self.sockets.upstream).send(flooder, &stamped(flooder, now)[..UP_BYTES]);
             self.flooded += 1;
@@ -193,7 +200,7 @@ impl BothEnds {
 }
 
 /// Returns the cells of one row.
-fn measure(case: BenchCase, length: Duration) -> [String; 7] {
+fn measure(case: BenchCase, length: Duration) -> [String; 8] {
     let server = match case {
         BenchCase::SocketEach => "[::1]:0".parse().unwrap(),
         _ => any_port(),
@@ -261,7 +268,9 @@ fn measure(case: BenchCase, length: Duration) -> [String; 7] {
             ]
         });
     let lost = (case != BenchCase::DeadTarget).then(|| (ends.sent - ends.times.len()).to_string());
+    let flood = ends.flooded as f64 / (WARM_UP / 2 + length).as_secs_f64();
     [
+        format!("{flood:.0}"),
         at(50.0),
         at(99.0),
         at(99.9),
@@ -278,9 +287,9 @@ fn main() {
     }
     let seconds = env::args().find_map(|it| it.parse().ok()).unwrap_or(20);
     println!(
-        "| Case | Late, p50 | p99 | p99.9 | `generator_lag` p99 | Lost | CPU | MiB halfway, at the end |"
+        "| Case | Flood a second | Late, p50 | p99 | p99.9 | `generator_lag` p99 | Lost | CPU | MiB halfway, at the end |"
     );
-    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
     for (name, case) in [
         ("No relay", BenchCase::NoRelay),
         ("A relay with no link", BenchCase::PlainRelay),
@@ -293,7 +302,9 @@ fn main() {
         ),
         ("… with a dead target", BenchCase::DeadTarget),
     ] {
-        let cells = measure(case, Duration::from_secs(seconds));
-        println!("| {name} | {} |", cells.join(" | "));
+        if name.contains(&env::var("CASE").unwrap_or_default()) {
+            let cells = measure(case, Duration::from_secs(seconds));
+            println!("| {name} | {} |", cells.join(" | "));
+        }
     }
 }

@@ -159,7 +159,8 @@ fn start_server(
     let server = run.launch.as_ref().map(start).transpose();
     let mut server = server.map_err(CliError::invalid)?;
     let mut telemetry = Telemetry::new(&network.telemetry).map_err(|it| anyhow!(it))?;
-    let connected = telemetry.connect(&Connector::default());
+    let connector = Connector::new(network.ca_file.as_deref()).map_err(|it| anyhow!(it.detail))?;
+    let connected = telemetry.connect(&connector);
     connected.map_err(|it| CliError::invalid(anyhow!(it)))?;
     server.iter_mut().for_each(LaunchedServer::start_measuring);
     Ok((server, telemetry))

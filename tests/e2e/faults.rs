@@ -110,12 +110,11 @@ fn bots_come_back_to_a_restarted_server() {
 #[test]
 fn an_unreachable_target_is_invalid_long_before_the_run_s_end() {
     let sandbox = Sandbox::new();
-    // Bound, so that nobody else gets the port, but not listening.
-    let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
-    socket
-        .bind(&std::net::SocketAddr::from(([127, 0, 0, 1], 0)).into())
-        .unwrap();
-    let address = socket.local_addr().unwrap().as_socket().unwrap();
+    // An accepted connection keeps others from getting the port.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let _ends = (std::net::TcpStream::connect(address), listener.accept());
+    drop(listener);
     let run = sandbox.run(&format!(
         "run live.toml --duration 1h --target ws://{address} --out run"
     ));

@@ -8,15 +8,12 @@ mod connections;
 mod enet;
 mod faults;
 #[cfg(unix)]
-#[cfg(unix)]
 mod gate;
 mod harness;
 mod kubernetes;
 #[cfg(unix)]
-#[cfg(unix)]
 mod launch;
 mod live;
-#[cfg(unix)]
 mod proxy;
 mod results;
 mod rewind;

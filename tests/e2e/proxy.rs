@@ -67,7 +67,7 @@ fn each_udp_client_has_its_own_link_and_the_folder_renders_again() {
     assert_eq!(sandbox.summary("run"), summary);
 }
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 #[test]
 fn a_udp_client_outlives_a_restart_of_its_server() {
     // No other test uses this address, so none can take the port meanwhile.
@@ -142,6 +142,10 @@ fn bad_input_starts_nothing_and_an_empty_run_is_invalid() {
         (
             format!("{base} --threshold 'rtt.p99 < 1s'"),
             "unknown metric `rtt`",
+        ),
+        (
+            format!("{base} --set connection.ca=live.toml"),
+            "certificate",
         ),
         (format!("{base} --idle-timeout 0s"), "at least 1s"),
         (

@@ -1,5 +1,7 @@
 //! What the hit audit tells the user.
 
+use std::path::MAIN_SEPARATOR;
+
 use crate::harness::{Sandbox, number};
 
 const AUTOFIRE: &str = r#"
@@ -80,7 +82,7 @@ fn a_denied_shot_is_listed_and_drawn_and_no_file_is_overwritten() {
 
     let (draw, page) = (
         format!("shots run --id {id}"),
-        format!("run/shot-{id}.html"),
+        format!("run{MAIN_SEPARATOR}shot-{id}.html"),
     );
     for _ in 0..2 {
         let drawn = sandbox.run(&draw).exits(0);

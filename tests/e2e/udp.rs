@@ -163,11 +163,17 @@ fn the_json_driver_joins_plays_and_leaves_through_loss() {
     let address = socket.local_addr().unwrap();
     let server = std::thread::spawn(move || {
         let (mut buffer, mut goodbyes) = ([0; 100], 0);
-        while let (len @ 1.., peer) = socket.recv_from(&mut buffer).unwrap() {
-            goodbyes += u32::from(&buffer[..len] == b"[]");
-            socket.send_to(&buffer[..len], peer).unwrap();
+        // Windows reports an echo to a closed port as an error of the next read.
+        loop {
+            match socket.recv_from(&mut buffer) {
+                Ok((0, _)) => return goodbyes,
+                Ok((len, peer)) => {
+                    goodbyes += u32::from(&buffer[..len] == b"[]");
+                    socket.send_to(&buffer[..len], peer).unwrap();
+                }
+                Err(error) => assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset),
+            }
         }
-        goodbyes
     });
     let scenario = format!(
         r#"target = "udp://{address}"

@@ -1,5 +1,7 @@
 //! Bad usage, local limits and the small commands.
 
+use std::path::MAIN_SEPARATOR;
+
 use crate::harness::Sandbox;
 
 #[test]
@@ -95,7 +97,7 @@ fn a_run_neither_overwrites_nor_starts_without_a_place_to_write() {
         sandbox
             .run("run live.toml --virtual")
             .exits(0)
-            .prints("runs/");
+            .prints(&format!("runs{MAIN_SEPARATOR}"));
     }
     assert_eq!(sandbox.path("runs").read_dir().unwrap().count(), 2);
 }

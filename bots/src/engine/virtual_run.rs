@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use lagswarm_base::time::Time;
 use lagswarm_metrics::{Interval, RunPhase};
@@ -23,6 +23,9 @@ use super::stats::ThreadStats;
 use super::threads::{self, UsageMeter};
 use super::virtual_match::{VIRTUAL_EPOCH, VirtualMatch};
 use crate::driver::{Driver, Transport};
+
+/// On Windows, reading the process's usage can take longer than a virtual second does.
+const USAGE_PERIOD: Duration = Duration::from_millis(250);
 
 /// Tells a thread to run one interval.
 #[derive(Clone, Copy)]
@@ -129,6 +132,7 @@ fn coordinate(
         senders.try_for_each(|sender| sender.send(IntervalCommand { stop_at, end }).ok())
     };
     let usage = UsageMeter::from_now();
+    let mut read_at = Instant::now();
     let mut outcome = EngineOutcome::default();
     let mut next = planner.schedule.interval_from(Time::ZERO);
     run_interval(None, next.end)?;
@@ -137,11 +141,11 @@ fn coordinate(
         for (_, partials) in &threads {
             merged.merge(partials.recv().ok()?);
         }
-        let current = Interval {
-            swarm_process: usage.so_far(),
-            ..next
-        };
-        let is_last = current.phase == RunPhase::Drain && merged.busy_swarms == 0;
+        let is_last = next.phase == RunPhase::Drain && merged.busy_swarms == 0;
+        if is_last || read_at.elapsed() >= USAGE_PERIOD {
+            (read_at, next.swarm_process) = (Instant::now(), usage.so_far());
+        }
+        let current = next;
         let stops_now = !is_last && !outcome.stopped && stop.load(Ordering::Relaxed);
         outcome.stopped |= stops_now;
         next = planner.schedule.interval_after(&current, outcome.stopped);

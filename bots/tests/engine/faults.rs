@@ -223,7 +223,8 @@ fn never_answers_close() {
 fn check_unreachable(server_url: String, counter: &str, cause: &str) {
     let mut plan = crate::results::plan(4, LONG_MS, "lan");
     plan.network.targets = vec![format!("{server_url}play?token=sesame")];
-    plan.timeouts.connect = ms(1500);
+    // Windows tries for 2 s before it reports a refusal.
+    plan.timeouts.connect = ms(if cfg!(windows) { 5000 } else { 1500 });
     let started = Instant::now();
     let results = run(&plan, &Pingers::default());
     assert!(started.elapsed() < ms(LONG_MS / 3));

@@ -73,7 +73,7 @@ pub use http::{client::Response, request::ClientRequest};
 pub use poller::{PollPacing, Poller, Waker};
 pub use redact::{redact, sanitize};
 pub use server_core::{ConnectionId, Outbox, ServerCore};
-pub use tcp::listen;
+pub use tcp::{listen, listening_socket};
 pub use tokio_tungstenite::tungstenite;
 pub use tungstenite::protocol::frame::coding::CloseCode;
 pub use udp::batch::{AddressPair, ReceiveBatch, SendBatch};

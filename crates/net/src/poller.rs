@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use lagswarm_system::{POLL_OVERRUN, sharpen_timers};
+use lagswarm_system::{longest_poll, sharpen_timers};
 use mio::{Events, Poll, Registry, Token};
 
 const WAKER: Token = Token(usize::MAX);
@@ -154,6 +154,6 @@ impl Poller {
 
 /// The longest poll that ends within `left`.
 fn poll_timeout(left: Duration) -> Duration {
-    let whole_ms = left.saturating_sub(POLL_OVERRUN).as_millis();
+    let whole_ms = longest_poll(left).as_millis();
     Duration::from_millis(whole_ms.min(MAX_POLL_MS.into()) as u64)
 }

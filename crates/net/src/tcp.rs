@@ -6,38 +6,44 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 #[cfg(target_os = "linux")]
 use nix::sys::socket::{setsockopt, sockopt::IpBindAddressNoPort};
 use rustix::io::Errno;
+use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_rustls::client::TlsStream;
 use tokio_util::either::Either;
 
 use crate::failure::{Cause, ConnectError};
 
-/// Room for a reconnect storm. The kernel may lower it.
-const LISTEN_BACKLOG: u32 = 8192;
+/// Room for a reconnect storm. The kernel may lower it. Windows grants over 200 only to a negative
+/// number, which is its `SOMAXCONN_HINT`.
+const LISTEN_BACKLOG: i32 = if cfg!(windows) { -8192 } else { 8192 };
 /// Left alone, the kernel would hold megabytes for each client that does not read.
-const SEND_BUFFER_BYTES: u32 = 64 << 10;
+const SEND_BUFFER_BYTES: usize = 64 << 10;
 
 /// A TCP connection, plain on the left and with TLS on the right.
 pub(crate) type MaybeTls = Either<TcpStream, Box<TlsStream<TcpStream>>>;
-
-fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
-    match address {
-        SocketAddr::V4(_) => TcpSocket::new_v4(),
-        SocketAddr::V6(_) => TcpSocket::new_v6(),
-    }
-}
 
 /// Listens on `address`, within a tokio runtime.
 ///
 /// # Errors
 /// The address is taken, or is not this machine's.
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = socket_for(address)?;
-    // Windows needs no leave to listen again at once, and would let two servers share the port.
-    socket.set_reuseaddr(cfg!(unix))?;
+    let socket = listening_socket(address)?;
     socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
-    socket.bind(address)?;
-    socket.listen(LISTEN_BACKLOG)
+    TcpListener::from_std(socket.into())
+}
+
+/// Listens on `address`, with a socket that never blocks.
+///
+/// # Errors
+/// The address is taken, or is not this machine's.
+pub fn listening_socket(address: SocketAddr) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_nonblocking(true)?;
+    // Windows needs no leave to listen again at once, and would let two servers share the port.
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.bind(&address.into())?;
+    socket.listen(LISTEN_BACKLOG)?;
+    Ok(socket)
 }
 
 pub(crate) async fn connect(
@@ -45,7 +51,11 @@ pub(crate) async fn connect(
     source: Option<IpAddr>,
 ) -> Result<TcpStream, ConnectError> {
     let failed = |error| explain(error, address, source);
-    let socket = socket_for(address).map_err(failed)?;
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4(),
+        SocketAddr::V6(_) => TcpSocket::new_v6(),
+    };
+    let socket = socket.map_err(failed)?;
     if let Some(source) = source {
         bind_source(&socket, source)?;
     }

@@ -26,6 +26,9 @@ const INTERVAL: Duration = Duration::from_secs(1);
 const MAX_WAIT: Duration = Duration::from_millis(5);
 /// The packets that one round sends, so that reading goes on while a backlog is worked off.
 const SENDS_PER_ROUND: usize = 512;
+/// A packet this late is sent before any more are read. A proxy that cannot keep up then leaves the
+/// excess to the kernel, and its own queues do not grow.
+const MAX_LATENESS: Duration = Duration::from_millis(20);
 /// The intervals that may wait for a slow disk or terminal before the loop waits too.
 const QUEUED_INTERVALS: usize = 60;
 
@@ -139,13 +142,14 @@ impl Proxy {
     }
 }
 
-fn send_due(relay: &mut dyn Relay, links: &mut LinkTable<'_>, clock: impl Fn() -> Time) {
+pub(crate) fn send_due(relay: &mut dyn Relay, links: &mut LinkTable<'_>, clock: impl Fn() -> Time) {
     let now = clock();
-    for _ in 0..SENDS_PER_ROUND {
-        match links.first_due() {
-            (due, index, flow) if due <= now => relay.deliver(now, index, flow, links),
-            _ => break,
+    for sent in 0.. {
+        let (due, index, flow) = links.first_due();
+        if due > now || sent >= SENDS_PER_ROUND && now - due < MAX_LATENESS {
+            break;
         }
+        relay.deliver(now, index, flow, links);
     }
     relay.flush();
     links.record_lags(clock());

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use lagswarm_base::time::Time;
 use lagswarm_base::timer_queue::NEVER;
-use lagswarm_net::{PollPacing, Poller};
+use lagswarm_net::{PollPacing, Poller, listening_socket};
 use mio::net::{TcpListener, TcpStream};
 use mio::{Interest, Token};
 use socket2::SockRef;
@@ -21,7 +21,6 @@ use crate::series::ClientEnd;
 
 /// A connection's tokens are twice its index, plus the flow that the socket sends.
 const LISTENER: Token = Token(usize::MAX - 1);
-const LISTEN_BACKLOG: i32 = 4096;
 const ACCEPTS_PER_ROUND: usize = 8;
 
 impl HalfClosable for TcpStream {
@@ -52,8 +51,7 @@ impl TcpRelay {
     /// Also returns the address that it listens on.
     pub(crate) fn bind(route: ProxyRoute, max_clients: usize) -> io::Result<(Self, SocketAddr)> {
         let poller = Poller::new(PollPacing::default())?;
-        let mut listener = TcpListener::bind(route.listen)?;
-        SockRef::from(&listener).listen(LISTEN_BACKLOG)?;
+        let mut listener = TcpListener::from_std(listening_socket(route.listen)?.into());
         (poller.registry()).register(&mut listener, LISTENER, Interest::READABLE)?;
         let address = listener.local_addr()?;
         let relay = Self {

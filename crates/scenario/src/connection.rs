@@ -19,7 +19,7 @@ use crate::values::{HumanDuration, ScalarText, StringList};
 const SHORTEST_WAIT: HumanDuration = HumanDuration(Duration::from_millis(10));
 
 /// The handshake, and how long bots wait.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(crate) struct ConnectionTable {
     /// Offered in every handshake.
@@ -70,11 +70,22 @@ impl ConnectionTable {
         self.resolve_waits(plan)?;
         plan.network.compression = self.compression == Some(true);
         self.resolve_handshake(&mut plan.network, secrets)?;
-        if let Some(path) = self.ca.as_ref().map(|path| folder.join(path)) {
-            Connector::new(Some(&path)).map_err(KeyError::at("connection.ca"))?;
-            plan.network.ca_file = Some(path);
-        }
-        Ok(())
+        self.resolve_ca(&mut plan.network, folder)
+    }
+
+    pub(crate) fn resolve_ca(&self, network: &mut Network, folder: &Path) -> Result<(), KeyError> {
+        network.ca_file = self.ca.as_ref().map(|path| folder.join(path));
+        let checked = Connector::new(network.ca_file.as_deref());
+        checked.map(drop).map_err(KeyError::at("connection.ca"))
+    }
+
+    /// Leaves only `ca`, which telemetry uses too. Returns whether any other key was set.
+    pub(crate) fn remove_keys_of_bots(&mut self) -> bool {
+        let kept = Self {
+            ca: self.ca.clone(),
+            ..Self::default()
+        };
+        std::mem::replace(self, kept) != *self
     }
 
     /// Call it once the plan has its transport. Returns the connect data, if it is a template.

@@ -7,6 +7,7 @@ use lagswarm_link::Profile;
 use lagswarm_net::origin;
 use lagswarm_report::{ProfileInfo, RunInfo};
 
+use crate::connection::ConnectionTable;
 use crate::error::{KeyError, require};
 use crate::launch::LaunchConfig;
 use crate::resolve::{DEFAULT_SEED, DeclaredNames};
@@ -78,6 +79,9 @@ impl Scenario {
             targets: vec![url.clone()],
             ..Network::default()
         };
+        if let Some(connection) = &self.connection {
+            connection.resolve_ca(&mut network, &folder)?;
+        }
         let setting = TelemetrySetting {
             targets: &network.targets,
             has_default: false,
@@ -131,7 +135,10 @@ impl Scenario {
             ("stage", self.stage.drain(..).count() > 0),
             ("churn", self.churn.take().is_some()),
             ("storm", self.storm.drain(..).count() > 0),
-            ("connection", self.connection.take().is_some()),
+            (
+                "connection",
+                (self.connection.as_mut()).is_some_and(ConnectionTable::remove_keys_of_bots),
+            ),
             ("driver", self.driver.take().is_some()),
             ("shooter", self.shooter.take().is_some()),
             ("server", self.server.take().is_some()),

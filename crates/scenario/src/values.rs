@@ -16,7 +16,7 @@ use strum::VariantArray;
 use crate::hints;
 
 /// Any single value, as text. A bare number then reaches a parser that can ask for its unit.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct ScalarText(pub(crate) String);
 
 impl<'de> Deserialize<'de> for ScalarText {
@@ -42,7 +42,7 @@ impl<'de> Deserialize<'de> for ScalarText {
 }
 
 /// One text, or a list of them.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct StringList(pub(crate) Vec<String>);
 
 impl<'de> Deserialize<'de> for StringList {

@@ -20,8 +20,8 @@ pub use figures::{
 };
 pub use machine_meter::MachineMeter;
 pub use os::{
-    POLL_OVERRUN, claim_file, command_line, end_with_parent, ending_signal, exit_at_once,
-    is_file_claimed, sharpen_timers, shield_from_ctrl_c, thread_cpu_time, watch_signals,
+    claim_file, command_line, end_with_parent, ending_signal, exit_at_once, is_file_claimed,
+    longest_poll, sharpen_timers, shield_from_ctrl_c, thread_cpu_time, watch_signals,
 };
 pub use process_tree::ProcessTree;
 

@@ -15,8 +15,14 @@ use signal_hook::{flag, iterator, low_level};
 
 use crate::{SIGINT, SIGTERM};
 
-/// How long after its timeout a poll call may return, beyond what any sleep does.
-pub const POLL_OVERRUN: Duration = Duration::ZERO;
+/// The longest timeout with which a poll call returns within `left`. To gather wake-ups, macOS lets
+/// it overrun by up to a quarter.
+pub fn longest_poll(left: Duration) -> Duration {
+    match cfg!(target_os = "macos") {
+        true => left / 4 * 3,
+        false => left,
+    }
+}
 
 /// Makes this process's timeouts as precise as they can be, which they are already.
 pub fn sharpen_timers() {}

@@ -26,9 +26,11 @@ use windows_sys::Win32::System::Threading::{
 
 use crate::{CoreTimes, SIGINT, SIGTERM};
 
-/// How long after its timeout a poll call may return, beyond what any sleep does. It waits for the
-/// system's next tick, while the standard library sleeps on a finer timer.
-pub const POLL_OVERRUN: Duration = Duration::from_millis(1);
+/// The longest timeout with which a poll call returns within `left`. It waits for the system's next
+/// tick, while the standard library sleeps on a finer timer.
+pub fn longest_poll(left: Duration) -> Duration {
+    left.saturating_sub(Duration::from_millis(1))
+}
 
 /// Makes this process's timeouts tick each millisecond, and not each 15.6, until it ends.
 pub fn sharpen_timers() {

@@ -1,6 +1,7 @@
 //! The core, on virtual time.
 
 mod datagrams;
+mod overload;
 mod streams;
 
 use std::net::SocketAddr;
