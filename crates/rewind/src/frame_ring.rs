@@ -234,6 +234,16 @@ impl FrameRing {
         Ok((from, to, ratio(time.as_micros() - since, until - since)))
     }
 
+    /// Whether a view names two frames within the window, of which one was never recorded.
+    #[cfg(feature = "trace")]
+    pub(crate) fn lacks_frames_of(&self, view: View) -> bool {
+        let View::Between { older, newer, .. } = view else {
+            return false;
+        };
+        let is_missing = |time| self.exactly_at(time).is_none();
+        self.len > 0 && older >= self.oldest && (is_missing(older) || is_missing(newer))
+    }
+
     /// The frame at exactly `time`, which is not before the oldest.
     #[inline(always)]
     fn exactly_at(&self, time: Time) -> Option<FrameRef<'_>> {

@@ -135,7 +135,9 @@ impl<'a> FrameWriter<'a> {
         );
         let (extent, reach) = packed.map_err(|fault| pose_error(fault, id))?;
         if storage.is_wide(extent.step) {
-            storage.remainders.widen(storage.rows.width);
+            if storage.remainders.width == 0 {
+                storage.add_remainders()?;
+            }
             let rows = window_mut(&mut storage.rows, start);
             pack_remainders(
                 &extent,

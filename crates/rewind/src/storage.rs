@@ -15,6 +15,7 @@ use crate::frame_table::FrameTable;
 use crate::grid::Grids;
 use crate::lanes::{LANES, SimdBackend};
 use crate::pack::{Offsets, least_extent};
+use crate::record_error::RecordError;
 use crate::rig::Rig;
 use crate::slot_table::SlotTable;
 use crate::space::Space;
@@ -141,6 +142,16 @@ impl Storage {
         ) * 3
             / 2
             <= MAX_BYTES
+    }
+
+    /// Gives every frame room for remainders, which about doubles it.
+    #[cold]
+    pub(crate) fn add_remainders(&mut self) -> Result<(), RecordError> {
+        if self.bytes(self.room(), self.moving_walls.width, true) > MAX_BYTES {
+            return Err(RecordError::TooLarge);
+        }
+        self.remainders.widen(self.rows.width);
+        Ok(())
     }
 
     /// Gives every frame room for at least so many players.

@@ -97,6 +97,21 @@ pub(super) struct HeaderLine {
     pub(super) walls: Option<Vec<WallFields>>,
 }
 
+/// How many entries a header's `rigs` has. Reading it as a map would keep only the last of a name.
+#[derive(Deserialize)]
+pub(super) struct RigCount {
+    #[serde(default, deserialize_with = "count_keys")]
+    pub(super) rigs: usize,
+}
+
+fn count_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    #[derive(Deserialize)]
+    struct NoKeys {}
+    let mut count = 0;
+    let _: Option<NoKeys> = serde_ignored::deserialize(deserializer, |_| count += 1)?;
+    Ok(count)
+}
+
 #[derive(Deserialize, Serialize)]
 pub(super) struct ShapeFields {
     pub(super) name: String,

@@ -109,6 +109,9 @@ impl TraceHeader {
         }
         config.players = 0;
         note_unusual_size(&config, notes);
+        if config.max_rewind > config.history {
+            notes.add("`max_rewind_ms` is over `history_ms`, which is then the limit".into());
+        }
         Ok(Self {
             format: line.format.0,
             config,

@@ -16,8 +16,8 @@ const MAX_KEY_CHARS: usize = 80;
 pub struct TraceNotes {
     /// The trace's format.
     pub(super) format: u32,
-    /// Keys that had no effect, and whether format 2 knows each.
-    ignored: BTreeSet<(String, bool)>,
+    /// Keys that had no effect, and why.
+    ignored: BTreeSet<(String, &'static str)>,
     has_more_keys: bool,
     others: Vec<String>,
 }
@@ -39,11 +39,11 @@ impl TraceNotes {
                 | Path::NewtypeVariant { parent } => keys(parent),
             }
         }
-        self.ignore_key(&format!("{owner}{}", keys(path)), false);
+        self.ignore_key(&format!("{owner}{}", keys(path)), "it is unknown");
     }
 
-    fn ignore_key(&mut self, key: &str, is_in_format_2: bool) {
-        let key = (key.chars().take(MAX_KEY_CHARS).collect(), is_in_format_2);
+    pub(super) fn ignore_key(&mut self, key: &str, why: &'static str) {
+        let key = (key.chars().take(MAX_KEY_CHARS).collect(), why);
         if self.ignored.len() < MAX_KEYS {
             self.ignored.insert(key);
         } else {
@@ -60,7 +60,7 @@ impl TraceNotes {
         match value {
             Some(value) if self.format >= 2 => self.parse(key, value).map(Some),
             Some(_) => {
-                self.ignore_key(key, true);
+                self.ignore_key(key, "it needs format 2");
                 Ok(None)
             }
             None => Ok(None),
@@ -79,12 +79,7 @@ impl TraceNotes {
 
 impl fmt::Display for TraceNotes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (key, is_in_format_2) in &self.ignored {
-            let why = if *is_in_format_2 {
-                "it needs format 2"
-            } else {
-                "it is unknown"
-            };
+        for (key, why) in &self.ignored {
             writeln!(
                 f,
                 "note: the key `{}` was ignored: {why}",

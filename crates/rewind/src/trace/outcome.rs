@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -103,6 +104,25 @@ pub(super) struct StatedFields {
     /// A word, beside the outcome's other fields, or an object that holds them all.
     pub(super) verdict: Option<Value>,
     pub(super) pellets: Option<Value>,
+    victim: Option<IgnoredAny>,
+    #[serde(rename = "box")]
+    shape: Option<IgnoredAny>,
+    distance: Option<IgnoredAny>,
+    reason: Option<IgnoredAny>,
+}
+
+impl StatedFields {
+    /// The keys that count only beside a verdict that is a word, if this one is not.
+    pub(super) fn unused_keys(&self) -> impl Iterator<Item = &'static str> {
+        let is_word = self.verdict.as_ref().is_some_and(Value::is_string);
+        let keys = [
+            ("shot.victim", self.victim),
+            ("shot.box", self.shape),
+            ("shot.distance", self.distance),
+            ("shot.reason", self.reason),
+        ];
+        (keys.into_iter()).filter_map(move |(key, value)| value.and((!is_word).then_some(key)))
+    }
 }
 
 /// A server's verdict on a whole shot.

@@ -41,6 +41,13 @@ pub enum ShotPath {
 }
 
 impl ShotPath {
+    pub(super) fn views(&self) -> &[View] {
+        match self {
+            Self::Ray { view, .. } | Self::Pellets { view, .. } => std::slice::from_ref(view),
+            Self::Projectile { views, .. } => views,
+        }
+    }
+
     pub(super) fn origin_mut(&mut self) -> &mut Vec3 {
         match self {
             Self::Ray { origin, .. } | Self::Pellets { origin, .. } => origin,

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::event::{TraceEvent, TraceFrame, TraceShot};
 use super::fields::{
-    FORMAT, FrameLine, LineKind, MovingWallFields, PlayerFields, ShotLine, TraceVersion,
+    FORMAT, FrameLine, LineKind, MovingWallFields, PlayerFields, RigCount, ShotLine, TraceVersion,
 };
 use super::header::{TraceHeader, turned_wall};
 use super::lines::{Lines, TraceError};
@@ -151,6 +151,7 @@ impl<R: BufRead> TraceReader<R> {
         if line.claimed.as_ref().map_or(0, Vec::len) > MAX_PLAYERS {
             return Err(format!("`claimed` must hold at most {MAX_PLAYERS} ids"));
         }
+        self.note_unused_keys(&line);
         let head_first = line.head_first.as_ref().map(|name| {
             let heads = Some(self.header.shapes_named(name))
                 .filter(|heads| heads.iter().any(Option::is_some));
@@ -176,14 +177,35 @@ impl<R: BufRead> TraceReader<R> {
         }
     }
 
+    fn note_unused_keys(&mut self, line: &ShotLine) {
+        let Some(projectile) = &line.projectile else {
+            return;
+        };
+        if line.range.is_some() {
+            (self.notes).ignore_key("shot.range", "a projectile flies all its steps");
+        }
+        let views = [
+            ("shot.view", line.view.is_some()),
+            ("shot.view_us", line.view_us.is_some()),
+        ];
+        for (key, is_given) in views {
+            if is_given && projectile.views.is_some() {
+                (self.notes).ignore_key(key, "the projectile has `views`");
+            }
+        }
+    }
+
     fn stated(&mut self) -> Result<StatedVerdict, String> {
-        let StatedFields { verdict, pellets } = self.lines.parse()?;
-        let whole = match verdict {
+        let fields: StatedFields = self.lines.parse()?;
+        for key in fields.unused_keys() {
+            (self.notes).ignore_key(key, "it needs a `verdict` beside it that is a word");
+        }
+        let whole = match fields.verdict {
             None => None,
             Some(Value::String(_)) => Some(self.lines.parse()?),
             Some(nested) => self.notes.parse("shot.verdict", nested)?,
         };
-        let pellets = pellets.map(|pellets| self.notes.parse("shot.pellets", pellets));
+        let pellets = (fields.pellets).map(|pellets| self.notes.parse("shot.pellets", pellets));
         Ok(StatedVerdict {
             whole,
             pellets: pellets.transpose()?,
@@ -207,7 +229,11 @@ fn read_header<R: BufRead>(
             format.0
         ));
     }
-    TraceHeader::from_line(lines.parse_noting("header", &["type"], notes)?, notes)
+    let header = TraceHeader::from_line(lines.parse_noting("header", &["type"], notes)?, notes)?;
+    if header.format >= 2 && lines.parse::<RigCount>()?.rigs > header.names.len() {
+        return Err("two rigs have the same name".into());
+    }
+    Ok(header)
 }
 
 /// Makes an id of `7.0` into `7`.

@@ -92,6 +92,7 @@ pub fn replay(
     let mut history = History::new(&reader.header().config).map_err(|error| reader.error(error))?;
     let (mut summary, mut costs) = (ReplaySummary::default(), MetricsRecorder::default());
     let (mut held, mut roughly_agreed) = (HeldPoses::new(history.storage.space.teleport), 0);
+    let mut unmatched_views = 0;
     while let Some(event) = reader.next_event()? {
         match event {
             TraceEvent::Frame(frame) => {
@@ -103,6 +104,9 @@ pub fn replay(
             }
             TraceEvent::Shot(shot) => {
                 let (ours, clamped) = summary.judge(&shot, &history, reader.header(), &mut costs);
+                let mut views = shot.path.views().iter();
+                unmatched_views +=
+                    u64::from(views.any(|&it| history.storage.ring.lacks_frames_of(it)));
                 let line = VerdictLine {
                     id: &shot.id,
                     ours: &ours,
@@ -134,6 +138,11 @@ pub fn replay(
     output.flush()?;
     (summary.costs, summary.notes) = (costs.take(), reader.into_notes());
     held.add_note(&mut summary.notes);
+    if unmatched_views > 0 {
+        summary.notes.add(format!(
+            "a view's `older_us` or `newer_us` is the time of no frame, so its blended time was used (such shots: {unmatched_views})"
+        ));
+    }
     if roughly_agreed > 0 {
         summary.notes.add(format!(
             "{roughly_agreed} verdicts agree only to the precision of 32-bit floats, this far from the origin"

@@ -228,3 +228,42 @@ fn exact_shots_far_from_the_origin_agree_and_wrong_ones_do_not() {
         );
     }
 }
+
+#[test]
+fn what_changes_a_verdict_unasked_gets_a_note() {
+    let trace = r#"{"type":"header","format":2,"tick_rate":60,"history_ms":500,"max_rewind_ms":500,"rigs":{"a":[{"name":"head","sphere":0.5}]}}
+{"type":"frame","time_us":0,"players":[],"walls":[{"id":4,"center":[0,0,9],"half":[1,1,1]}]}
+{"type":"frame","time_us":16667,"players":[],"walls":[{"id":4,"center":[1,0,9],"half":[1,1,1]}]}
+{"type":"shot","id":1,"shooter":3,"origin":[0,0,0],"projectile":{"velocity":[0,0,1],"gravity":0,"radius":0,"step_s":1,"views":[{"older_us":0,"newer_us":16667,"fraction":0.5}]}}"#;
+    assert_eq!(judged(trace).1, "");
+    for (old, new, note) in [
+        (
+            r#""history_ms":500"#,
+            r#""history_ms":99"#,
+            "is then the limit",
+        ),
+        ("[1,0,9]", "[4,0,9]", "line 3: wall 4 moved 4 "),
+        (r#""newer_us":16667"#, r#""newer_us":16666"#, "of no frame"),
+        (
+            r#""id":1"#,
+            r#""id":1,"range":5"#,
+            "`shot.range` was ignored",
+        ),
+        (
+            r#""id":1"#,
+            r#""id":1,"view_us":5"#,
+            "`shot.view_us` was ignored",
+        ),
+        (
+            r#""id":1"#,
+            r#""id":1,"victim":5"#,
+            "`shot.victim` was ignored",
+        ),
+    ] {
+        let notes = judged(&trace.replace(old, new)).1;
+        assert!(notes.contains(note), "{new}: {notes}");
+    }
+    let twice = trace.replace(r#""rigs":{"#, r#""rigs":{"a":[{"name":"x","sphere":1}],"#);
+    let error = run(&twice).end.unwrap_err().to_string();
+    assert!(error.contains("two rigs have the same name"), "{error}");
+}
