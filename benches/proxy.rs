@@ -15,6 +15,8 @@ use lagswarm_metrics::Samples;
 use lagswarm_net::{
     AddressPair, DatagramEvent, LocalAddress, PollPacing, ReceiveBatch, RelaySockets,
 };
+#[cfg(target_os = "linux")]
+use nix::sys::socket::{setsockopt, sockopt::UdpGsoSegment};
 
 const CLIENTS: usize = 500;
 const PACKETS_PER_SECOND: f64 = 60.0 * CLIENTS as f64;
@@ -22,8 +24,9 @@ const UP_BYTES: usize = 100;
 const DOWN_BYTES: usize = 600;
 const ONE_WAY: Duration = Duration::from_millis(25);
 const FLOOD_PER_SECOND: f64 = 100_000.0;
-/// A longer burst would hold up this program's own clients, and pass for the relay's lateness.
-const FLOOD_PER_ROUND: usize = 64;
+/// The kernel splits each send into so many. Single sends would leave this program no time for its
+/// clients, and its lateness would pass for the relay's.
+const FLOOD_PER_SEND: usize = 10;
 /// Several times as many as the proxy admits.
 const STRANGERS: usize = 10_000;
 const WARM_UP: Duration = Duration::from_secs(1);
@@ -75,6 +78,14 @@ fn plain_relay(target: SocketAddr) {
 
 fn any_port() -> SocketAddr {
     ([127, 0, 0, 1], 0).into()
+}
+
+fn flooder(relay: SocketAddr) -> UdpSocket {
+    let socket = UdpSocket::bind(any_port()).unwrap();
+    socket.connect(relay).unwrap();
+    #[cfg(target_os = "linux")]
+    setsockopt(&socket, UdpGsoSegment, &(UP_BYTES as i32)).unwrap();
+    socket
 }
 
 fn stamped(client: usize, at: Duration) -> [u8; DOWN_BYTES] {
@@ -133,7 +144,7 @@ struct BothEnds {
     start: Instant,
     /// Whom the server sees for each client.
     senders: [Option<AddressPair>; CLIENTS],
-    flooders: usize,
+    flooders: Vec<UdpSocket>,
     ticks: usize,
     flooded: usize,
     /// Without the warm-up: the clients' datagrams in both directions, and how long each took.
@@ -165,15 +176,14 @@ impl BothEnds {
             self.ticks += 1;
         }
         self.sockets.flush();
+        self.sockets.upstream.flush();
         // The flood begins once the clients are in.
         let flood_s = now.saturating_sub(WARM_UP / 2).as_secs_f64();
-        let most = ((flood_s * FLOOD_PER_SECOND) as usize).min(self.flooded + FLOOD_PER_ROUND);
-        while self.flooders > 0 && self.flooded < most {
-            let flooder = CLIENTS + self.flooded % self.flooders;
-            (self.sockets.upstream).send(flooder, &stamped(flooder, now)[..UP_BYTES]);
-            self.flooded += 1;
+        while !self.flooders.is_empty() && (self.flooded as f64) < flood_s * FLOOD_PER_SECOND {
+            let flooder = &self.flooders[self.flooded / FLOOD_PER_SEND % self.flooders.len()];
+            flooder.send(&[0xFF; FLOOD_PER_SEND * UP_BYTES]).unwrap();
+            self.flooded += FLOOD_PER_SEND;
         }
-        self.sockets.upstream.flush();
     }
 
     fn receive(&mut self) {
@@ -200,7 +210,7 @@ impl BothEnds {
 }
 
 /// Returns the cells of one row.
-fn measure(case: BenchCase, length: Duration) -> [String; 8] {
+fn measure(case: BenchCase, length: Duration) -> [String; 7] {
     let server = match case {
         BenchCase::SocketEach => "[::1]:0".parse().unwrap(),
         _ => any_port(),
@@ -210,7 +220,7 @@ fn measure(case: BenchCase, length: Duration) -> [String; 8] {
         BenchCase::FloodOfAddresses => STRANGERS,
         _ => 0,
     };
-    let mut sockets = RelaySockets::bind(server, CLIENTS + flooders).unwrap();
+    let mut sockets = RelaySockets::bind(server, CLIENTS).unwrap();
     let mut target = sockets.local_addr().unwrap();
     // A socket that is connected elsewhere keeps its port, but the kernel refuses others there.
     let closed = UdpSocket::bind(any_port()).unwrap();
@@ -222,7 +232,7 @@ fn measure(case: BenchCase, length: Duration) -> [String; 8] {
     let started = (case != BenchCase::NoRelay)
         .then(|| start(case, target, length, out.path().to_str().unwrap()));
     let (relay, entrance) = started.map_or((None, target), |it| (Some(it.0), it.1));
-    for client in 0..CLIENTS + flooders {
+    for client in 0..CLIENTS {
         let local = LocalAddress::numbered(entrance, (1 << 16) + client as u64);
         sockets.upstream.open(client, entrance, local).unwrap();
     }
@@ -231,7 +241,7 @@ fn measure(case: BenchCase, length: Duration) -> [String; 8] {
         batch: ReceiveBatch::new(DOWN_BYTES),
         start: Instant::now(),
         senders: [None; CLIENTS],
-        flooders,
+        flooders: (0..flooders).map(|_| flooder(entrance)).collect(),
         ticks: 0,
         flooded: 0,
         sent: 0,
@@ -268,9 +278,7 @@ fn measure(case: BenchCase, length: Duration) -> [String; 8] {
             ]
         });
     let lost = (case != BenchCase::DeadTarget).then(|| (ends.sent - ends.times.len()).to_string());
-    let flood = ends.flooded as f64 / (WARM_UP / 2 + length).as_secs_f64();
     [
-        format!("{flood:.0}"),
         at(50.0),
         at(99.0),
         at(99.9),
@@ -285,11 +293,12 @@ fn main() {
     if let Ok(target) = env::var("RELAY_TO") {
         return plain_relay(target.parse().unwrap());
     }
+    rlimit::increase_nofile_limit(2 * STRANGERS as u64).unwrap();
     let seconds = env::args().find_map(|it| it.parse().ok()).unwrap_or(20);
     println!(
-        "| Case | Flood a second | Late, p50 | p99 | p99.9 | `generator_lag` p99 | Lost | CPU | MiB halfway, at the end |"
+        "| Case | Late, p50 | p99 | p99.9 | `generator_lag` p99 | Lost | CPU | MiB halfway, at the end |"
     );
-    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     for (name, case) in [
         ("No relay", BenchCase::NoRelay),
         ("A relay with no link", BenchCase::PlainRelay),
