@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use lagswarm_report::format::count;
 use lagswarm_report::{RunInfo, SweepGrid, VariedKey};
 use lagswarm_scenario::{
-    KeyValue, LoadedScenario, ResolvedScenario, ScenarioFlags, available_cores,
+    KeyValue, LoadedScenario, ResolvedScenario, ScenarioFlags, available_cores, is_within,
 };
 
 use crate::erased_driver::CustomDriver;
@@ -14,6 +14,17 @@ use crate::{preflight, scenarios};
 
 pub(crate) const MAX_RUNS: usize = 10_000;
 const FLAG: &str = "--vary";
+/// The keys that describe the players. The least cost among them would be the best network.
+const CONDITIONS: [&str; 8] = [
+    "profiles",
+    "profile",
+    "seed",
+    "bots",
+    "stage",
+    "churn",
+    "storm",
+    "shooter.behaviours",
+];
 
 pub(crate) struct SweepPlan<'a> {
     loaded: LoadedScenario,
@@ -46,6 +57,7 @@ impl<'a> SweepPlan<'a> {
         let key = |values: &Vec<KeyValue>| VariedKey {
             name: values[0].key().into(),
             values: values.iter().map(KeyValue::label).collect(),
+            is_condition: CONDITIONS.iter().any(|it| is_within(values[0].key(), it)),
         };
         let grid = SweepGrid(varied.iter().map(key).collect());
         let runs = grid.settings().saturating_mul(repeats);
@@ -54,6 +66,10 @@ impl<'a> SweepPlan<'a> {
             "that makes {} runs, and a sweep may have {}; give fewer values or repeats",
             count(runs as u64),
             count(MAX_RUNS as u64)
+        );
+        ensure!(
+            repeats == 1 || grid.0.iter().all(|key| key.name != "seed"),
+            "{FLAG}: repeats count on from each seed, so settings would share runs; leave out --repeat"
         );
         let mut plan = Self {
             loaded,

@@ -66,6 +66,8 @@ fn a_bad_combination_is_refused_before_anything_runs() {
         ),
         ("--vary bots=1,2 --bots 3", "--bots sets this too"),
         ("--vary ramp=100ms,0.1s", "make the same scenario"),
+        ("--vary seed=1,2 --repeat 2", "would share runs"),
+        ("--vary server.workers=1,2", "no effect in a virtual run"),
         ("--vary profile.far.rtt=1ms,2ms", "has no effect"),
         (
             "--vary bots=1,2 --show hit_agrement",

@@ -142,8 +142,9 @@ fn connect_counter(cause: Cause) -> String {
 
 /// Writes a span for an explanation, to a tenth of a second.
 pub(super) fn rounded(span: Duration) -> String {
-    let tenths = (span.as_millis() as u64 + 50) / 100;
-    format_duration(Duration::from_millis(100 * tenths))
+    let millis = span.as_millis() as u64;
+    let step = if millis < 50 { 1 } else { 100 };
+    format_duration(Duration::from_millis((millis + step / 2) / step * step))
 }
 
 /// Explains an ENet handshake that nothing has answered.

@@ -37,7 +37,7 @@ pub use driver::DriverChoice;
 pub use flags::{ProxyFlags, ScenarioFlags, ServerFlags, SetFlags};
 pub use key_value::KeyValue;
 pub use launch::LaunchConfig;
-pub use loaded::LoadedScenario;
+pub use loaded::{LoadedScenario, is_within};
 pub use proxy::ProxyScenario;
 pub use resolve::{DeclaredNames, ExternalNames, ResolvedScenario, available_cores};
 pub use scenario::{Scenario, TEMPLATE, schema};

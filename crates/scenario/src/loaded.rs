@@ -19,6 +19,16 @@ use crate::source::{BuiltinScenario, ScenarioSource, key_at};
 use crate::values::HumanDuration;
 
 const DRY_RUN_TIME: Duration = Duration::from_secs(3);
+/// The keys that concern only sockets.
+const LIVE_KEYS: [&str; 7] = [
+    "server.max_connections",
+    "server.workers",
+    "source_addresses",
+    "connection.headers",
+    "connection.subprotocols",
+    "connection.ca",
+    "connection.compression",
+];
 const OUTSIDE_MIX: &str = "unless `profiles` names that network";
 
 /// A scenario that has been read, and may still be changed.
@@ -158,6 +168,9 @@ impl LoadedScenario {
                 Some(("shooter", _)) if used.shooter.is_none() => "on this driver's bots",
                 Some(("telemetry", _)) if used.telemetry.is_none() => "without a target",
                 Some(("profile", rest)) if !is_in_mix(rest, &run.plan.profiles) => OUTSIDE_MIX,
+                _ if run.info.is_virtual && LIVE_KEYS.iter().any(|it| is_within(key, it)) => {
+                    "in a virtual run"
+                }
                 _ => continue,
             };
             run.warnings.push(format!("{flag} has no effect {case}"));
@@ -237,7 +250,7 @@ fn is_in_mix(key: &str, mix: &[Profile]) -> bool {
 }
 
 /// Whether `key` is `table`, or lies within it.
-fn is_within(key: &str, table: &str) -> bool {
+pub fn is_within(key: &str, table: &str) -> bool {
     let rest = key.strip_prefix(table);
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }

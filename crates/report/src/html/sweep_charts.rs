@@ -60,7 +60,7 @@ pub(super) fn figure_charts(sweep: &SweepResults, figure: usize) -> Vec<TitledCh
     panels.iter().enumerate().map(chart).collect()
 }
 
-/// The costs along each charted key, through one setting. `panel` numbers the files.
+/// The costs along each tuned key, through one setting. `panel` numbers the files.
 pub(super) fn cost_charts(
     sweep: &SweepResults,
     costs: &DelayCosts<'_>,
@@ -92,7 +92,7 @@ pub(super) fn cost_charts(
             ..draw(sweep, key, &lines, y)
         })
     };
-    grid.charted_keys().filter_map(chart).collect()
+    grid.tuned_keys().into_iter().filter_map(chart).collect()
 }
 
 /// An axis that holds every error bar, as far as the figure can go. `None` without a point.

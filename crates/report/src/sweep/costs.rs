@@ -1,7 +1,5 @@
 //! The trade between too little delay and too much: three shares that players feel, and their sum.
 
-use std::ops::Range;
-
 use super::estimate::MeanEstimate;
 use super::results::{AGREEMENT, BEHIND_COVER, FROZEN_VIEW, SweepResults, SweepRun, scoped};
 use crate::format::counted;
@@ -36,23 +34,25 @@ pub(crate) struct DelayCosts<'a> {
     behind_cover: Option<usize>,
 }
 
-/// The setting of a panel whose sum is least.
+/// The setting among its alternatives whose sum is least.
 pub(crate) struct CheapestSetting {
     pub(crate) setting: usize,
     /// What was found, in whole sentences.
     pub(crate) text: String,
-    /// The other settings whose error bars overlap its own.
+    /// The alternatives that the runs do not show to cost more.
     pub(crate) rivals: Vec<usize>,
 }
 
 impl<'a> DelayCosts<'a> {
     /// It is `None` unless the sweep shows both sides of the trade.
     pub(crate) fn of(sweep: &'a SweepResults, profile: Option<&str>) -> Option<Self> {
-        let find = |name| {
-            sweep.find(name).filter(|&it| sweep.figures[it].is_shown)?;
-            (sweep.find(&scoped(name, profile))).filter(|&it| sweep.has_data(it))
+        let is_shown = |name| {
+            sweep
+                .find(name)
+                .is_some_and(|it| sweep.figures[it].is_shown)
         };
-        Some(Self {
+        let find = |name| (sweep.find(&scoped(name, profile))).filter(|&it| sweep.has_data(it));
+        (is_shown(FROZEN_VIEW) && is_shown(AGREEMENT)).then_some(Self {
             sweep,
             frozen_view: find(FROZEN_VIEW)?,
             agreement: find(AGREEMENT)?,
@@ -85,28 +85,40 @@ impl<'a> DelayCosts<'a> {
         MeanEstimate::of(runs.filter_map(|run| self.value(run, cost)))
     }
 
-    /// One for each panel that has data.
+    /// Whether one setting costs more than another, with 95% confidence. The runs of a repeat share
+    /// their seed, so they are compared in pairs.
+    fn is_dearer(&self, setting: usize, other: usize) -> bool {
+        let excess = |run: &SweepRun| {
+            let paired = (self.sweep.runs[other].iter()).find(|it| it.repeat == run.repeat)?;
+            Some(self.value(run, DelayCost::Sum)? - self.value(paired, DelayCost::Sum)?)
+        };
+        let excess = MeanEstimate::of(self.sweep.runs[setting].iter().filter_map(excess));
+        excess.is_some_and(|it| it.margin.is_some_and(|margin| it.mean > margin))
+    }
+
+    /// One for each group of alternatives that has data.
     pub(crate) fn cheapest(&self) -> impl Iterator<Item = CheapestSetting> {
-        let panels = self.sweep.grid.panels();
-        panels.filter_map(|panel| self.cheapest_in(panel))
+        let groups = self.sweep.grid.alternatives();
+        groups.filter_map(|group| self.cheapest_of(&group))
     }
 
     /// A setting that failed is a candidate only if all did.
-    fn cheapest_in(&self, panel: Range<usize>) -> Option<CheapestSetting> {
+    fn cheapest_of(&self, group: &[usize]) -> Option<CheapestSetting> {
         let with_sum = |setting| Some((setting, self.estimate(setting, DelayCost::Sum)?));
-        let passing = Vec::from_iter(self.sweep.passing(panel.clone()).filter_map(with_sum));
-        let measured = Vec::from_iter(panel.filter_map(with_sum));
+        let settings = || group.iter().copied();
+        let passing = Vec::from_iter(self.sweep.passing(settings()).filter_map(with_sum));
+        let measured = Vec::from_iter(settings().filter_map(with_sum));
         let (sums, among) = match passing.len() {
             0 => (measured, " of these settings, which all failed,"),
             count if count < measured.len() => (passing, " of the settings that passed"),
             _ => (passing, ""),
         };
         let &(setting, least) = sums.iter().min_by(|a, b| a.1.mean.total_cmp(&b.1.mean))?;
-        let overlaps = |sum: MeanEstimate| sum.bounds()[0] <= least.bounds()[1];
-        let others = sums.iter().filter(|it| it.0 != setting && overlaps(it.1));
-        let rivals = Vec::from_iter(others.map(|it| it.0));
-        let grid = &self.sweep.grid;
-        let opening = match grid.describe_panel(setting) {
+        let others = sums.iter().map(|it| it.0).filter(|&it| it != setting);
+        let rivals = Vec::from_iter(others.filter(|&it| !self.is_dearer(it, setting)));
+        let (grid, tuned) = (&self.sweep.grid, self.sweep.grid.tuned_keys());
+        let fixed = (0..grid.0.len()).filter(|key| !tuned.contains(key));
+        let opening = match grid.describe_keys(setting, fixed) {
             shared if shared.is_empty() => "The".into(),
             shared => format!("With {shared}, the"),
         };
@@ -117,17 +129,17 @@ impl<'a> DelayCosts<'a> {
                 let differences = |&rival: &usize| {
                     let differs =
                         |&key: &usize| grid.choice(rival, key) != grid.choice(setting, key);
-                    grid.describe_keys(rival, grid.charted_keys().filter(differs))
+                    grid.describe_keys(rival, tuned.iter().copied().filter(differs))
                 };
                 let others = Vec::from_iter(rivals.iter().map(differences)).join("; or ");
-                format!(" The error bars do not rule out {others}.")
+                format!(" The runs do not rule out {others}.")
             }
             count => {
                 let others = counted(count as u64, "other setting");
-                format!(" The error bars do not rule out {others}.")
+                format!(" The runs do not rule out {others}.")
             }
         };
-        let values = grid.describe_keys(setting, grid.charted_keys());
+        let values = grid.describe_keys(setting, tuned);
         Some(CheapestSetting {
             setting,
             text: format!("{opening} least cost{among} is at {values}.{doubt}"),

@@ -11,10 +11,12 @@ impl SweepResults {
         let settings = counted(self.runs.len() as u64, "setting");
         let runs = counted(self.repeats as u64, "run");
         let passing = count(self.passing(0..self.runs.len()).count() as u64);
-        match self.thresholds.join("`, `") {
-            none if none.is_empty() => format!("{settings} with {runs} each"),
-            all => format!("{settings} with {runs} each, of which {passing} passed `{all}`"),
-        }
+        let passed = match self.thresholds.as_deref() {
+            Some([]) => return format!("{settings} with {runs} each"),
+            Some(all) => format!("`{}`", all.join("`, `")),
+            None => "their thresholds".into(),
+        };
+        format!("{settings} with {runs} each, of which {passing} passed {passed}")
     }
 
     pub(crate) fn findings(&self) -> Findings {
@@ -33,6 +35,10 @@ impl SweepResults {
         self.warn_of_runs(&mut findings, "failed, which the means include", |run| {
             let source = run.finding.as_ref().and_then(|it| it.source());
             run.outcome == RunOutcome::Failed && source != Some(FailureSource::Threshold)
+        });
+        let shortened = "stopped early, so the means include shorter runs";
+        self.warn_of_runs(&mut findings, shortened, |it| {
+            it.counts() && it.is_cut_short
         });
         self.warn_of_runs(&mut findings, "passed with warnings", |run| {
             run.outcome == RunOutcome::Passed && run.finding.is_some()

@@ -12,6 +12,8 @@ pub struct VariedKey {
     pub name: String,
     /// Its values as people read them, at least one.
     pub values: Vec<String>,
+    /// Whether it describes the players, such as their network, and so is not the user's to choose.
+    pub is_condition: bool,
 }
 
 /// Every combination of the values of one or more keys. The first key changes fastest.
@@ -77,6 +79,24 @@ impl SweepGrid {
         let size = self.stride(self.charted_keys().end);
         let firsts = (0..self.settings()).step_by(size);
         firsts.map(move |first| first..first + size)
+    }
+
+    /// The keys over which a least cost is chosen: the first two that are no conditions.
+    pub(crate) fn tuned_keys(&self) -> Vec<usize> {
+        let keys = 0..self.0.len();
+        Vec::from_iter(keys.filter(|&key| !self.0[key].is_condition).take(2))
+    }
+
+    /// The groups of settings that differ only in the tuned keys. There are none without such keys.
+    pub(crate) fn alternatives(&self) -> impl Iterator<Item = Vec<usize>> {
+        let keys = self.tuned_keys();
+        (0..self.settings()).filter_map(move |first| {
+            let is_first = !keys.is_empty() && keys.iter().all(|&it| self.choice(first, it) == 0);
+            let widen = |group: Vec<usize>, &key: &usize| {
+                Vec::from_iter(group.iter().flat_map(|&setting| self.along(setting, key)))
+            };
+            is_first.then(|| keys.iter().rev().fold(vec![first], widen))
+        })
     }
 
     /// What the settings of this one's panel share. It is empty if there is only one panel.

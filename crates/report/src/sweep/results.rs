@@ -1,7 +1,5 @@
 //! The figures that a sweep takes from each of its runs.
 
-use std::ops::Range;
-
 use lagswarm_metrics::names::{BOTS_DROPPED, GENERATOR_LAG, REWIND, TICK};
 
 use super::estimate::MeanEstimate;
@@ -27,7 +25,8 @@ pub struct SweepResults {
     pub(crate) figures: Vec<SweepFigure>,
     /// The networks of the settings that have several.
     pub(crate) profiles: Vec<String>,
-    pub(crate) thresholds: Vec<String>,
+    /// It is `None` if they differ between the settings.
+    pub(crate) thresholds: Option<Vec<String>>,
     /// Whether the user chose the figures to show.
     pub(super) has_chosen_figures: bool,
     /// Each setting's runs that have ended, in the order of their repeats.
@@ -48,6 +47,7 @@ pub(crate) struct SweepRun {
     /// Counted from 1.
     pub(crate) repeat: usize,
     pub(crate) outcome: RunOutcome,
+    pub(crate) is_cut_short: bool,
     /// The worst failure or warning.
     pub(crate) finding: Option<Finding>,
     /// The name of its folder, if it began.
@@ -93,7 +93,8 @@ impl SweepResults {
             repeats,
             figures: Vec::new(),
             profiles: distinct(profiles),
-            thresholds: distinct(infos.iter().flat_map(|info| &info.thresholds)),
+            thresholds: Some(infos[0].thresholds.clone())
+                .filter(|first| infos.iter().all(|info| info.thresholds == *first)),
             has_chosen_figures: !shown.is_empty(),
         };
         for name in shown {
@@ -154,6 +155,7 @@ impl SweepResults {
         let mut run = SweepRun {
             repeat,
             outcome: RunOutcome::Invalid,
+            is_cut_short: false,
             finding: None,
             folder: None,
             values: Vec::new(),
@@ -162,6 +164,7 @@ impl SweepResults {
             Ok(report) => {
                 let worst = report.findings().first();
                 run.outcome = report.verdict();
+                run.is_cut_short = report.cut_short_by().is_some();
                 run.finding = worst.filter(|it| it.severity > Severity::Note).cloned();
                 run.folder = (report.dir().file_name()).map(|it| it.to_string_lossy().into());
                 let figures = self.figures.iter().filter(|_| run.counts());
@@ -231,7 +234,10 @@ impl SweepResults {
     }
 
     /// Those of `settings` that have a run which passed, and none that failed.
-    pub(crate) fn passing(&self, settings: Range<usize>) -> impl Iterator<Item = usize> {
+    pub(crate) fn passing(
+        &self,
+        settings: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = usize> {
         settings.filter(|&setting| {
             let runs = self.runs[setting].iter().filter(|run| run.counts());
             runs.map(|run| run.outcome).max() == Some(RunOutcome::Passed)

@@ -16,6 +16,7 @@ fn sweep(keys: &[(&str, &[&str])], repeats: usize, shown: &[&str]) -> SweepResul
     let key = |&(name, values): &(&str, &[&str])| VariedKey {
         name: name.into(),
         values: values.iter().map(|&value| value.into()).collect(),
+        is_condition: name == "profiles",
     };
     let grid = SweepGrid(keys.iter().map(key).collect());
     let infos = vec![info(&[]); grid.settings()];
@@ -103,16 +104,36 @@ fn each_panel_names_its_cheapest_setting_that_passed() {
     ];
     for (setting, (frozen, denied)) in costs.into_iter().enumerate() {
         sweep.record(setting, 1, Ok(&run(frozen, denied)));
-        sweep.record(setting, 2, Ok(&run(frozen + 1, denied)));
+        let more = u64::from(setting == 3);
+        sweep.record(setting, 2, Ok(&run(frozen + more, denied)));
     }
     let found = Vec::from_iter(DelayCosts::of(&sweep, None).unwrap().cheapest());
     assert_has(
         &found[0].text,
         "With z=p, the least cost of the settings that passed is at x=1, y=b.",
     );
-    assert_has(&found[0].text, "The error bars do not rule out x=2.");
+    assert_has(&found[0].text, "The runs do not rule out x=2.");
     assert_has(&found[1].text, "which all failed, is at x=2, y=a.");
     assert_eq!(sweep.outcome(), RunOutcome::Passed);
+}
+
+#[test]
+fn each_network_gets_its_own_answer_from_paired_runs() {
+    let keys: [(_, &[_]); 2] = [("profiles", &["lan", "3g"]), ("x", &["1", "2"])];
+    let mut sweep = sweep(&keys, 2, &[]);
+    for (setting, frozen) in [1, 9, 2, 5].into_iter().enumerate() {
+        // The second seed is much worse for every setting.
+        sweep.record(setting, 1, Ok(&run(frozen, 0)));
+        sweep.record(setting, 2, Ok(&run(frozen + 50, 0)));
+    }
+    let costs = DelayCosts::of(&sweep, None).unwrap();
+    assert_eq!(
+        Vec::from_iter(costs.cheapest().map(|it| it.text)),
+        [
+            "With profiles=lan, the least cost is at x=1.",
+            "With profiles=3g, the least cost is at x=2."
+        ]
+    );
 }
 
 #[test]

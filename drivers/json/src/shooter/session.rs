@@ -238,6 +238,8 @@ impl MappedSession {
         mapping: &ShooterMapping,
         now: Time,
     ) -> Result<(Ray, ShotValues), &'static str> {
+        // A dead bot's screen can freeze too.
+        self.audit.advance(now);
         let eye = self.position.ok_or("no snapshot shows the bot alive")? + mapping.eye;
         if !self.pace.is_confirmed() {
             return Err("`time` has not yet run for a second as `time_unit` says");
