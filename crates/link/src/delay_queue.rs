@@ -28,6 +28,9 @@ pub struct DelayQueue<T> {
     bytes: Vec<u8>,
     head: usize,
     last_len: usize,
+    /// The delay of the last message that it took in. Unlike that of the last to arrive, it is a
+    /// fair sample: a quick message stays the last to have arrived for longer.
+    pub last_delay: Option<Duration>,
     /// How many messages it was given.
     pub given: u64,
     /// How many of those it dropped.
@@ -63,6 +66,7 @@ impl<T: Copy> DelayQueue<T> {
             bytes: Vec::new(),
             head: 0,
             last_len: 0,
+            last_delay: None,
             given: 0,
             dropped: 0,
         }
@@ -107,7 +111,7 @@ impl<T: Copy> DelayQueue<T> {
             return Ok(None);
         };
         self.make_room(bytes.len());
-        self.last_len = bytes.len();
+        (self.last_len, self.last_delay) = (bytes.len(), Some(arrival.time - sent));
         let mut in_flight = InFlightMessage {
             arrival: arrival.time,
             delay: arrival.time - sent,

@@ -291,7 +291,7 @@ impl<B: Bot> BotSession<B> {
             return;
         };
         let message = in_flight.tag.message(bytes);
-        if let Some(up_delay) = self.last_up_delay.filter(|_| !in_flight.is_dropped) {
+        if let Some(up_delay) = (self.requests.up.last_delay).filter(|_| !in_flight.is_dropped) {
             stats.record(
                 self.slot.profile,
                 names::LINK_DELAY,
