@@ -245,7 +245,7 @@ catalogue! {
         CLIENTS_ENDED = counter("clients_ended", "clients").by("REASON").summarised();
         /// Datagrams or connections of new clients that were turned away at `--max-clients`.
         OVER_CLIENT_LIMIT = counter("over_client_limit", "attempts");
-        /// Datagrams that the proxy dropped, because one client or its target sent too many.
+        /// Datagrams that the proxy dropped, because they came as a flood.
         FLOOD_DROPPED = counter("flood_dropped", "messages");
         /// Clients that could not reach the target before it had answered anyone: `refused`,
         /// `timeout`, `unreachable` or `reset`.

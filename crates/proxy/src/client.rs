@@ -9,12 +9,11 @@ use lagswarm_base::timer_queue::NEVER;
 use lagswarm_link::{DelayQueue, LinkDirection};
 use lagswarm_metrics::{MetricsRecorder, names};
 
-/// One direction carries a datagram of one packet this often at most, so that a flood cannot take
-/// the other clients' time.
-const PACKET_COST: Duration = Duration::from_micros(100);
-/// It may get this far ahead of that rate, which makes a burst of 2,000.
-const MAX_BURST: Duration = Duration::from_millis(200);
-const PACKET_BYTES: usize = 1472;
+use crate::rate_limit::RateLimit;
+
+const BURST_PACKETS: u32 = 2000;
+/// A target that has had a client's first packet for this long has had time to answer.
+const ANSWER_TIME: Duration = Duration::from_millis(250);
 /// A client is ignored if so many of its packets go unanswered, over so long a time.
 const IGNORED_PACKETS: u32 = 3;
 const IGNORED_TIME: Duration = Duration::from_secs(3);
@@ -75,24 +74,12 @@ pub(crate) struct FlowState {
     pub(crate) queue: DelayQueue<PacketTag>,
     /// Nothing is due before this. It is [`NEVER`] while the receiver takes nothing.
     pub(crate) resumed_at: Time,
-    /// When the packets so far will have been paid for.
-    paid_at: Time,
+    pub(crate) rate: RateLimit,
 }
 
 impl FlowState {
     pub(crate) fn due(&self) -> Time {
         self.queue.next_arrival().max(self.resumed_at)
-    }
-
-    /// Charges for a datagram, unless that would exceed the rate.
-    pub(crate) fn is_within_rate(&mut self, now: Time, bytes: usize) -> bool {
-        let packets = bytes.div_ceil(PACKET_BYTES).max(1) as u32;
-        let paid_at = self.paid_at.max(now) + PACKET_COST * packets;
-        let is_within = paid_at <= now + MAX_BURST;
-        if is_within {
-            self.paid_at = paid_at;
-        }
-        is_within
     }
 }
 
@@ -128,7 +115,6 @@ pub(crate) struct ProxyClient {
     pub(crate) heard_at: Time,
     /// When a packet last entered or left either direction.
     pub(crate) active_at: Time,
-    pub(crate) last_up_delay: Option<Duration>,
     pub(crate) server_gaps: GapMeter,
     pub(crate) delivered_gaps: GapMeter,
     /// The first and the last packet that the target got since it last sent one, and their number.
@@ -159,12 +145,11 @@ impl ProxyClient {
             flows: links.map(|link| FlowState {
                 queue: DelayQueue::new(link.with_fixed_draws()),
                 resumed_at: now,
-                paid_at: now,
+                rate: RateLimit::with_burst(BURST_PACKETS),
             }),
             admitted_at: now,
             heard_at: now,
             active_at: now,
-            last_up_delay: None,
             server_gaps: GapMeter::default(),
             delivered_gaps: GapMeter::default(),
             unanswered: None,
@@ -182,6 +167,12 @@ impl ProxyClient {
         if is_ignored && !self.has_failed && !replace(&mut self.was_ignored, true) {
             recorder.count(names::CLIENTS_IGNORED, 1);
         }
+    }
+
+    /// Whether the target, which is up, has chosen never to answer it.
+    pub(crate) fn is_unwanted(&self, now: Time) -> bool {
+        let is_overdue = self.unanswered.is_some_and(|it| now - it.0 >= ANSWER_TIME);
+        is_overdue && !self.was_answered && !self.has_failed
     }
 
     /// Records the silence of a target that the client was still sending to.

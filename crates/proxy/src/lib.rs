@@ -31,6 +31,7 @@ mod config;
 mod connection;
 mod link_table;
 mod proxy;
+mod rate_limit;
 mod relay;
 mod route;
 mod series;

@@ -15,6 +15,7 @@ use lagswarm_net::{Cause, ConnectError};
 
 use crate::client::{ClientActivity, Flow, PacketKind, PacketTag, ProxyClient};
 use crate::config::ProxyConfig;
+use crate::rate_limit::RateLimit;
 use crate::route::ProxyProtocol;
 use crate::series::{ClientEnd, size_counters};
 
@@ -23,6 +24,7 @@ const STREAM_BUFFER_BYTES: usize = 64 << 10;
 /// A UDP client counts as present for this long after a packet.
 const PRESENCE: Duration = Duration::from_secs(1);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const UNWANTED_BURST_PACKETS: u32 = 200;
 const MESSAGES: [&str; 2] = [names::MESSAGES_SENT, names::MESSAGES_RECEIVED];
 const BYTES: [&str; 2] = [names::BYTES_SENT, names::BYTES_RECEIVED];
 
@@ -44,6 +46,8 @@ pub(crate) struct LinkTable<'a> {
     pub(crate) unread_since: Time,
     /// The profile of each packet that is being sent, and when a perfect proxy would have sent it.
     sending: Vec<(usize, Time)>,
+    /// Clients that get no answer share it, so that a flood gains nothing from many addresses.
+    unwanted_rate: RateLimit,
     has_target_answered: bool,
     causes: BTreeMap<String, String>,
     ended: Vec<ClientActivity>,
@@ -70,6 +74,7 @@ impl<'a> LinkTable<'a> {
             size_counters: size_counters(),
             unread_since: NEVER,
             sending: Vec::new(),
+            unwanted_rate: RateLimit::with_burst(UNWANTED_BURST_PACKETS),
             has_target_answered: false,
             causes: BTreeMap::new(),
             ended: Vec::new(),
@@ -124,8 +129,13 @@ impl<'a> LinkTable<'a> {
         }
         let client = live(&mut self.clients, index);
         let recorder = &mut self.recorders[client.activity.profile];
+        let is_unwanted = client.is_unwanted(now);
         let state = &mut client.flows[flow as usize];
-        if !state.queue.has_room(1, 0) || !state.is_within_rate(now, bytes.len()) {
+        let rate = match is_unwanted {
+            true => &mut self.unwanted_rate,
+            false => &mut state.rate,
+        };
+        if !state.queue.has_room(1, 0) || !rate.admits(now, bytes.len()) {
             return recorder.count(names::FLOOD_DROPPED, 1);
         }
         let class = names::SIZE_CLASSES.partition_point(|class| class.1 < bytes.len());
@@ -220,13 +230,10 @@ impl<'a> LinkTable<'a> {
         let recorder = &mut self.recorders[profile];
         match flow {
             _ if packet.is_copy || packet.tag.kind != PacketKind::Data => {}
-            Flow::Up => {
-                client.last_up_delay = Some(packet.delay);
-                client.await_answer(now, recorder);
-            }
+            Flow::Up => client.await_answer(now, recorder),
             Flow::Down => {
                 (client.delivered_gaps).record(now, names::DELIVERED_PACKET_GAP, recorder);
-                if let Some(up_delay) = client.last_up_delay {
+                if let Some(up_delay) = client.flows[Flow::Up as usize].queue.last_delay {
                     recorder.record(names::LINK_DELAY, up_delay + packet.delay);
                 }
             }

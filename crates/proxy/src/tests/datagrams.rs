@@ -152,3 +152,22 @@ fn lag_is_the_wait_to_be_read_and_the_wait_to_be_sent() {
     links.record_lags(ms(157));
     assert_eq!(max_ms(&totals(&mut links), "generator_lag"), 37.0);
 }
+
+#[test]
+fn link_delay_has_the_mean_that_a_client_sees_through_jitter() {
+    let config = udp(&["rtt=60ms,jitter=12ms"]);
+    let (mut links, mut round_trips) = (LinkTable::new(&config), Vec::new());
+    let index = admit(&mut links, ms(0)).unwrap();
+    for sent in (0..80_000_u64).step_by(16) {
+        for (at, _, bytes) in play(&mut links, ms(sent), true) {
+            round_trips.push(at - ms(u64::from_le_bytes(bytes.try_into().unwrap())));
+        }
+        links.push_datagram(ms(sent), index, Flow::Up, &sent.to_le_bytes());
+    }
+    let seen = round_trips.iter().sum::<Duration>() / round_trips.len() as u32;
+    let recorded_ns = totals(&mut links).metrics["link_delay"].mean().unwrap();
+    assert!(
+        (recorded_ns - seen.as_nanos() as f64).abs() < 0.5e6,
+        "{recorded_ns} {seen:?}"
+    );
+}

@@ -44,3 +44,24 @@ fn reading_more_than_a_round_sends_does_not_fill_the_queues() {
     }
     assert_eq!(max_ms(&totals(&mut links), "generator_lag"), 20.0);
 }
+
+#[test]
+fn clients_that_the_target_never_answers_share_one_rate() {
+    let config = config(ProxyProtocol::Udp, &["rtt=0ms"]);
+    let (mut links, mut relay) = (LinkTable::new(&config), BusyRelay(500));
+    for _ in 0..relay.0 {
+        admit(&mut links, ms(0)).unwrap();
+    }
+    links.note_answer(499);
+    let mut relayed_at = |millis| {
+        relay.read(&|| ms(millis), &mut links);
+        send_due(&mut relay, &mut links, || ms(millis + 1));
+        let clients = links.take(&mut Interval::default(), false);
+        assert_eq!(clients[499].packets, [1, 0]);
+        clients.iter().map(|it| it.packets[0]).sum::<u64>()
+    };
+    assert_eq!(
+        [0, 250, 251, 261].map(&mut relayed_at),
+        [500, 500, 201, 101]
+    );
+}

@@ -65,7 +65,7 @@ pub(super) fn judge(run: Evidence<'_>, findings: &mut Findings) {
         let datagrams = counted(totals.counter(FLOOD_DROPPED), "datagram");
         findings.warn(
             format!("the proxy dropped {datagrams} as a flood, which is loss on top of the profile's"),
-            "one client may have 10,000 packets a second and 1 MiB in flight, each way; look for a loop that sends without pause",
+            "one client may have 10,000 packets a second and 1 MiB in flight, each way, and clients that the server never answers share one such rate; look for a loop that sends without pause",
         );
     }
 }
