@@ -78,8 +78,10 @@ fn a_scenario_of_format_1_still_runs_and_so_does_its_stored_copy() {
         env!("CARGO_MANIFEST_DIR"),
         "/tests/fixtures/scenario-1/everything.toml"
     );
+    // A build for Windows that was made on Linux has a path with no drive.
+    let fixture = std::path::absolute(fixture).unwrap();
     sandbox
-        .run(&format!("run '{fixture}' --out first"))
+        .run(&format!("run '{}' --out first", fixture.display()))
         .exits(0);
     let first = sandbox.summary("first");
     assert_eq!(
