@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream, UdpSocket};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::harness::{BINARY, Running, Sandbox, eventually, family, number};
+use crate::harness::{BINARY, Running, Sandbox, family, number};
 
 const WAIT: Option<Duration> = Some(Duration::from_secs(60));
 
@@ -79,7 +79,7 @@ fn a_udp_client_outlives_a_restart_of_its_server() {
     let seen = echo(&client, &server, b"before").1;
     drop(server);
     client.send(b"lost").unwrap();
-    eventually("the refusal", || {
+    crate::harness::eventually("the refusal", || {
         let intervals = sandbox.intervals("run");
         (intervals.into_iter()).find(|it| it.to_string().contains("target_lost.refused"))
     });

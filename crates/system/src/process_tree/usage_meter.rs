@@ -50,7 +50,8 @@ mod tests {
                 id,
                 cpu_s,
                 rss_bytes: 10,
-                ..ProcessFigures::default()
+                #[cfg(unix)]
+                ended_cpu_s: 0.0,
             };
             let living = living.iter().map(process).collect();
             let usage = meter.add(&TreeFigures { living, cpu_s });
