@@ -88,7 +88,8 @@ fn a_run_that_aborts_stops_no_other() {
     let sandbox = Sandbox::new();
     let flags = "--duration 30s --threshold 'bots_joined < 3 abort' --vary bots=2,3 --repeat 2";
     let sweep = sandbox.run(&format!("{VIRTUAL} {flags} --show inputs_sent"));
-    sweep.exits(0).prints("of which 1 passed");
+    let sweep = sweep.exits(0).prints("of which 1 passed");
+    sweep.prints("2 runs stopped early, so the means include shorter runs");
     for row in rows(&sandbox) {
         let is_whole = row["inputs_sent"].parse::<u32>().unwrap() > 2 * 29 * 30;
         assert_eq!(is_whole, row["bots"] == "2");

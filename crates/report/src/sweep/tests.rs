@@ -137,6 +137,18 @@ fn each_network_gets_its_own_answer_from_paired_runs() {
 }
 
 #[test]
+fn the_headline_names_only_thresholds_that_all_settings_have() {
+    let headline = |thresholds: [&str; 2]| {
+        let grid = sweep(&[("k", &["a", "b"])], 1, &[]).grid;
+        let sweep = SweepResults::new(grid, 1, &thresholds.map(|it| info(&[it])), &[]);
+        sweep.unwrap().headline()
+    };
+    let [loose, strict] = ["hit_agreement > 70%", "hit_agreement > 90%"];
+    assert_has(&headline([loose, loose]), "passed `hit_agreement > 70%`");
+    assert_has(&headline([loose, strict]), "passed their thresholds");
+}
+
+#[test]
 fn values_stay_text_in_the_page_the_charts_and_the_csv() {
     let values = ["=1+1", " @x", "-5", "a,\"b\"", "<script>é</script>\x07"];
     let shown = [
