@@ -11,6 +11,15 @@ use crate::relay::{Backlog, Relay};
 /// Each round brings a datagram from each of so many clients.
 struct BusyRelay(usize);
 
+impl BusyRelay {
+    fn with_clients(count: usize, links: &mut LinkTable<'_>) -> Self {
+        for _ in 0..count {
+            admit(links, ms(0)).unwrap();
+        }
+        Self(count)
+    }
+}
+
 impl Relay for BusyRelay {
     fn wait(&mut self, _: Instant, _: PollPacing) -> io::Result<()> {
         Ok(())
@@ -33,10 +42,8 @@ impl Relay for BusyRelay {
 #[test]
 fn reading_more_than_a_round_sends_does_not_fill_the_queues() {
     let config = config(ProxyProtocol::Udp, &["rtt=20ms"]);
-    let (mut links, mut relay) = (LinkTable::new(&config), BusyRelay(1000));
-    for _ in 0..relay.0 {
-        admit(&mut links, ms(0)).unwrap();
-    }
+    let mut links = LinkTable::new(&config);
+    let mut relay = BusyRelay::with_clients(1000, &mut links);
     for round in 0..100 {
         let clock = || ms(5 * round);
         relay.read(&clock, &mut links);
@@ -48,10 +55,8 @@ fn reading_more_than_a_round_sends_does_not_fill_the_queues() {
 #[test]
 fn clients_that_the_target_never_answers_share_one_rate() {
     let config = config(ProxyProtocol::Udp, &["rtt=0ms"]);
-    let (mut links, mut relay) = (LinkTable::new(&config), BusyRelay(500));
-    for _ in 0..relay.0 {
-        admit(&mut links, ms(0)).unwrap();
-    }
+    let mut links = LinkTable::new(&config);
+    let mut relay = BusyRelay::with_clients(500, &mut links);
     links.note_answer(499);
     let mut relayed_at = |millis| {
         relay.read(&|| ms(millis), &mut links);
